@@ -1,0 +1,113 @@
+"""Every error that streamfold raises. `MisuseError` is the caller's; the rest are the peer's."""
+
+from __future__ import annotations
+
+import copyreg
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from ._paths import Path, format_path
+
+if TYPE_CHECKING:
+    from ._reply import Reply
+
+
+class StreamfoldError(Exception):
+    """The base of all streamfold errors."""
+
+    reply: Reply | None = None
+    """The reply so far, if the error ended a stream."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # The default calls __init__ with the message alone, which subclasses don't accept.
+        return copyreg.__newobj__, (type(self), *self.args), self.__dict__  # type: ignore[attr-defined]
+
+
+class MisuseError(StreamfoldError):
+    """The caller made a mistake, such as data after EOF or a type that no schema adapter reads."""
+
+
+class ProtocolError(StreamfoldError):
+    """The input is malformed, out of order, or not a stream of the expected dialect."""
+
+
+class TruncatedError(StreamfoldError):
+    """The input stopped before its ending. A transport's failure is the `__cause__`."""
+
+
+class TokenLimitError(TruncatedError):
+    """The model reached its token limit before it finished the object."""
+
+
+class TransportError(StreamfoldError):
+    """No response arrived: the connection failed or timed out. See `__cause__`."""
+
+
+class LimitError(StreamfoldError):
+    """The input passed `maximum`, the value of the `Limits` field named `limit`."""
+
+    def __init__(self, limit: str, maximum: int) -> None:
+        super().__init__(f"the input exceeds Limits.{limit} ({maximum:,})")
+        self.limit = limit
+        self.maximum = maximum
+
+
+class ProviderError(StreamfoldError):
+    """The provider reported a failure, as an HTTP status or inside the stream."""
+
+    def __init__(
+        self,
+        message: str,
+        *,
+        status: int | None = None,
+        code: str | int | None = None,
+        retryable: bool = False,
+        request_id: str | None = None,
+        native: Any = None,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.status = status
+        self.code = code
+        self.retryable = retryable
+        self.request_id = request_id
+        self.native = native
+
+
+class RefusalError(StreamfoldError):
+    """The model refused to answer, or a content filter stopped it."""
+
+
+@attrs.frozen
+class Issue:
+    """One way in which a value fails its schema."""
+
+    path: Path
+    message: str
+
+    def __str__(self) -> str:
+        return f"{format_path(self.path)}: {self.message}"
+
+
+class SchemaValidationError(StreamfoldError):
+    """The answer does not fit the schema. `issues` lists every reason."""
+
+    def __init__(self, issues: Iterable[Issue]) -> None:
+        self.issues = tuple(issues)
+        shown = "; ".join(map(str, self.issues[:10]))
+        hidden = len(self.issues) - 10
+        super().__init__(f"{shown}; and {hidden} more" if hidden > 0 else shown)
+
+
+class InvalidJSONError(SchemaValidationError):
+    """The answer is not one JSON value. `line` and `column` count from 1."""
+
+    def __init__(self, reason: str, line: int, column: int) -> None:
+        message = f"not JSON: {reason} at line {line}, column {column}"
+        super().__init__([Issue((), message)])
+        self.args = (message,)
+        self.reason = reason
+        self.line = line
+        self.column = column

@@ -1,0 +1,71 @@
+"""Reads the many shapes in which providers report a failure."""
+
+import json
+from typing import Any
+
+from ._errors import ProviderError
+
+# Vendors' names for a passing condition, in lower case and without underscores.
+_TRANSIENT = (
+    "aborted",
+    "apierror",
+    "deadlineexceeded",
+    "internal",
+    "modelnotready",
+    "modelstreamerror",
+    "overloaded",
+    "ratelimit",
+    "resourceexhausted",
+    "servererror",
+    "throttling",
+    "timeout",
+    "toomanyrequests",
+    "unavailable",
+)
+_MAX_MESSAGE_CHARS = 2000
+
+
+def is_retryable_status(status: int) -> bool:
+    """Whether the vendors' SDKs try again after this HTTP status."""
+    return status in (408, 409, 429) or status >= 500
+
+
+def provider_error(
+    body: Any, *, status: int | None = None, code: str | None = None
+) -> ProviderError:
+    """Build the error for a decoded error body, or for plain text.
+
+    `status` and `code` are for what arrived outside the body, such as in a header.
+    """
+    report = body[0] if isinstance(body, list) and body else body  # Gemini wraps it in an array.
+    outer = report if isinstance(report, dict) else {"message": report}
+    nested = outer.get("error")
+    inner = nested if isinstance(nested, dict) else outer
+
+    names = [code, inner.get("code"), inner.get("type"), inner.get("status")]
+    codes = [name for name in names if type(name) in (str, int) and name not in ("", "error")]
+    if status is None:
+        status = next(filter(None, map(_as_status, [inner.get("status_code"), *codes])), None)
+    if status is None:
+        words = " ".join(map(str, codes)).lower().replace("_", "")
+        retryable = any(word in words for word in _TRANSIENT)
+    else:
+        retryable = is_retryable_status(status)
+
+    texts = [inner.get("message"), inner.get("Message"), nested, outer.get("detail")]
+    message = next((text for text in texts if isinstance(text, str) and text), None)
+    request_id = outer.get("request_id")
+    return ProviderError(
+        message or json.dumps(body, default=repr)[:_MAX_MESSAGE_CHARS],
+        status=status,
+        code=codes[0] if codes else None,
+        retryable=retryable,
+        request_id=request_id if isinstance(request_id, str) else None,
+        native=body,
+    )
+
+
+def _as_status(code: object) -> int | None:
+    if isinstance(code, str) and len(code) == 3 and code.isdecimal():
+        code = int(code)
+    return code if isinstance(code, int) and 400 <= code <= 599 else None

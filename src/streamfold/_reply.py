@@ -1,0 +1,187 @@
+"""The reply and its parts: plain, frozen values that mean the same in every dialect."""
+
+from __future__ import annotations
+
+import enum
+from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, overload
+
+import attrs
+
+from ._errors import TruncatedError
+from ._strict import check_json
+from .schema import Schema, as_schema
+
+T = TypeVar("T")
+
+
+class FinishReason(enum.StrEnum):
+    """Why the model stopped. `Choice.native_finish_reason` has the vendor's own word."""
+
+    STOP = "stop"
+    TOOL_CALLS = "tool_calls"
+    LENGTH = "length"
+    CONTENT_FILTER = "content_filter"
+    REFUSAL = "refusal"
+    UNFINISHED = "unfinished"
+    """The turn was paused or cancelled, and another request must continue it."""
+    ERROR = "error"
+    OTHER = "other"
+
+
+@attrs.frozen
+class Usage:
+    """Token counts. A count that the provider never reported is `None`."""
+
+    input_tokens: int | None = None
+    """Cached tokens included."""
+    output_tokens: int | None = None
+    """Reasoning tokens included."""
+    total_tokens: int | None = attrs.field()
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+    native: dict[str, Any] = attrs.field(factory=dict, repr=False, hash=False)
+
+    @total_tokens.default
+    def _sum(self) -> int | None:
+        if self.input_tokens is None or self.output_tokens is None:
+            return None
+        return self.input_tokens + self.output_tokens
+
+
+@attrs.frozen
+class TextPart:
+    """A block of text. Commentary is what the model says on the way, and not its answer."""
+
+    text: str
+    commentary: bool = False
+
+
+@attrs.frozen
+class ReasoningPart:
+    """A block of reasoning. Its signature or encrypted form stays in `Reply.native`."""
+
+    text: str
+
+
+@attrs.frozen
+class RefusalPart:
+    """The model's words in declining to answer."""
+
+    text: str
+
+
+@attrs.frozen
+class ToolCall:
+    """A call that the caller is to run. `arguments` is the JSON text as streamed."""
+
+    id: str | None
+    name: str
+    arguments: str
+    complete: bool = True
+    """False if the call was cut off, or if the provider said that it must not run."""
+
+    @overload
+    def parse(self, schema: type[T] | Schema[T]) -> T: ...
+    @overload
+    def parse(self, schema: object = None) -> Any: ...
+    def parse(self, schema: object = None) -> Any:
+        """Parse the arguments strictly and validate them. No text at all parses as `{}`.
+
+        Raises `TruncatedError` unless the call is complete, `SchemaValidationError` if the
+        arguments are not JSON or don't fit, and `LimitError` past the default `Limits`.
+        """
+        if not self.complete:
+            raise TruncatedError(f"the call to {self.name!r} did not complete, and must not run")
+        text = self.arguments if self.arguments.strip() else "{}"
+        check_json(text)
+        return as_schema(Any if schema is None else schema).validate(text)
+
+
+@attrs.frozen
+class OtherContent:
+    """Anything else, in the vendor's own shape: an image, a server-side tool, an unknown event.
+
+    It is both a stream event and a part of a choice.
+    """
+
+    type: ClassVar[Literal["other"]] = "other"
+
+    kind: str
+    native: Any = attrs.field(hash=False)
+    choice: int = 0
+
+
+Part: TypeAlias = TextPart | ReasoningPart | RefusalPart | ToolCall | OtherContent
+
+
+@attrs.frozen
+class Choice:
+    """One of the model's answers, as its parts in order."""
+
+    index: int = 0
+    parts: tuple[Part, ...] = ()
+    finish_reason: FinishReason | None = None
+    native_finish_reason: str | int | None = None
+
+    @property
+    def text(self) -> str:
+        return "".join([part.text for part in self.parts if isinstance(part, TextPart)])
+
+    @property
+    def reasoning(self) -> str:
+        return "".join([part.text for part in self.parts if isinstance(part, ReasoningPart)])
+
+    @property
+    def refusal(self) -> str:
+        return "".join([part.text for part in self.parts if isinstance(part, RefusalPart)])
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        return tuple(part for part in self.parts if isinstance(part, ToolCall))
+
+
+@attrs.frozen(kw_only=True)
+class Reply:
+    """A whole response. `text`, `tool_calls` and the like are those of the first choice."""
+
+    id: str | None = None
+    model: str | None = None
+    choices: tuple[Choice, ...] = ()
+    usage: Usage | None = None
+    dialect: str | None = None
+    """The name of the dialect whose shape `native` has."""
+    native: dict[str, Any] = attrs.field(factory=dict, repr=False, hash=False)
+    """The message as the vendor would have sent it unstreamed, in plain JSON values."""
+
+    @property
+    def _first(self) -> Choice:
+        return self.choices[0] if self.choices else Choice()
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return self._first.parts
+
+    @property
+    def text(self) -> str:
+        return self._first.text
+
+    @property
+    def reasoning(self) -> str:
+        return self._first.reasoning
+
+    @property
+    def refusal(self) -> str:
+        return self._first.refusal
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        return self._first.tool_calls
+
+    @property
+    def finish_reason(self) -> FinishReason | None:
+        return self._first.finish_reason
+
+    @property
+    def native_finish_reason(self) -> str | int | None:
+        return self._first.native_finish_reason
