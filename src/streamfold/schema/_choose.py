@@ -1,0 +1,117 @@
+"""Picking the adapter for what a user passed as a schema."""
+
+import functools
+import importlib.util
+import json
+from collections.abc import Mapping
+from typing import Any, TypeVar, get_origin, overload
+
+import msgspec
+
+from .._errors import MisuseError
+from .._paths import Pattern, format_path
+from ._any import AnySchema
+from ._cattrs import CattrsSchema
+from ._forms import Refined
+from ._inspect import forms_within
+from ._protocol import Adapter, Schema
+
+T = TypeVar("T")
+
+_ANY = AnySchema()
+
+
+@overload
+def as_schema(spec: type[T]) -> Schema[T]: ...  # type: ignore[overload-overlap]
+@overload
+def as_schema(spec: Schema[T]) -> Schema[T]: ...
+@overload
+def as_schema(spec: object) -> Schema[Any]: ...
+def as_schema(spec: Any) -> Schema[Any]:
+    """The schema for a type or a JSON Schema dict. A `Schema` is returned as it is.
+
+    Raises `MisuseError` for a type that can't be read from JSON, or a bad JSON Schema.
+    """
+    if spec is Any:
+        return _ANY
+    if isinstance(spec, type):
+        return _cached_type_schema(spec, "")
+    if isinstance(spec, Adapter) or (get_origin(spec) is None and isinstance(spec, Schema)):
+        return spec
+    if isinstance(spec, Mapping):
+        try:
+            return _dict_schema(json.dumps(dict(spec), allow_nan=False))
+        except (TypeError, ValueError) as error:
+            raise MisuseError(f"the JSON Schema is not JSON: {error}") from error
+    if not _is_hashable(spec):
+        return _type_schema(spec)
+    # Unions are equal in any order, but their order decides which branch wins.
+    return _cached_type_schema(spec, repr(spec))
+
+
+def schema_at(schema: Schema[Any], pattern: Pattern) -> Schema[Any]:
+    """The schema of the values at a path, in which `...` is every element or member.
+
+    Raises `MisuseError` if the schema has no such path.
+    """
+    if not pattern:
+        return schema
+    if isinstance(schema, Adapter):
+        return _cached_part(schema, pattern)
+    if not hasattr(schema, "at"):
+        name = type(schema).__name__
+        raise MisuseError(f"cannot watch {format_path(pattern)}: {name} has no at() method")
+    return as_schema(schema.at(pattern))
+
+
+@functools.lru_cache(maxsize=512)
+def _cached_part(schema: Adapter[Any], pattern: Pattern) -> Schema[Any]:
+    return schema.at(pattern)
+
+
+@functools.lru_cache(maxsize=512)
+def _cached_type_schema(hint: Any, spelling: str) -> Schema[Any]:
+    return _type_schema(hint)
+
+
+def _type_schema(hint: Any) -> Schema[Any]:
+    """A type that holds a pydantic model or a Struct anywhere follows that library's rules."""
+    has_struct = False
+    for part, form in forms_within(hint):
+        cls = get_origin(part) or part
+        metadata = form.metadata if isinstance(form, Refined) else ()
+        if any(map(_is_pydantic, (cls, *metadata))):
+            from ._pydantic import PydanticSchema
+
+            return PydanticSchema(hint)
+        has_struct |= isinstance(cls, type) and issubclass(cls, msgspec.Struct)
+    if has_struct:
+        from ._msgspec import MsgspecSchema
+
+        return MsgspecSchema(hint)
+    return CattrsSchema(hint)
+
+
+@functools.lru_cache(maxsize=128)
+def _dict_schema(text: str) -> Schema[Any]:
+    if importlib.util.find_spec("jsonschema") is None:
+        raise MisuseError("a JSON Schema dict needs an extra: pip install 'streamfold[jsonschema]'")
+    from ._jsonschema import DictSchema
+
+    return DictSchema(json.loads(text))
+
+
+def _is_pydantic(thing: Any) -> bool:
+    return (
+        hasattr(thing, "__get_pydantic_core_schema__")
+        or hasattr(thing, "__pydantic_fields__")
+        or type(thing).__module__.startswith("pydantic.")
+    )
+
+
+def _is_hashable(spec: Any) -> bool:
+    try:
+        hash(spec)
+    except TypeError:
+        return False
+    return True

@@ -1,0 +1,155 @@
+"""JSON values whose numbers keep their digits, until a schema says what each is to become."""
+
+import json
+import math
+from collections.abc import Callable, Hashable, Iterable
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import msgspec
+
+from .._errors import Issue, SchemaValidationError
+from .._paths import Path
+
+FLOAT_OVERFLOW = "the number is too large for a float"
+
+
+class Number(str):
+    """A number's literal, such as `1.50`. Test for a string with `type(value) is str`."""
+
+    __slots__ = ()
+
+
+_KINDS = {
+    type(None): "null",
+    bool: "boolean",
+    int: "number",
+    float: "number",
+    Number: "number",
+    str: "string",
+    list: "array",
+    dict: "object",
+}
+ALL_KINDS = tuple(dict.fromkeys(_KINDS.values()))
+
+_decode_plain = msgspec.json.Decoder().decode
+_decode_exact = msgspec.json.Decoder(float_hook=Number).decode
+
+# What msgspec raises for JSON that it won't read: vast numbers and half surrogate pairs.
+REFUSALS = (msgspec.DecodeError, UnicodeError)
+
+
+def load_exact(text: str) -> Any:
+    """Decode strict JSON, with a `Number` for each literal that has a fraction or an exponent."""
+    try:
+        return _decode_exact(text)
+    except REFUSALS:
+        # Unlike int(), Decimal has no cap on digits; Limits.max_number_digits is the cap.
+        return json.loads(text, parse_float=Number, parse_int=lambda digits: int(Decimal(digits)))
+
+
+def load_plain(text: str) -> Any:
+    """Decode strict JSON as `json.loads` does, except that no number becomes infinity."""
+    try:
+        return _decode_plain(text)
+    except REFUSALS:
+        return to_plain(load_exact(text))
+
+
+def to_plain(value: Any) -> Any:
+    """Copy a value with floats for its `Number`s. Raises an issue for each that overflows."""
+    overflows: list[Issue] = []
+
+    def copy(value: Any, path: Path) -> Any:
+        if type(value) is Number:
+            value = float(value)
+            if math.isinf(value):
+                overflows.append(Issue(path, FLOAT_OVERFLOW))
+        elif type(value) in (list, dict):
+            value = value.copy()
+            for key in value if type(value) is dict else range(len(value)):
+                value[key] = copy(value[key], (*path, key))
+        return value
+
+    plain = copy(value, ())
+    if overflows:
+        raise SchemaValidationError(overflows)
+    return plain
+
+
+def dump_exact(value: Any) -> str:
+    """Encode a value, writing each `Number` as it was read."""
+    pieces: list[str] = []
+    _write(value, pieces.append)
+    return "".join(pieces)
+
+
+def _write(value: Any, write: Callable[[str], None]) -> None:
+    if type(value) is dict:
+        write("{")
+        for index, (key, member) in enumerate(value.items()):
+            write(f"{',' if index else ''}{json.dumps(key)}:")
+            _write(member, write)
+        write("}")
+    elif type(value) is list:
+        write("[")
+        for index, element in enumerate(value):
+            write("," if index else "")
+            _write(element, write)
+        write("]")
+    elif type(value) is int:
+        write(str(Decimal(value)))  # str() of an int has a cap on digits.
+    else:
+        write(value if type(value) is Number else json.dumps(value))
+
+
+def kind_of(value: Any) -> str:
+    """The JSON type of a value. An integer is a `"number"`."""
+    return _KINDS[type(value)]
+
+
+def type_names(values: Iterable[Any]) -> list[str]:
+    """The names that JSON Schema's `type` would give to these values."""
+    names = dict.fromkeys("integer" if type(value) is int else kind_of(value) for value in values)
+    return [name for name in names if name != "integer" or "number" not in names]
+
+
+def to_decimal(number: int | float | Number | Decimal) -> Decimal:
+    """A number as it is written. An exponent past Decimal's range gives infinity or zero."""
+    try:
+        return Decimal(repr(number) if isinstance(number, float) else number)
+    except InvalidOperation:
+        return Decimal(float(number))
+
+
+def identity(value: Any) -> Hashable:
+    """A key that is equal when JSON Schema calls values equal: 1 is 1.0, and is not true."""
+    match kind_of(value):
+        case "number":
+            return to_decimal(value)
+        case "boolean":
+            return "boolean", value
+        case "array":
+            return "array", tuple(map(identity, value))
+        case "object":
+            return frozenset((key, identity(member)) for key, member in value.items())
+    key: str | None = value
+    return key
+
+
+def show(value: Any) -> str:
+    """A value in a few characters, for a message."""
+    if type(value) in (list, dict):
+        return f"an {kind_of(value)}"
+    text = repr(value)[1:-1] if type(value) is str else dump_exact(value)
+    text = text if len(text) <= 40 else f"{text[:40]}..."
+    return f'"{text}"' if type(value) is str else text
+
+
+def refuse(message: str) -> SchemaValidationError:
+    """The error for one issue with the value at hand."""
+    return SchemaValidationError([Issue((), message)])
+
+
+def expected(wanted: str, value: Any) -> SchemaValidationError:
+    return refuse(f"expected {wanted}, got {show(value)}")

@@ -1,0 +1,85 @@
+"""Checking the JSON Schema keywords that look at one value alone: bounds, sizes and labels."""
+
+import operator
+import re
+from collections.abc import Callable, Iterable, Mapping
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+from ._json import identity, kind_of, show, to_decimal
+
+Test: TypeAlias = Callable[[Any], Any]
+
+_BOUNDS = {
+    "minimum": (operator.ge, "at least"),
+    "exclusiveMinimum": (operator.gt, "greater than"),
+    "maximum": (operator.le, "at most"),
+    "exclusiveMaximum": (operator.lt, "less than"),
+}
+_SIZES = {
+    "Length": ("string", "character"),
+    "Items": ("array", "item"),
+    "Properties": ("object", "member"),
+}
+
+
+class KeywordCheck:
+    """The checks of one schema's keywords, prepared once. Each applies to one JSON type."""
+
+    def __init__(self, keywords: Mapping[str, Any]) -> None:
+        schemas = (keywords, *keywords.get("allOf", ()))
+        checks = (_check(*item) for schema in schemas for item in schema.items())
+        self._checks = [check for check in checks if check is not None]
+
+    def __bool__(self) -> bool:
+        return bool(self._checks)
+
+    def failures(self, value: Any) -> list[str]:
+        """A message for each keyword that the value fails."""
+        kind = kind_of(value)
+        return [
+            f"{message}, got {show(value)}" if applies_to in (None, "number") else message
+            for applies_to, test, message in self._checks
+            if applies_to in (None, kind) and not test(value)
+        ]
+
+
+def one_of(labels: Iterable[Any]) -> str:
+    shown = list(dict.fromkeys(map(show, labels)))
+    if len(shown) > 20:
+        return f"one of {', '.join(shown[:20])} and {len(shown) - 20} more"
+    return shown[0] if len(shown) == 1 else f"one of {', '.join(shown)}"
+
+
+def _check(keyword: str, limit: Any) -> tuple[str | None, Test, str] | None:
+    if keyword in _BOUNDS and not isinstance(limit, bool):
+        compare, words = _BOUNDS[keyword]
+        bound = to_decimal(limit)
+        return "number", lambda value: compare(to_decimal(value), bound), f"must be {words} {limit}"
+    if keyword[:3] in ("min", "max") and keyword[3:] in _SIZES:
+        kind, unit = _SIZES[keyword[3:]]
+        compare, words = _BOUNDS[f"{keyword[:3]}imum"]
+        message = f"must have {words} {limit} {unit}{'' if limit == 1 else 's'}"
+        return kind, lambda value: compare(len(value), limit), message
+    if keyword == "multipleOf":
+        step = to_decimal(limit)
+        message = f"must be a multiple of {limit}"
+        return "number", lambda value: _is_multiple(to_decimal(value), step), message
+    if keyword == "pattern":
+        return "string", re.compile(limit).search, f"must match the pattern {limit}"
+    if keyword == "enum":
+        allowed = set(map(identity, limit))
+        return None, lambda value: identity(value) in allowed, f"expected {one_of(limit)}"
+    return None
+
+
+def _is_multiple(number: Decimal, step: Decimal) -> bool:
+    if not number.is_finite() or not number:
+        return not number
+    if number.adjusted() < step.adjusted():
+        return False
+    # Further zeros can't change the answer, and 1e999999999 is too large to write out.
+    _, digits, exponent = number.as_tuple()
+    enough = step.adjusted() + 4 * len(step.as_tuple().digits)
+    return Fraction(Decimal((0, digits, min(int(exponent), enough)))) % Fraction(step) == 0

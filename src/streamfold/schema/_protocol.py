@@ -1,0 +1,65 @@
+"""What streamfold asks of a schema, and what its own adapters share."""
+
+import abc
+import json
+from typing import Any, Generic, Protocol, TypeAlias, TypeVar, runtime_checkable
+
+from .._errors import LimitError, MisuseError
+from .._limits import DEFAULT_LIMITS
+from .._paths import Pattern, format_path
+
+T_co = TypeVar("T_co", covariant=True)
+
+JSONSchema: TypeAlias = dict[str, Any]
+
+
+@runtime_checkable
+class Schema(Protocol[T_co]):
+    """Turns JSON text into a value, and says what JSON it expects.
+
+    To let paths be watched, add `at(pattern) -> Schema`, which gives the schema of a part.
+    """
+
+    def validate(self, text: str) -> T_co:
+        """Read strict JSON text. Raises `SchemaValidationError`, with every issue."""
+        ...
+
+    def json_schema(self) -> JSONSchema | None:
+        """The JSON Schema to send to a model, or `None` if any JSON will do."""
+        ...
+
+
+class Adapter(abc.ABC, Generic[T_co]):
+    """The base of the built-in schemas."""
+
+    schema_text: str
+    """The JSON Schema as JSON: a key for caches, and nothing that a caller can alter."""
+
+    def validate(self, text: str) -> T_co:
+        """Read strict JSON text. Raises `SchemaValidationError`, with every issue."""
+        try:
+            return self._validate(text)
+        except RecursionError:
+            raise too_deep() from None
+
+    def json_schema(self) -> JSONSchema | None:
+        """The JSON Schema to send to a model, as a new dict."""
+        schema: JSONSchema | None = json.loads(self.schema_text)
+        return schema
+
+    @abc.abstractmethod
+    def at(self, pattern: Pattern) -> Schema[Any]:
+        """The schema of the values at `pattern`. Raises `MisuseError` if there are none."""
+
+    @abc.abstractmethod
+    def _validate(self, text: str) -> T_co: ...
+
+
+def too_deep(maximum: int = DEFAULT_LIMITS.max_depth) -> LimitError:
+    error = LimitError("max_depth", maximum)
+    error.args = ("the value is nested too deeply to validate; see Limits.max_depth",)
+    return error
+
+
+def no_such_path(pattern: Pattern) -> MisuseError:
+    return MisuseError(f"the schema has no path {format_path(pattern)}")

@@ -1,0 +1,80 @@
+"""The part of JSON Schema that a provider accepts, as data."""
+
+from typing import Literal, TypeAlias
+
+import attrs
+
+RegexFeature: TypeAlias = Literal["lookaround", "backreference", "word-boundary", "large-repeat"]
+
+
+@attrs.frozen(kw_only=True)
+class Subset:
+    """What a provider accepts. `Subset()` accepts anything; each field narrows it.
+
+    Any narrower subset, `object_root` aside, gets schemas in a plain form: `oneOf` becomes
+    `anyOf`, `allOf` is merged, `anyOf` stands beside no `type` or `properties`, and every `$ref`
+    names a top-level definition.
+    """
+
+    object_root: bool = False
+    """The root must be one object. Any other root is wrapped in one."""
+
+    closed_objects: bool = False
+    """Objects need `additionalProperties: false`, so a free-form dict cannot be expressed."""
+
+    optional_properties: bool = True
+    """If not, every property is required, and null stands for one that is left out."""
+
+    untyped_values: bool = True
+    """A schema such as `{}` may allow any value. If not, `Any` cannot be expressed."""
+
+    recursion: Literal["any", "optional", "none"] = "any"
+    """With `"optional"`, each cycle must pass through a property that is not required."""
+
+    ref_siblings: bool = True
+    """A `$ref` may have a description beside it. If not, it moves into an `anyOf` of one."""
+
+    keywords: frozenset[str] | None = None
+    """The keywords accepted, such as `minimum`, `pattern`, `format`, `const` and `default`.
+
+    `None` is all of them. Always accepted are `type`, `properties`, `required`,
+    `additionalProperties`, `items`, `enum`, `anyOf`, `$ref`, `$defs` and `description`. Without
+    `const` an `enum` of one is sent, and without `prefixItems` a tuple is sent as an array. Other
+    constraints move into `description`.
+    """
+
+    formats: frozenset[str] | None = None
+    """The values of `format` accepted. `None` is all of them."""
+
+    enum_types: frozenset[str] | None = None
+    """The JSON types of `enum` members accepted; `"number"` covers integers. `None` is all."""
+
+    max_min_items: int | None = None
+    """The largest `minItems` accepted."""
+
+    refused_regex: frozenset[RegexFeature] = frozenset()
+    """A `pattern` that uses one of these moves into `description`."""
+
+    property_ordering: bool = False
+    """Objects state the order of their keys in `propertyOrdering`."""
+
+    max_properties: int | None = None
+    """Properties in the whole schema. Past this or a limit below, a schema is not strict."""
+
+    max_optional_properties: int | None = None
+    """Properties that are not required, in the whole schema."""
+
+    max_unions: int | None = None
+    """Places that allow several types, in the whole schema."""
+
+    max_nesting: int | None = None
+    """Objects inside one another, recursion aside."""
+
+    max_enum_values: int | None = None
+    """Members of all enums together."""
+
+    max_name_chars: int | None = None
+    """Characters in all property names, definition names and enum members together."""
+
+    max_large_enum_chars: int | None = None
+    """Characters in one enum of more than 250 members."""
