@@ -1,0 +1,31 @@
+"""The wire formats. Each is a package of its own, imported when it is first named."""
+
+import importlib
+
+from .._errors import MisuseError
+from ._dialect import Dialect, Draft
+
+__all__ = ["DIALECT_NAMES", "Dialect", "Draft", "as_dialect"]
+
+DIALECT_NAMES = (
+    "openai-chat",
+    "openai-responses",
+    "anthropic",
+    "gemini",
+    "gemini-interactions",
+    "bedrock",
+    "ollama",
+    "text",
+)
+
+
+def as_dialect(dialect: str | Dialect) -> Dialect:
+    """Look up a built-in dialect by name, or pass a `Dialect` through."""
+    if isinstance(dialect, Dialect):
+        return dialect
+    if dialect not in DIALECT_NAMES:
+        raise MisuseError(
+            f"unknown dialect {dialect!r}; pass a Dialect or one of {', '.join(DIALECT_NAMES)}"
+        )
+    found: Dialect = importlib.import_module(f"{__name__}.{dialect.replace('-', '_')}").DIALECT
+    return found

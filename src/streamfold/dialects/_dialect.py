@@ -1,0 +1,50 @@
+"""A wire format: how its response folds and, optionally, how its request is written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import attrs
+
+from ..prompt import Prompt
+from ..schema import Subset
+
+if TYPE_CHECKING:
+    from .._builder import ReplyBuilder
+    from ._fold import Fold
+
+
+@attrs.frozen
+class Draft:
+    """A dialect's share of a request. `Model` adds the base URL, the key and the extras."""
+
+    path: str
+    """What follows the base URL, percent-encoded, with a query if it needs one."""
+    body: dict[str, Any] = attrs.field(hash=False)
+    headers: Mapping[str, str] = attrs.field(factory=dict, hash=False)
+
+
+def _always(model: str) -> bool:
+    return True
+
+
+@attrs.frozen(repr=False)
+class Dialect:
+    """A wire format. `Dialect("mine", MyFold)` reads; with `encode` it also writes requests."""
+
+    name: str
+    fold: Callable[[ReplyBuilder], Fold]
+    encode: Callable[[Prompt], Draft] | None = attrs.field(default=None, kw_only=True)
+    base_url: str | None = attrs.field(default=None, kw_only=True)
+    key_header: str | None = attrs.field(default=None, kw_only=True)
+    """The header that holds the bare key. By default it is sent as a bearer token."""
+    subset: Subset | None = attrs.field(default=None, kw_only=True, hash=False)
+    """The JSON Schema that structured output accepts. Without one, schemas go in the prompt."""
+    strict_only: bool = attrs.field(default=False, kw_only=True)
+    """A schema that can't be made strict goes in the prompt."""
+    can_force_tools: Callable[[str], bool] = attrs.field(default=_always, kw_only=True)
+    """Whether the named model can be made to call a tool. If not, the prompt asks it to."""
+
+    def __repr__(self) -> str:
+        return f"<Dialect {self.name!r}>"

@@ -1,0 +1,120 @@
+"""What the caller can set on a request, besides its messages."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, TypeAlias, get_args
+
+import attrs
+
+from .._errors import MisuseError
+from ._checks import check_keys, expect, expect_mapping
+
+SchemaMode: TypeAlias = Literal["native", "prompt", "tool"]
+
+
+@attrs.frozen
+class Tool:
+    """A function that the model may call.
+
+    `parameters` is any schema that describes an object, or `None` for no parameters. Pass the
+    same schema to `ToolCall.parse`.
+    """
+
+    name: str
+    parameters: Any = attrs.field(default=None, hash=False)
+    description: str | None = attrs.field(default=None, kw_only=True)
+
+    def __attrs_post_init__(self) -> None:
+        if not expect(self.name, str, "a tool's name"):
+            raise MisuseError("a tool's name is empty")
+        if isinstance(self.parameters, str):
+            raise MisuseError(
+                f"the parameters of the tool {self.name!r} are a string and not a schema; "
+                "a description goes in description="
+            )
+
+
+def _as_tools(tools: Iterable[Tool | Mapping[str, Any]] | None) -> tuple[Tool, ...]:
+    if tools is None:
+        return ()
+    if isinstance(tools, str | Mapping) or not isinstance(tools, Iterable):
+        raise MisuseError(f"tools must be a list, not {type(tools).__name__}")
+    return tuple(_as_tool(tool, f"tools[{index}]") for index, tool in enumerate(tools))
+
+
+def _as_tool(tool: object, where: str) -> Tool:
+    if isinstance(tool, Tool):
+        return tool
+    if not isinstance(tool, Mapping):
+        raise MisuseError(f"{where} must be a Tool or a dict, not {type(tool).__name__}")
+    if tool.get("type", "function") != "function":
+        raise MisuseError(f"{where} is not a function; a vendor's own tools go in extra_body")
+    function = expect_mapping(tool.get("function", tool), f"{where}.function")
+    check_keys(function, ("name", "parameters", "description", "type"), where)
+    return Tool(
+        expect(function.get("name"), str, f"{where}.name"),
+        function.get("parameters"),
+        description=function.get("description"),
+    )
+
+
+@attrs.frozen(kw_only=True)
+class Options:
+    """Settings for one request. What is left as `None` is not sent."""
+
+    temperature: float | None = None
+    max_tokens: int | None = None
+    tools: tuple[Tool, ...] = attrs.field(default=(), converter=_as_tools)
+    tool_choice: str | None = None
+    """`"auto"`, `"none"`, `"required"`, or the name of the tool to call."""
+    response_schema: Mapping[str, Any] | None = attrs.field(default=None, hash=False)
+    """A JSON Schema to send unchanged, in place of the one that validates the answer."""
+    schema_mode: SchemaMode = "native"
+    """Where the schema goes: to structured output, into the system prompt, or into a tool."""
+    store: bool = False
+    """Whether the provider may keep the conversation."""
+    extra_body: Mapping[str, Any] | None = attrs.field(default=None, repr=False, hash=False)
+    """The vendor's own fields. Objects merge, `tools` are added, and `None` removes a field."""
+    extra_headers: Mapping[str, str] | None = attrs.field(default=None, repr=False, hash=False)
+
+    def __attrs_post_init__(self) -> None:
+        if self.temperature is not None and not _is_number(self.temperature):
+            raise MisuseError(f"temperature must be a finite number, not {self.temperature!r}")
+        if self.max_tokens is not None and (
+            type(self.max_tokens) is not int or self.max_tokens < 1
+        ):
+            raise MisuseError(f"max_tokens must be a positive integer, not {self.max_tokens!r}")
+        if self.schema_mode not in get_args(SchemaMode):
+            raise MisuseError(
+                f"schema_mode must be 'native', 'prompt' or 'tool', not {self.schema_mode!r}"
+            )
+        expect(self.store, bool, "store")
+        if self.tool_choice is not None:
+            expect(self.tool_choice, str, "tool_choice")
+        for name in ("response_schema", "extra_body", "extra_headers"):
+            if getattr(self, name) is not None:
+                expect_mapping(getattr(self, name), name)
+        names = [tool.name for tool in self.tools]
+        if len(set(names)) < len(names):
+            raise MisuseError(f"two tools are named {max(names, key=names.count)!r}")
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def as_options(options: Options | Mapping[str, Any] | None) -> Options:
+    """Accept `Options`, a mapping of its fields, or `None` for the defaults."""
+    if isinstance(options, Options):
+        return options
+    given = {} if options is None else expect_mapping(options, "options")
+    known = attrs.fields_dict(Options)
+    for name in given:
+        if name not in known:
+            raise MisuseError(
+                f"unknown option {name!r}; the options are {', '.join(known)}. "
+                "A vendor's own fields go in extra_body"
+            )
+    return Options(**given)

@@ -1,0 +1,65 @@
+"""Base URLs. Their user name, password and query may be secrets, and are never shown."""
+
+import base64
+from collections.abc import Callable
+from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
+
+from .._errors import MisuseError
+
+_OLLAMA_PORT = 11434
+
+
+def split_base_url(url: object, what: str = "base_url") -> SplitResult:
+    """Raises `MisuseError` unless `url` is an HTTP URL that has a host."""
+    if isinstance(url, str) and url.isprintable() and " " not in url and "\\" not in url:
+        try:
+            parts = urlsplit(url)
+            if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
+                return parts
+        except ValueError:
+            pass  # Its message would repeat part of the URL, so it is not chained.
+    raise MisuseError(f"{what} must be an http:// or https:// URL with a host, and no spaces")
+
+
+def show_url(url: str | None) -> str:
+    """The `repr` of a URL without its credentials and query."""
+    if url is None:
+        return "None"
+    return repr(_without_credentials(urlsplit(url))._replace(query="", fragment="").geturl())
+
+
+def join_url(base: SplitResult, path: str) -> str:
+    """Add to the base's path and query. Its credentials travel in a header instead."""
+    path, _, query = path.partition("?")
+    joined = _without_credentials(base)._replace(
+        path=base.path.rstrip("/") + path,
+        query="&".join(filter(None, [base.query, query])),
+        fragment="",
+    )
+    return joined.geturl()
+
+
+def basic_authorization(base: SplitResult) -> dict[str, str]:
+    if not (base.username or base.password):
+        return {}
+    credentials = unquote_to_bytes(f"{base.username}:{base.password or ''}")
+    return {"authorization": f"Basic {base64.b64encode(credentials).decode()}"}
+
+
+def ending_in(path: str) -> Callable[[str], str]:
+    """Reads a variable that holds a host, to which the vendor's SDK adds `path`."""
+    return lambda url: url.rstrip("/").removesuffix(path) + path
+
+
+def ollama_url(host: str) -> str:
+    """Read `OLLAMA_HOST` as Ollama does: without a scheme, the host and port are optional."""
+    if "://" in host:
+        return host
+    parts = split_base_url(f"http://{'127.0.0.1' * host.startswith(':')}{host}", "OLLAMA_HOST")
+    if parts.port is None:
+        parts = parts._replace(netloc=f"{parts.netloc.rstrip(':')}:{_OLLAMA_PORT}")
+    return parts.geturl()
+
+
+def _without_credentials(parts: SplitResult) -> SplitResult:
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2])
