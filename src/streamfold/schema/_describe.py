@@ -2,12 +2,11 @@
 
 import json
 import math
-import re
-from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any, assert_never
 
 from .._errors import MisuseError
+from ._bundle import DEFS, fresh_name
 from ._constraints import read_constraints
 from ._forms import (
     Alias,
@@ -38,7 +37,7 @@ def describe(hint: Any, read: FormReader) -> str:
     definitions = describer.definitions
     if "$ref" in schema:
         # The root is written out, and stays a definition only if something refers to it.
-        name = (reference := schema.pop("$ref")).removeprefix("#/$defs/")
+        name = (reference := schema.pop("$ref")).removeprefix(DEFS)
         schema = definitions[name] | schema
         if describer.references.count(reference) == 1:
             del definitions[name]
@@ -133,8 +132,8 @@ class _Describer:
             self.definitions[name] = (
                 self._record(form) if isinstance(form, Record) else self.describe(form.type)
             )
-        self.references.append(f"#/$defs/{name}")
-        return {"$ref": f"#/$defs/{name}"}
+        self.references.append(DEFS + name)
+        return {"$ref": DEFS + name}
 
     def _record(self, form: Record) -> JSONSchema:
         return _described({"title": form.cls.__name__}, form.description) | {
@@ -151,16 +150,6 @@ class _Describer:
             raise MisuseError(f"{record.cls.__name__}.{field.name}: {error}") from None
         default = label_of(field.default)
         return schema | {"default": default} if _is_scalar(default) else schema
-
-
-def fresh_name(wish: str, taken: Iterable[str]) -> str:
-    """A name for a definition that needs no escaping in a `$ref`."""
-    name = stem = re.sub(r"[^A-Za-z0-9]+", "_", wish).strip("_") or "Definition"
-    count = 1
-    while name in taken:
-        count += 1
-        name = f"{stem}{count}"
-    return name
 
 
 def _labels(hint: Any, labels: list[Any]) -> JSONSchema:

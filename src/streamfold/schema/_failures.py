@@ -10,15 +10,13 @@ from cattrs.errors import AttributeValidationNote, IterableValidationNote
 from .._errors import Issue, SchemaValidationError
 from ._constraints import split_validator
 
-MISSING = "is required"
-
-FATAL = (RecursionError, MemoryError)
+_FATAL = (RecursionError, MemoryError)
 """These say nothing of whether a value is valid."""
 
 
 def issues_of(error: BaseException, *prefix: str | int) -> list[Issue]:
     """What an exception says is wrong, below the path `prefix`."""
-    if isinstance(error, FATAL):
+    if isinstance(error, _FATAL):
         raise error
     if isinstance(error, SchemaValidationError):
         return [Issue((*prefix, *issue.path), issue.message) for issue in error.issues]

@@ -64,7 +64,8 @@ class Field:
     parameter: str
     type: Any
     required: bool
-    default: Any = attrs.NOTHING
+    default: Any = ...
+    """`...` if there is none."""
 
 
 @attrs.frozen

@@ -11,6 +11,8 @@ import msgspec
 from .._errors import Issue, SchemaValidationError
 from .._paths import Path
 
+MISSING = "is required"
+NOT_ALLOWED = "is not allowed"
 FLOAT_OVERFLOW = "the number is too large for a float"
 
 
@@ -46,6 +48,11 @@ def load_exact(text: str) -> Any:
     except REFUSALS:
         # Unlike int(), Decimal has no cap on digits; Limits.max_number_digits is the cap.
         return json.loads(text, parse_float=Number, parse_int=lambda digits: int(Decimal(digits)))
+
+
+def load_literal(text: str) -> Any:
+    """Decode strict JSON, with a `Number` for every number."""
+    return json.loads(text, parse_float=Number, parse_int=Number)
 
 
 def load_plain(text: str) -> Any:

@@ -51,7 +51,8 @@ def _attrs_fields(hint: Any, cls: Any) -> Iterator[Field]:
             keywords = {} if field.converter else validator_keywords(field.validator)
             member = _refine(members.get(field.name, field.type or Any), field.metadata, keywords)
             required = field.default is attrs.NOTHING
-            yield Field(field.name, field.name, field.alias, member, required, field.default)
+            default = ... if required else field.default
+            yield Field(field.name, field.name, field.alias, member, required, default)
 
 
 def _dataclass_fields(hint: Any, cls: Any) -> Iterator[Field]:
@@ -62,7 +63,8 @@ def _dataclass_fields(hint: Any, cls: Any) -> Iterator[Field]:
             member = member.type if isinstance(member, dataclasses.InitVar) else member
             required = field.default is field.default_factory is dataclasses.MISSING
             member = _refine(member, field.metadata, {})
-            yield Field(name, name, name, member, required, field.default)
+            default = ... if field.default is dataclasses.MISSING else field.default
+            yield Field(name, name, name, member, required, default)
 
 
 def _typeddict_fields(hint: Any, cls: Any) -> Iterator[Field]:

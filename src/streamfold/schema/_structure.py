@@ -14,7 +14,7 @@ from cattrs.gen import make_dict_structure_fn_from_attrs
 from .._errors import Issue, MisuseError, SchemaValidationError
 from ._constraints import read_constraints
 from ._describe import has_integer_keys, kinds_of
-from ._failures import MISSING, issues_of, step_of, validator_issues
+from ._failures import issues_of, step_of, validator_issues
 from ._forms import (
     Alias,
     Anything,
@@ -31,7 +31,7 @@ from ._forms import (
 )
 from ._hints import name_of
 from ._inspect import branches_of
-from ._json import expected, identity, refuse, to_plain
+from ._json import MISSING, NOT_ALLOWED, expected, identity, refuse, to_plain
 from ._keywords import KeywordCheck, one_of
 from ._scalars import INTEGER_KEY, Hook, scalar_for
 from ._unions import Branch, Profile, union_hook
@@ -136,7 +136,7 @@ class HookFactory:
                     return result
                 issues = []
             if form.closed:
-                issues += (Issue((key,), "is not allowed") for key in value if key not in keys)
+                issues += (Issue((key,), NOT_ALLOWED) for key in value if key not in keys)
             raise SchemaValidationError(issues)
 
         self._named.append((hint, structure))

@@ -1,0 +1,78 @@
+"""The adapter for pydantic models and types that hold them, by pydantic's rules for JSON."""
+
+import json
+import re
+from typing import Any, TypeVar
+
+import pydantic
+
+from .._errors import Issue, MisuseError, SchemaValidationError
+from .._paths import Path, Pattern
+from ._hints import name_of
+from ._json import load_exact, load_plain
+from ._parts import types_at, union_of
+from ._protocol import Adapter, Schema, too_deep
+
+T = TypeVar("T")
+
+_MAX_DEPTH = 200  # pydantic's JSON parser goes no deeper.
+
+# Finds every number that could overflow a float, and little else.
+_may_overflow = re.compile(r"[eE]\+?\d{3}|(?<!\d)\d{200}").search
+
+
+class PydanticSchema(Adapter[T]):
+    def __init__(self, hint: Any) -> None:
+        self._hint = hint
+        try:
+            self._adapter: pydantic.TypeAdapter[T] = pydantic.TypeAdapter(hint)
+            self.schema_text = json.dumps(self._adapter.json_schema())
+        except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
+            raise MisuseError(f"pydantic cannot read {name_of(hint)} from JSON: {error}") from error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PydanticSchema, (self._hint,)
+
+    def at(self, pattern: Pattern) -> Schema[Any]:
+        return PydanticSchema(union_of(types_at(self._hint, pattern)))
+
+    def _validate(self, text: str) -> T:
+        if _may_overflow(text):
+            load_plain(text)  # This refuses what pydantic would turn into infinity.
+        try:
+            return self._adapter.validate_json(text)
+        except pydantic.ValidationError as error:
+            details = error.errors(include_url=False, include_context=False, include_input=False)
+            if details[0]["type"] == "json_invalid" and "recursion limit" in details[0]["msg"]:
+                raise too_deep(_MAX_DEPTH) from None
+            value = load_exact(text)
+            issues = (
+                Issue(_path(value, each["loc"], each["type"].startswith("missing")), each["msg"])
+                for each in details
+            )
+            raise SchemaValidationError(dict.fromkeys(issues)) from error
+        except (TypeError, LookupError, ArithmeticError, AttributeError) as error:
+            # pydantic lets these through from a user's validator.
+            raise SchemaValidationError([Issue((), f"{type(error).__name__}: {error}")]) from error
+
+
+def _path(value: Any, location: Path, missing: bool) -> Path:
+    """pydantic's locations also name the branches of unions. Keep the steps that the data has."""
+    steps, last = (location[:-1], location[-1:]) if missing else (location, ())
+    path: list[str | int] = []
+    for index, step in enumerate(steps):
+        if _has(value, step):
+            # A union's tag can also be a key, as in {"type": "text", "text": ...}.
+            is_tag = type(value) is dict and step in value.values()
+            following = location[index + 1 : index + 2]
+            if is_tag and following and (_has(value, following[0]) or following == last):
+                continue
+            path.append(step)
+            value = value[step]
+    return (*path, *last)
+
+
+def _has(value: Any, step: str | int) -> bool:
+    if type(value) is list:
+        return isinstance(step, int) and step < len(value)
+    return type(value) is dict and step in value
