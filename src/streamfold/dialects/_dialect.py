@@ -11,7 +11,7 @@ from ..prompt import Prompt
 from ..schema import Subset
 
 if TYPE_CHECKING:
-    from .._builder import ReplyBuilder
+    from ..builder import ReplyBuilder
     from ._fold import Fold
 
 

@@ -55,3 +55,6 @@ GEMINI = Subset(
     enum_types=frozenset({"number", "string"}),
     property_ordering=True,
 )
+
+# Only generateContent documents `propertyOrdering`.
+INTERACTIONS = attrs.evolve(GEMINI, property_ordering=False)

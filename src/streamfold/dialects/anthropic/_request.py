@@ -1,6 +1,6 @@
 """Writes a Messages request."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from ...prompt import AssistantTurn, Image, PastCall, Prompt, Tool, ToolResult, ToolTurn, UserTurn
@@ -54,8 +54,8 @@ def _messages(prompt: Prompt) -> Iterator[tuple[str, list[JSONObject]]]:
         match turn:
             case UserTurn(content):
                 yield "user", parts_of(content, text_block, _image)
-            case AssistantTurn(native={"content": _} as native):
-                yield "assistant", _replay(turn, native)
+            case AssistantTurn(native={"content": blocks, **envelope}):
+                yield "assistant", _replay(turn, blocks, envelope.get("stop_reason"))
             case AssistantTurn(text):
                 said = [text_block(text)] if text.strip() else []
                 yield "assistant", [*said, *map(_call, turn.calls)]
@@ -83,11 +83,11 @@ def _result(result: ToolResult) -> JSONObject:
     )
 
 
-def _replay(turn: AssistantTurn, message: Mapping[str, Any]) -> list[JSONObject]:
-    paired = turn.pair(message["content"], lambda block: block.get("type") == "tool_use")
+def _replay(turn: AssistantTurn, content: Any, stop_reason: str | None) -> list[JSONObject]:
+    paired = turn.pair(content, lambda block: block.get("type") == "tool_use")
     blocks = [block | _call(call) if call else block for block, call in paired]
     # After these two stops, a server-side tool that has no result yet runs in the next turn.
-    resumes = message.get("stop_reason") in ("pause_turn", "tool_use")
+    resumes = stop_reason in ("pause_turn", "tool_use")
     answered = [block.get("tool_use_id") for block in blocks]
 
     def is_whole(block: JSONObject) -> bool:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._dialect import Dialect
-from .._subsets import GEMINI
+from .._subsets import INTERACTIONS
 from ._request import encode
 
 __all__ = ["DIALECT"]
@@ -19,7 +19,7 @@ DIALECT = Dialect(
     "gemini-interactions",
     _new_fold,
     encode=encode,
-    subset=GEMINI,
+    subset=INTERACTIONS,
     base_url="https://generativelanguage.googleapis.com",
     key_header="x-goog-api-key",
     strict_only=True,
