@@ -12,7 +12,7 @@ class Limits:
     max_event_bytes: int = 128 * 1024 * 1024
     """One SSE event, JSON text or binary frame. Real image events pass 40 MB."""
 
-    max_reply_chars: int = 200_000_000
+    max_reply_chars: int = 150_000_000
     """All that a reply holds: text, reasoning, arguments and native data such as images."""
 
     max_depth: int = 256

@@ -1,6 +1,7 @@
 """Places in a JSON value, as tuples and as text such as `rows[0].name`."""
 
 import json
+import re
 from types import EllipsisType
 from typing import TypeAlias
 
@@ -9,6 +10,34 @@ Path: TypeAlias = tuple[str | int, ...]
 
 Pattern: TypeAlias = tuple[str | int | EllipsisType, ...]
 """A path in which `...` stands for every element of an array or member of an object."""
+
+_STEP = re.compile(
+    r"""\.(?P<name>[^.\[\]]+)
+      | \[(?P<json>0|[1-9][0-9]{0,17}|"(?:[^"\\]|\\.)*")\]
+      | \['(?P<quoted>(?:[^'\\]|\\.)*)'\]
+      | \[\*\]
+    """,
+    re.VERBOSE,
+)
+
+
+def parse_pattern(text: str) -> Pattern:
+    """Read a path such as `rows[*].name`, `$.a[0]` or `["odd.key"]`. Raises `ValueError`."""
+    rest = text[1:] if text[:2] in ("$", "$.", "$[") else text if text[:1] == "[" else f".{text}"
+    steps: list[str | int | EllipsisType] = []
+    at = 0
+    while at < len(rest):
+        step = _STEP.match(rest, at)
+        if step is None:
+            raise ValueError(f"{text!r} is not a path such as 'rows[*].name'")
+        if step["json"] is not None:
+            steps.append(json.loads(step["json"]))
+        elif step["quoted"] is not None:
+            steps.append(re.sub(r"\\(.)", r"\1", step["quoted"]))
+        else:
+            steps.append(... if step["name"] in (None, "*") else step["name"])
+        at = step.end()
+    return tuple(steps)
 
 
 def format_path(path: Pattern) -> str:

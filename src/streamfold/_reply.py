@@ -20,6 +20,8 @@ class FinishReason(enum.StrEnum):
     STOP = "stop"
     TOOL_CALLS = "tool_calls"
     LENGTH = "length"
+    CONTINUATION = "continuation"
+    """A token limit split the answer, and another request must fetch the rest."""
     CONTENT_FILTER = "content_filter"
     REFUSAL = "refusal"
     UNFINISHED = "unfinished"

@@ -1,0 +1,64 @@
+"""Compiles the hot modules with mypyc. All else about the package is in pyproject.toml.
+
+An editable install stays interpreted. So does any install on a machine with no working C
+compiler, or with STREAMFOLD_COMPILE=0. STREAMFOLD_COMPILE=1 makes a missing compiler an error.
+"""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from setuptools import Distribution, Extension, setup
+from setuptools.errors import BaseError, CCompilerError
+
+HOT = [
+    "_brackets.py",
+    "_deltas.py",
+    "_machine.py",
+    "_record.py",
+    "_strict.py",
+    "_text.py",
+    "builder/*.py",
+    "dialects/_fields.py",
+    "dialects/_fold.py",
+    "dialects/_merging.py",
+    "dialects/*/_fold*.py",
+    "framing/*.py",
+    "partial/*.py",
+    "streams/*.py",
+]
+
+
+def has_compiler():
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder, "probe.c")
+        source.write_text("#include <Python.h>\nPyMODINIT_FUNC PyInit_probe(void) { return 0; }\n")
+        probe = Distribution({"ext_modules": [Extension("probe", [str(source)])]})
+        command = probe.get_command_obj("build_ext")
+        command.build_lib = command.build_temp = folder
+        try:
+            probe.run_command("build_ext")
+        except (BaseError, CCompilerError):
+            return False
+    return True
+
+
+def extensions():
+    wish = os.environ.get("STREAMFOLD_COMPILE")
+    if wish == "0" or not {"bdist_wheel", "build_ext"} & set(sys.argv):
+        return []
+    if wish != "1" and (sys.implementation.name != "cpython" or not has_compiler()):
+        return []
+    from mypyc.build import mypycify
+
+    found = [path for pattern in HOT for path in Path("src/streamfold").glob(pattern)]
+    modules = sorted(str(path) for path in found if path.name != "__init__.py")
+    # The build has none of the optional libraries, and CI type-checks with all of them.
+    flags = ["--follow-imports=silent", "--ignore-missing-imports", "--cache-dir=.build/mypy"]
+    return mypycify(
+        [*flags, *modules], group_name="streamfold._hot", target_dir=".build/c", debug_level="0"
+    )
+
+
+setup(ext_modules=extensions(), options={"build": {"build_base": ".build"}})

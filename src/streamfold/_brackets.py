@@ -1,0 +1,98 @@
+"""Finds where a JSON object, array or string ends, without parsing or judging it."""
+
+from typing import Final, final
+
+TAB: Final = 0x09
+NEWLINE: Final = 0x0A
+RETURN: Final = 0x0D
+SPACE: Final = 0x20
+QUOTE: Final = 0x22
+COMMA: Final = 0x2C
+COLON: Final = 0x3A
+OPEN_ARRAY: Final = 0x5B
+BACKSLASH: Final = 0x5C
+CLOSE_ARRAY: Final = 0x5D
+OPEN_OBJECT: Final = 0x7B
+CLOSE_OBJECT: Final = 0x7D
+
+
+def is_space(char: int) -> bool:
+    return char == SPACE or char == NEWLINE or char == RETURN or char == TAB
+
+
+def is_opener(char: int) -> bool:
+    """Whether this starts a value that marks its own end."""
+    return char == OPEN_OBJECT or char == OPEN_ARRAY or char == QUOTE
+
+
+@final
+class BracketScanner:
+    """Follows brackets and strings across any number of pieces of text."""
+
+    __slots__ = ("_escaped", "_in_string", "deepest", "depth", "values")
+
+    def __init__(self) -> None:
+        self.depth = 0
+        self.deepest = 0
+        self.values = 0
+        """Commas and opening brackets seen: close to the number of values."""
+        self._in_string = False
+        self._escaped = False
+
+    def is_open(self) -> bool:
+        return self.depth > 0 or self._in_string
+
+    def scan(self, text: str, at: int, stop: int) -> int:
+        """Return the index after the character that leaves nothing open, or -1 at `stop`."""
+        while at < stop:
+            if self._in_string:
+                at = self._skip_string(text, at, stop)
+                if not self.is_open():
+                    return at
+                continue
+            char = ord(text[at])
+            at += 1
+            if char == QUOTE:
+                self._in_string = True
+            elif char == COMMA:
+                self.values += 1
+            elif char == OPEN_OBJECT or char == OPEN_ARRAY:
+                self.values += 1
+                self.depth += 1
+                if self.depth > self.deepest:
+                    self.deepest = self.depth
+            elif (char == CLOSE_OBJECT or char == CLOSE_ARRAY) and self.depth > 0:
+                self.depth -= 1
+                if self.depth == 0:
+                    return at
+        return -1
+
+    def scan_all(self, text: str) -> None:
+        at = 0
+        while at >= 0:
+            at = self.scan(text, at, len(text))
+
+    def _skip_string(self, text: str, at: int, stop: int) -> int:
+        if self._escaped:
+            self._escaped = False
+            at += 1
+        while True:
+            quote = text.find('"', at, stop)
+            end = stop if quote < 0 else quote
+            before = end
+            while before > at and ord(text[before - 1]) == BACKSLASH:
+                before -= 1
+            escaped = (end - before) & 1 == 1
+            if quote < 0:
+                self._escaped = escaped
+                return stop
+            at = quote + 1
+            if not escaped:
+                self._in_string = False
+                return at
+
+
+def is_closed(text: str) -> bool:
+    """Whether the text is one object or array that reaches its closing bracket."""
+    text = text.strip()
+    return text.startswith(("{", "[")) and BracketScanner().scan(text, 0, len(text)) == len(text)

@@ -1,0 +1,101 @@
+"""The reply events that come once per token."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Literal, final
+
+from ._record import Record
+from .partial._lazy import LazyPreview
+from .partial._snapshot import Partial
+
+
+class _Delta(Record):
+    __slots__ = ("_choice", "_delta")
+
+    def __init__(self, delta: str, choice: int = 0) -> None:
+        self._delta = delta
+        self._choice = choice
+
+    @property
+    def delta(self) -> str:
+        return self._delta
+
+    @property
+    def choice(self) -> int:
+        return self._choice
+
+
+@final
+class TextDelta(_Delta):
+    """More text. Commentary is what the model says on the way, and not its answer."""
+
+    __slots__ = ("_commentary",)
+    __match_args__: ClassVar = ("delta", "choice", "commentary")
+    type: ClassVar[Literal["text-delta"]] = "text-delta"
+
+    def __init__(self, delta: str, choice: int = 0, commentary: bool = False) -> None:
+        self._delta = delta
+        self._choice = choice
+        self._commentary = commentary
+
+    @property
+    def commentary(self) -> bool:
+        return self._commentary
+
+
+@final
+class ReasoningDelta(_Delta):
+    """More of the model's reasoning."""
+
+    __slots__ = ()
+    __match_args__: ClassVar = ("delta", "choice")
+    type: ClassVar[Literal["reasoning-delta"]] = "reasoning-delta"
+
+
+@final
+class RefusalDelta(_Delta):
+    """More of the model's words in declining to answer."""
+
+    __slots__ = ()
+    __match_args__: ClassVar = ("delta", "choice")
+    type: ClassVar[Literal["refusal-delta"]] = "refusal-delta"
+
+
+@final
+class ToolCallDelta(_Delta):
+    """More JSON text for the arguments of the call whose `ToolCallStart` had this `index`."""
+
+    __slots__ = ("_index", "_preview", "_size")
+    __match_args__: ClassVar = ("delta", "index", "choice")
+    type: ClassVar[Literal["tool-call-delta"]] = "tool-call-delta"
+
+    def __init__(self, delta: str, index: int = 0, choice: int = 0) -> None:
+        self._delta = delta
+        self._choice = choice
+        self._index = index
+        self._preview: LazyPreview | Partial | None = None
+        self._size = 0
+
+    @property
+    def index(self) -> int:
+        return self._index
+
+    @property
+    def partial(self) -> Partial | None:
+        """The arguments up to this delta, or `None` if nothing shows. Parsed only when read."""
+        preview = self._preview
+        if isinstance(preview, LazyPreview):
+            preview = self._preview = preview.at(self._size)
+        return preview
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return previewed_delta, (self._delta, self._index, self._choice, self.partial, 0)
+
+
+def previewed_delta(
+    delta: str, index: int, choice: int, preview: LazyPreview | Partial | None, size: int
+) -> ToolCallDelta:
+    event = ToolCallDelta(delta, index, choice)
+    event._preview = preview
+    event._size = size
+    return event

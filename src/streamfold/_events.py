@@ -1,0 +1,148 @@
+"""The events of the two stream machines, apart from those that come once per token."""
+
+from __future__ import annotations
+
+from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
+
+import attrs
+
+from ._deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta
+from ._errors import SchemaValidationError, StreamfoldError
+from ._paths import Path
+from ._reply import OtherContent, Reply, ToolCall, Usage
+from .partial import Partial
+
+T_co = TypeVar("T_co", covariant=True)
+T = TypeVar("T")
+
+ResetKind: TypeAlias = Literal[
+    "text", "commentary", "reasoning", "refusal", "tool-call", "other", "preview"
+]
+
+
+def _error_key(error: BaseException | None) -> object:
+    return None if error is None else (type(error), error.args)
+
+
+@attrs.frozen
+class ToolCallStart:
+    """A call begins. `index` numbers the calls of a choice from 0, whatever the provider did."""
+
+    type: ClassVar[Literal["tool-call-start"]] = "tool-call-start"
+
+    index: int
+    id: str | None
+    name: str
+    choice: int = 0
+
+
+@attrs.frozen
+class ToolCallEnd:
+    """A call is whole. One that was cut off never gets this event."""
+
+    type: ClassVar[Literal["tool-call-end"]] = "tool-call-end"
+
+    call: ToolCall
+    index: int = 0
+    choice: int = 0
+
+
+@attrs.frozen
+class KeepAlive:
+    """The peer is still there, and has nothing new."""
+
+    type: ClassVar[Literal["keep-alive"]] = "keep-alive"
+
+
+@attrs.frozen
+class Reset:
+    """Something that was shown is not part of the answer.
+
+    For the four kinds of text, `kept` is all that still stands of that kind in the choice. For
+    `"tool-call"`, the call at `index` is void. `"preview"` voids partials and items alone. From an
+    `ObjectStream`, every `Reset` but one of reasoning voids the partials and items so far.
+    """
+
+    type: ClassVar[Literal["reset"]] = "reset"
+
+    kind: ResetKind
+    voided: str = ""
+    kept: str = ""
+    index: int | None = None
+    choice: int = 0
+
+
+@attrs.frozen
+class ReplyDone:
+    """The stream reached its ending."""
+
+    type: ClassVar[Literal["reply-done"]] = "reply-done"
+
+    reply: Reply
+
+
+@attrs.frozen
+class Item:
+    """A watched value has closed. It has a `value` if it is valid, and an `error` if not."""
+
+    type: ClassVar[Literal["item"]] = "item"
+
+    path: Path
+    value: Any = attrs.field(default=None, hash=False)
+    error: SchemaValidationError | None = attrs.field(default=None, eq=_error_key)
+
+    @property
+    def valid(self) -> bool:
+        return self.error is None
+
+
+@attrs.frozen
+class Valid(Generic[T_co]):
+    """The answer is whole, strict JSON and fits the schema. `text` is as the model wrote it."""
+
+    type: ClassVar[Literal["done"]] = "done"
+    valid: ClassVar[Literal[True]] = True
+
+    value: T_co
+    text: str = attrs.field(repr=False)
+    reply: Reply = attrs.field(repr=False)
+
+    @property
+    def usage(self) -> Usage | None:
+        return self.reply.usage
+
+
+@attrs.frozen
+class Invalid:
+    """There is no object. `error` says why, and `text` and `reply` keep what arrived."""
+
+    type: ClassVar[Literal["done"]] = "done"
+    valid: ClassVar[Literal[False]] = False
+
+    error: StreamfoldError = attrs.field(eq=_error_key)
+    text: str = attrs.field(repr=False)
+    reply: Reply = attrs.field(repr=False)
+
+    @property
+    def usage(self) -> Usage | None:
+        return self.reply.usage
+
+
+Done: TypeAlias = Valid[T] | Invalid
+
+ReplyEvent: TypeAlias = (
+    TextDelta
+    | ReasoningDelta
+    | RefusalDelta
+    | ToolCallStart
+    | ToolCallDelta
+    | ToolCallEnd
+    | OtherContent
+    | KeepAlive
+    | Reset
+    | ReplyDone
+)
+
+ObjectEvent: TypeAlias = (
+    TextDelta | ReasoningDelta | Partial | Item | KeepAlive | Reset | Valid[T] | Invalid
+)

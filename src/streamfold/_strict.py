@@ -1,0 +1,48 @@
+"""The strict parse: a whole text is one JSON value within the limits, or it is refused."""
+
+from __future__ import annotations
+
+from typing import Final
+
+import msgspec
+
+from ._errors import InvalidJSONError
+from ._limits import DEFAULT_LIMITS, Limits
+from .partial._grammar import Grammar
+
+_check_syntax: Final = msgspec.json.Decoder(msgspec.Raw).decode
+
+
+def is_json(text: str) -> bool:
+    try:
+        _check_syntax(text)
+    except (msgspec.DecodeError, UnicodeError, RecursionError):
+        return False
+    return True
+
+
+def check_json(text: str, limits: Limits = DEFAULT_LIMITS) -> None:
+    """Raise `InvalidJSONError` or `LimitError` unless the text may go to a schema."""
+    check_span(text, 0, len(text), limits, within_limits=False)
+
+
+def check_span(text: str, start: int, stop: int, limits: Limits, *, within_limits: bool) -> str:
+    """Check part of a text and return that part. An error's position counts from the whole.
+
+    `within_limits` says that a preview has already held every value to the limits.
+    """
+    span = text[start:stop]
+    is_valid = is_json(span)
+    if is_valid and within_limits:
+        return span
+    # msgspec decides, but it knows neither our limits nor lines and columns.
+    grammar = Grammar(limits)
+    grammar.feed(span)
+    grammar.finish()
+    if is_valid:
+        return span
+    raise invalid_json(grammar.problem or "nested too deeply", text, start + grammar.problem_at)
+
+
+def invalid_json(reason: str, text: str, at: int) -> InvalidJSONError:
+    return InvalidJSONError(reason, text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at))

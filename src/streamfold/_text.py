@@ -1,0 +1,95 @@
+"""Text that grows by small pieces, in linear time and little memory.
+
+Pieces gather in a short `tail`, which moves to the append-only `head` when it is full. So
+`(head, settled, tail)` marks the text of one moment for good, and any thread may read the mark.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from typing import Final, final
+
+# Copying this much on each append costs less than keeping one string object per piece.
+_TAIL_CHARS: Final = 400
+
+
+@final
+class Segments:
+    """An append-only run of strings, read as one."""
+
+    __slots__ = ("_joined", "_segments", "_starts")
+
+    def __init__(self) -> None:
+        self._segments: list[str] = []
+        self._starts: list[int] = []
+        self._joined = ""
+
+    def add(self, start: int, segment: str) -> None:
+        self._segments.append(segment)
+        self._starts.append(start)
+
+    def slice(self, start: int, stop: int) -> str:
+        pieces: list[str] = []
+        index: int = bisect_right(self._starts, start) - 1
+        while start < stop:
+            offset = self._starts[index]
+            piece = self._segments[index][start - offset : stop - offset]
+            pieces.append(piece)
+            start += len(piece)
+            index += 1
+        return "".join(pieces)
+
+    def prefix(self, stop: int) -> str:
+        joined = self._joined
+        if len(joined) < stop:
+            joined = self._joined = joined + self.slice(len(joined), stop)
+        return joined if len(joined) == stop else joined[:stop]
+
+
+def marked_slice(head: Segments | None, settled: int, tail: str, start: int, stop: int) -> str:
+    """A slice of a marked text, at the cost of the slice alone."""
+    if head is None or start >= settled:
+        return tail[start - settled : stop - settled]
+    if stop <= settled:
+        return head.slice(start, stop)
+    return head.slice(start, settled) + tail[: stop - settled]
+
+
+@final
+class TextBuffer:
+    __slots__ = ("head", "settled", "tail")
+
+    def __init__(self) -> None:
+        self.head: Segments | None = None
+        self.settled = 0
+        self.tail = ""
+
+    def size(self) -> int:
+        return self.settled + len(self.tail)
+
+    def append(self, piece: str) -> None:
+        tail = self.tail
+        if len(tail) == 0:
+            self.tail = piece
+        elif len(tail) + len(piece) <= _TAIL_CHARS:
+            self.tail = tail + piece
+        elif len(piece) > 0:
+            if self.head is None:
+                self.head = Segments()
+            self.head.add(self.settled, tail)
+            self.settled += len(tail)
+            self.tail = piece
+
+    def slice(self, start: int, stop: int) -> str:
+        return marked_slice(self.head, self.settled, self.tail, start, stop)
+
+    def text(self) -> str:
+        return self.tail if self.head is None else self.head.slice(0, self.settled) + self.tail
+
+    def take(self) -> str:
+        """Return the text and start afresh. Earlier marks stay good."""
+        text = self.text()
+        self.head = None
+        self.settled = 0
+        self.tail = ""
+        return text

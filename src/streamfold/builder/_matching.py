@@ -1,0 +1,72 @@
+"""Decides which call a fragment belongs to, when its labels can't be trusted.
+
+Indexes may be missing, negative or reused. Ids and names may repeat, change or come back empty.
+So the labels are weighed together with the state of the arguments.
+"""
+
+from __future__ import annotations
+
+from typing import final
+
+from ._calls import CallBlock
+
+
+@final
+class CallMatcher:
+    def __init__(self) -> None:
+        self._by_index: dict[int, CallBlock] = {}
+        self._by_id: dict[str, CallBlock] = {}
+        self._last: CallBlock | None = None
+        self._named_again = False
+
+    def find(self, index: int | None, id: str, name: str, arguments: str) -> CallBlock | None:
+        """The call that this fragment continues, or `None` if it begins one."""
+        known = self._by_id.get(id)
+        call = self._last if index is None else self._by_index.get(index)
+        if call is None:
+            # An index not seen before is a new call, unless the fragment can only be a middle.
+            call = known or (None if id or name else self._last)
+            if call is None or (name and name != call.name):
+                return None
+            return call if call.is_open() or (call.is_empty() and known and not name) else None
+        if known is not None and call.id != id:
+            call = known
+        return None if self._begins_another(call, id, name, arguments) else call
+
+    def announced_name(self) -> str | None:
+        """The name that came again, with nothing else, after the last call had closed."""
+        return self._last.name if self._last is not None and self._named_again else None
+
+    def remember(self, call: CallBlock, index: int | None, name: str, arguments: str) -> None:
+        # An index that changes on every fragment must not grow the table.
+        if index is not None and (call is not self._last or index in self._by_index):
+            self._by_index[index] = call
+        if call.id:
+            self._by_id[call.id] = call
+        self._last = call
+        self._named_again = bool(name) and not arguments and call.is_closed()
+
+    def _begins_another(self, call: CallBlock, id: str, name: str, arguments: str) -> bool:
+        opens = arguments.startswith("{")
+        renamed = bool(name and call.name) and name != call.name
+        if id and call.id and id != call.id:
+            # Some servers mint an id for every fragment of one call.
+            if not name:
+                return call.is_closed() and (opens or not arguments)
+            return renamed or not arguments or (opens and not call.is_open())
+        if renamed:
+            # Before any arguments, a name with no id of its own is the rest of the name.
+            return not (call.is_empty() and call.id and not id)
+        return opens and bool(name or self._named_again) and call.is_closed()
+
+    def resent(self, index: int | None, id: str | None, arguments: str) -> CallBlock | None:
+        """The call that this fragment merely repeats, whole and under the same labels."""
+        call = self._by_id.get(id or "")
+        if call is None or not arguments.startswith("{") or not call.is_closed():
+            return None
+        same_place = index is None or self._by_index.get(index) is call
+        return (
+            call
+            if same_place and call.size() == len(arguments) and call.render() == arguments
+            else None
+        )

@@ -1,0 +1,85 @@
+"""Typed reads from a payload. Null always means absent.
+
+Content of the wrong type is a `ProtocolError`, since skipping it would lose part of the answer.
+A label or a count of the wrong type is merely absent; the native message still has it.
+"""
+
+from __future__ import annotations
+
+import json
+from typing import Any, TypeAlias
+
+from .._errors import ProtocolError
+
+JSONObject: TypeAlias = dict[str, Any]
+
+
+def text_at(source: JSONObject, key: str) -> str:
+    value = source.get(key)
+    if isinstance(value, str):
+        return value
+    _require_absent(value, key, "a string")
+    return ""
+
+
+def object_at(source: JSONObject, key: str) -> JSONObject:
+    value = source.get(key)
+    if isinstance(value, dict):
+        return value
+    _require_absent(value, key, "an object")
+    return {}
+
+
+def objects_at(source: JSONObject, key: str) -> list[JSONObject]:
+    value = source.get(key)
+    if not isinstance(value, list):
+        _require_absent(value, key, "a list")
+        return []
+    for element in value:
+        if not isinstance(element, dict):
+            _require_absent(element, key, "a list of objects")
+            return objects_at({key: [other for other in value if other is not None]}, key)
+    return value
+
+
+def index_at(source: JSONObject, key: str) -> int | None:
+    index = count_at(source, key)
+    if index is None:
+        _require_absent(source.get(key), key, "an integer")
+    return index
+
+
+def arguments_at(source: JSONObject, key: str) -> str:
+    """A call's arguments as JSON text, whether they came as text or as a value."""
+    value = source.get(key)
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def label_at(source: JSONObject, key: str) -> str:
+    value = source.get(key)
+    return value if isinstance(value, str) else ""
+
+
+def details_at(source: JSONObject, key: str) -> JSONObject:
+    value = source.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def count_at(source: JSONObject, key: str) -> int | None:
+    value = source.get(key)
+    if isinstance(value, float) and value.is_integer():
+        return int(value)
+    return value if isinstance(value, int) and not isinstance(value, bool) else None
+
+
+def total(*counts: int | None) -> int | None:
+    """The sum of the counts that were reported, or `None` if none was."""
+    known = [count for count in counts if count is not None]
+    return sum(known) if known else None
+
+
+def _require_absent(value: object, key: str, wanted: str) -> None:
+    if value is not None:
+        raise ProtocolError(f"a payload's {key!r} should be {wanted}, but it has {value!r:.80}")

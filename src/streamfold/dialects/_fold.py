@@ -1,0 +1,48 @@
+"""The reading half of a dialect."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from mypy_extensions import mypyc_attr
+
+from ..builder._blocks import GrowingBlock
+from ..builder._builder import ReplyBuilder
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)
+class Fold:
+    """Turns one format's payloads into calls on a `ReplyBuilder`.
+
+    Framing, decoding, limits, keep-alives and error payloads are dealt with before and after it.
+    """
+
+    def __init__(self, builder: ReplyBuilder) -> None:
+        self.builder = builder
+        self._repeat_block: GrowingBlock | None = None
+        self._repeat_key = ""
+
+    def receive(self, payload: dict[str, Any], event: str) -> bool:
+        """Fold one payload, and say whether it belongs to this format. `event` may be empty.
+
+        Call `builder.end()` at the terminal marker. Raise `ProtocolError` for what is malformed.
+        """
+        raise NotImplementedError
+
+    def is_complete(self, marked: bool) -> bool:
+        """Whether the reply is whole, though the input ends with no call to `builder.end()`.
+
+        `marked` says that it ends with `[DONE]`, and not merely with EOF.
+        """
+        return False
+
+    def summarize(self) -> None:
+        """Bring the builder's `id`, `model`, `usage` and `native` up to date before a build."""
+
+    def repeats(self, block: GrowingBlock, key: str) -> None:
+        """Promise that this payload, with another string at `key`, would only append to `block`.
+
+        A run of such payloads then skips both decoding and `receive`.
+        """
+        self._repeat_block = block
+        self._repeat_key = key

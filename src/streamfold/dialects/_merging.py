@@ -1,0 +1,81 @@
+"""Ways to merge a piece of a payload into the native message."""
+
+from __future__ import annotations
+
+from typing import Any, Final
+
+from .._text import TextBuffer
+from ..builder._builder import ReplyBuilder
+from ._fields import JSONObject
+
+_LABELS: Final = frozenset(["channel", "format", "id", "name", "role", "status", "type"])
+_PROSE: Final = frozenset(
+    ["content", "data", "reasoning", "reasoning_content", "summary", "text", "transcript"]
+)
+_LOOK_BACK: Final = 16
+
+
+def overlay(builder: ReplyBuilder, target: JSONObject, source: JSONObject, *skip: str) -> None:
+    """Later values replace earlier ones, but a null erases nothing."""
+    for key, value in source.items():
+        if key not in skip and (value is not None or key not in target):
+            builder.keep(target, key, value)
+
+
+def accumulate(builder: ReplyBuilder, target: JSONObject, key: str, value: Any) -> bool:
+    """Merge a delta: join strings, extend lists, and keep the first of anything else.
+
+    Returns whether the same delta would add something if it came again.
+    """
+    held = target.get(key)
+    if isinstance(value, str) and key not in _LABELS:
+        if value and (key in _PROSE or not _spells(held, value)):
+            builder.extend(target, key, value)
+        elif held is None:
+            builder.keep(target, key, value)
+        return len(value) > 0 and key in _PROSE
+    if isinstance(value, dict):
+        if not isinstance(held, dict):
+            builder.keep(target, key, {})
+        return accumulate_all(builder, target[key], value)
+    if isinstance(value, list):
+        if held is None:
+            builder.keep(target, key, [])
+        for element in value:
+            _accumulate_element(builder, target, key, element)
+        return len(value) > 0
+    if value is not None and (held is None or held == ""):
+        builder.keep(target, key, value)
+    return False
+
+
+def accumulate_all(builder: ReplyBuilder, target: JSONObject, source: JSONObject) -> bool:
+    adds = False
+    for key, value in source.items():
+        adds = accumulate(builder, target, key, value) or adds
+    return adds
+
+
+def _spells(held: object, text: str) -> bool:
+    """A label that comes with every delta must not be joined to itself."""
+    if isinstance(held, TextBuffer):
+        return held.size() == len(text) and held.text() == text
+    return held == text
+
+
+def _accumulate_element(builder: ReplyBuilder, target: JSONObject, key: str, element: Any) -> None:
+    held = target[key]
+    if isinstance(element, dict) and element.get("index") is not None and isinstance(held, list):
+        for earlier in held[: -_LOOK_BACK - 1 : -1]:
+            if isinstance(earlier, dict) and _is_same_entry(earlier, element):
+                accumulate_all(builder, earlier, element)
+                return
+    builder.push(target, key, element)
+
+
+def _is_same_entry(earlier: JSONObject, later: JSONObject) -> bool:
+    # OpenRouter gives a summary and each encrypted block the same index.
+    for label in ("type", "id"):
+        if earlier.get(label) and later.get(label) and earlier[label] != later[label]:
+            return False
+    return bool(earlier.get("index") == later["index"])

@@ -1,0 +1,193 @@
+"""Anthropic Messages."""
+
+from __future__ import annotations
+
+from typing import Any, Final, final
+
+from ..._errors import ProtocolError
+from ..._reply import Usage
+from ...builder._blocks import Block, TextBlock
+from ...builder._builder import ReplyBuilder
+from ...builder._calls import CallBlock
+from ...builder._choice import TextKind
+from .._fields import (
+    JSONObject,
+    arguments_at,
+    count_at,
+    details_at,
+    index_at,
+    label_at,
+    object_at,
+    objects_at,
+    text_at,
+    total,
+)
+from .._fold import Fold
+from .._merging import overlay
+
+_AFTER_START: Final = frozenset(
+    [
+        "content_block_delta",
+        "content_block_start",
+        "content_block_stop",
+        "message_delta",
+        "message_stop",
+    ]
+)
+# A block type that holds text is also the name of the field that holds it.
+_TEXT_FIELDS: Final[dict[str, TextKind]] = {"text": "text", "thinking": "reasoning"}
+
+
+@final
+class _Content:
+    """A content block: its place in the native message, and the blocks that it folds into."""
+
+    def __init__(self, native: JSONObject) -> None:
+        self.native = native
+        self.blocks: list[Block] = []
+        self.server_input: JSONObject = {}
+
+
+@final
+class AnthropicFold(Fold):
+    def __init__(self, builder: ReplyBuilder) -> None:
+        super().__init__(builder)
+        self._started = False
+        self._contents: dict[int, _Content] = {}
+
+    def receive(self, payload: dict[str, Any], event: str) -> bool:
+        kind = label_at(payload, "type") or event
+        if kind == "message_start":
+            self._start_message(object_at(payload, "message"))
+        elif kind not in _AFTER_START:
+            return False
+        elif not self._started:
+            raise ProtocolError(f"{kind} came before message_start")
+        elif kind == "content_block_delta":
+            self._read_delta(self._content(payload, kind), object_at(payload, "delta"))
+        elif kind == "content_block_start":
+            content = self._open(object_at(payload, "content_block"))
+            self._contents[index_at(payload, "index") or 0] = content
+        elif kind == "content_block_stop" and payload.get("incomplete") is True:
+            self._withdraw(self._content(payload, kind))
+            del self._contents[index_at(payload, "index") or 0]
+        elif kind == "content_block_stop":
+            _stop(self._content(payload, kind))
+        else:
+            self._update_message(payload)
+            if kind == "message_stop":
+                self.builder.end()
+        return True
+
+    def summarize(self) -> None:
+        builder = self.builder
+        builder.id = label_at(builder.native, "id") or None
+        builder.model = label_at(builder.native, "model") or None
+        builder.usage = _read_usage(details_at(builder.native, "usage").copy())
+
+    def _start_message(self, message: JSONObject) -> None:
+        if self.builder.choice().blocks and message.get("id") != self.builder.native.get("id"):
+            raise ProtocolError("a second message_start came before message_stop")
+        overlay(self.builder, self.builder.native, message, "content")
+        if not self._started:
+            self._started = True
+            self.builder.native["content"] = []
+            for native in objects_at(message, "content"):
+                _stop(self._open(native))
+            self._finish(message)
+
+    def _update_message(self, payload: JSONObject) -> None:
+        native = self.builder.native
+        delta = object_at(payload, "delta")
+        overlay(self.builder, native, payload, "type", "delta", "usage", "content")
+        overlay(self.builder, native, delta, "type", "usage", "content")
+        if usage := details_at(payload, "usage") or details_at(delta, "usage"):
+            if not isinstance(native.get("usage"), dict):
+                native["usage"] = {}
+            overlay(self.builder, native["usage"], usage)
+        self._finish(delta)
+
+    def _finish(self, source: JSONObject) -> None:
+        if word := text_at(source, "stop_reason"):
+            self.builder.choice().finish(word)
+
+    def _content(self, payload: JSONObject, kind: str) -> _Content:
+        index = index_at(payload, "index") or 0
+        content = self._contents.get(index)
+        if content is None:
+            raise ProtocolError(f"{kind} names block {index}, which never started")
+        return content
+
+    def _open(self, native: JSONObject) -> _Content:
+        choice = self.builder.choice()
+        content = _Content(native)
+        kind = label_at(native, "type")
+        if kind in _TEXT_FIELDS:
+            opening = text_at(native, kind)
+            self._text_block(content, kind).append(opening)
+        elif kind == "tool_use":
+            opening = arguments_at(native, "input") or "{}"
+            call = choice.open_tool_call(label_at(native, "id"), text_at(native, "name"), opening)
+            content.blocks.append(call)
+            native["input"] = self.builder.parsed(call)
+        else:
+            content.blocks.append(choice.open_other(kind, native))
+        self.builder.push(self.builder.native, "content", native)
+        return content
+
+    def _text_block(self, content: _Content, field: str) -> TextBlock:
+        held = content.native.get(field)
+        if isinstance(held, TextBlock):
+            return held
+        block = content.native[field] = self.builder.choice().open_text(_TEXT_FIELDS[field])
+        content.blocks.append(block)
+        return block
+
+    def _read_delta(self, content: _Content, delta: JSONObject) -> None:
+        kind = label_at(delta, "type")
+        first = content.blocks[0]
+        if kind == "text_delta" or kind == "thinking_delta":
+            field = kind.removesuffix("_delta")
+            block = self._text_block(content, field)
+            block.append(text_at(delta, field))
+            self.repeats(block, field)
+        elif kind == "input_json_delta" and isinstance(first, CallBlock):
+            first.append(text_at(delta, "partial_json"))
+            self.repeats(first, "partial_json")
+        elif kind == "input_json_delta":
+            if piece := text_at(delta, "partial_json"):
+                text = self.builder.extend(content.server_input, "json", piece)
+                content.native["input"] = self.builder.parsed(text)
+        elif kind == "citations_delta":
+            self.builder.push(content.native, "citations", delta.get("citation"))
+            self.builder.choice().announce("citation", delta.get("citation"))
+        elif kind == "signature_delta" or kind == "compaction_delta":
+            overlay(self.builder, content.native, delta, "type", "text", "thinking")
+        else:
+            self.builder.choice().add_other(kind, delta)
+
+    def _withdraw(self, content: _Content) -> None:
+        native = self.builder.native
+        native["content"] = [other for other in native["content"] if other is not content.native]
+        for block in content.blocks:
+            self.builder.choice().withdraw(block)
+
+
+def _stop(content: _Content) -> None:
+    for block in content.blocks:
+        block.stop()
+
+
+def _read_usage(native: JSONObject) -> Usage | None:
+    if not native:
+        return None
+    cache_read = count_at(native, "cache_read_input_tokens")
+    cache_write = count_at(native, "cache_creation_input_tokens")
+    return Usage(
+        input_tokens=total(count_at(native, "input_tokens"), cache_read, cache_write),
+        output_tokens=count_at(native, "output_tokens"),
+        cache_read_tokens=cache_read,
+        cache_write_tokens=cache_write,
+        reasoning_tokens=count_at(details_at(native, "output_tokens_details"), "thinking_tokens"),
+        native=native,
+    )

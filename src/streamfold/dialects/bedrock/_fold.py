@@ -1,0 +1,190 @@
+"""Amazon Bedrock's ConverseStream."""
+
+from __future__ import annotations
+
+from typing import Any, Final, final
+
+from ..._provider_errors import provider_error
+from ..._reply import Usage
+from ...builder._blocks import Block, TextBlock
+from ...builder._builder import ReplyBuilder
+from ...builder._calls import CallBlock
+from .._fields import (
+    JSONObject,
+    arguments_at,
+    count_at,
+    details_at,
+    index_at,
+    label_at,
+    object_at,
+    text_at,
+    total,
+)
+from .._fold import Fold
+from .._merging import overlay
+
+_PADDING: Final = "p"
+_EVENTS: Final = frozenset(
+    [
+        "contentBlockDelta",
+        "contentBlockStart",
+        "contentBlockStop",
+        "messageStart",
+        "messageStop",
+        "metadata",
+    ]
+)
+
+
+@final
+class _Content:
+    """A content block: one member of Converse's union, and the block that it folds into."""
+
+    def __init__(self, kind: str, fields: JSONObject, block: Block) -> None:
+        self.kind = kind
+        self.fields = fields
+        self.block = block
+        self.scratch: JSONObject = {}
+
+    def native(self) -> JSONObject:
+        if self.kind == "text":
+            text = {"text": self.block}
+            return {"citationsContent": {"content": [text], **self.fields}} if self.fields else text
+        if self.kind == "reasoningText":
+            return {"reasoningContent": {self.kind: {"text": self.block, **self.fields}}}
+        return {"reasoningContent" if self.kind == "redactedContent" else self.kind: self.fields}
+
+
+@final
+class BedrockFold(Fold):
+    def __init__(self, builder: ReplyBuilder) -> None:
+        super().__init__(builder)
+        self._role = "assistant"
+        self._contents: list[_Content] = []
+        self._open: dict[int, _Content] = {}
+        self._has_metadata = False
+
+    def receive(self, payload: dict[str, Any], event: str) -> bool:
+        if not event and len(payload) == 1:
+            # boto3 wraps each payload in the name of its event.
+            event = next(iter(payload))
+            if event.endswith("Exception"):
+                raise provider_error(payload[event], code=event)
+            payload = details_at(payload, event)
+        if event not in _EVENTS:
+            return False
+        choice = self.builder.choice()
+        index = index_at(payload, "contentBlockIndex") or 0
+        if event == "contentBlockDelta":
+            self._read_delta(index, object_at(payload, "delta"))
+        elif event == "contentBlockStart":
+            start = object_at(payload, "start")
+            for kind in start:
+                self._start(index, kind, object_at(start, kind))
+        elif event == "contentBlockStop":
+            if index in self._open:
+                self._open.pop(index).block.stop()
+        elif event == "messageStart":
+            self._role = label_at(payload, "role") or self._role
+        else:
+            overlay(self.builder, self.builder.native, payload, _PADDING)
+            if event == "messageStop":
+                choice.finish(text_at(payload, "stopReason") or None)
+            else:
+                self._has_metadata = True
+            if self._has_metadata and self.builder.all_finished():
+                self.builder.end()
+        return True
+
+    def is_complete(self, marked: bool) -> bool:
+        return self.builder.all_finished()
+
+    def summarize(self) -> None:
+        builder = self.builder
+        builder.usage = _read_usage(details_at(builder.native, "usage"))
+        if builder.has_choices():
+            content = [content.native() for content in self._contents]
+            builder.native["output"] = {"message": {"role": self._role, "content": content}}
+
+    def _start(self, index: int, kind: str, opening: JSONObject) -> _Content:
+        choice = self.builder.choice()
+        fields: JSONObject = {}
+        overlay(self.builder, fields, opening)
+        block: Block
+        if kind == "text" or kind == "reasoningText":
+            block = choice.open_text("text" if kind == "text" else "reasoning")
+        elif kind == "toolUse" and fields.get("type") != "server_tool_use":
+            id = label_at(fields, "toolUseId")
+            block = choice.open_tool_call(id, text_at(fields, "name"), "{}")
+            fields["input"] = self.builder.parsed(block)
+        else:
+            block = choice.open_other(kind, fields)
+        content = self._open[index] = _Content(kind, fields, block)
+        self._contents.append(content)
+        return content
+
+    def _content(self, index: int, kind: str) -> _Content:
+        """Text and reasoning open with their first delta."""
+        content = self._open.get(index)
+        return content if content and content.kind == kind else self._start(index, kind, {})
+
+    def _read_delta(self, index: int, delta: JSONObject) -> None:
+        builder = self.builder
+        for kind, value in delta.items():
+            if value is None:
+                continue
+            if kind == "text":
+                self._add_text(index, "text", delta, len(delta) == 1)
+            elif kind == "reasoningContent":
+                self._read_reasoning(index, object_at(delta, kind), len(delta) == 1)
+            elif kind == "toolUse":
+                self._add_input(self._content(index, kind), object_at(delta, kind), len(delta) == 1)
+            elif kind == "citation":
+                builder.push(self._content(index, "text").fields, "citations", value)
+                builder.choice().announce(kind, value)
+            elif kind == "toolResult" and isinstance(value, list):
+                for piece in value:
+                    builder.push(self._content(index, kind).fields, "content", piece)
+            else:
+                builder.push(self._content(index, kind).fields, "deltas", value)
+
+    def _add_text(self, index: int, kind: str, source: JSONObject, is_alone: bool) -> None:
+        text = text_at(source, "text")
+        # An empty text may come amid a block of another kind, and must not displace it.
+        if text:
+            block = self._content(index, kind).block
+            assert isinstance(block, TextBlock)
+            block.append(text)
+            if is_alone:
+                self.repeats(block, "text")
+
+    def _read_reasoning(self, index: int, reasoning: JSONObject, is_alone: bool) -> None:
+        self._add_text(index, "reasoningText", reasoning, is_alone and len(reasoning) == 1)
+        if signature := text_at(reasoning, "signature"):
+            self.builder.keep(self._content(index, "reasoningText").fields, "signature", signature)
+        if redacted := text_at(reasoning, "redactedContent"):
+            self._start(index, "redactedContent", {"redactedContent": redacted})
+
+    def _add_input(self, content: _Content, piece: JSONObject, is_alone: bool) -> None:
+        text = arguments_at(piece, "input")
+        if isinstance(content.block, CallBlock):
+            content.block.append(text)
+            if is_alone:
+                self.repeats(content.block, "input")
+        else:
+            source = self.builder.extend(content.scratch, "input", text)
+            content.fields["input"] = self.builder.parsed(source)
+
+
+def _read_usage(native: JSONObject) -> Usage | None:
+    if not native:
+        return None
+    cache_read = count_at(native, "cacheReadInputTokens")
+    cache_write = count_at(native, "cacheWriteInputTokens")
+    return Usage(
+        input_tokens=total(count_at(native, "inputTokens"), cache_read, cache_write),
+        output_tokens=count_at(native, "outputTokens"),
+        cache_read_tokens=cache_read,
+        cache_write_tokens=cache_write,
+        native=native,
+    )

@@ -1,0 +1,167 @@
+"""Gemini's streamGenerateContent. Each payload is a small response of its own."""
+
+from __future__ import annotations
+
+from typing import Any, Final, final
+
+from ..._reply import FinishReason, Usage
+from ...builder._blocks import TextBlock
+from ...builder._builder import ReplyBuilder
+from ...builder._choice import TextKind
+from .._fields import (
+    JSONObject,
+    arguments_at,
+    count_at,
+    details_at,
+    index_at,
+    label_at,
+    object_at,
+    objects_at,
+    text_at,
+    total,
+)
+from .._fold import Fold
+from .._merging import accumulate, overlay
+from ._fold_arguments import ArgumentWriter
+
+_MARKS: Final = ("candidates", "promptFeedback", "usageMetadata")
+_EXTENDED: Final = ("citationMetadata", "logprobsResult")
+_ATTRIBUTES: Final = ("thought", "thoughtSignature", "partMetadata")
+# Vertex can send an enum as its number.
+_NUMBERED: Final = {
+    1: FinishReason.STOP,
+    2: FinishReason.LENGTH,
+    3: FinishReason.CONTENT_FILTER,
+    4: FinishReason.CONTENT_FILTER,
+}
+
+
+@final
+class _Candidate:
+    def __init__(self, builder: ReplyBuilder, index: int) -> None:
+        self.choice = builder.choice(index)
+        self._builder = builder
+        self._content: JSONObject = {"role": "model", "parts": []}
+        self._run: TextBlock | None = None
+        self._writer: ArgumentWriter | None = None
+        self.native: JSONObject = {"index": index, "content": self._content}
+
+    def read(self, candidate: JSONObject) -> TextBlock | None:
+        """Returns the block that it added to, if it did nothing else."""
+        parts = objects_at(object_at(candidate, "content"), "parts")
+        for part in parts:
+            self._read_part(part)
+        is_plain = len(parts) == 1 and bool(parts[0].get("text"))
+        for key, value in candidate.items():
+            if key in _EXTENDED:
+                is_plain = not accumulate(self._builder, self.native, key, value) and is_plain
+            elif value is not None and key != "content":
+                self._builder.keep(self.native, key, value)
+        number = count_at(candidate, "finishReason")
+        if number:
+            self.choice.finish(number, _NUMBERED.get(number, FinishReason.OTHER))
+        elif number is None and text_at(candidate, "finishReason"):
+            word = candidate["finishReason"]
+            if word != "FINISH_REASON_UNSPECIFIED":
+                self.choice.finish(word)
+        return self._run if is_plain else None
+
+    def _read_part(self, part: JSONObject) -> None:
+        if part.get("functionCall") is not None:
+            self._run = None
+            self._read_call(part, object_at(part, "functionCall"))
+            return
+        contents = [key for key, value in part.items() if value is not None]
+        others = [key for key in contents if key != "text" and key not in _ATTRIBUTES]
+        text = text_at(part, "text")
+        kind: TextKind = "reasoning" if part.get("thought") else "text"
+        # A signature belongs to its own part, which must go back as it came.
+        stands_alone = bool(others or part.get("thoughtSignature") or part.get("partMetadata"))
+        if self._run is not None and self._run.kind == kind and not stands_alone:
+            self._run.append(text)
+        elif text or stands_alone:
+            self._run = None
+            if text:
+                block = part["text"] = self.choice.open_text(kind)
+                block.append(text)
+                self._run = None if stands_alone else block
+            self._builder.push(self._content, "parts", part)
+            if others:
+                self.choice.open_other(others[0], part).stop()
+
+    def _read_call(self, part: JSONObject, function: JSONObject) -> None:
+        name = text_at(function, "name")
+        writer = self._writer
+        if name or writer is None:
+            if writer is not None:
+                writer.close()
+            call = self.choice.open_tool_call(label_at(function, "id"), name, "{}")
+            kept = {key: function[key] for key in ("id", "name", "args") if key in function}
+            part["functionCall"] = kept
+            self._builder.push(self._content, "parts", part)
+            call.append(arguments_at(function, "args") if function.get("args") else "")
+            writer = ArgumentWriter(self._builder, self.choice, call, part)
+        else:
+            overlay(self._builder, writer.part, part, "functionCall")
+        for piece in objects_at(function, "partialArgs"):
+            writer.write(piece)
+        self._writer = writer if function.get("willContinue") else None
+        if self._writer is None:
+            writer.close()
+
+
+@final
+class GeminiFold(Fold):
+    def __init__(self, builder: ReplyBuilder) -> None:
+        super().__init__(builder)
+        self._candidates: dict[int, _Candidate] = {}
+
+    def receive(self, payload: dict[str, Any], event: str) -> bool:
+        if not any(mark in payload for mark in _MARKS):
+            return False
+        overlay(self.builder, self.builder.native, payload, "candidates", "error")
+        candidates = objects_at(payload, "candidates")
+        for position, candidate in enumerate(candidates):
+            stated = index_at(candidate, "index")
+            index = position if stated is None else stated
+            if index not in self._candidates:
+                self._candidates[index] = _Candidate(self.builder, index)
+            block = self._candidates[index].read(candidate)
+            if block is not None and len(candidates) == 1:
+                self.repeats(block, "text")
+        feedback = details_at(payload, "promptFeedback")
+        reason = label_at(feedback, "blockReason") or count_at(feedback, "blockReason")
+        if reason and not str(reason).endswith("_UNSPECIFIED"):
+            self.builder.choice().finish(reason, FinishReason.CONTENT_FILTER)
+        return True
+
+    def is_complete(self, marked: bool) -> bool:
+        return self.builder.all_finished()
+
+    def summarize(self) -> None:
+        builder = self.builder
+        builder.id = label_at(builder.native, "responseId") or None
+        builder.model = label_at(builder.native, "modelVersion") or None
+        builder.usage = _read_usage(details_at(builder.native, "usageMetadata"))
+        if self._candidates:
+            ordered = sorted(self._candidates)
+            builder.native["candidates"] = [self._candidates[index].native for index in ordered]
+
+
+def _read_usage(native: JSONObject) -> Usage | None:
+    if not native:
+        return None
+    thoughts = count_at(native, "thoughtsTokenCount")
+    prompt = total(
+        count_at(native, "promptTokenCount"), count_at(native, "toolUsePromptTokenCount")
+    )
+    output = total(count_at(native, "candidatesTokenCount"), thoughts)
+    stated_total = count_at(native, "totalTokenCount")
+    return Usage(
+        input_tokens=prompt,
+        output_tokens=output,
+        total_tokens=total(prompt, output) if stated_total is None else stated_total,
+        cache_read_tokens=count_at(native, "cachedContentTokenCount"),
+        reasoning_tokens=thoughts,
+        native=native,
+    )

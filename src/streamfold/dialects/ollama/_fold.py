@@ -1,0 +1,79 @@
+"""Ollama's own NDJSON, from `/api/chat` or `/api/generate`."""
+
+from __future__ import annotations
+
+from typing import Any, final
+
+from ..._reply import FinishReason, Usage
+from ...builder._blocks import TextBlock
+from .._fields import JSONObject, arguments_at, count_at, label_at, object_at, objects_at, text_at
+from .._fold import Fold
+from .._merging import accumulate
+
+
+@final
+class OllamaFold(Fold):
+    def receive(self, payload: dict[str, Any], event: str) -> bool:
+        if not isinstance(payload.get("done"), bool):
+            return False
+        builder = self.builder
+        choice = builder.choice()
+        is_chat = payload.get("message") is not None
+        source = object_at(payload, "message") if is_chat else payload
+        text_key = "content" if is_chat else "response"
+
+        only: TextBlock | None = None
+        thinking = text_at(source, "thinking")
+        text = text_at(source, text_key)
+        if thinking:
+            only = choice.add_text(thinking, "reasoning")
+        if text:
+            only = choice.add_text(text)
+        adds = self._keep_fields(payload, source if is_chat else {})
+        for entry in objects_at(source, "tool_calls"):
+            function = object_at(entry, "function")
+            call = choice.open_tool_call(label_at(entry, "id"), text_at(function, "name"))
+            call.append(arguments_at(function, "arguments") or "{}")
+            call.stop()
+
+        if payload["done"]:
+            word = text_at(payload, "done_reason")
+            choice.finish(word or None, None if word else FinishReason.STOP)
+            builder.end()
+        elif only is not None and not adds and not (thinking and text):
+            self.repeats(only, text_key if text else "thinking")
+        return True
+
+    def summarize(self) -> None:
+        builder = self.builder
+        native = builder.native
+        builder.model = label_at(native, "model") or None
+        counts = {key: native[key] for key in native if key.endswith(("_count", "_duration"))}
+        if counts:
+            prompt = count_at(counts, "prompt_eval_count")
+            builder.usage = Usage(prompt, count_at(counts, "eval_count"), native=counts)
+        if builder.has_choices():
+            is_chat = "message" in native
+            holder = native["message"] if is_chat else native
+            holder["content" if is_chat else "response"] = builder.choice().text("text")
+            if thinking := builder.choice().text("reasoning"):
+                holder["thinking"] = thinking
+
+    def _keep_fields(self, payload: JSONObject, message: JSONObject) -> bool:
+        """Keep all but the text. Returns whether the same line would add more if it came again."""
+        builder = self.builder
+        native = builder.native
+        adds = False
+        for key, value in payload.items():
+            if value is None or key == "response" or key == "thinking":
+                continue
+            if key == "message":
+                native.setdefault(key, {})
+            elif key == "logprobs":
+                adds = accumulate(builder, native, key, value) or adds
+            elif key != "created_at" or key not in native or payload["done"]:
+                builder.keep(native, key, value)
+        for key, value in message.items():
+            if key != "content" and key != "thinking":
+                adds = accumulate(builder, native["message"], key, value) or adds
+        return adds

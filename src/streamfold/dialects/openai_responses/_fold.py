@@ -1,0 +1,215 @@
+"""OpenAI's Responses API."""
+
+from __future__ import annotations
+
+from typing import Any, Final, final
+
+from ..._provider_errors import provider_error
+from ..._reply import FinishReason
+from ...builder._builder import ReplyBuilder
+from ...builder._finish import finish_reason
+from .._fields import (
+    JSONObject,
+    arguments_at,
+    details_at,
+    index_at,
+    label_at,
+    object_at,
+    objects_at,
+    text_at,
+)
+from .._fold import Fold
+from .._merging import overlay
+from .._openai_usage import read_usage
+from ._fold_item import PART_TYPES, OutputItem
+
+_ENVELOPES: Final = frozenset(["created", "in_progress", "queued"])
+_ENDINGS: Final = frozenset(["cancelled", "completed", "done", "failed", "incomplete"])
+_TEXT_EVENTS: Final = {
+    "output_text": "output_text",
+    "refusal": "refusal",
+    "reasoning": "reasoning_text",
+    "reasoning_text": "reasoning_text",
+    "reasoning_summary_text": "summary_text",
+}
+# Where the deltas of other items belong, until the whole item replaces them.
+_ITEM_FIELDS: Final = {
+    "code_interpreter_call_code": "code",
+    "custom_tool_call_input": "input",
+    "mcp_call_arguments": "arguments",
+}
+
+
+@final
+class ResponsesFold(Fold):
+    def __init__(self, builder: ReplyBuilder) -> None:
+        super().__init__(builder)
+        self._items: list[OutputItem] = []
+        self._by_index: dict[int, OutputItem] = {}
+        self._by_id: dict[str, OutputItem] = {}
+        self._has_output = False
+
+    def receive(self, payload: dict[str, Any], event: str) -> bool:
+        kind = label_at(payload, "type") or event
+        if kind == "error" and self.builder.has_choices():
+            self.builder.choice().finish("failed")
+            return True
+        if not kind.startswith("response."):
+            return False
+        self.builder.choice()
+        subject, _, action = kind.removeprefix("response.").rpartition(".")
+        if subject in _TEXT_EVENTS and (action == "delta" or action == "done"):
+            self._read_text(payload, _TEXT_EVENTS[subject], action)
+        elif subject == "function_call_arguments":
+            self._read_arguments(payload, action)
+        elif subject == "output_item":
+            self._read_item(payload, action)
+        elif subject.endswith("_part"):
+            self._read_part(payload, object_at(payload, "part"))
+        elif subject:
+            self._read_other(payload, subject, action)
+        elif action in _ENVELOPES or action in _ENDINGS:
+            response = object_at(payload, "response")
+            overlay(self.builder, self.builder.native, response, "output")
+            if action in _ENDINGS:
+                self._end(response, label_at(response, "status") or action)
+        else:
+            return False
+        return True
+
+    def summarize(self) -> None:
+        builder = self.builder
+        builder.id = label_at(builder.native, "id") or None
+        builder.model = label_at(builder.native, "model") or None
+        builder.usage = read_usage(details_at(builder.native, "usage"))
+        if builder.has_choices() and not self._has_output:
+            builder.native["output"] = [item.native for item in self._items]
+
+    def _find(self, payload: JSONObject, *ids: str) -> OutputItem | None:
+        # Compatible servers may omit the index, or change an item's id between events.
+        index = index_at(payload, "output_index")
+        if index is not None and index in self._by_index:
+            return self._by_index[index]
+        for id in ids:
+            if id in self._by_id:
+                return self._by_id[id]
+        return self._items[-1] if self._items and index is None else None
+
+    def _item(self, payload: JSONObject, type: str) -> OutputItem:
+        """The item that an event names. One that was never announced is opened."""
+        id = label_at(payload, "item_id")
+        item = self._find(payload, id)
+        if item is None or item.type != type:
+            item = self._add(payload, {"type": type, "id": id or None})
+        return item
+
+    def _add(self, payload: JSONObject, native: JSONObject) -> OutputItem:
+        item = OutputItem(self.builder, native)
+        self._items.append(item)
+        index = index_at(payload, "output_index")
+        if index is not None:
+            self._by_index[index] = item
+        for id in (label_at(native, "id"), label_at(native, "call_id")):
+            if id:
+                self._by_id[id] = item
+        return item
+
+    def _read_item(self, payload: JSONObject, action: str) -> None:
+        native = object_at(payload, "item")
+        item = self._find(payload, label_at(native, "id"), label_at(native, "call_id"))
+        if item is None or action == "added" or not item.is_same(native):
+            item = self._add(payload, native)
+        else:
+            item.replace(native)
+        if action == "done":
+            item.stop()
+
+    def _text_item(self, payload: JSONObject, part_type: str) -> tuple[OutputItem, int]:
+        holder, _, kind = PART_TYPES[part_type]
+        item = self._item(payload, "reasoning" if kind == "reasoning" else "message")
+        return item, index_at(payload, f"{holder}_index") or 0
+
+    def _read_text(self, payload: JSONObject, part_type: str, action: str) -> None:
+        item, index = self._text_item(payload, part_type)
+        if action == "done":
+            item.settle_text(part_type, index, text_at(payload, PART_TYPES[part_type][1]))
+            return
+        block = item.block(part_type, index)
+        block.append(text_at(payload, "delta"))
+        if not payload.get("logprobs"):
+            self.repeats(block, "delta")
+        for logprob in objects_at(payload, "logprobs"):
+            item.annotate("logprobs", logprob)
+
+    def _read_part(self, payload: JSONObject, part: JSONObject) -> None:
+        part_type = label_at(part, "type")
+        if part_type in PART_TYPES and (whole := text_at(part, PART_TYPES[part_type][1])):
+            item, index = self._text_item(payload, part_type)
+            item.settle_text(part_type, index, whole)
+
+    def _read_arguments(self, payload: JSONObject, action: str) -> None:
+        item = self._item(payload, "function_call")
+        if action == "done":
+            item.settle_arguments(arguments_at(payload, "arguments"))
+        call = item.call
+        assert call is not None
+        call.identify(None, text_at(payload, "name"))
+        if action == "done":
+            call.end_if_closed()
+        else:
+            call.append(text_at(payload, "delta"))
+            self.repeats(call, "delta")
+
+    def _read_other(self, payload: JSONObject, subject: str, action: str) -> None:
+        """Status, annotations, previews, audio, and the deltas of server-side tools."""
+        is_loose = payload.get("output_index") is None and payload.get("item_id") is None
+        item = None if is_loose else self._find(payload, label_at(payload, "item_id"))
+        if action == "delta" and isinstance(payload.get("delta"), str):
+            target = self.builder.native if item is None else item.native
+            self.builder.extend(target, _ITEM_FIELDS.get(subject, subject), payload["delta"])
+        elif item is None:
+            self.builder.choice().add_other(f"{subject}.{action}", payload)
+            return
+        elif payload.get("annotation") is not None:
+            item.annotate("annotations", payload["annotation"])
+        elif action == "partial_image":
+            self.builder.keep(item.native, "result", payload.get("partial_image_b64"))
+        self.builder.choice().announce(f"{subject}.{action}", payload)
+
+    def _end(self, response: JSONObject, status: str) -> None:
+        output = objects_at(response, "output")
+        if output:
+            self._settle(output, status == "completed")
+            self._has_output = True
+            self.builder.native["output"] = output
+        reason = finish_reason("completed" if status == "done" else status)
+        if status == "incomplete":
+            reason = finish_reason(details_at(response, "incomplete_details").get("reason"))
+            reason = FinishReason.UNFINISHED if reason is FinishReason.OTHER else reason
+        self.builder.choice().finish(status, reason)
+        if status == "failed" or response.get("error"):
+            raise provider_error({"error": response.get("error") or "the response failed"})
+        self.builder.end()
+
+    def _settle(self, output: list[JSONObject], is_whole: bool) -> None:
+        """Pair each final item with the next streamed one of its type, since ids may change."""
+        waiting: dict[str, list[OutputItem]] = {}
+        for item in reversed(self._items):
+            waiting.setdefault(item.type, []).append(item)
+        for native in output:
+            queue = waiting.get(label_at(native, "type"), [])
+            named = self._by_id.get(label_at(native, "call_id") or label_at(native, "id"))
+            # The final list may leave out items that were streamed.
+            while queue and named is not None and named.type == queue[-1].type:
+                if queue[-1] is named:
+                    break
+                queue.pop()
+            if named is not None and not queue and named.is_same(native):
+                continue
+            if queue:
+                item = queue.pop()
+                item.replace(native)
+            else:
+                item = self._add({}, native)
+            if is_whole:
+                item.stop()

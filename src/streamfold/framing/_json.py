@@ -1,0 +1,164 @@
+"""Splits a run of JSON values into one text each. It frames and does not validate."""
+
+from __future__ import annotations
+
+from typing import ClassVar, Final, final
+
+from .._brackets import (
+    CLOSE_ARRAY,
+    CLOSE_OBJECT,
+    COMMA,
+    OPEN_ARRAY,
+    BracketScanner,
+    is_opener,
+    is_space,
+)
+from .._errors import LimitError, ProtocolError, TruncatedError
+from .._limits import DEFAULT_LIMITS, Limits
+from .._machine import Framer, Machine, Outbox
+from .._record import Record
+from .._text import TextBuffer
+from ._octets import BOM, from_octets
+
+_START: Final = 0
+_BEFORE_ARRAY: Final = 1
+_BETWEEN: Final = 2
+_IN_BRACKETS: Final = 3
+_IN_SCALAR: Final = 4
+_AFTER_ARRAY: Final = 5
+
+
+@final
+class JSONText(Record):
+    """The text of one JSON value. Invalid UTF-8 has become U+FFFD."""
+
+    __slots__ = ("_text",)
+    __match_args__: ClassVar = ("text",)
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+
+class JSONFramer(Framer):
+    """Finds the values. A subclass says what becomes of each."""
+
+    def __init__(self, limits: Limits, array: bool, spare_depth: int = 0) -> None:
+        self._max_bytes: int = limits.max_event_bytes
+        self._max_depth: int = limits.max_depth
+        self._spare_depth = spare_depth
+        self._array = array
+        self._state = _START
+        self._brackets = BracketScanner()
+        self._value = TextBuffer()
+
+    def on_value(self, text: str) -> None:
+        raise NotImplementedError
+
+    def in_value(self) -> bool:
+        return self._value.size() > 0
+
+    def feed(self, data: bytes) -> None:
+        text = data.decode("latin-1")
+        if self._state == _START:
+            text = self._value.take() + text
+            if BOM.startswith(text):
+                self._value.append(text)
+                return
+            text = text.removeprefix(BOM)
+            self._state = _BEFORE_ARRAY if self._array else _BETWEEN
+        at = 0
+        while at < len(text):
+            if self._state == _IN_BRACKETS or self._state == _IN_SCALAR:
+                at = self._read_value(text, at)
+            elif self._skips(ord(text[at])):
+                at += 1
+
+    def eof(self) -> None:
+        if self._state == _IN_SCALAR and not self._array:
+            self._emit()
+        elif self._value.text() not in ("", BOM):
+            raise TruncatedError("the input ended inside a JSON value")
+        elif self._array and self._state != _AFTER_ARRAY:
+            raise TruncatedError("the input ended before its JSON array closed")
+
+    def _skips(self, char: int) -> bool:
+        """Read a character outside any value. False if it starts one."""
+        if is_space(char):
+            return True
+        if self._state == _BEFORE_ARRAY:
+            if char != OPEN_ARRAY:
+                raise ProtocolError(f"expected a JSON array, but found {chr(char)!a}")
+            self._state = _BETWEEN
+        elif self._state == _AFTER_ARRAY:
+            raise ProtocolError(f"found {chr(char)!a} after the end of the JSON array")
+        elif not _is_separator(char):
+            self._state = _IN_BRACKETS if is_opener(char) else _IN_SCALAR
+            return False
+        elif not self._array or char == CLOSE_OBJECT:
+            raise ProtocolError(f"found {chr(char)!a} between JSON values")
+        elif char == CLOSE_ARRAY:
+            self._state = _AFTER_ARRAY
+        return True
+
+    def _read_value(self, text: str, start: int) -> int:
+        # Stopping at the byte limit makes the first limit passed the one reported, however cut.
+        room = self._max_bytes - self._value.size()
+        stop = min(len(text), start + room + 1)
+        if self._state == _IN_SCALAR:
+            end = _scalar_end(text, start, stop)
+        else:
+            end = self._brackets.scan(text, start, stop)
+            if self._brackets.deepest > self._max_depth + self._spare_depth:
+                raise LimitError("max_depth", self._max_depth)
+        if end >= 0:
+            stop = end
+        if stop - start > room:
+            raise LimitError("max_event_bytes", self._max_bytes)
+        self._value.append(text[start:stop])
+        if end >= 0:
+            self._emit()
+        return stop
+
+    def _emit(self) -> None:
+        self._state = _BETWEEN
+        self.on_value(from_octets(self._value.take()))
+
+
+def _is_separator(char: int) -> bool:
+    return char == COMMA or char == CLOSE_ARRAY or char == CLOSE_OBJECT
+
+
+def _scalar_end(text: str, at: int, stop: int) -> int:
+    while at < stop:
+        char = ord(text[at])
+        if is_space(char) or is_opener(char) or _is_separator(char):
+            return at
+        at += 1
+    return -1
+
+
+@final
+class _TextFramer(JSONFramer):
+    def __init__(self, limits: Limits, array: bool, outbox: Outbox) -> None:
+        super().__init__(limits, array)
+        self._outbox = outbox
+
+    def on_value(self, text: str) -> None:
+        self._outbox.put(JSONText(text))
+
+
+@final
+class JSONSplitter(Machine[JSONText]):
+    """Bytes to a `JSONText` for each top-level value: NDJSON, or values simply run together.
+
+    With `array=True`, for each element of one top-level array. EOF flushes a trailing number
+    or literal, and is a `TruncatedError` inside any other value or inside the array.
+    """
+
+    def __init__(self, *, array: bool = False, limits: Limits = DEFAULT_LIMITS) -> None:
+        outbox = Outbox()
+        super().__init__(outbox, _TextFramer(limits, array, outbox))

@@ -1,0 +1,168 @@
+"""Server-sent events, as the WHATWG HTML Standard (9.2.6) reads them.
+
+Each byte is searched once. The limit counts the data held plus the line being read.
+"""
+
+from __future__ import annotations
+
+from typing import ClassVar, Final, final
+
+from .._brackets import SPACE
+from .._errors import LimitError
+from .._limits import DEFAULT_LIMITS, Limits
+from .._machine import Framer, Machine, Outbox
+from .._record import Record
+from .._text import TextBuffer
+from ._octets import BOM, from_octets
+
+_MAX_RETRY_DIGITS: Final = 640  # The least that `int` can be set to accept.
+
+
+@final
+class ServerSentEvent(Record):
+    """One event. `id` is the last event ID in force, which carries over from earlier events."""
+
+    __slots__ = ("_data", "_event", "_id")
+    __match_args__: ClassVar = ("event", "data", "id")
+
+    def __init__(self, event: str = "message", data: str = "", id: str = "") -> None:
+        self._event = event
+        self._data = data
+        self._id = id
+
+    @property
+    def event(self) -> str:
+        return self._event
+
+    @property
+    def data(self) -> str:
+        return self._data
+
+    @property
+    def id(self) -> str:
+        return self._id
+
+
+class SSEFramer(Framer):
+    """Reads lines and fields. A subclass says what becomes of an event."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.retry: int | None = None
+        self.last_event_id = ""
+        self._max_bytes: int = limits.max_event_bytes
+        self._line = TextBuffer()
+        self._data = TextBuffer()
+        self._data_lines = 0
+        self._event = ""
+        self._id = ""
+        self._at_start = True
+        self._after_return = False
+
+    def on_event(self, event: str, data: str) -> None:
+        """`event` is empty if the stream named none."""
+        raise NotImplementedError
+
+    def on_other_line(self, line: str) -> None:
+        """A comment or an unknown field, both of which the standard ignores."""
+
+    def feed(self, data: bytes) -> None:
+        text = data.decode("latin-1")
+        if self._after_return or "\r" in text:
+            text = self._unify_line_ends(text)
+        start = 0
+        while start < len(text):
+            end = text.find("\n", start)
+            stop = len(text) if end < 0 else end
+            held = self._line.size()
+            if self._data.size() + held + stop - start > self._max_bytes:
+                raise LimitError("max_event_bytes", self._max_bytes)
+            if end < 0:
+                self._line.append(text[start:])
+            elif held > 0 or self._at_start:
+                self._line.append(text[start:end])
+                self._read_held_line()
+            else:
+                self._read_line(text, start, end)
+            start = stop + 1
+
+    def eof(self) -> None:
+        pass
+
+    def _unify_line_ends(self, text: str) -> str:
+        rest = text.removeprefix("\n") if self._after_return else text
+        self._after_return = text.endswith("\r")
+        return rest.replace("\r\n", "\n").replace("\r", "\n")
+
+    def _read_held_line(self) -> None:
+        line = self._line.take()
+        if self._at_start:
+            self._at_start = False
+            line = line.removeprefix(BOM)
+        self._read_line(line, 0, len(line))
+
+    def _read_line(self, text: str, start: int, end: int) -> None:
+        if start == end:
+            self._dispatch()
+            return
+        colon = text.find(":", start, end)
+        name = text[start : end if colon < 0 else colon]
+        begin = end if colon < 0 else colon + 1
+        if begin < end and ord(text[begin]) == SPACE:
+            begin += 1
+        value = text[begin:end]
+        if name == "data":
+            self._add_data(value)
+        elif name == "event":
+            self._event = from_octets(value)
+        elif name == "id":
+            if "\0" not in value:
+                self._id = from_octets(value)
+        elif name == "retry":
+            if value.isdecimal() and len(value) <= _MAX_RETRY_DIGITS:
+                self.retry = int(value)
+        else:
+            self.on_other_line(text[start:end])
+
+    def _add_data(self, value: str) -> None:
+        if self._data_lines > 0:
+            self._data.append("\n")
+        self._data.append(value)
+        self._data_lines += 1
+
+    def _dispatch(self) -> None:
+        self.last_event_id = self._id
+        event = self._event
+        self._event = ""
+        if self._data_lines > 0:
+            self._data_lines = 0
+            self.on_event(event, from_octets(self._data.take()))
+
+
+@final
+class _EventFramer(SSEFramer):
+    def __init__(self, limits: Limits, outbox: Outbox) -> None:
+        super().__init__(limits)
+        self._outbox = outbox
+
+    def on_event(self, event: str, data: str) -> None:
+        self._outbox.put(ServerSentEvent(event or "message", data, self.last_event_id))
+
+
+@final
+class SSEParser(Machine[ServerSentEvent]):
+    """Bytes to `ServerSentEvent`s. An event that lacks its blank line at EOF is discarded."""
+
+    def __init__(self, *, limits: Limits = DEFAULT_LIMITS) -> None:
+        outbox = Outbox()
+        self._fields = _EventFramer(limits, outbox)
+        super().__init__(outbox, self._fields)
+
+    @property
+    def retry(self) -> int | None:
+        """The last valid reconnection time received, in milliseconds."""
+        return self._fields.retry
+
+    @property
+    def last_event_id(self) -> str:
+        """What to send as `Last-Event-ID` on reconnecting, given all input so far."""
+        return self._fields.last_event_id

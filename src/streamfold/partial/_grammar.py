@@ -1,0 +1,246 @@
+"""The grammar of JSON, as a state machine that can pause at any character.
+
+It is iterative, and reads each character once. Only an escape or a literal that a delta cuts is
+carried over and read again, which is a dozen characters at most.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Final, final
+
+import msgspec
+
+from .._brackets import (
+    BACKSLASH,
+    CLOSE_ARRAY,
+    CLOSE_OBJECT,
+    COLON,
+    COMMA,
+    OPEN_ARRAY,
+    OPEN_OBJECT,
+    QUOTE,
+    SPACE,
+    is_space,
+)
+from .._errors import LimitError
+from .._limits import Limits
+from .._outline import Outline
+from .._paths import Pattern
+from .._text import TextBuffer
+from ._document import Document
+from ._escapes import BAD_ESCAPE, INCOMPLETE, is_surrogate, read_character
+
+_VALUE: Final = 0
+_FIRST_ELEMENT: Final = 1
+_KEY: Final = 2
+_FIRST_KEY: Final = 3
+_COLON: Final = 4
+_AFTER_VALUE: Final = 5
+_IN_KEY: Final = 6
+_IN_STRING: Final = 7
+_IN_NUMBER: Final = 8
+_STOPPED: Final = 9
+
+_LITERALS: Final[dict[str, tuple[str, bool | None]]] = {
+    "t": ("true", True),
+    "f": ("false", False),
+    "n": ("null", None),
+}
+_decode: Final = msgspec.json.Decoder().decode
+
+
+@final
+class Grammar:
+    """Reads text into a `Document`. At the first bad character it stops, and says why."""
+
+    def __init__(
+        self, limits: Limits, outline: Outline | None = None, watch: Sequence[Pattern] = ()
+    ) -> None:
+        self.document = Document(limits, outline, watch)
+        self.problem = ""
+        self.problem_at = 0
+        self._max_digits: int = limits.max_number_digits
+        self._state = _VALUE
+        self._offset = 0
+        self._carry = ""
+        self._token = TextBuffer()
+
+    def feed(self, text: str) -> None:
+        if len(self._carry) > 0:
+            text = self._carry + text
+            self._carry = ""
+        at = 0
+        while at < len(text):
+            state = self._state
+            if state == _IN_STRING or state == _IN_KEY:
+                at = self._read_string(text, at)
+            elif state == _IN_NUMBER:
+                at = self._read_number(text, at)
+            elif state == _STOPPED:
+                return
+            elif is_space(ord(text[at])):
+                at += 1
+            else:
+                at = self._read_structure(text, at)
+        self._offset += len(text) - len(self._carry)
+
+    def finish(self) -> None:
+        at_root = self.document.innermost.parent is None
+        if self._state == _IN_NUMBER and at_root:
+            self._close_number(0)
+        if self._state != _STOPPED and not (self._state == _AFTER_VALUE and at_root):
+            self._stop("the text ends before the value does", len(self._carry))
+
+    def _stop(self, problem: str, at: int) -> int:
+        self._state = _STOPPED
+        self.problem = problem
+        self.problem_at = self._offset + at
+        return at
+
+    def _unexpected(self, wanted: str, text: str, at: int) -> int:
+        return self._stop(f"expected {wanted} but found {text[at]!r}", at)
+
+    def _read_structure(self, text: str, at: int) -> int:
+        char = ord(text[at])
+        state = self._state
+        if state == _AFTER_VALUE:
+            return self._read_separator(text, at)
+        if state == _COLON:
+            if char != COLON:
+                return self._unexpected("':'", text, at)
+            self._state = _VALUE
+        elif (state == _FIRST_ELEMENT and char == CLOSE_ARRAY) or (
+            state == _FIRST_KEY and char == CLOSE_OBJECT
+        ):
+            self._close_container(at)
+        elif state == _VALUE or state == _FIRST_ELEMENT:
+            return self._read_value(text, at)
+        elif char == QUOTE:
+            self._state = _IN_KEY
+        else:
+            return self._unexpected("a key in double quotes", text, at)
+        return at + 1
+
+    def _read_separator(self, text: str, at: int) -> int:
+        char = ord(text[at])
+        node = self.document.innermost
+        if node.parent is None:
+            return self._unexpected("nothing after the value", text, at)
+        closer = CLOSE_ARRAY if node.keys is None else CLOSE_OBJECT
+        if char == COMMA:
+            self._state = _VALUE if node.keys is None else _KEY
+        elif char == closer:
+            self._close_container(at)
+        else:
+            return self._unexpected(f"',' or {chr(closer)!r}", text, at)
+        return at + 1
+
+    def _close_container(self, at: int) -> None:
+        self.document.close_container(self._offset + at + 1)
+        self._state = _AFTER_VALUE
+
+    def _close_scalar(self, value: object, stop: int) -> None:
+        self.document.close_scalar(value, self._offset + stop)
+        self._state = _AFTER_VALUE
+
+    def _read_value(self, text: str, at: int) -> int:
+        char = ord(text[at])
+        is_number = _is_digit(char) or char == ord("-")
+        if not (is_number or char == QUOTE or char == OPEN_OBJECT or char == OPEN_ARRAY):
+            return self._read_literal(text, at)
+        self.document.begin_value(self._offset + at)
+        if is_number:
+            self._state = _IN_NUMBER
+            return at
+        if char == QUOTE:
+            self.document.open_string(self._token)
+            self._state = _IN_STRING
+        else:
+            self.document.open_container(char == OPEN_OBJECT)
+            self._state = _FIRST_KEY if char == OPEN_OBJECT else _FIRST_ELEMENT
+        return at + 1
+
+    def _read_literal(self, text: str, at: int) -> int:
+        if text[at] in _LITERALS:
+            word, value = _LITERALS[text[at]]
+            found = text[at : at + len(word)]
+            if found == word:
+                self.document.begin_value(self._offset + at)
+                self._close_scalar(value, at + len(word))
+                return at + len(word)
+            if word.startswith(found):
+                self._carry = found
+                return len(text)
+        return self._unexpected("a value", text, at)
+
+    def _read_number(self, text: str, start: int) -> int:
+        room = self._max_digits - self._token.size()
+        at = start
+        while at < len(text) and _is_in_number(ord(text[at])):
+            at += 1
+            if at - start > room:
+                raise LimitError("max_number_digits", self._max_digits)
+        self._token.append(text[start:at])
+        if at < len(text):
+            self._close_number(at)
+        return at
+
+    def _close_number(self, stop: int) -> None:
+        literal = self._token.take()
+        try:
+            value = _decode(literal)
+        except msgspec.ValidationError:
+            # Good JSON that no float can show, such as 1e999. A Decimal may yet take it.
+            self.document.freeze()
+            value = 0
+        except msgspec.DecodeError:
+            self._stop(f"{literal!r:.40} is not a number", stop - len(literal))
+            return
+        self._close_scalar(value, stop)
+
+    def _read_string(self, text: str, start: int) -> int:
+        at = start
+        char = 0
+        while at < len(text):
+            char = ord(text[at])
+            if char == QUOTE or char == BACKSLASH or char < SPACE or is_surrogate(char):
+                break
+            at += 1
+        if at > start:
+            self._token.append(text[start:at])
+            self.document.string_grew()
+        if at == len(text):
+            return at
+        if char < SPACE:
+            return self._stop(f"a string holds an unescaped {text[at]!r}", at)
+        if char != QUOTE:
+            return self._read_escape(text, at)
+        if self._state == _IN_KEY:
+            self.document.key = self._token.take()
+            self._state = _COLON
+        else:
+            self._close_scalar(self._token.take(), at + 1)
+        return at + 1
+
+    def _read_escape(self, text: str, at: int) -> int:
+        code, end = read_character(text, at)
+        if code == INCOMPLETE:
+            self._carry = text[at:]
+            return len(text)
+        if code < 0:
+            what = "an invalid escape" if code == BAD_ESCAPE else "half a surrogate pair"
+            return self._stop(f"a string holds {what}", at)
+        self._token.append(chr(code))
+        self.document.string_grew()
+        return end
+
+
+def _is_digit(char: int) -> bool:
+    return ord("0") <= char <= ord("9")
+
+
+def _is_in_number(char: int) -> bool:
+    # Letters count, so that `12px` is one bad number and never shows as 12.
+    is_letter = ord("a") <= char | 0x20 <= ord("z")
+    return _is_digit(char) or is_letter or char == ord(".") or char == ord("-") or char == ord("+")

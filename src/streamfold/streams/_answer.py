@@ -1,0 +1,87 @@
+"""Follows the text of the answer as it grows: its previews, and its watched values."""
+
+from __future__ import annotations
+
+from typing import final
+
+from .._events import Reset
+from .._machine import Outbox
+from .._strict import check_span
+from .._text import TextBuffer
+from ..partial._grammar import Grammar
+from ._target import Target
+from ._unwrap import Unwrapper
+from ._wrapper import WrapperSkipper
+
+
+@final
+class Answer:
+    def __init__(self, target: Target, outbox: Outbox) -> None:
+        self.text = TextBuffer()
+        self._target = target
+        self._outbox = outbox
+        self._unwrapper = Unwrapper()
+        self._start = -1
+        self._grammar = self._new_grammar()
+        self._skipper: WrapperSkipper | None = None
+        self._skipped = 0
+        self._has_shown = False
+
+    def feed(self, delta: str) -> None:
+        self.text.append(delta)
+        self._unwrapper.feed(delta)
+        start = self._unwrapper.start
+        if start != self._start:
+            self._restart(start)
+            delta = self.text.slice(start, self.text.size())
+        elif start < 0:
+            return
+        if self._skipper is not None:
+            skipped = self._skipper.skip(delta)
+            self._skipped += skipped
+            delta = delta[skipped:]
+            if self._skipper.is_past():
+                self._skipper = None
+        self._grammar.feed(delta)
+        self._show()
+
+    def finish(self) -> None:
+        """The text is known to be whole, so a number at its very end is whole too."""
+        self._grammar.finish()
+        self._show()
+
+    def json(self) -> str:
+        """The answer's strict JSON. Raises `InvalidJSONError` or `LimitError`."""
+        text = self.text.text()
+        start, stop = self._unwrapper.span(text)
+        # A preview that read the whole value has held it to the limits already.
+        checked = self._target.wrapper is None
+        return check_span(text, start, stop, self._target.limits, within_limits=checked)
+
+    def _new_grammar(self) -> Grammar:
+        target = self._target
+        return Grammar(target.limits, target.outline, target.patterns)
+
+    def _restart(self, start: int) -> None:
+        if self._has_shown:
+            self._has_shown = False
+            self._outbox.put(Reset("preview"))
+        if self._start >= 0:
+            self._grammar = self._new_grammar()
+        wrapper = self._target.wrapper
+        self._skipper = None if wrapper is None else WrapperSkipper(wrapper)
+        self._skipped = 0
+        self._start = start
+
+    def _show(self) -> None:
+        document = self._grammar.document
+        partial = document.take_change()
+        if partial is not None:
+            self._has_shown = True
+            self._outbox.put(partial)
+        if len(document.spans) > 0:
+            origin = self._start + self._skipped
+            for path, start, stop in document.spans:
+                text = self.text.slice(origin + start, origin + stop)
+                self._outbox.put(self._target.item(path, text))
+            document.spans = []

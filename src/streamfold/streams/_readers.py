@@ -1,0 +1,177 @@
+"""Reads a body in whatever framing it turns out to have.
+
+The dialect does not decide that, since an error may come as bare JSON in place of any stream.
+"""
+
+from __future__ import annotations
+
+import codecs
+from typing import Any, Final, final
+
+from .._brackets import is_closed
+from .._errors import ProtocolError, TruncatedError
+from .._limits import Limits
+from .._machine import Framer
+from ..framing._eventstream import EventStreamFramer
+from ..framing._json import JSONFramer
+from ..framing._octets import from_octets
+from ..framing._sse import SSEFramer
+from ._decoding import ENVELOPE_DEPTH
+from ._diagnosis import LONGEST_OPENING, check_opening
+from ._intake import Intake, as_error
+
+_BLANK: Final = b" \t\r\n"
+_QUOTED_CHARS: Final = 200
+
+
+@final
+class BodyReader(Framer):
+    """Picks a reader by the first bytes."""
+
+    def __init__(self, intake: Intake, limits: Limits) -> None:
+        self._intake = intake
+        self._limits = limits
+        self._opening = b""
+        self._reader: Framer | None = None
+
+    def feed(self, data: bytes) -> None:
+        if self._reader is not None:
+            self._reader.feed(data)
+            return
+        opening = (self._opening + data).removeprefix(codecs.BOM_UTF8).lstrip(_BLANK)
+        self._opening = opening
+        # Only the openings that may still be refused, or be a byte-order mark, need more bytes.
+        if len(opening) >= LONGEST_OPENING or (opening and opening[0] not in b"H\x1f\xef\xfe\xff"):
+            self._choose()
+
+    def eof(self) -> None:
+        if self._reader is None:
+            self._choose()
+        assert self._reader is not None
+        self._reader.eof()
+        self._intake.end(False)
+
+    def _choose(self) -> None:
+        opening = self._opening
+        self._opening = b""
+        check_opening(opening)
+        first = opening[:1]
+        if first == b"{" or first == b"[":
+            self._reader = _JSONReader(self._intake, self._limits, first == b"[")
+        elif first and first < b"\t":
+            # A binary frame starts with its length, whose top byte is small.
+            self._reader = _EventStreamReader(self._intake, self._limits)
+        else:
+            self._reader = _SSEReader(self._intake, self._limits)
+        self._reader.feed(opening)
+
+
+@final
+class TextReader(Framer):
+    """Plain UTF-8. Replacing bad bytes would change the answer, so they are a fault."""
+
+    def __init__(self, intake: Intake) -> None:
+        self._intake = intake
+        self._choice = intake.builder.choice()
+        self._held = b""
+        self._at_start = True
+
+    def feed(self, data: bytes) -> None:
+        if len(self._held) > 0:
+            data = self._held + data
+        try:
+            text, used = codecs.utf_8_decode(data, "strict", False)
+        except UnicodeDecodeError as error:
+            self._add(data[: error.start].decode())
+            raise ProtocolError("the text is not valid UTF-8") from None
+        self._held = data[used:]
+        self._add(text)
+
+    def eof(self) -> None:
+        if len(self._held) > 0:
+            raise TruncatedError("the text ended inside a character")
+        self._intake.end(False)
+
+    def _add(self, text: str) -> None:
+        if self._at_start and len(text) > 0:
+            self._at_start = False
+            text = text.removeprefix("\ufeff")
+        self._choice.add_text(text)
+
+
+@final
+class _JSONReader(JSONFramer):
+    def __init__(self, intake: Intake, limits: Limits, array: bool) -> None:
+        super().__init__(limits, array, ENVELOPE_DEPTH)
+        self._intake = intake
+
+    def on_value(self, text: str) -> None:
+        self._intake.take_text("", text)
+
+
+@final
+class _EventStreamReader(EventStreamFramer):
+    def __init__(self, intake: Intake, limits: Limits) -> None:
+        super().__init__(limits)
+        self._intake = intake
+
+    def on_message(self, headers: dict[str, Any], payload: bytes) -> None:
+        text = payload.decode("utf-8", "replace")
+        kind = headers.get(":message-type")
+        if kind == "exception" or kind == "error":
+            code = headers.get(":exception-type") or headers.get(":error-code")
+            report = str(headers.get(":error-message") or text)
+            raise as_error(self._intake.decoder, report, str(code) if code else None)
+        self._intake.take_text(str(headers.get(":event-type", "")), text)
+
+
+@final
+class _SSEReader(SSEFramer):
+    """SSE as servers really send it, which is more than the standard allows."""
+
+    def __init__(self, intake: Intake, limits: Limits) -> None:
+        super().__init__(limits)
+        self._intake = intake
+        self._bare = _JSONReader(intake, limits, False)
+
+    def on_event(self, event: str, data: str) -> None:
+        self._intake.take_text(event, data)
+
+    def on_other_line(self, line: str) -> None:
+        text = line.lstrip(" \t")
+        if self._bare.in_value() or text.startswith(("{", "[{")):
+            self._dispatch()
+            self._bare.feed(line.encode("latin-1") + b"\n")
+        elif text.startswith(":"):
+            self._intake.keep_alive()
+        elif not text or text.startswith(("data:", "event:")):
+            self._read_line(text, 0, len(text))
+        elif text.startswith("error:"):
+            self._dispatch()
+            raise as_error(self._intake.decoder, from_octets(text.removeprefix("error:").strip()))
+        elif not self._intake.stray:
+            self._intake.stray = from_octets(text[:_QUOTED_CHARS])
+
+    def eof(self) -> None:
+        # The last event counts without its blank line, if it is whole.
+        line = self._line.text().lstrip(" \t")
+        is_cut = line != "" and any(name.startswith(line) for name in ("data:", "event:", "id:"))
+        if line.startswith("error:") and "{" in line:
+            is_cut = not is_closed(line[line.index("{") :])
+        if line and not is_cut:
+            self._read_held_line()
+        is_report = self._event == "error" and not self._data.text().startswith("{")
+        if self._data.size() > 0 and (is_report or self._is_whole()):
+            self._dispatch()
+        self._bare.eof()
+        if is_cut or self._data_lines > 0 or self._event:
+            raise TruncatedError("the stream stopped inside an event")
+
+    def _add_data(self, value: str) -> None:
+        # Some servers leave out the blank line between events.
+        if self._data_lines == 1 and self._is_whole():
+            self._dispatch()
+        super()._add_data(value)
+
+    def _is_whole(self) -> bool:
+        return is_closed(self._data.text())
