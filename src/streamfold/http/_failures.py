@@ -1,0 +1,70 @@
+"""Turns a response that is not a success into a `ProviderError`."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+
+from .._errors import ProviderError
+from .._provider_errors import provider_error
+
+MAX_ERROR_BODY_BYTES = 64 * 1024
+"""How much of an error's body is worth reading. `http_error` ignores the rest."""
+
+_MAX_TEXT_CHARS = 500
+# Local servers take placeholders such as "x" or "ollama" for a key. Hiding those garbles messages.
+_MIN_SECRET_CHARS = 8
+_REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
+
+
+def http_error(
+    status: int, headers: Mapping[str, str], body: bytes, *, secrets: Iterable[str] = ()
+) -> ProviderError:
+    """Build the error for a status other than 2xx. The body may be cut short, or not be JSON.
+
+    Some servers quote the request's key back. Wherever one of `secrets` appears, it is hidden.
+    """
+    hidden = [secret for secret in secrets if len(secret) >= _MIN_SECRET_CHARS]
+    headers = {name.lower(): _redact(value, hidden) for name, value in headers.items()}
+    text = _redact(body[:MAX_ERROR_BODY_BYTES].decode("utf-8-sig", "replace"), hidden)
+
+    if 300 <= status < 400:
+        error = ProviderError(_describe_redirect(status, headers.get("location")), status=status)
+    else:
+        # AWS appends a namespace, as in "ThrottlingException:http://internal.amazon.com/".
+        code = headers.get("x-amzn-errortype", "").partition(":")[0] or None
+        error = provider_error(_read_report(status, text), status=status, code=code)
+        verdict = headers.get("x-should-retry")
+        if verdict in ("true", "false"):
+            error.retryable = verdict == "true"
+
+    request_ids = (headers[name] for name in _REQUEST_ID_HEADERS if name in headers)
+    error.request_id = next(request_ids, error.request_id)
+    error.add_note(f"HTTP {status}, request id {error.request_id or 'unknown'}")
+    return error
+
+
+def _redact(text: str, secrets: list[str]) -> str:
+    for secret in secrets:
+        # Some JSON encoders escape the slash, which base64 keys contain.
+        text = text.replace(secret, "[redacted]").replace(secret.replace("/", r"\/"), "[redacted]")
+    return text
+
+
+def _read_report(status: int, text: str) -> Any:
+    """The decoded JSON, or else one line that sums up the text, such as a proxy's HTML page."""
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError):
+        title = re.search(r"<title>([^<]+)</title>", text, re.IGNORECASE)
+        summary = " ".join((title[1] if title else text).split())[:_MAX_TEXT_CHARS]
+        return summary or f"HTTP {status} with an empty body"
+
+
+def _describe_redirect(status: int, location: str | None) -> str:
+    target = location.partition("?")[0][:_MAX_TEXT_CHARS] if location else "an unnamed address"
+    return (
+        f"the server redirects to {target} (HTTP {status}). Redirects are not followed, so that "
+        "the key stays with the server that it was meant for: correct the base URL"
+    )

@@ -1,0 +1,146 @@
+"""Lets one test, written once as a coroutine, run against all three adapters."""
+
+import functools
+import inspect
+import time
+
+import anyio
+import anyio.to_thread
+import httpx2
+
+import streamfold_io.asyncio
+import streamfold_io.sync
+import streamfold_io.trio
+from streamfold import Model
+
+from .server import PATIENCE
+
+KEY = "sk-test-0123456789abcdef"
+MESSAGES = [{"role": "user", "content": "Hello"}]
+
+
+def chat_model(server):
+    return Model("openai-chat", "m", base_url=f"{server.url}/v1", api_key=KEY)
+
+
+class AsyncAdapter:
+    client_type = httpx2.AsyncClient
+
+    def __init__(self, module, backend):
+        self.module = module
+        self.backend = backend
+
+    def wrap(self, stream):
+        return stream
+
+    def stream_reply(self, model, **keywords):
+        return self.wrap(self.module.stream_reply(model=model, messages=MESSAGES, **keywords))
+
+    def stream_object(self, model, schema, **keywords):
+        stream = self.module.stream_object(
+            model=model, messages=MESSAGES, schema=schema, **keywords
+        )
+        return self.wrap(stream)
+
+    def drive(self, machine, source):
+        return self.wrap(self.module.drive(machine, source))
+
+    async def collect(self, stream):
+        return await self.module.collect_stream_object(stream)
+
+    async def source(self, chunks):
+        """The chunks as this adapter reads them. Closing it closes `chunks`, if a generator."""
+        try:
+            for chunk in chunks:
+                yield chunk
+        finally:
+            if inspect.isgenerator(chunks):
+                chunks.close()
+
+    async def close(self, closeable):
+        await closeable.aclose()
+
+
+class SyncAdapter(AsyncAdapter):
+    client_type = httpx2.Client
+
+    def wrap(self, stream):
+        return InThreads(stream)
+
+    async def collect(self, stream):
+        return await in_thread(self.module.collect_stream_object, stream.stream)
+
+    def source(self, chunks):
+        yield from chunks
+
+    async def close(self, closeable):
+        closeable.close()
+
+
+class InThreads:
+    """A sync stream with an async face. Each call runs in a worker thread."""
+
+    def __init__(self, stream):
+        self.stream = stream
+
+    @property
+    def reply(self):
+        return self.stream.reply
+
+    async def __aenter__(self):
+        await in_thread(self.stream.__enter__)
+        return self
+
+    async def __aexit__(self, *exc_info):
+        self.stream.__exit__(*exc_info)
+
+    def __aiter__(self):
+        return self
+
+    async def __anext__(self):
+        if (event := await in_thread(next, self.stream, None)) is None:
+            raise StopAsyncIteration
+        return event
+
+    async def aclose(self):
+        self.stream.close()
+
+
+async def in_thread(function, *arguments):
+    return await anyio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True)
+
+
+ADAPTERS = {
+    "sync": SyncAdapter(streamfold_io.sync, "asyncio"),
+    "asyncio": AsyncAdapter(streamfold_io.asyncio, "asyncio"),
+    "trio": AsyncAdapter(streamfold_io.trio, "trio"),
+}
+
+
+def on_its_loop(test):
+    """Run a coroutine test on the event loop of its `adapter` fixture."""
+
+    async def bounded(fixtures):
+        with anyio.fail_after(10 * PATIENCE):
+            await test(**fixtures)
+
+    @functools.wraps(test)
+    def run(**fixtures):
+        anyio.run(bounded, fixtures, backend=fixtures["adapter"].backend)
+
+    return run
+
+
+async def eventually(condition):
+    deadline = time.monotonic() + PATIENCE
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        await anyio.sleep(0.002)
+
+
+async def read_all(stream):
+    return [event async for event in stream]
+
+
+def text_of(events):
+    return "".join(event.delta for event in events if event.type == "text-delta")

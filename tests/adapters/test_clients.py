@@ -1,0 +1,176 @@
+"""The default clients, and the caller's own."""
+
+import multiprocessing
+import ssl
+import threading
+
+import anyio
+import httpx2
+import pytest
+import trustme
+
+from streamfold import MisuseError, Model, TransportError, TruncatedError
+from streamfold_io import _pool
+
+from .harness import ADAPTERS, MESSAGES, chat_model, eventually, on_its_loop, read_all, text_of
+from .server import (
+    ENDING,
+    PATIENCE,
+    Server,
+    answer,
+    drop,
+    failure,
+    finish,
+    gzipped,
+    head,
+    send,
+    stall,
+    text,
+    until,
+    wait_until,
+)
+
+GZIPPED = [head(content_encoding="gzip"), finish(b"".join(gzipped(text("ok"), ENDING)))]
+
+
+async def ask(adapter, model, **keywords):
+    return text_of(await read_all(adapter.stream_reply(model, **keywords)))
+
+
+@pytest.mark.parametrize("script", [answer("ok"), GZIPPED], ids=["plain", "gzip"])
+@on_its_loop
+async def test_calls_in_a_row_share_a_connection(adapter, server, model, script):
+    server.play(failure(429, retry_after_ms=1), script)
+    assert [await ask(adapter, model) for _ in range(3)] == ["ok"] * 3
+    assert (server.accepted, server.closed) == (1, 0)
+
+
+@on_its_loop
+async def test_closing_a_finished_stream_spares_the_next_one(adapter, server, model):
+    closed = threading.Event()
+    server.play(answer("a"), [head(), until(closed.is_set), send(text("b")), finish()])
+    first = adapter.stream_reply(model)
+    await read_all(first)
+    async with adapter.stream_reply(model) as second:
+        await first.aclose()
+        closed.set()
+        assert text_of(await read_all(second)) == "b"
+    assert server.accepted == 1
+
+
+@on_its_loop
+async def test_a_connection_that_the_server_closed_is_replaced(adapter, server, model):
+    server.play([*answer("ok"), drop])
+    await ask(adapter, model)
+    await eventually(server.all_closed)
+    assert await ask(adapter, model, retries=0) == "ok"
+
+
+@on_its_loop
+async def test_streams_at_once_pass_httpx2s_limit_and_few_stay_open(adapter, server, model):
+    server.play([head(), until(lambda: len(server.requests) == 110), send(text("a")), finish()])
+    streams = [await adapter.stream_reply(model).__aenter__() for _ in range(110)]
+    assert [text_of(await read_all(stream)) for stream in streams] == ["a"] * 110
+    await eventually(lambda: server.closed >= 10)
+
+
+@on_its_loop
+async def test_default_clients_keep_no_cookies(adapter, server, model):
+    server.play(answer("ok", set_cookie="user=alice"))
+    await ask(adapter, model)
+    await ask(adapter, model)
+    assert "cookie" not in server.requests[1].headers
+
+
+@pytest.mark.parametrize("library", ["asyncio", "trio"])
+def test_connections_end_with_their_event_loop(server, model, library):
+    server.play(answer("ok"))
+    for runs in (1, 2):
+        assert anyio.run(ask, ADAPTERS[library], model, backend=library) == "ok"
+        wait_until(server.all_closed)
+        assert server.accepted == runs
+
+
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
+def test_a_forked_child_opens_its_own_connection(server, model):
+    def call():
+        assert text_of(ADAPTERS["sync"].module.stream_reply(model=model, messages=MESSAGES)) == "ok"
+
+    server.play(answer("ok"))
+    call()
+    child = multiprocessing.get_context("fork").Process(target=call)
+    child.start()
+    child.join(PATIENCE)
+    call()
+    assert (child.exitcode, len(server.requests), server.accepted) == (0, 3, 2)
+
+
+@on_its_loop
+async def test_the_callers_client_adds_its_settings_and_stays_open(adapter, server):
+    client = adapter.client_type(headers={"x-team": "blue"}, params={"v": "2"}, verify=False)
+    model = Model("openai-chat", "m", base_url=f"{server.url}?region=eu")
+    server.play(answer("ok"))
+    assert [await ask(adapter, model, client=client) for _ in range(2)] == ["ok"] * 2
+    request = server.requests[0]
+    assert (request.target, request.headers["x-team"]) == (
+        "/chat/completions?v=2&region=eu",
+        "blue",
+    )
+    assert server.accepted == 1
+    await adapter.close(client)
+
+
+@on_its_loop
+async def test_a_mock_transport_works(adapter, model):
+    transport = httpx2.MockTransport(lambda _: httpx2.Response(200, content=text("ok") + ENDING))
+    assert await ask(adapter, model, client=adapter.client_type(transport=transport)) == "ok"
+
+
+@on_its_loop
+async def test_a_header_that_http_forbids_is_not_quoted(adapter, server, model):
+    client = adapter.client_type(headers={"x-token": "hunter2\n"}, verify=False)
+    with pytest.raises(MisuseError) as caught:
+        await ask(adapter, model, client=client)
+    assert "hunter2" not in str(caught.value)
+    assert caught.value.__context__ is None
+    await adapter.close(client)
+
+
+@pytest.fixture
+def tls_server(tmp_path, monkeypatch):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    _pool._tls_context.cache_clear()
+    with Server(context) as server:
+        yield server
+    _pool._tls_context.cache_clear()
+
+
+@on_its_loop
+async def test_tls_streams_share_a_context_and_close_from_another_task(adapter, tls_server):
+    model = chat_model(tls_server)
+    tls_server.play([head(), stall], answer("ok"))
+    stalled = await adapter.stream_reply(model).__aenter__()
+
+    async def read_until_closed():
+        with pytest.raises(TruncatedError, match="closed"):
+            await anext(stalled)
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(read_until_closed)
+        assert [await ask(adapter, model) for _ in range(2)] == ["ok"] * 2
+        await stalled.aclose()
+    await eventually(lambda: tls_server.closed == 1)
+    assert tls_server.accepted == 2
+    assert _pool._tls_context.cache_info().misses == 1
+
+
+@on_its_loop
+async def test_an_unknown_certificate_is_refused(adapter, tls_server, tmp_path):
+    trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
+    with pytest.raises(TransportError, match="CERTIFICATE_VERIFY_FAILED"):
+        await ask(adapter, chat_model(tls_server), retries=0)
+    assert tls_server.requests == []

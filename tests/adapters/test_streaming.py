@@ -1,0 +1,248 @@
+"""Replies and objects that arrive whole, and bodies that break on the way."""
+
+import json
+import tracemalloc
+import zlib
+
+import anyio
+import attrs
+import pytest
+
+from streamfold import (
+    LimitError,
+    Limits,
+    MisuseError,
+    Model,
+    Options,
+    ProtocolError,
+    ProviderError,
+    SchemaValidationError,
+    TruncatedError,
+)
+
+from .harness import KEY, MESSAGES, eventually, on_its_loop, read_all, text_of
+from .server import (
+    ENDING,
+    answer,
+    chat_event,
+    drop,
+    end,
+    finish,
+    gzipped,
+    head,
+    reset,
+    send,
+    stall,
+    text,
+    until,
+)
+
+
+@attrs.frozen
+class City:
+    name: str
+    population: int
+
+
+@on_its_loop
+async def test_streams_a_reply(adapter, server, model):
+    server.play(answer("Hel", "lo"))
+    async with adapter.stream_reply(model, options=Options(temperature=0.5)) as stream:
+        events = await read_all(stream)
+    assert [event.delta for event in events[:-1]] == ["Hel", "lo"]
+    assert events[-1].reply.text == stream.reply.text == "Hello"
+
+    [request] = server.requests
+    body = json.loads(request.body)
+    assert request.target == "/v1/chat/completions"
+    assert request.headers["authorization"] == f"Bearer {KEY}"
+    assert (body["messages"], body["temperature"]) == (MESSAGES, 0.5)
+
+
+@on_its_loop
+async def test_streams_an_object(adapter, server, model):
+    server.play(answer('{"name": "Os', 'lo", "population"', ": 700000}"))
+    events = await read_all(adapter.stream_object(model, City))
+    partials = [event.value for event in events if event.type == "partial"]
+    assert partials == [{"name": "Os"}, {"name": "Oslo"}, {"name": "Oslo", "population": 700000}]
+    assert events[-1].value == City("Oslo", 700000)
+    sent = json.loads(server.requests[0].body)["response_format"]["json_schema"]["schema"]
+    assert list(sent["properties"]) == ["name", "population"]
+
+
+@on_its_loop
+async def test_undoes_the_requests_rewrite_and_watches_the_callers_paths(adapter, server):
+    def wrapped_list(peer):
+        schema = json.loads(peer.request.body)["response_format"]["json_schema"]["schema"]
+        [key] = schema["properties"]
+        return peer.send(text(json.dumps({key: [1, 2]})))
+
+    server.play([head(), wrapped_list, finish()])
+    model = Model("openai-chat", "m", base_url=server.url)
+    events = await read_all(adapter.stream_object(model, list[int], watch=["[*]"]))
+    assert [event.value for event in events if event.type == "item"] == [1, 2]
+    assert events[-1].value == [1, 2]
+
+
+@on_its_loop
+async def test_reads_an_object_from_a_tool_call(adapter, server, model):
+    function = {"name": "city", "arguments": '{"name": "Oslo", "population": 1}'}
+    call = chat_event({"tool_calls": [{"index": 0, "id": "t1", "function": function}]})
+    server.play([head(), send(call), finish()])
+    done = await adapter.collect(adapter.stream_object(model, City, tool="city"))
+    assert done.value == City("Oslo", 1)
+
+
+@on_its_loop
+async def test_collects_only_the_done(adapter, server, model):
+    server.play(answer('{"name": 1}'))
+    stream = adapter.stream_object(model, City)
+    done = await adapter.collect(stream)
+    assert isinstance(done.error, SchemaValidationError)
+    with pytest.raises(MisuseError, match="read before"):
+        await adapter.collect(stream)
+
+
+@on_its_loop
+async def test_a_provider_string_reads_the_environment(adapter, server, monkeypatch):
+    monkeypatch.setenv("OLLAMA_HOST", server.url)
+    line = {"message": {"role": "assistant", "content": "Hi"}, "done": True}
+    server.play([head(), finish(json.dumps(line).encode() + b"\n")])
+    assert text_of(await read_all(adapter.stream_reply("ollama:qwen3"))) == "Hi"
+    assert server.requests[0].target == "/api/chat"
+
+
+@on_its_loop
+async def test_hands_over_each_event_as_it_arrives(adapter, server, model):
+    events = []
+    server.play([head(), send(text("a")), until(lambda: events), finish()])
+    async for event in adapter.stream_reply(model):
+        events.append(event)
+    assert events[-1].reply.text == "a"
+
+
+@pytest.mark.parametrize(
+    ("keywords", "complaint"),
+    [
+        ({"schema": complex}, "complex"),
+        ({"watch": ["rows["]}, r"rows\["),
+        ({"model": "openai:gpt"}, "OPENAI_API_KEY"),
+        ({"model": 42}, "not int"),
+        ({"options": {"heat": 1}}, "heat"),
+        ({"client": object()}, "httpx2"),
+        ({"timeouts": 5}, "Timeouts"),
+        ({"limits": None}, "Limits"),
+        ({"retries": -1}, "retries"),
+    ],
+)
+def test_a_callers_mistake_raises_at_the_call(adapter, server, model, keywords, complaint):
+    with pytest.raises(MisuseError, match=complaint):
+        adapter.stream_object(**{"model": model, "schema": City, **keywords})
+    assert server.accepted == 0
+
+
+@pytest.mark.parametrize("fault", [drop, reset, end])
+@on_its_loop
+async def test_a_cut_reply_raises_after_its_events(adapter, server, model, fault):
+    events = []
+    server.play([head(), send(text("so far")), until(lambda: events), fault, drop])
+    stream = adapter.stream_reply(model)
+    events.append(await anext(stream))
+    for _ in range(2):  # It goes on failing, and never looks finished.
+        with pytest.raises(TruncatedError) as caught:
+            await anext(stream)
+    assert caught.value.reply.text == text_of(events) == "so far"
+    assert (caught.value.__cause__ is None) == (fault is end)
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize("chunked", [True, False])
+@on_its_loop
+async def test_a_cut_object_is_invalid_even_if_its_json_is_whole(adapter, server, model, chunked):
+    whole = '{"name": "Oslo", "population": 1}'
+    server.play([head(chunked=chunked), send(text(whole)), drop])
+    done = await adapter.collect(adapter.stream_object(model, City))
+    assert isinstance(done.error, TruncatedError)
+    assert done.text == whole
+
+
+@pytest.mark.parametrize(
+    ("payload", "error"),
+    [
+        (b'data: {"error": {"message": "boom"}}\n\n', ProviderError),
+        (b"data: {]\n\n", ProtocolError),
+    ],
+)
+@on_its_loop
+async def test_a_fault_in_the_body_closes_the_socket(adapter, server, model, payload, error):
+    server.play([head(), send(text("a"), payload), stall])
+    stream = adapter.stream_reply(model)
+    with pytest.raises(error):
+        await read_all(stream)
+    await eventually(server.all_closed)
+    assert len(server.requests) == 1
+
+
+@on_its_loop
+async def test_gzip_streams_as_it_arrives(adapter, server, model):
+    events = []
+    first, *rest = gzipped(text("a"), text("b"), ENDING)
+    server.play(
+        [head(content_encoding="gzip"), send(first), until(lambda: events), send(*rest), end]
+    )
+    async for event in adapter.stream_reply(model):
+        events.append(event)
+    assert events[-1].reply.text == "ab"
+
+
+@on_its_loop
+async def test_corrupt_gzip_is_a_cut(adapter, server, model):
+    server.play([head(content_encoding="gzip"), send(gzipped(text("a"))[0], b"\xff" * 20), stall])
+    with pytest.raises(TruncatedError) as caught:
+        await read_all(adapter.stream_reply(model))
+    assert caught.value.reply.text == "a"
+    await eventually(server.all_closed)
+
+
+@pytest.fixture(scope="module")
+def gzip_bomb():
+    """One endless event of 60 MB, which fits in a single read."""
+    return zlib.compress(b"data: " + b"x" * 60_000_000, wbits=31)
+
+
+@pytest.mark.parametrize(("status", "error"), [(200, LimitError), (400, ProviderError)])
+@on_its_loop
+async def test_a_compressed_body_stays_bounded(adapter, server, model, gzip_bomb, status, error):
+    server.play([head(status, content_encoding="gzip"), send(gzip_bomb), stall])
+    tracemalloc.start()
+    try:
+        with pytest.raises(error):
+            await read_all(adapter.stream_reply(model, limits=Limits(max_event_bytes=2_000_000)))
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert peak < 25_000_000
+    await eventually(server.all_closed)
+
+
+@on_its_loop
+async def test_a_slow_consumer_slows_the_reads(adapter, server, model):
+    total, sent = 1000, 0
+
+    async def flood(peer):
+        nonlocal sent
+        chunk = text("x" * 100_000)
+        while sent < total:
+            await peer.send(chunk)
+            sent += 1
+
+    server.play([head(), flood, finish()])
+    async with adapter.stream_reply(model) as stream:
+        await anext(stream)
+        blocked_at = None
+        while blocked_at != sent:
+            blocked_at = sent
+            await anyio.sleep(0.1)
+        assert blocked_at < total / 2  # Only the kernel's buffers took any.
+        while sent == blocked_at:
+            assert (await anext(stream)).type == "text-delta"

@@ -1,0 +1,73 @@
+"""What a type checker must infer for the adapters' users. test_typing.py checks it."""
+
+from collections.abc import AsyncIterator, Iterator
+from typing import Any, assert_type
+
+import attrs
+
+from streamfold import (
+    Invalid,
+    Options,
+    Reply,
+    ReplyDone,
+    ServerSentEvent,
+    SSEParser,
+    StreamfoldError,
+    Valid,
+)
+from streamfold_io import asyncio, sync, trio
+from streamfold_io.testing import ScriptedModel
+
+
+@attrs.frozen
+class Row:
+    name: str
+
+
+class Echo:
+    def stream(self, messages: str, options: Options) -> Iterator[str]:
+        yield messages
+
+
+class AsyncEcho:
+    async def stream(self, messages: str, options: Options) -> AsyncIterator[str]:
+        yield messages
+
+
+def use_sync(chunks: list[bytes]) -> None:
+    with sync.stream_object(model="ollama:m", messages="Hi", schema=Row, retries=0) as stream:
+        for event in stream:
+            if event.type == "done" and event.valid:
+                assert_type(event.value, Row)
+
+    done = sync.collect_stream_object(
+        sync.stream_object(model=Echo(), messages="Hi", schema=list[Row], watch=["[*]"])
+    )
+    assert_type(done, Valid[list[Row]] | Invalid)
+    if not done.valid:
+        assert_type(done.error, StreamfoldError)
+
+    untyped = sync.stream_object(model=ScriptedModel("1"), messages="Hi", schema={"type": "number"})
+    assert_type(sync.collect_stream_object(untyped), Valid[Any] | Invalid)
+
+    for reply_event in sync.stream_reply(model="ollama:m", messages=[{"role": "user"}]):
+        if isinstance(reply_event, ReplyDone):
+            assert_type(reply_event.reply, Reply)
+
+    assert_type(next(sync.drive(SSEParser(), chunks)), ServerSentEvent)
+
+
+async def use_asyncio(chunks: AsyncIterator[bytes]) -> None:
+    async with asyncio.stream_object(model=AsyncEcho(), messages="Hi", schema=list[Row]) as stream:
+        async for event in stream:
+            if isinstance(event, Valid):
+                assert_type(event.value, list[Row])
+
+    assert_type(await anext(asyncio.drive(SSEParser(), chunks)), ServerSentEvent)
+
+
+async def use_trio() -> None:
+    stream = trio.stream_object(model=ScriptedModel("[]"), messages="Hi", schema=list[Row])
+    done = await trio.collect_stream_object(stream)
+    if done.valid:
+        assert_type(done.value, list[Row])
