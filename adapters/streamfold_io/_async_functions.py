@@ -1,6 +1,6 @@
 """The public functions of the asyncio and trio adapters, written once."""
 
-from collections.abc import AsyncIterable, Iterable, Mapping
+from collections.abc import AsyncIterable, Mapping
 from typing import Any, TypeVar, Unpack, overload
 
 import httpx2
@@ -32,6 +32,7 @@ from ._call import (
     ObjectKeywords,
     OptionsLike,
     Planner,
+    Watch,
 )
 from ._exchange import Exchange
 from ._stream import NO_DONE, EventT, wire_receiver
@@ -97,7 +98,7 @@ class AsyncFunctions:
         messages: Messages,
         schema: object,
         options: OptionsLike = None,
-        watch: str | Iterable[str] = (),
+        watch: Watch = (),
         tool: str | None = None,
         limits: Limits = DEFAULT_LIMITS,
         client: httpx2.AsyncClient | None = None,
@@ -125,6 +126,6 @@ async def collect_stream_object(stream: AsyncStream[ObjectEvent[T]]) -> Done[T]:
     """Read a stream to its end, close it, and return only the `Valid` or `Invalid`."""
     async with stream:
         async for event in stream:
-            if isinstance(event, Valid | Invalid):
+            if isinstance(event, (Valid, Invalid)):
                 return event
     raise MisuseError(NO_DONE)

@@ -6,6 +6,7 @@ All three adapters start here, so a caller's mistake raises at once and in the s
 import os
 from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from functools import partial
+from types import EllipsisType
 from typing import Any, Generic, Protocol, TypeAlias, TypedDict, TypeVar
 
 import attrs
@@ -30,6 +31,7 @@ from ._exchange import Exchange
 ClientT = TypeVar("ClientT")
 MachineT = TypeVar("MachineT", bound=ReplyStream | ObjectStream[Any])
 
+Watch: TypeAlias = str | Iterable[str | tuple[str | int | EllipsisType, ...]]
 OptionsLike: TypeAlias = Options | Mapping[str, Any] | None
 Piece: TypeAlias = str | ReplyEvent | Usage | bytes | Mapping[str, Any]
 """What a custom model yields: text, events and usage, or the bytes or payloads of its `dialect`."""
@@ -55,7 +57,7 @@ class ObjectKeywords(TypedDict, Generic[ClientT], total=False):
     """The optional keywords of `stream_object`, which its overloads share."""
 
     options: OptionsLike
-    watch: str | Iterable[str]
+    watch: Watch
     tool: str | None
     limits: Limits
     client: ClientT | None
@@ -98,7 +100,7 @@ class Planner:
         return self._http_call(ReplyStream(model.dialect, limits=self.limits), model, request)
 
     def plan_object(
-        self, schema: object, watch: str | Iterable[str], tool: str | None
+        self, schema: object, watch: Watch, tool: str | None
     ) -> Call[ObjectStream[Any]]:
         build = partial(ObjectStream, schema, watch=watch, limits=self.limits)
         if not isinstance(self.model, str | Model):
@@ -126,17 +128,21 @@ class Planner:
             )
 
         def receive(piece: Any) -> None:
-            if isinstance(piece, bytes | bytearray | memoryview):
+            if isinstance(piece, (bytes, bytearray, memoryview)):
                 machine.receive_data(piece)
             elif isinstance(piece, Mapping):
                 machine.receive_payload(piece)
             else:
                 machine.receive_event(piece)
 
-        options = self.options
-        if not isinstance(options, Options):
-            options = Options(**options or {})
-        return Call(machine, receive, partial(stream, self.messages, options))
+        return Call(machine, receive, partial(stream, self.messages, _as_options(self.options)))
+
+
+def _as_options(options: OptionsLike) -> Options:
+    try:
+        return options if isinstance(options, Options) else Options(**options or {})
+    except TypeError as error:
+        raise MisuseError(f"options must be an Options, or a dict of its fields: {error}") from None
 
 
 def _resolve(model: str | Model) -> Model:

@@ -35,6 +35,7 @@ class BaseStream(Generic[EventT]):
         self, machine: Machine[EventT], receive: Callable[[Any], None], timeouts: Timeouts | None
     ) -> None:
         self._machine = machine
+        self._reply_machine = machine if isinstance(machine, ReplyStream | ObjectStream) else None
         self._receive = receive
         self._events: Iterator[EventT] = machine.events()
         self._closed = False
@@ -45,9 +46,9 @@ class BaseStream(Generic[EventT]):
     @property
     def reply(self) -> Reply:
         """The reply so far. It stays readable after a fault, a cancellation or a close."""
-        if not isinstance(self._machine, ReplyStream | ObjectStream):
+        if self._reply_machine is None:
             raise MisuseError(f"a {type(self._machine).__name__} builds no reply")
-        return self._machine.reply
+        return self._reply_machine.reply
 
     def _take(self, chunk: Any, started: float) -> None:
         """Feed the machine from a read that began at the monotonic time `started`."""
@@ -57,9 +58,9 @@ class BaseStream(Generic[EventT]):
                 self._machine.receive_eof()
             return
         self._receive(chunk)
-        if self._timeouts is None:
+        if self._timeouts is None or self._reply_machine is None:
             return
-        progress = self._machine.progress  # type: ignore[attr-defined]
+        progress = self._reply_machine.progress
         if progress != self._progress:
             self._progress = progress
             self._stalled = 0.0

@@ -3,16 +3,15 @@
 import atexit
 import functools
 import os
-import socket
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import suppress
-from typing import Any
+from contextlib import ExitStack, suppress
 
 import httpx2
 
 from streamfold import MAX_ERROR_BODY_BYTES
 
+from ._breaker import Breaker
 from ._exchange import (
     DRAIN_BYTES,
     DRAIN_SECONDS,
@@ -33,20 +32,21 @@ class HTTPSource(Source):
         self.timeouts = exchange.timeouts
         self._exchange = exchange
         self._client = client
-        self._pool: Pool[httpx2.Client] | None = None
         self._lease: Lease[httpx2.Client] | None = None
         self._response: httpx2.Response | None = None
         self._body: Generator[bytes] | None = None
-        self._breaker: _Breaker | None = None
+        self._breaker = Breaker(None)
         self._interrupted = threading.Event()
+        self._cleanup = ExitStack()
 
     def open(self) -> Iterator[bytes]:
-        if self._client is None:
-            self._pool = _default_pool(os.getpid())
-            self._lease = self._pool.lease(self._exchange.origin)
-        else:
-            self._lease = Lease(self._client, self._exchange.origin)
-        while (delay := self._attempt(self._lease)) is not None:
+        client = self._client
+        if client is None:
+            pool = _default_pool(os.getpid())
+            self._lease = pool.lease(self._exchange.origin)
+            self._cleanup.callback(_give_back, pool, self._lease)
+            client = self._lease.client
+        while (delay := self._attempt(client)) is not None:
             if self._interrupted.wait(delay):
                 return iter(())
         assert self._body is not None
@@ -54,46 +54,43 @@ class HTTPSource(Source):
 
     def interrupt(self) -> None:
         self._interrupted.set()
-        if self._breaker is not None:
-            self._breaker.trip()
+        self._breaker.trip()
 
     def drain(self) -> None:
-        if self._breaker is not None and self._breaker.armed:
+        if self._breaker.armed:
             self._read_briefly(DRAIN_BYTES, DRAIN_SECONDS)
 
     def close(self) -> None:
-        try:
+        with self._cleanup:
             self._close_response()
-        finally:
-            if self._pool is not None and self._lease is not None:
-                for client in self._pool.give_back(self._lease):
-                    client.close()
 
-    def _attempt(self, lease: Lease[httpx2.Client]) -> float | None:
+    def _attempt(self, client: httpx2.Client) -> float | None:
         """Send once. Returns `None` on success, or else the wait before the next attempt."""
+        self._breaker = Breaker(self._lease)
+        if self._interrupted.is_set():  # It tripped the previous breaker, and not this one.
+            return 0
+        response = self._send(client)
+        if isinstance(response, Exception):
+            return self._exchange.delay_after_failure(response)
+        self._response = response
+        self._body = self._read_body(response)
+        self._breaker.attach(response.extensions.get("network_stream"))
+        if response.is_success:
+            return None
+        report = self._read_briefly(MAX_ERROR_BODY_BYTES, ERROR_BODY_SECONDS)
+        self._close_response()
+        return self._exchange.delay_after_status(response, report)
+
+    def _send(self, client: httpx2.Client) -> httpx2.Response | Exception:
         exchange = self._exchange
         request = exchange.build_attempt(
-            lease.client, exchange.sign(), read_timeout=exchange.timeouts.read
+            client, exchange.sign(), read_timeout=exchange.timeouts.read
         )
-        self._breaker = breaker = _Breaker(lease)
-        if self._interrupted.is_set():
-            return 0
-        request.extensions["trace"] = breaker.follow
+        request.extensions["trace"] = self._breaker.follow
         try:
-            self._response = response = lease.client.send(
-                request, stream=True, follow_redirects=False
-            )
-        except NETWORK_FAILURES as error:
-            cause = error
-        else:
-            breaker.attach(response.extensions.get("network_stream"))
-            self._body = self._read_body(response)
-            if response.is_success:
-                return None
-            body = self._read_briefly(MAX_ERROR_BODY_BYTES, ERROR_BODY_SECONDS)
-            self._close_response()
-            return exchange.delay_after_status(response, body)
-        return exchange.delay_after_failure(cause)
+            return client.send(request, stream=True, follow_redirects=False)
+        except NETWORK_FAILURES as cause:
+            return cause
 
     def _read_body(self, response: httpx2.Response) -> Generator[bytes]:
         try:
@@ -104,7 +101,6 @@ class HTTPSource(Source):
     def _read_briefly(self, max_bytes: int, seconds: float) -> bytes:
         """What comes of the body's remainder within these bounds. A failure just ends it."""
         assert self._body is not None
-        assert self._breaker is not None
         data = bytearray()
         # httpcore2 fixes the read time-out when the body starts, so a shorter one needs a timer.
         timer = threading.Timer(seconds, self._breaker.trip)
@@ -127,45 +123,9 @@ class HTTPSource(Source):
                 self._response.close()
 
 
-class _Breaker:
-    """Lets another thread end one attempt, by shutting its socket down.
-
-    That is safe only while the attempt has the socket to itself: on HTTP/1.1, from the first
-    header until the connection returns to its pool. httpcore2's trace events mark both moments.
-    """
-
-    def __init__(self, lease: Lease[httpx2.Client]) -> None:
-        self.armed = False
-        self._lease = lease
-        self._tripped = False
-        self._lock = threading.RLock()
-
-    def follow(self, event: str, details: dict[str, Any]) -> None:
-        with self._lock:
-            if event.endswith((".connect_tcp.complete", ".start_tls.complete")):
-                self.attach(details["return_value"])
-            elif event == "http11.send_request_headers.started":
-                self.armed = True
-                self._shut_down_if_due()
-            elif event == "http11.response_closed.started":
-                self.armed = False
-
-    def attach(self, network_stream: Any) -> None:
-        if network_stream is not None:
-            with self._lock:
-                self._lease.last_socket = network_stream.get_extra_info("socket")
-                self._shut_down_if_due()
-
-    def trip(self) -> None:
-        with self._lock:
-            self._tripped = True
-            self._shut_down_if_due()
-
-    def _shut_down_if_due(self) -> None:
-        if self._tripped and self.armed and self._lease.last_socket is not None:
-            with suppress(OSError):
-                # SSLSocket's own method would also drop the TLS layer under the reader.
-                socket.socket.shutdown(self._lease.last_socket, socket.SHUT_RDWR)
+def _give_back(pool: Pool[httpx2.Client], lease: Lease[httpx2.Client]) -> None:
+    for client in pool.give_back(lease):
+        client.close()
 
 
 @functools.cache

@@ -68,6 +68,7 @@ class Stream(BaseStream[EventT]):
         self._chunks: Iterator[Any] | None = None
         self._in_use = threading.Lock()
         self._release = weakref.finalize(self, source.close)
+        self._release.atexit = False  # A daemon thread may still be reading.
 
     def __enter__(self) -> Self:
         if self._chunks is None:

@@ -30,6 +30,7 @@ from ._call import (
     ObjectKeywords,
     OptionsLike,
     Planner,
+    Watch,
 )
 from ._exchange import Exchange
 from ._stream import NO_DONE, EventT, wire_receiver
@@ -95,7 +96,7 @@ def stream_object(
     messages: Messages,
     schema: object,
     options: OptionsLike = None,
-    watch: str | Iterable[str] = (),
+    watch: Watch = (),
     tool: str | None = None,
     limits: Limits = DEFAULT_LIMITS,
     client: httpx2.Client | None = None,
@@ -115,7 +116,7 @@ def collect_stream_object(stream: Stream[ObjectEvent[T]]) -> Done[T]:
     """Read a stream to its end, close it, and return only the `Valid` or `Invalid`."""
     with stream:
         for event in stream:
-            if isinstance(event, Valid | Invalid):
+            if isinstance(event, (Valid, Invalid)):
                 return event
     raise MisuseError(NO_DONE)
 

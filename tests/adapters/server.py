@@ -209,7 +209,10 @@ class Server:
         finally:
             writer.transport.abort()
             self._tasks.discard(asyncio.current_task())
-            self.closed += 1
+            self._loop.call_soon(self._count_close)  # The socket closes on the next turn too.
+
+    def _count_close(self):
+        self.closed += 1
 
     async def _read_request(self, reader):
         first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")

@@ -122,6 +122,21 @@ def test_asyncio_task_cancel(server, model, also_closed):
     asyncio.run(main())
 
 
+def test_asyncio_task_cancel_at_any_step_leaks_nothing(server, model):
+    async def main():
+        for steps in range(25):
+            task = asyncio.create_task(read_all(ASYNCIO.stream_reply(model)))
+            for _ in range(steps):
+                await asyncio.sleep(0)
+            task.cancel()
+            with pytest.raises(asyncio.CancelledError):
+                await task
+        await eventually(server.all_closed)
+
+    server.play(UNFINISHED)
+    asyncio.run(main())
+
+
 def test_asyncio_timeout_works_before_and_after_the_streams_own(server, model):
     async def main():
         stream = await ASYNCIO.stream_reply(model).__aenter__()

@@ -121,6 +121,41 @@ async def test_the_callers_client_adds_its_settings_and_stays_open(adapter, serv
 
 
 @on_its_loop
+async def test_closing_wakes_a_reader_on_the_callers_reused_connection(adapter, server, model):
+    client = adapter.client_type(verify=False)
+    server.play(answer("ok"), [head(), stall])
+    await ask(adapter, model, client=client)
+    stream = await adapter.stream_object(model, list[int], client=client).__aenter__()
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(read_all, stream)
+        await anyio.sleep(0.03)
+        await stream.aclose()
+    await eventually(server.all_closed)
+    assert server.accepted == 1
+    await adapter.close(client)
+
+
+@on_its_loop
+async def test_a_close_spares_a_connection_that_has_passed_to_another_stream(
+    adapter, server, model
+):
+    client = adapter.client_type(verify=False)
+    closed = threading.Event()
+    held = [head(), until(closed.is_set), send(text("ok")), finish()]
+    server.play(failure(429, retry_after=100), held)
+    retrying = adapter.stream_object(model, list[int], client=client)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(read_all, retrying)
+        await eventually(lambda: server.requests)
+        await anyio.sleep(0.05)
+        async with adapter.stream_reply(model, client=client) as other:
+            await retrying.aclose()
+            closed.set()
+            assert text_of(await read_all(other)) == "ok"
+    await adapter.close(client)
+
+
+@on_its_loop
 async def test_a_mock_transport_works(adapter, model):
     transport = httpx2.MockTransport(lambda _: httpx2.Response(200, content=text("ok") + ENDING))
     assert await ask(adapter, model, client=adapter.client_type(transport=transport)) == "ok"

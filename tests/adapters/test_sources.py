@@ -91,6 +91,11 @@ async def test_a_custom_models_iterator_is_closed_on_break(adapter):
     assert inspect.getgeneratorstate(pieces) == inspect.GEN_CLOSED
 
 
+def test_a_custom_models_options_are_checked_at_the_call(adapter):
+    with pytest.raises(MisuseError, match="heat"):
+        adapter.stream_reply(ScriptedModel("a"), options={"heat": 1})
+
+
 @on_its_loop
 async def test_one_stream_can_be_anothers_model(adapter):
     inner = adapter.module.stream_reply(model=ScriptedModel("[1, 2]"), messages=MESSAGES)
@@ -102,7 +107,7 @@ async def test_one_stream_can_be_anothers_model(adapter):
 async def test_closing_interrupts_an_async_custom_model(adapter):
     stream = adapter.stream_object(ScriptedModel("[1]", delay=3600), list[int])
     async with anyio.create_task_group() as tasks:
-        tasks.start_soon(lambda: close_when_blocked(stream))
+        tasks.start_soon(close_when_blocked, stream)
         assert not (await adapter.collect(stream)).valid
 
 

@@ -18,7 +18,7 @@ class Timeouts:
     """Without a single byte. Some models think for minutes before they send one."""
 
     progress: float | None = 1800.0
-    """Without anything but keep-alives."""
+    """Without the reply growing, as when only keep-alives come."""
 
     def __attrs_post_init__(self) -> None:
         for name, seconds in attrs.asdict(self).items():
