@@ -12,8 +12,8 @@ class Limits:
     max_event_bytes: int = 128 * 1024 * 1024
     """One SSE event, JSON text or binary frame. Real image events pass 40 MB."""
 
-    max_reply_chars: int = 150_000_000
-    """All that a reply holds: text, reasoning, arguments and native data such as images."""
+    max_reply_bytes: int = 160 * 1024 * 1024
+    """All that a reply holds: its text as UTF-8, and native data such as images."""
 
     max_depth: int = 256
     """Arrays and objects inside one another."""

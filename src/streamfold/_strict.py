@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Final
 
 import msgspec
 
-from ._errors import InvalidJSONError
+from ._errors import InvalidJSONError, LimitError
 from ._limits import DEFAULT_LIMITS, Limits
 from .partial._grammar import Grammar
 
@@ -41,7 +42,10 @@ def check_span(text: str, start: int, stop: int, limits: Limits, *, within_limit
     grammar.finish()
     if is_valid:
         return span
-    raise invalid_json(grammar.problem or "nested too deeply", text, start + grammar.problem_at)
+    if not grammar.problem:
+        # Good JSON, but deeper than the interpreter can recurse.
+        raise LimitError("max_depth", sys.getrecursionlimit())
+    raise invalid_json(grammar.problem, text, start + grammar.problem_at)
 
 
 def invalid_json(reason: str, text: str, at: int) -> InvalidJSONError:

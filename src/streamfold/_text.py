@@ -28,6 +28,9 @@ class Segments:
         self._segments.append(segment)
         self._starts.append(start)
 
+    def joined_with(self, tail: str) -> str:
+        return "".join([*self._segments, tail])
+
     def slice(self, start: int, stop: int) -> str:
         pieces: list[str] = []
         index: int = bisect_right(self._starts, start) - 1
@@ -84,12 +87,15 @@ class TextBuffer:
         return marked_slice(self.head, self.settled, self.tail, start, stop)
 
     def text(self) -> str:
-        return self.tail if self.head is None else self.head.slice(0, self.settled) + self.tail
+        """The whole text, which then takes the place of its pieces. Earlier marks stay good."""
+        if self.head is not None:
+            self.tail = self.head.joined_with(self.tail)
+            self.head = None
+            self.settled = 0
+        return self.tail
 
     def take(self) -> str:
-        """Return the text and start afresh. Earlier marks stay good."""
+        """Return the text and start afresh."""
         text = self.text()
-        self.head = None
-        self.settled = 0
         self.tail = ""
         return text

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any, Final, final
 
 from .._deltas import ReasoningDelta, RefusalDelta, TextDelta
@@ -15,8 +14,6 @@ TEXT: Final = "text"
 COMMENTARY: Final = "commentary"
 REASONING: Final = "reasoning"
 REFUSAL: Final = "refusal"
-
-_find_surrogate: Final = re.compile("[\ud800-\udfff]").search
 
 
 class Block(Leaf):
@@ -46,10 +43,16 @@ class GrowingBlock(Block):
 
     def append(self, delta: str) -> None:
         """Add text and emit its event. An empty delta does nothing."""
-        if len(self._half) > 0 or (not delta.isascii() and _find_surrogate(delta)):
-            delta = self._mend(self._half + delta)
-        if len(delta) > 0:
-            self._ledger.count_text(len(delta))
+        size = len(delta)
+        if len(self._half) > 0 or not delta.isascii():
+            delta = self._half + delta
+            try:
+                size = len(delta.encode())
+            except UnicodeEncodeError:
+                delta = self._mend(delta)
+                size = len(delta.encode())
+        if size > 0:
+            self._ledger.count_text(size)
             self._text.append(delta)
             self._emit(delta)
 

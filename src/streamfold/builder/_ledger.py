@@ -10,7 +10,7 @@ from .._machine import Sink
 
 # Ids, usage and the like are free, so that a small limit is a limit on what the model wrote.
 _FREE_NATIVE: Final = 65536
-# In memory a value costs far more than its text, so each counts as some characters.
+# In memory a value costs far more than its text, so each counts as some bytes.
 _SCALAR_WEIGHT: Final = 8
 _CONTAINER_WEIGHT: Final = 32
 
@@ -21,14 +21,14 @@ class Ledger:
         self.limits = limits
         self.sink = sink
         self.progress = 0
-        self._max_chars: int = limits.max_reply_chars
+        self._max_bytes: int = limits.max_reply_bytes
         self._text = 0
         self._native = -_FREE_NATIVE
         self._parts = 0
         self._calls = 0
 
-    def count_text(self, chars: int) -> None:
-        self._text += chars
+    def count_text(self, size: int) -> None:
+        self._text += size
         self._check()
 
     def count_native(self, weight: int) -> None:
@@ -49,12 +49,12 @@ class Ledger:
 
     def _check(self) -> None:
         self.progress += 1
-        if self._text + max(self._native, 0) > self._max_chars:
-            raise LimitError("max_reply_chars", self._max_chars)
+        if self._text + max(self._native, 0) > self._max_bytes:
+            raise LimitError("max_reply_bytes", self._max_bytes)
 
 
 def weigh(value: Any) -> int:
-    """What a JSON value counts for against `max_reply_chars`."""
+    """What a JSON value counts for against `max_reply_bytes`."""
     if isinstance(value, str):
         return _SCALAR_WEIGHT + len(value)
     weight = _CONTAINER_WEIGHT

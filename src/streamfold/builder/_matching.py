@@ -28,7 +28,7 @@ class CallMatcher:
             call = known or (None if id or name else self._last)
             if call is None or (name and name != call.name):
                 return None
-            return call if call.is_open() or (call.is_empty() and known and not name) else None
+            return call if call.is_open() or (call.is_empty() and not name) else None
         if known is not None and call.id != id:
             call = known
         return None if self._begins_another(call, id, name, arguments) else call

@@ -71,8 +71,15 @@ def _as_dict(value: Any) -> Any:
 
 
 def _is_deeper(value: object, depth: int) -> bool:
-    if isinstance(value, dict):
-        value = list(value.values())
-    if not isinstance(value, (list, tuple)):
-        return False
-    return depth == 0 or any(_is_deeper(child, depth - 1) for child in value)
+    level = [value]
+    for _ in range(depth):
+        inner: list[object] = []
+        for container in level:
+            if isinstance(container, dict):
+                inner.extend(container.values())
+            elif isinstance(container, (list, tuple)):
+                inner.extend(container)
+        if not inner:
+            return False
+        level = inner
+    return True

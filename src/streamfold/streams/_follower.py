@@ -84,4 +84,4 @@ class Follower(Sink):
             parts = [part for part in reply.parts if isinstance(part, TextPart)]
             return "".join([part.text for part in parts if not part.commentary])
         calls = [call for call in reply.tool_calls if call.name == self._tool]
-        return calls[0].arguments or ("{}" if calls[0].complete else "") if calls else ""
+        return (calls[0].arguments or "{}") if calls and calls[0].complete else ""

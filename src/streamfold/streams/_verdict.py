@@ -24,7 +24,7 @@ def trusted_json(answer: Answer, reply: Reply, tool: str | None) -> str:
     try:
         _check_calls(reply, tool, answer.text.size() == 0)
         text = answer.json()
-    except SchemaValidationError as error:
+    except (SchemaValidationError, TruncatedError) as error:
         if is_cut:
             raise TokenLimitError(cut) from error
         raise

@@ -116,8 +116,10 @@ class OutputItem:
         holder, field, _ = PART_TYPES[part_type]
         parts = [part for part in objects_at(self.native, holder) if part.get("type") == part_type]
         blocks = self._blocks.setdefault(part_type, {})
-        streamed = [block.render() for block in blocks.values()]
         texts = [text_at(part, field) for part in parts]
+        if not any(texts) and not relabelled:
+            return
+        streamed = [block.render() for block in blocks.values()]
         if not any(texts):
             texts = streamed
         if blocks and not relabelled and "".join(texts).startswith("".join(streamed)):

@@ -1,0 +1,211 @@
+"""Chat Completions: what compatible servers do that no recording shows."""
+
+import pytest
+
+from streamfold import (
+    FinishReason,
+    OtherContent,
+    ReplyBuilder,
+    ReplyStream,
+    Reset,
+    ToolCallDelta,
+    ToolCallEnd,
+    ToolCallStart,
+    TruncatedError,
+    Usage,
+)
+from tests.support.feeding import run, run_every_way
+from tests.support.wire import call_chunk, chat, chunk, sse
+
+
+def fold(*payloads):
+    return run_every_way(lambda: ReplyStream("openai-chat"), sse(*payloads))
+
+
+def reply_of(*payloads, finish="stop"):
+    return fold(*payloads, chunk(finish=finish), "[DONE]").last.reply
+
+
+def test_the_builder_takes_pieces_at_sparse_indexes():
+    builder = ReplyBuilder()
+    builder.choice(10**30).add_text("far")
+    builder.choice(0).add_text("Hel")
+    builder.choice(0).add_text("lo")
+    builder.choice(0).add_tool_call('{"city":"Paris"}', index=10**30, name="get_weather")
+    builder.choice(0).finish("STOP")
+    reply = builder.build()
+    assert [(choice.index, choice.text) for choice in reply.choices] == [
+        (0, "Hello"),
+        (10**30, "far"),
+    ]
+    assert (reply.tool_calls[0].name, reply.tool_calls[0].parse()) == (
+        "get_weather",
+        {"city": "Paris"},
+    )
+    assert (reply.finish_reason, reply.native_finish_reason) == (FinishReason.TOOL_CALLS, "STOP")
+
+
+FRAGMENTS = {
+    "interleaved": [(0, "a", "f", ""), (1, "b", "f", '{"n"'), (0, "", "", '{"n":1}'), (1, "", "", ":2}")],
+    "interleaved by id alone": [(None, "a", "f", '{"n"'), (None, "b", "f", ""), (None, "b", "", '{"n":2}'), (None, "a", "", ":1}")],
+    "no labels but the name": [(None, "", "f", '{"n":'), (None, "", "", "1}"), (None, "", "f", '{"n":2}')],
+    "a bare header between": [(0, "", "f", '{"n":1}'), (0, "", "f", ""), (0, "", "", '{"n"'), (0, "", "", ":2}")],
+    "one id for all": [(0, "a", "f", '{"n":1}'), (1, "a", "f", '{"n":2}')],
+    "one id and one index": [(0, "a", "f", '{"n":1}'), (0, "a", "f", '{"n":2}')],
+    "an id for each fragment": [(0, "a", "f", '{"n"'), (0, "b", "", ":1}"), (1, "c", "f", '{"n"'), (1, "d", "f", ":2}")],
+    "an index for each fragment": [(0, "a", "f", '{"n"'), (1, "", "", ":1}"), (2, "b", "f", '{"n"'), (3, "", "", ":2}")],
+    "an index for each fragment, after a bare header": [(0, "a", "f", ""), (1, "", "", '{"n":1}'), (2, "b", "f", ""), (3, "", "", '{"n":2}')],
+    "the name comes late": [(0, "a", "", '{"n"'), (0, "", "f", ":1}"), (1, "b", "", ""), (1, "", "f", '{"n":2}')],
+    "sent again whole": [(0, "a", "f", '{"n"'), (0, "", "", ":1}"), (0, "a", "f", '{"n":1}'), (1, "b", "f", '{"n":2}')],
+    "labels again at the end": [(0, "a", "f", '{"n":1}'), (0, "a", "f", ""), (1, "b", "f", '{"n":2}'), (1, "", "f", "")],
+    "a placeholder first": [(0, "a", "f", "{}"), (0, "", "", '{"n":1}'), (1, "b", "f", '{"n":2}')],
+    "arguments as an object": [(0, "a", "f", {"n": 1}), (1, "b", "f", {"n": 2})],
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("fragments", FRAGMENTS.values(), ids=FRAGMENTS)
+def test_fragments_find_their_calls(fragments):
+    chunks = [call_chunk(text, name, index=index, id=id) for index, id, name, text in fragments]
+    result = fold(*chunks, chunk(finish="tool_calls"), "[DONE]")
+    calls = result.last.reply.tool_calls
+    assert [(call.name, call.parse()) for call in calls] == [("f", {"n": 1}), ("f", {"n": 2})]
+    ends = sorted(result.of(ToolCallEnd), key=lambda end: end.index)
+    assert tuple(end.call for end in ends) == calls
+    for end in ends:
+        kinds = (ToolCallStart, ToolCallDelta, ToolCallEnd)
+        start, *deltas, last = [event for event in result.of(kinds) if event.index == end.index]
+        assert (start.name, last) == ("f", end)
+        assert "".join(delta.delta for delta in deltas) == end.call.arguments
+
+
+def test_a_name_may_come_in_pieces():
+    reply = reply_of(call_chunk("", "get_", index=0, id="a"), call_chunk("{}", "time", index=0))
+    assert [call.name for call in reply.tool_calls] == ["get_time"]
+
+
+def test_a_call_ends_as_soon_as_the_next_one_starts():
+    result = fold(call_chunk("{}", "f", index=0, id="a"), call_chunk('{"x', "g", index=1, id="b"))
+    types = [event.type.removeprefix("tool-call-") for event in result.events]
+    assert types == ["start", "delta", "end", "start", "delta"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "finish"),
+    [('{"a": "}', "length"), ('{"a": 1', "tool_calls"), ("", "length"), ("", "content_filter")],
+)
+def test_a_cut_call_never_ends_and_never_parses(arguments, finish):
+    result = fold(call_chunk(arguments, "f", index=0, id="a"), chunk(finish=finish), "[DONE]")
+    (call,) = result.last.reply.tool_calls
+    assert (result.of(ToolCallEnd), call.arguments) == ([], arguments)
+    with pytest.raises(TruncatedError):
+        call.parse()
+
+
+def test_empty_arguments_parse_as_an_empty_object():
+    (call,) = reply_of(call_chunk(None, "f", index=0, id="a")).tool_calls
+    assert (call.arguments, call.parse()) == ("", {})
+
+
+def test_text_after_a_calls_end_voids_it():
+    first = call_chunk('{"a":1}', "f", index=0, id="a")
+    result = fold(first, chunk(finish="tool_calls"), call_chunk("oops", index=0), "[DONE]")
+    assert [(reset.kind, reset.index) for reset in result.of(Reset)] == [("tool-call", 0)]
+    assert not result.last.reply.tool_calls[0].complete
+
+
+def test_a_delta_offers_the_arguments_so_far_whenever_it_is_read():
+    pieces = [" ", '{"city": "Pa', 'ris", "days', '": 3}']
+    deltas = fold(call_chunk("", "f", index=0), *[call_chunk(p, index=0) for p in pieces]).of(
+        ToolCallDelta
+    )
+    assert deltas[3].partial.value == {"city": "Paris", "days": 3}
+    assert deltas[1].partial.value == {"city": "Pa"}
+    assert deltas[2].partial.patch(since=deltas[1].partial) == [
+        {"op": "append", "path": "/city", "value": "ris"}
+    ]
+    assert deltas[0].partial is None
+
+
+def test_the_deprecated_function_call():
+    reply = reply_of(
+        chunk({"function_call": {"name": "f", "arguments": '{"a"'}}),
+        chunk({"function_call": {"arguments": ":1}"}}),
+        finish="function_call",
+    )
+    assert (reply.tool_calls[0].parse(), reply.finish_reason) == ({"a": 1}, FinishReason.TOOL_CALLS)
+    assert reply.native["choices"][0]["message"]["function_call"] == {
+        "name": "f",
+        "arguments": '{"a":1}',
+    }
+
+
+@pytest.mark.parametrize(
+    ("deltas", "text"),
+    [
+        (["a\ud83c", "\udf4bb"], "a🍋b"),
+        (["\ud83c", "x\udf4b"], "\ufffdx\ufffd"),
+        (["a\ud83c"], "a\ufffd"),
+    ],
+)
+def test_surrogate_halves_are_joined_and_never_handed_out(deltas, text):
+    result = run(ReplyStream("openai-chat"), chat(*deltas))
+    assert "".join(event.delta for event in result.events[:-1]) == result.last.reply.text == text
+
+
+def test_text_may_follow_a_finish_reason():
+    assert fold(chunk({"content": "a"}, "stop"), chunk({"content": "b"})).last.reply.text == "ab"
+
+
+def test_eof_ends_the_stream_only_when_every_choice_has_finished():
+    unfinished = [chunk({"content": "b"}, index=1), chunk({"content": "a"}, "content_filter")]
+    assert isinstance(fold(*unfinished).fault, TruncatedError)
+    reply = fold(*unfinished, chunk(finish="length", index=1)).last.reply
+    assert [(choice.text, choice.finish_reason) for choice in reply.choices] == [
+        ("a", FinishReason.CONTENT_FILTER),
+        ("b", FinishReason.LENGTH),
+    ]
+
+
+def test_unknown_content_is_kept():
+    image = {"type": "image_url", "image_url": {"url": "data:,"}}
+    logprobs = chunk({"content": "c", "label": "same", "images": [image]})
+    logprobs["choices"][0]["logprobs"] = {"content": [{"token": "c"}]}
+    parts = chunk({"content": ["a", {"type": "text", "text": "b"}, image]})
+    reply = reply_of(parts, {"type": "novel"}, logprobs, logprobs)
+    assert reply.text == "abcc"
+    assert [part.kind for part in reply.parts if isinstance(part, OtherContent)] == [
+        "image_url",
+        "novel",
+    ]
+    choice = reply.native["choices"][0]
+    assert choice["logprobs"] == {"content": [{"token": "c"}] * 2}
+    assert (choice["message"]["label"], choice["message"]["images"]) == ("same", [image] * 2)
+
+
+@pytest.mark.parametrize(
+    ("extra", "counts"),
+    [
+        ({}, (10, 5, 15, None, None, None)),
+        (
+            {"prompt_tokens_details": {"cached_tokens": 4, "cache_write_tokens": 2}},
+            (10, 5, 15, 4, 2, None),
+        ),
+        ({"prompt_cache_hit_tokens": 4}, (10, 5, 15, 4, None, None)),
+        (
+            {"total_tokens": 15, "completion_tokens_details": {"reasoning_tokens": 3}},
+            (10, 5, 15, None, None, 3),
+        ),
+        (
+            {"total_tokens": 18, "completion_tokens_details": {"reasoning_tokens": 3}},
+            (10, 8, 18, None, None, 3),
+        ),
+        ({"total_tokens": 40}, (10, 30, 40, None, None, None)),
+    ],
+)
+def test_output_tokens_include_reasoning_however_it_was_counted(extra, counts):
+    native = {"prompt_tokens": 10, "completion_tokens": 5, **extra}
+    assert reply_of(chunk(usage=native)).usage == Usage(*counts, native)
+
+
+def test_usage_that_was_never_reported_is_none():
+    assert reply_of(chunk({"content": "a"})).usage is None

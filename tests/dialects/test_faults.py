@@ -1,0 +1,160 @@
+"""Bodies that are errors, or no stream at all, under HTTP 200."""
+
+import gzip
+import json
+
+import pytest
+
+from streamfold import KeepAlive, ProtocolError, ProviderError, ReplyStream, TruncatedError
+from tests.support.feeding import run_every_way
+from tests.support.payloads import body_of
+from tests.support.wire import candidate, chat, chunk, message, response_event, sse, text_block
+
+HELLO = {
+    "openai-chat": [chunk({"content": "Hi"})],
+    "openai-responses": [response_event("output_text.delta", delta="Hi")],
+    "anthropic": message(*text_block(0, "Hi"))[:-2],
+    "gemini": [candidate({"text": "Hi"})],
+    "gemini-interactions": [
+        {"event_type": "step.start", "step": {"type": "model_output"}},
+        {"event_type": "step.delta", "delta": {"type": "text", "text": "Hi"}},
+    ],
+    "bedrock": [{"contentBlockDelta": {"delta": {"text": "Hi"}}}],
+    "ollama": [{"model": "m", "message": {"content": "Hi"}, "done": False}],
+}
+every_dialect = pytest.mark.parametrize("dialect", HELLO)
+
+
+def fold(dialect, body):
+    return run_every_way(lambda: ReplyStream(dialect), body)
+
+
+@pytest.mark.parametrize("dialect", sorted(HELLO.keys() - {"bedrock"}))
+@pytest.mark.parametrize(
+    ("payload", "code", "retryable"),
+    [
+        ({"error": {"message": "no", "type": "server_error"}}, "server_error", True),
+        ({"error": {"message": "no", "code": 429, "status": "RESOURCE_EXHAUSTED"}}, 429, True),
+        (
+            {"type": "error", "error": {"type": "overloaded_error", "message": "no"}},
+            "overloaded_error",
+            True,
+        ),
+        ({"type": "error", "code": "invalid_prompt", "message": "no"}, "invalid_prompt", False),
+        ({"object": "error", "message": "no", "code": 400}, 400, False),
+        ({"message": "no", "code": 503}, 503, True),
+        ({"error": "no"}, None, False),
+        ({"detail": "no"}, None, False),
+    ],
+)
+def test_an_error_payload_amid_events(dialect, payload, code, retryable):
+    fault = fold(dialect, body_of(dialect, [*HELLO[dialect], payload])).fault
+    assert isinstance(fault, ProviderError)
+    assert (fault.message, fault.code, fault.retryable) == ("no", code, retryable)
+    assert fault.reply.text == "Hi"
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        b"event: error\ndata: no\n\n",
+        b'event: error\ndata: {"message": "no"}',
+        b"error: no\n",
+        b'error: {"message": "no"}',
+        b'{\n\n  "error": {\n    "message": "no"\n  }\n}',
+        b'data: [{"error": {"message": "no"}}]\n\n',
+        b'data: {"choices": [{"error": {"message": "no"}, "finish_reason": "error"}]}\n\n',
+    ],
+)
+def test_an_error_in_any_dress(rest):
+    fault = fold("openai-chat", sse(*HELLO["openai-chat"]) + rest).fault
+    assert (type(fault), fault.message, fault.reply.text) == (ProviderError, "no", "Hi")
+
+
+@every_dialect
+@pytest.mark.parametrize(
+    "body", [b'{"error": {"message": "no"}}', b'\n[{"error": "no"}]', b'{"message":"no"}']
+)
+def test_an_error_in_place_of_the_stream(dialect, body):
+    fault = fold(dialect, body).fault
+    assert (type(fault), fault.message) == (ProviderError, "no")
+
+
+@every_dialect
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        (b"\n<!DOCTYPE html><title>Sign in</title>", "HTML"),
+        (gzip.compress(chat("Hi"), mtime=0), "gzip"),
+        (b"HTTP/1.1 200 OK\r\n\r\n" + chat("Hi"), "HTTP headers"),
+        (chat("Hi").decode().encode("utf-16"), "UTF-16"),
+        (b"Bad Gateway", "Bad Gateway"),
+        (b'{"hello": 1}', "no event"),
+        (b"data: {oops}\n\n", "not JSON"),
+        (b'{"choices": [{"message": {"content": "Hi"}}]}', "not a stream"),
+        (b'{"type": "message", "content": []}', "not a stream"),
+        (b'{"object": "response", "output": []}', "not a stream"),
+        (b'{"output": {"message": {}}, "stopReason": "end_turn"}', "not a stream"),
+    ],
+)
+def test_a_body_that_is_no_stream_is_named(dialect, body, words):
+    fault = fold(dialect, body).fault
+    assert isinstance(fault, ProtocolError)
+    assert words in str(fault)
+
+
+@every_dialect
+@pytest.mark.parametrize("other", HELLO)
+def test_another_dialects_stream_is_named(dialect, other):
+    fault = fold(dialect, body_of(other, HELLO[other])).fault
+    if other == dialect:
+        assert (type(fault), fault.reply.text) == (TruncatedError, "Hi")
+    else:
+        assert (type(fault), repr(other) in str(fault)) == (ProtocolError, True)
+
+
+@every_dialect
+@pytest.mark.parametrize(
+    "body", [b"", b"\r\n", b": ping\n\n", b"data: [DONE]\n\n", sse({"choices": []}, "[DONE]")]
+)
+def test_nothing_is_never_a_success(dialect, body):
+    assert isinstance(fold(dialect, body).fault, TruncatedError | ProtocolError)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda body: b"\xef\xbb\xbf" + body.replace(b"\n", b"\r\n"),
+        lambda body: b"\n\n" + body.replace(b"\n\n", b"\n\n\n\n"),
+        lambda body: body.replace(b"\n\n", b"\n"),
+        lambda body: body.replace(b"\n\n", b"\n \n"),
+        lambda body: body.replace(b"data:", b"  data:"),
+        lambda body: body.rstrip(),
+        lambda body: body + b"data: {garbage\n\n",
+    ],
+)
+def test_sloppy_framing_gives_the_clean_result(change):
+    assert fold("openai-chat", change(chat("a", "b"))) == fold("openai-chat", chat("a", "b"))
+
+
+@pytest.mark.parametrize(
+    "beat", [b": ping\n", b"data:\n\n", b"event: ping\ndata: 1\n\n", sse({"type": "ping"}), sse({})]
+)
+def test_keep_alives_are_no_progress(beat):
+    stream = ReplyStream("openai-chat")
+    stream.receive_data(sse(chunk({"content": "a"}), chunk({"content": ""})))
+    progress = stream.progress
+    stream.receive_data(beat + sse(chunk({"content": ""})))
+    assert (list(stream.events())[1:], stream.progress) == ([KeepAlive()], progress)
+    stream.receive_data(sse(chunk({"content": "b"})))
+    assert stream.progress > progress
+
+
+@pytest.mark.parametrize("delta", [{"content": 5}, {"content": [5]}, {"tool_calls": "x"}, "x"])
+def test_content_of_the_wrong_type_is_never_skipped(delta):
+    assert isinstance(fold("openai-chat", sse(chunk(delta, "stop"))).fault, ProtocolError)
+
+
+def test_a_payload_that_only_python_would_write_is_read():
+    payload = json.dumps(chunk({"content": "a"}, "stop", score=float("-inf")))
+    assert fold("openai-chat", sse(payload)).last.reply.text == "a"

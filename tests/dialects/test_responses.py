@@ -1,0 +1,104 @@
+import pytest
+
+from streamfold import FinishReason, ReplyStream, Reset, TextPart, ToolCallEnd, TruncatedError
+from tests.support.feeding import run_every_way
+from tests.support.wire import response_event as event
+from tests.support.wire import sse
+
+
+def fold(*payloads):
+    return run_every_way(lambda: ReplyStream("openai-responses"), sse(*payloads))
+
+
+def said(text, **fields):
+    return {"type": "message", "content": [{"type": "output_text", "text": text}], **fields}
+
+
+def called(arguments, id="c"):
+    return {"type": "function_call", "call_id": id, "name": "f", "arguments": arguments}
+
+
+def completed(*output):
+    return event("completed", response={"status": "completed", "output": list(output)})
+
+
+@pytest.mark.parametrize("early", [{"phase": "commentary"}, {}])
+def test_commentary_stays_in_the_text_and_is_marked(early):
+    reply = fold(
+        event("output_item.added", output_index=0, item=said("", **early)),
+        event("output_text.delta", output_index=0, delta="Looking. "),
+        event("output_item.done", output_index=0, item=said("Looking. ", phase="commentary")),
+        event("output_item.done", output_index=1, item=said("42", phase="final_answer")),
+        completed(),
+    ).last.reply
+    assert reply.parts == (TextPart("Looking. ", commentary=True), TextPart("42"))
+
+
+@pytest.mark.parametrize(("whole", "resets"), [("abc", []), ("xyz", [Reset("text", "ab")])])
+def test_the_whole_copy_extends_or_replaces_the_deltas(whole, resets):
+    result = fold(event("output_text.delta", delta="ab"), completed(said(whole)))
+    assert (result.last.reply.text, result.of(Reset)) == (whole, resets)
+
+
+def test_a_reply_that_arrives_only_at_its_end():
+    reply = fold(completed(said("a"), called('{"n":1}'))).last.reply
+    assert (reply.text, reply.tool_calls[0].parse()) == ("a", {"n": 1})
+
+
+def test_items_are_not_doubled_when_their_ids_change():
+    items = [said("a", id="1"), said("b", id="2"), called("{}")]
+    done = [event("output_item.done", output_index=at, item=item) for at, item in enumerate(items)]
+    reply = fold(*done, completed(said("a", id="3"), said("b", id="4"), called("{}"))).last.reply
+    assert (reply.text, len(reply.tool_calls)) == ("ab", 1)
+
+
+def test_a_final_list_may_leave_out_a_streamed_item():
+    items = [said("a", id="1"), said("b", id="2")]
+    done = [event("output_item.done", output_index=at, item=item) for at, item in enumerate(items)]
+    assert fold(*done, completed(items[1])).last.reply.text == "ab"
+
+
+def test_calls_with_no_indexes_are_found_by_their_ids():
+    reply = fold(
+        event("output_item.added", item=called("", "a")),
+        event("output_item.added", item=called("", "b")),
+        event("function_call_arguments.delta", item_id="a", delta='{"n":1}'),
+        event("function_call_arguments.delta", item_id="b", delta='{"n":2}'),
+        completed(),
+    ).last.reply
+    assert [(call.id, call.parse()) for call in reply.tool_calls] == [
+        ("a", {"n": 1}),
+        ("b", {"n": 2}),
+    ]
+
+
+def test_a_cut_call_never_ends_though_the_server_says_completed():
+    result = fold(event("output_item.done", item=called('{"n":')), completed(called('{"n":')))
+    assert (result.of(ToolCallEnd), result.last.reply.tool_calls[0].complete) == ([], False)
+
+
+@pytest.mark.parametrize(
+    ("why", "reason"),
+    [
+        ("max_output_tokens", FinishReason.LENGTH),
+        ("content_filter", FinishReason.CONTENT_FILTER),
+        ("something new", FinishReason.UNFINISHED),
+    ],
+)
+def test_incomplete_says_why(why, reason):
+    response = {"status": "incomplete", "incomplete_details": {"reason": why}}
+    reply = fold(event("incomplete", response=response)).last.reply
+    assert (reply.finish_reason, reply.native_finish_reason) == (reason, "incomplete")
+
+
+def test_native_holds_what_arrived_before_a_cut():
+    fault = fold(
+        event("output_item.added", output_index=0, item={"type": "mcp_call", "arguments": ""}),
+        event("mcp_call_arguments.delta", output_index=0, delta='{"q'),
+        event("output_text.delta", output_index=1, delta="a"),
+    ).fault
+    assert isinstance(fault, TruncatedError)
+    assert fault.reply.native["output"] == [
+        {"type": "mcp_call", "arguments": '{"q'},
+        said("a", id=None),
+    ]

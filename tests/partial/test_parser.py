@@ -1,0 +1,148 @@
+import copy
+import json
+import pickle
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamfold import LimitError, Limits, MisuseError, Partial, PartialParser, parse_partial_json
+from tests.support.feeding import json_texts, same_json
+
+NOTHING = object()
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ('{ "title": "Hel', {"title": "Hel"}),
+        ('{ "tags": ["a", "b"', {"tags": ["a", "b"]}),
+        ('{"a', {}),
+        ('{"a": ', {}),
+        ('{"a": "', {"a": ""}),
+        ('{"a": [{', {"a": [{}]}),
+        ("[1, 2", [1]),
+        ("[1, 2 ", [1, 2]),
+        ("[tru", []),
+        ("[true", [True]),
+        ('"a\\', "a"),
+        ('"a\\u00', "a"),
+        ('"a\\ud83c', "a"),
+        ('"a\\ud83c\\udf4b', "a🍋"),
+        ('"a\ud83c', "a"),
+        ('"a\ud83c\udf4b', "a🍋"),
+        ('{"a": 1, "b": 2, "a": "x', {"a": "x", "b": 2}),
+        ("12", 12),
+        ("null", None),
+        ("[12px]", []),
+        ("[1, NaN, 2]", [1]),
+        ("[1, 1e999, 2]", [1]),
+        ('["a\nb"]', ["a"]),
+        ("[1] [2]", [1]),
+    ],
+)
+def test_previews(text, value):
+    assert same_json(parse_partial_json(text, NOTHING), value)
+
+
+@pytest.mark.parametrize("text", ["", "  ", "-", "1e", "tr", "prose"])
+def test_the_default_stands_in_when_nothing_shows(text):
+    assert parse_partial_json(text) is None
+    assert parse_partial_json(text, NOTHING) is NOTHING
+
+
+def test_feed_returns_a_snapshot_only_when_the_value_changed():
+    parser = PartialParser()
+    shown = [parser.feed(piece) for piece in ['{"', 'n": 4', "2", ', "s', '": "a', '"', "}"]]
+    values = [partial and partial.value for partial in shown]
+    assert values == [{}, None, None, {"n": 42}, {"n": 42, "s": "a"}, None, None]
+    assert parser.finish() is None
+
+
+def test_finish_flushes_a_root_number_and_ends_the_text():
+    parser = PartialParser()
+    assert parser.feed("1.5") is None
+    assert parser.finish().value == 1.5
+    assert parser.finish() is None
+    with pytest.raises(MisuseError):
+        parser.feed("0")
+
+
+@pytest.mark.parametrize(
+    ("limit", "fits", "too_much"),
+    [
+        ("max_depth", "[[[", "[[[["),
+        ("max_values", "[1,2]", "[1,2,3]"),
+        ("max_number_digits", "[123]", "[1234"),
+    ],
+)
+def test_a_limit_raises_and_the_parser_stays_failed(limit, fits, too_much):
+    limits = Limits(**{limit: 3})
+    assert PartialParser(limits=limits).feed(fits) is not None
+    parser = PartialParser(limits=limits)
+    for step in (lambda: parser.feed(too_much), lambda: parser.feed(" "), parser.finish):
+        with pytest.raises(LimitError, match=limit):
+            step()
+
+
+def test_depth_is_not_bound_by_the_interpreter():
+    partial = PartialParser(limits=Limits(max_depth=50_000)).feed("[" * 50_000)
+    assert len(partial.path) == 49_999
+    assert isinstance(partial.value[0][0], list)
+
+
+def test_a_snapshot_knows_what_is_still_open():
+    parser = PartialParser()
+    partial = parser.feed('{"title": "A", "rows": [{"n": 1}, {"s": "b')
+    assert partial.path == ("rows", 1, "s")
+    for path in ["title", "rows[0]", ("rows", 0, "n")]:
+        assert partial.is_complete(path)
+    for path in [(), "rows", "rows[1]", "rows[1].s", "rows[2]", "other", "title[0]", "rows.n"]:
+        assert not partial.is_complete(path)
+    parser.feed('"}]}')
+    assert (parser.partial.path, parser.partial.is_complete()) == (None, True)
+    assert partial.path == ("rows", 1, "s")
+
+
+@pytest.mark.parametrize("path", ["rows[*]", "a..b", "a[", 3, (-1,), (True,)])
+def test_a_bad_path_is_the_callers_mistake(path):
+    with pytest.raises(MisuseError):
+        PartialParser().feed("{").is_complete(path)
+
+
+def test_snapshots_share_finished_parts():
+    parser = PartialParser()
+    first, second = parser.feed('[{"a": [1]}, "x'), parser.feed("y")
+    assert first.value[0] is second.value[0]
+    assert first.value is first.value
+
+
+def test_a_snapshot_is_a_value():
+    partial = PartialParser().feed('{"a": ["b')
+    assert pickle.loads(pickle.dumps(partial)) == copy.deepcopy(partial) == partial
+    assert repr(partial) == "Partial(value={'a': ['b']}, path=('a', 0))"
+    match partial:
+        case Partial({"a": [text]}, path):
+            assert (text, path, partial.type) == ("b", ("a", 0), "partial")
+        case _:
+            pytest.fail("no match")
+    with pytest.raises(AttributeError):
+        partial.value = 1
+
+
+def test_a_long_string_reads_the_same_in_any_order():
+    text = "".join(f"{number} é" for number in range(2000))
+    parser = PartialParser()
+    parser.feed('"')
+    partials = {stop: parser.feed(text[stop - 7 : stop]) for stop in range(7, len(text), 7)}
+    for stop in sorted(partials, key=lambda stop: stop * 7919 % 1000):
+        assert partials[stop].value == text[:stop]
+
+
+@given(json_texts(), st.integers(1, 9))
+def test_the_last_preview_is_what_json_loads_gives(text, size):
+    parser = PartialParser()
+    for at in range(0, len(text), size):
+        parser.feed(text[at : at + size])
+    parser.finish()
+    assert same_json(parser.partial.value, json.loads(text))

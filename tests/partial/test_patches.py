@@ -1,0 +1,78 @@
+import copy
+import itertools
+import json
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from streamfold import PartialParser, ProtocolError, apply_patch
+from tests.support.feeding import json_texts, same_json
+
+
+def partials_of(text, size):
+    parser = PartialParser()
+    shown = [parser.feed(text[at : at + size]) for at in range(0, len(text), size)]
+    return [partial for partial in [*shown, parser.finish()] if partial is not None]
+
+
+def test_operations_are_plain_json():
+    parser = PartialParser()
+    first, second = parser.feed('{"a/b~": ["x'), parser.feed('y", 1], "c": {"d": "e')
+    assert first.patch() == [{"op": "add", "path": "", "value": {"a/b~": ["x"]}}]
+    assert second.patch(since=first) == [
+        {"op": "append", "path": "/a~1b~0/0", "value": "y"},
+        {"op": "add", "path": "/a~1b~0/1", "value": 1},
+        {"op": "add", "path": "/c", "value": {"d": "e"}},
+    ]
+    assert second.patch(since=second) == []
+
+
+@given(json_texts(), st.integers(1, 9))
+@example('{"a": {"b": "xy", "b": [1, "z"]}, "c": 1, "a": "again"}', 1)
+@example(json.dumps(["é" * 1500, "b"], ensure_ascii=False), 97)
+def test_a_patch_between_any_two_partials_rebuilds_the_second(text, size):
+    partials = partials_of(text, size)
+    for since, partial in itertools.product(partials[:: 1 + len(partials) // 40], repeat=2):
+        patch = json.loads(json.dumps(partial.patch(since=since)))
+        before = copy.deepcopy((since.value, patch))
+        assert same_json(apply_patch(since.value, patch), partial.value)
+        assert (since.value, patch) == before
+
+
+def test_another_document_replaces_the_root():
+    old, new = PartialParser().feed("[1,"), PartialParser().feed('{"a": "b')
+    assert new.patch(since=old) == [{"op": "add", "path": "", "value": {"a": "b"}}]
+
+
+@pytest.mark.parametrize("rows", [50, 2000])
+def test_a_patch_for_every_token_stays_in_proportion(rows):
+    records = [{"title": f"Item number {n}", "tags": ["red", "tall"]} for n in range(rows)]
+    text = json.dumps({"results": records, "summary": "word " * rows * 5})
+    pairs = itertools.pairwise([None, *partials_of(text, 4)])
+    assert sum(len(json.dumps(new.patch(since=old))) for old, new in pairs) < 25 * len(text)
+
+
+def test_add_follows_rfc_6902_in_arrays():
+    patch = [{"op": "add", "path": "/0", "value": 0}, {"op": "add", "path": "/-", "value": 2}]
+    assert apply_patch([1], patch) == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("op", "path"),
+    [
+        ("remove", "/a"),
+        ("append", "/a"),
+        ("append", "/none"),
+        ("add", "a"),
+        ("add", 1),
+        ("add", "/a/5"),
+        ("add", "/a/-1"),
+        ("add", "/a/00"),
+        ("add", "/a/0/x"),
+        ("add", "/none/x"),
+    ],
+)
+def test_an_operation_that_does_not_fit_is_refused(op, path):
+    with pytest.raises(ProtocolError):
+        apply_patch({"a": ["s"]}, [{"op": op, "path": path, "value": "x"}])

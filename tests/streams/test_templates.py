@@ -1,0 +1,59 @@
+"""Payloads that look like the one before, but must not be read as if they were."""
+
+import json
+
+import pytest
+
+from streamfold import ProtocolError, ReplyStream
+from tests.support.feeding import run
+from tests.support.wire import sse
+
+PLAIN = '{"choices":[{"index":0,"delta":{"content":@}}],"obfuscation":#}'
+
+
+def line(delta='"a"', padding='"x"', shape=PLAIN):
+    return shape.replace("@", delta).replace("#", padding)
+
+
+def from_bytes(lines):
+    return run(ReplyStream("openai-chat"), sse(*lines, "[DONE]"))
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [
+        line('"b","reasoning":"c"'),
+        line('"b"}},{"index":1,"delta":{"content":"c"'),
+        line('"b"', '"x","usage":{"prompt_tokens":1},"p":"y"'),
+        line('"\\"}}],\\"obfuscation\\":\\"x"'),
+        line('"\\u00e9\\n\\\\"'),
+        line('"\\ud83c"'),
+        line('""'),
+        line("null"),
+        line('[{"type":"text","text":"b"}]'),
+        line(padding="null"),
+    ],
+)
+def test_a_payload_that_differs_is_read_in_full(odd):
+    lines = [line(), line(), odd, line(), line()]
+    direct = ReplyStream("openai-chat")
+    run(direct, map(json.loads, lines), "receive_payload")
+    assert from_bytes(lines).last.reply == direct.reply
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        '{"content":@,"choices":[{"delta":{"content":"a"}}]}',
+        '{"content":@,"choices":[{"delta":{"content" :"a"}}]}',
+        '{"content":@,"choices":[{"delta":{"c\\u006fntent":"a"}}]}',
+        '{"choices":[{"delta":{"content":@,"content":"a"}}]}',
+    ],
+)
+def test_another_key_of_the_same_name_is_not_the_delta(shape):
+    assert from_bytes([line(f'"{text}"', shape=shape) for text in "abc"]).last.reply.text == "aaa"
+
+
+@pytest.mark.parametrize("bad", [line('"b'), line('"\\x"'), line(padding='"x'), line(padding="")])
+def test_bad_json_in_a_hole_is_a_fault(bad):
+    assert isinstance(from_bytes([line(), line(), bad]).fault, ProtocolError)
