@@ -35,9 +35,9 @@ class BaseStream(Generic[EventT]):
         self, machine: Machine[EventT], receive: Callable[[Any], None], timeouts: Timeouts | None
     ) -> None:
         self._machine = machine
+        self._events: Iterator[EventT] = machine.events()
         self._reply_machine = machine if isinstance(machine, ReplyStream | ObjectStream) else None
         self._receive = receive
-        self._events: Iterator[EventT] = machine.events()
         self._closed = False
         self._timeouts = timeouts
         self._progress = 0

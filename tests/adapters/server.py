@@ -185,6 +185,10 @@ class Server:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop).result(PATIENCE)
 
     async def _stop(self):
+        # asyncio leaks a connection that it is part way through accepting when the listener closes.
+        self._loop.remove_reader(self._listener.sockets[0].fileno())
+        for _ in range(5):
+            await asyncio.sleep(0)
         self._listener.close()
         while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
             for task in tasks:

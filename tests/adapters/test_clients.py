@@ -3,6 +3,8 @@
 import multiprocessing
 import ssl
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import anyio
 import httpx2
@@ -56,6 +58,24 @@ async def test_closing_a_finished_stream_spares_the_next_one(adapter, server, mo
         closed.set()
         assert text_of(await read_all(second)) == "b"
     assert server.accepted == 1
+
+
+def test_a_close_that_races_the_ending_harms_no_other_thread(server, model):
+    sync = ADAPTERS["sync"].module
+
+    def ask_and_maybe_close(index):
+        stream = sync.stream_object(model=model, messages=MESSAGES, schema=Any, retries=0)
+        closer = threading.Timer(index % 20 / 2000, stream.close if index % 2 else lambda: None)
+        closer.start()
+        done = sync.collect_stream_object(stream)
+        closer.join()
+        return done.value if done.valid else str(done.error)
+
+    server.play(answer("1"))
+    with ThreadPoolExecutor(6) as threads:
+        outcomes = list(threads.map(ask_and_maybe_close, range(200)))
+    assert set(outcomes[::2]) == {1}
+    assert set(outcomes[1::2]) <= {1, "the stream was closed before its end"}
 
 
 @on_its_loop

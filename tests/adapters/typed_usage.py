@@ -37,14 +37,14 @@ class AsyncEcho:
 def use_sync(chunks: list[bytes]) -> None:
     with sync.stream_object(model="ollama:m", messages="Hi", schema=Row, retries=0) as stream:
         for event in stream:
-            if event.type == "done" and event.valid:
+            if event.type == "done" and event.valid is True:
                 assert_type(event.value, Row)
 
     done = sync.collect_stream_object(
         sync.stream_object(model=Echo(), messages="Hi", schema=list[Row], watch=["[*]"])
     )
     assert_type(done, Valid[list[Row]] | Invalid)
-    if not done.valid:
+    if isinstance(done, Invalid):
         assert_type(done.error, StreamfoldError)
 
     untyped = sync.stream_object(model=ScriptedModel("1"), messages="Hi", schema={"type": "number"})
@@ -69,5 +69,5 @@ async def use_asyncio(chunks: AsyncIterator[bytes]) -> None:
 async def use_trio() -> None:
     stream = trio.stream_object(model=ScriptedModel("[]"), messages="Hi", schema=list[Row])
     done = await trio.collect_stream_object(stream)
-    if done.valid:
+    if done.valid is True:
         assert_type(done.value, list[Row])
