@@ -4,7 +4,7 @@ import json
 
 import attrs
 
-from streamfold.request import Model
+from streamfold import Model
 
 WRITERS = [
     "openai-chat",
@@ -58,7 +58,9 @@ def calls_and_results(dialect, body):
         return [found[key] for found in objects if found.get("type") == kind]
 
     def labels(member, *keys):
-        return [tuple(map(found.get, keys)) for found in values_at(body, member)]
+        # Bedrock gives a type to a server-side tool, which no result of the caller's answers.
+        ours = [found for found in values_at(body, member) if "type" not in found]
+        return [tuple(map(found.get, keys)) for found in ours]
 
     listed = [call for calls in values_at(body, "tool_calls") for call in calls]
     match dialect:

@@ -5,9 +5,7 @@ import re
 
 import pytest
 
-from streamfold import MisuseError
-from streamfold._reply import Choice, ReasoningPart, Reply, TextPart, ToolCall
-from streamfold.request import Model
+from streamfold import Choice, MisuseError, Model, ReasoningPart, Reply, TextPart, ToolCall
 
 from .support import (
     QUESTION,

@@ -9,9 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamfold import MisuseError
+from streamfold import MisuseError, Model
 from streamfold.dialects import DIALECT_NAMES, Dialect, Draft, as_dialect
-from streamfold.request import Model
 
 from .support import WRITERS, body_of, model_of
 

@@ -7,9 +7,7 @@ from typing import Any
 import attrs
 import pytest
 
-from streamfold import MisuseError
-from streamfold.prompt import Options, Tool
-from streamfold.request import Model
+from streamfold import MisuseError, Model, Options, Tool
 from streamfold.schema import as_schema
 
 from .support import QUESTION, WRITERS, Place, body_of, model_of, objects_in, values_at

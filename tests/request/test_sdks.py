@@ -19,8 +19,7 @@ from botocore.awsrequest import AWSResponse
 from google import genai
 from google.genai import types
 
-from streamfold.prompt import Options, Tool
-from streamfold.request import Model
+from streamfold import Model, Options, Tool
 
 KEY = "test-key"
 PNG = b"\x89PNG\r\n\x1a\n-not-really"
@@ -151,7 +150,7 @@ def test_responses():
                     {"type": "input_image", "image_url": PNG_URL, "detail": "auto"},
                 ],
             },
-            {"role": "assistant", "content": "Looking."},
+            {"type": "message", "role": "assistant", "content": "Looking."},
             {"type": "function_call", "call_id": "c1", "name": "weather", "arguments": OSLO_TEXT},
             {"type": "function_call_output", "call_id": "c1", "output": "Snow"},
         ],

@@ -31,7 +31,7 @@ OPENAI = Subset(
 _ANTHROPIC_KEYWORDS = frozenset({"const", "default", "format", "minItems", "pattern", "title"})
 
 ANTHROPIC = Subset(
-    # Anthropic documents only objects at the root, and a wrapper costs a few tokens.
+    # An object is sure to be accepted at the root, and a wrapper costs only a few tokens.
     object_root=True,
     closed_objects=True,
     untyped_values=False,

@@ -64,6 +64,8 @@ class AssistantTurn:
                 yield block, None
             elif call := next(slots, None):
                 yield block, call
+        # A call that has no block still has a result, which must not go alone.
+        yield from (({}, call) for call in slots if call)
 
 
 @attrs.frozen

@@ -83,7 +83,7 @@ def _result(result: ToolResult) -> JSONObject:
     )
 
 
-def _replay(turn: AssistantTurn, content: Any, stop_reason: str | None) -> list[JSONObject]:
+def _replay(turn: AssistantTurn, content: Any, stop_reason: object) -> list[JSONObject]:
     paired = turn.pair(content, lambda block: block.get("type") == "tool_use")
     blocks = [block | _call(call) if call else block for block, call in paired]
     # After these two stops, a server-side tool that has no result yet runs in the next turn.

@@ -96,13 +96,22 @@ def _result(result: ToolResult) -> JSONObject:
     return {"toolResult": outcome | ({"status": "error"} if result.is_error else {})}
 
 
-def _replay(turn: AssistantTurn, blocks: Any) -> list[JSONObject]:
-    kept = [
-        _call(call) if call else block
-        for block, call in turn.pair(blocks, _is_call)
-        if "text" not in block or str(block["text"]).strip()
+def _replay(turn: AssistantTurn, content: Any) -> list[JSONObject]:
+    paired = list(turn.pair(content, _is_call))
+    answered = [
+        block["toolResult"].get("toolUseId") for block, _ in paired if "toolResult" in block
     ]
-    return without_trailing(kept, lambda block: "reasoningContent" in block)
+
+    def is_whole(block: JSONObject) -> bool:
+        match block:
+            case {"text": text}:
+                return bool(text.strip())
+            case {"toolUse": server_side}:
+                return server_side.get("toolUseId") in answered
+        return True
+
+    blocks = [_call(call) if call else block for block, call in paired if call or is_whole(block)]
+    return without_trailing(blocks, lambda block: "reasoningContent" in block)
 
 
 def _is_call(block: JSONObject) -> bool:

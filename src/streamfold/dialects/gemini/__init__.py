@@ -1,23 +1,15 @@
 """Gemini's streamGenerateContent."""
 
-from typing import Any
-
 from .._dialect import Dialect
 from .._subsets import GEMINI
+from ._fold import GeminiFold
 from ._request import encode
 
 __all__ = ["DIALECT"]
 
-
-def _new_fold(builder: Any) -> Any:
-    from ._fold import GeminiFold
-
-    return GeminiFold(builder)
-
-
 DIALECT = Dialect(
     "gemini",
-    _new_fold,
+    GeminiFold,
     encode=encode,
     subset=GEMINI,
     base_url="https://generativelanguage.googleapis.com",

@@ -12,11 +12,14 @@ class Habits:
     stores_by_default: bool = False
     takes_stream_options: bool = True
     takes_json_schema: bool = True
+    takes_thinking_parts: bool = False
     short_call_ids: bool = False
     echoed_fields: tuple[str, ...] = (
         "reasoning_content",
         "reasoning",
         "reasoning_details",
+        "reasoning_text",
+        "reasoning_opaque",
         "extra_content",
     )
     """The fields of an earlier reply that go back with it."""
@@ -31,7 +34,9 @@ _BY_DOMAIN = {
     "api.deepseek.com": Habits(takes_json_schema=False),
     # These two answer 400 or 422 to a field that they don't know.
     "api.groq.com": Habits(echoed_fields=("reasoning",)),
-    "api.mistral.ai": Habits(takes_stream_options=False, short_call_ids=True, echoed_fields=()),
+    "api.mistral.ai": Habits(
+        takes_stream_options=False, takes_thinking_parts=True, short_call_ids=True, echoed_fields=()
+    ),
 }
 
 

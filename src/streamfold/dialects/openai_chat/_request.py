@@ -79,19 +79,26 @@ def _image(image: Image) -> JSONObject:
 def _assistant(turn: AssistantTurn, habits: Habits) -> JSONObject:
     choices = (turn.native or {}).get("choices") or [{}]
     native = choices[0].get("message") or {}
-    native_calls = native.get("tool_calls") or [{}] * len(turn.slots)
-    calls = [
-        {"id": _call_id(call, habits)}
-        | _function({"name": call.name, "arguments": call.arguments})
-        | _echo(block, habits)
-        for block, call in turn.pair(native_calls, lambda block: True)
-        if call
-    ]
-    return (
-        {"role": "assistant", "content": turn.text or None}
-        | present(tool_calls=calls)
-        | _echo(native, habits)
-    )
+    paired = turn.pair(native.get("tool_calls"), lambda block: True)
+    calls = [_call(call, block, habits) for block, call in paired if call]
+    keeps_parts = habits.takes_thinking_parts and isinstance(native.get("content"), list)
+    content = native["content"] if keeps_parts else turn.text or None
+    return {
+        "role": "assistant",
+        "content": content,
+        **present(tool_calls=calls),
+        **_echo(native, habits),
+    }
+
+
+def _call(call: PastCall, native: JSONObject, habits: Habits) -> JSONObject:
+    match native:
+        case {"type": "custom", "function": {"arguments": text}}:
+            # A custom tool's input is free text, and not JSON.
+            called = {"type": "custom", "custom": {"name": call.name, "input": text}}
+        case _:
+            called = _function({"name": call.name, "arguments": call.arguments})
+    return {"id": _call_id(call, habits), **called, **_echo(native, habits)}
 
 
 def _echo(native: JSONObject, habits: Habits) -> JSONObject:

@@ -1,23 +1,15 @@
 """OpenAI's Responses API."""
 
-from typing import Any
-
 from .._dialect import Dialect
 from .._subsets import OPENAI
+from ._fold import ResponsesFold
 from ._request import encode
 
 __all__ = ["DIALECT"]
 
-
-def _new_fold(builder: Any) -> Any:
-    from ._fold import ResponsesFold
-
-    return ResponsesFold(builder)
-
-
 DIALECT = Dialect(
     "openai-responses",
-    _new_fold,
+    ResponsesFold,
     encode=encode,
     subset=OPENAI,
     base_url="https://api.openai.com/v1",

@@ -50,11 +50,14 @@ def _items(prompt: Prompt) -> Iterator[JSONObject]:
         match turn:
             case UserTurn(content):
                 yield {"role": "user", "content": _content(content)}
-            case AssistantTurn(native={"output": output}):
-                yield from _replay(turn, output, prompt.store)
+            case AssistantTurn(native={"output": output, **envelope}):
+                items = _replay(turn, output, prompt.store)
+                was_cut = envelope.get("status") != "completed"
+                yield from without_trailing(items, _is_reasoning) if was_cut else items
             case AssistantTurn(text):
                 if text:
-                    yield {"role": "assistant", "content": text}
+                    # OpenAI infers the type, but llama.cpp needs it.
+                    yield {"type": "message", "role": "assistant", "content": text}
                 yield from map(_call, turn.calls)
             case ToolTurn(results):
                 for result in results:
@@ -103,7 +106,7 @@ def _replay(turn: AssistantTurn, output: Any, stored: bool) -> list[JSONObject]:
                 items.append(kept | _call(call) if call else kept)
         elif item.get("status") != "in_progress":
             items.append(item)
-    return without_trailing(items, _is_reasoning)
+    return items
 
 
 def _is_reasoning(item: JSONObject) -> bool:
