@@ -24,7 +24,10 @@ HOT = [
     "dialects/_fold.py",
     "dialects/_merging.py",
     "dialects/*/_fold*.py",
-    "framing/*.py",
+    "framing/_eventstream.py",
+    "framing/_json.py",
+    "framing/_octets.py",
+    "framing/_sse.py",
     "partial/*.py",
     "streams/*.py",
 ]

@@ -29,7 +29,7 @@ from streamfold import (
     Valid,
 )
 from tests.support import wire
-from tests.support.feeding import cuts_of, json_texts, run, same_json
+from tests.support.feeding import cuts_of, json_texts, run, same_json, strict_loads
 from tests.support.payloads import body_of
 
 
@@ -138,15 +138,6 @@ def containers_in(value):
         yield id(value)
         for child in value.values() if isinstance(value, dict) else value:
             yield from containers_in(child)
-
-
-def strict_loads(text):
-    """`json.loads`, less the values that have no JSON or UTF-8 form."""
-    value = json.loads(text)
-    json.dumps(
-        json.loads(text, object_pairs_hook=list), allow_nan=False, ensure_ascii=False
-    ).encode()
-    return value
 
 
 @given(answers.filter(lambda text: "`" not in text and "<" not in text), st.data())

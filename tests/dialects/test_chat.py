@@ -46,21 +46,70 @@ def test_the_builder_takes_pieces_at_sparse_indexes():
 
 
 FRAGMENTS = {
-    "interleaved": [(0, "a", "f", ""), (1, "b", "f", '{"n"'), (0, "", "", '{"n":1}'), (1, "", "", ":2}")],
-    "interleaved by id alone": [(None, "a", "f", '{"n"'), (None, "b", "f", ""), (None, "b", "", '{"n":2}'), (None, "a", "", ":1}")],
-    "no labels but the name": [(None, "", "f", '{"n":'), (None, "", "", "1}"), (None, "", "f", '{"n":2}')],
-    "a bare header between": [(0, "", "f", '{"n":1}'), (0, "", "f", ""), (0, "", "", '{"n"'), (0, "", "", ":2}")],
+    "interleaved": [
+        (0, "a", "f", ""),
+        (1, "b", "f", '{"n"'),
+        (0, "", "", '{"n":1}'),
+        (1, "", "", ":2}"),
+    ],
+    "interleaved by id alone": [
+        (None, "a", "f", '{"n"'),
+        (None, "b", "f", ""),
+        (None, "b", "", '{"n":2}'),
+        (None, "a", "", ":1}"),
+    ],
+    "no labels but the name": [
+        (None, "", "f", '{"n":'),
+        (None, "", "", "1}"),
+        (None, "", "f", '{"n":2}'),
+    ],
+    "a bare header between": [
+        (0, "", "f", '{"n":1}'),
+        (0, "", "f", ""),
+        (0, "", "", '{"n"'),
+        (0, "", "", ":2}"),
+    ],
     "one id for all": [(0, "a", "f", '{"n":1}'), (1, "a", "f", '{"n":2}')],
     "one id and one index": [(0, "a", "f", '{"n":1}'), (0, "a", "f", '{"n":2}')],
-    "an id for each fragment": [(0, "a", "f", '{"n"'), (0, "b", "", ":1}"), (1, "c", "f", '{"n"'), (1, "d", "f", ":2}")],
-    "an index for each fragment": [(0, "a", "f", '{"n"'), (1, "", "", ":1}"), (2, "b", "f", '{"n"'), (3, "", "", ":2}")],
-    "an index for each fragment, after a bare header": [(0, "a", "f", ""), (1, "", "", '{"n":1}'), (2, "b", "f", ""), (3, "", "", '{"n":2}')],
-    "the name comes late": [(0, "a", "", '{"n"'), (0, "", "f", ":1}"), (1, "b", "", ""), (1, "", "f", '{"n":2}')],
-    "sent again whole": [(0, "a", "f", '{"n"'), (0, "", "", ":1}"), (0, "a", "f", '{"n":1}'), (1, "b", "f", '{"n":2}')],
-    "labels again at the end": [(0, "a", "f", '{"n":1}'), (0, "a", "f", ""), (1, "b", "f", '{"n":2}'), (1, "", "f", "")],
+    "an id for each fragment": [
+        (0, "a", "f", '{"n"'),
+        (0, "b", "", ":1}"),
+        (1, "c", "f", '{"n"'),
+        (1, "d", "f", ":2}"),
+    ],
+    "an index for each fragment": [
+        (0, "a", "f", '{"n"'),
+        (1, "", "", ":1}"),
+        (2, "b", "f", '{"n"'),
+        (3, "", "", ":2}"),
+    ],
+    "an index for each fragment, after a bare header": [
+        (0, "a", "f", ""),
+        (1, "", "", '{"n":1}'),
+        (2, "b", "f", ""),
+        (3, "", "", '{"n":2}'),
+    ],
+    "the name comes late": [
+        (0, "a", "", '{"n"'),
+        (0, "", "f", ":1}"),
+        (1, "b", "", ""),
+        (1, "", "f", '{"n":2}'),
+    ],
+    "sent again whole": [
+        (0, "a", "f", '{"n"'),
+        (0, "", "", ":1}"),
+        (0, "a", "f", '{"n":1}'),
+        (1, "b", "f", '{"n":2}'),
+    ],
+    "labels again at the end": [
+        (0, "a", "f", '{"n":1}'),
+        (0, "a", "f", ""),
+        (1, "b", "f", '{"n":2}'),
+        (1, "", "f", ""),
+    ],
     "a placeholder first": [(0, "a", "f", "{}"), (0, "", "", '{"n":1}'), (1, "b", "f", '{"n":2}')],
     "arguments as an object": [(0, "a", "f", {"n": 1}), (1, "b", "f", {"n": 2})],
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("fragments", FRAGMENTS.values(), ids=FRAGMENTS)

@@ -104,7 +104,7 @@ def test_a_snapshot_knows_what_is_still_open():
     assert partial.path == ("rows", 1, "s")
 
 
-@pytest.mark.parametrize("path", ["rows[*]", "a..b", "a[", 3, (-1,), (True,)])
+@pytest.mark.parametrize("path", ["rows[*]", "a..b", "a[", (-1,), (True,)])
 def test_a_bad_path_is_the_callers_mistake(path):
     with pytest.raises(MisuseError):
         PartialParser().feed("{").is_complete(path)

@@ -72,6 +72,15 @@ def same_json(left, right):
     return json.dumps(left) == json.dumps(right)
 
 
+def strict_loads(text):
+    """`json.loads`, less the values that have no JSON or UTF-8 form."""
+    value = json.loads(text)
+    json.dumps(
+        json.loads(text, object_pairs_hook=list), allow_nan=False, ensure_ascii=False
+    ).encode()
+    return value
+
+
 json_values = st.recursive(
     st.none()
     | st.booleans()

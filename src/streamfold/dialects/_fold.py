@@ -21,6 +21,7 @@ class Fold:
         self.builder = builder
         self._repeat_block: GrowingBlock | None = None
         self._repeat_key = ""
+        self._usage_key = ""
 
     def receive(self, payload: dict[str, Any], event: str) -> bool:
         """Fold one payload, and say whether it belongs to this format. `event` may be empty.
@@ -42,7 +43,11 @@ class Fold:
     def repeats(self, block: GrowingBlock, key: str) -> None:
         """Promise that this payload, with another string at `key`, would only append to `block`.
 
-        A run of such payloads then skips both decoding and `receive`.
+        A run of such payloads then skips both decoding and `receive`. They may also differ in
+        padding: `obfuscation`, `p`, `sequence_number`, `created_at` or `event_id` at the top.
         """
         self._repeat_block = block
         self._repeat_key = key
+
+    def _replace_usage(self, usage: dict[str, Any]) -> None:
+        """Take the running totals at `_usage_key`, from a payload that skipped `receive`."""

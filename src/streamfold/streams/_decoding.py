@@ -29,22 +29,19 @@ class PayloadDecoder:
 
     def decode(self, text: str) -> Any:
         """Raises `ValueError` if the text is not JSON."""
-        deepest = self._max_depth + ENVELOPE_DEPTH
-        if len(text) > _ENVELOPE_VALUES or (
-            len(text) > deepest and text.count("{") + text.count("[") > deepest
-        ):
+        # A value takes two characters at least, and so does a level. Short texts need no check.
+        if len(text) > 2 * (self._max_values + _ENVELOPE_VALUES):
             brackets = BracketScanner()
             brackets.scan_all(text)
-            if brackets.deepest > deepest:
-                raise LimitError("max_depth", self._max_depth)
             if brackets.values > self._max_values + _ENVELOPE_VALUES:
                 raise LimitError("max_values", self._max_values)
         try:
-            return _decode(text)
-        except ValueError:
-            # Real servers send half a surrogate pair, a raw control character, or a logprob
-            # of -Infinity. msgspec refuses them all.
-            return json.loads(text, strict=False)
+            payload = _loads(text)
+        except RecursionError:
+            raise LimitError("max_depth", self._max_depth) from None
+        if len(text) > 2 * (self._max_depth + ENVELOPE_DEPTH):
+            self._check_depth(payload)
+        return payload
 
     def copy(self, payload: Any) -> Any:
         """A copy that a fold may keep and change. Bytes, as boto3 gives them, become base64."""
@@ -59,9 +56,21 @@ class PayloadDecoder:
             raise LimitError("max_depth", self._max_depth) from None
         except TypeError as error:
             raise MisuseError(f"a payload must hold JSON values: {error}") from None
-        if _is_deeper(plain, self._max_depth + ENVELOPE_DEPTH):
-            raise LimitError("max_depth", self._max_depth)
+        self._check_depth(plain)
         return plain
+
+    def _check_depth(self, payload: object) -> None:
+        if _is_deeper(payload, self._max_depth + ENVELOPE_DEPTH):
+            raise LimitError("max_depth", self._max_depth)
+
+
+def _loads(text: str) -> Any:
+    try:
+        return _decode(text)
+    except ValueError:
+        # Real servers send half a surrogate pair, a raw control character, or a logprob of
+        # -Infinity. msgspec refuses them all.
+        return json.loads(text, strict=False)
 
 
 def _as_dict(value: Any) -> Any:
@@ -71,15 +80,16 @@ def _as_dict(value: Any) -> Any:
 
 
 def _is_deeper(value: object, depth: int) -> bool:
-    level = [value]
-    for _ in range(depth):
-        inner: list[object] = []
-        for container in level:
-            if isinstance(container, dict):
-                inner.extend(container.values())
-            elif isinstance(container, (list, tuple)):
-                inner.extend(container)
-        if not inner:
-            return False
-        level = inner
-    return True
+    if isinstance(value, dict):
+        if depth == 0:
+            return True
+        for member in value.values():
+            if _is_deeper(member, depth - 1):
+                return True
+    elif isinstance(value, list):
+        if depth == 0:
+            return True
+        for element in value:
+            if _is_deeper(element, depth - 1):
+                return True
+    return False

@@ -31,8 +31,9 @@ def is_keep_alive(name: object) -> bool:
 
 
 def reports_error(payload: dict[str, Any], event: str) -> bool:
-    labels = (event, payload.get("type"), payload.get("object"), payload.get("event_type"))
-    return bool(payload.get("error")) or "error" in labels
+    if event == "error" or payload.get("error"):
+        return True
+    return "error" in (payload.get("type"), payload.get("object"), payload.get("event_type"))
 
 
 def diagnose(

@@ -73,7 +73,7 @@ class Intake:
         if block is not None and isinstance(payload, dict):
             self._misses += 1
             if self._misses <= _PATIENCE or self._misses % _RETRY_EVERY == 0:
-                self._template = learn(event, text, payload, block, self.fold._repeat_key)
+                self._template = learn(event, text, payload, self.fold, block)
 
     def take(self, event: str, payload: object) -> None:
         self._template = None

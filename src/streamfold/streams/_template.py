@@ -1,8 +1,9 @@
 """Reads a run of payloads that differ only in their delta, without decoding each in full.
 
-A template is the text of one payload, with holes for its delta and its padding. Another payload
-fits if it has the same text around the holes and one JSON scalar in each. It then has the same
-structure, and the fold has promised that it would only append the delta (`Fold.repeats`).
+A template is the text of one payload, with holes for its delta, its padding and its running
+usage. Another payload fits if it has the same text around the holes and one JSON value in each.
+It then has the same structure, and the fold has promised that it would only append the delta
+(`Fold.repeats`). Any doubt is a miss, which merely costs the ordinary reading.
 """
 
 from __future__ import annotations
@@ -11,25 +12,34 @@ from typing import Any, Final, final
 
 import msgspec
 
-from .._brackets import QUOTE, BracketScanner, is_space
+from .._brackets import BracketScanner, is_opener, is_space
 from ..builder._blocks import GrowingBlock
+from ..dialects._fold import Fold
+
+_DELTA: Final = 0
+_PADDING: Final = 1
+_USAGE: Final = 2
 
 # Top-level fields that change with every delta, and that no fold reads from one.
-_PADDING: Final = ("obfuscation", "p", "sequence_number", "created_at", "event_id")
-_LONGEST: Final = 2048
+_PADDING_KEYS: Final = ("obfuscation", "p", "sequence_number", "created_at", "event_id")
+_LONGEST_PAYLOAD: Final = 2048
+# Too short to nest deeply.
+_LONGEST_USAGE: Final = 500
 
 _decode_delta: Final = msgspec.json.Decoder(str).decode
 _decode_padding: Final = msgspec.json.Decoder(str | int).decode
+_decode_usage: Final = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 @final
 class Template:
     def __init__(
-        self, event: str, literals: list[str], delta_hole: int, block: GrowingBlock
+        self, event: str, literals: list[str], holes: list[int], fold: Fold, block: GrowingBlock
     ) -> None:
         self._event = event
         self._literals = literals
-        self._delta_hole = delta_hole
+        self._holes = holes
+        self._fold = fold
         self._block = block
 
     def apply(self, event: str, text: str) -> bool:
@@ -41,76 +51,86 @@ class Template:
         if not text.endswith(literals[last]):
             return False
         delta = ""
+        usage: dict[str, Any] | None = None
         at = len(literals[0])
-        for hole in range(last):
-            after = literals[hole + 1]
-            end = len(text) - len(after) if hole == last - 1 else text.find(after, at)
+        for index, hole in enumerate(self._holes):
+            after = literals[index + 1]
+            end = len(text) - len(after) if index + 1 == last else text.find(after, at)
             if end <= at:
                 return False
             try:
-                if hole == self._delta_hole:
+                if hole == _DELTA:
                     delta = _decode_delta(text[at:end])
-                else:
+                elif hole == _PADDING:
                     _decode_padding(text[at:end])
+                elif end - at > _LONGEST_USAGE or not (usage := _decode_usage(text[at:end])):
+                    return False
             except ValueError:
                 return False
             at = end + len(after)
         if not self._block.continues_with(delta):
             return False
+        if usage is not None:
+            self._fold._replace_usage(usage)
         self._block.append(delta)
         return True
 
 
 def learn(
-    event: str, text: str, payload: dict[str, Any], block: GrowingBlock, key: str
+    event: str, text: str, payload: dict[str, Any], fold: Fold, block: GrowingBlock
 ) -> Template | None:
     """Make a template of a payload, if its holes can be found beyond doubt."""
-    delta_span = _find_value(text, key) if len(text) <= _LONGEST else None
-    if delta_span is None or ord(text[delta_span[0]]) != QUOTE:
+    if len(text) > _LONGEST_PAYLOAD:
         return None
-    spans = [delta_span]
-    for name in _PADDING:
-        span = _find_value(text, name) if name in payload and name != key else None
-        if span is not None:
-            spans.append(span)
-    spans.sort()
+    start, end = _find_value(text, fold._repeat_key)
+    if start == end or text[start] != '"':
+        return None
+    spans = [(start, end, _DELTA)]
+    for key in _PADDING_KEYS:
+        if key in payload and key != fold._repeat_key:
+            start, end = _find_value(text, key)
+            spans.append((start, end, _PADDING))
+    if fold._usage_key and payload.get(fold._usage_key):
+        start, end = _find_value(text, fold._usage_key)
+        spans.append((start, end, _USAGE))
     literals: list[str] = []
+    holes: list[int] = []
     at = 0
-    for start, end in spans:
-        literals.append(text[at:start])
-        at = end
+    for start, end, hole in sorted(spans):
+        if start < end:
+            if start < at:
+                return None
+            literals.append(text[at:start])
+            holes.append(hole)
+            at = end
     literals.append(text[at:])
     # With no escape outside the holes, no other key can spell the same name.
     if any("\\" in literal for literal in literals):
         return None
-    return Template(event, literals, spans.index(delta_span), block)
+    return Template(event, literals, holes, fold, block)
 
 
-def _find_value(text: str, key: str) -> tuple[int, int] | None:
-    """Where the string or whole number is that follows the only use of this key."""
+def _find_value(text: str, key: str) -> tuple[int, int]:
+    """The span of the value after the only use of this key. It is empty if there is any doubt."""
     name = f'"{key}"'
-    start = -1
+    start = 0
     at = text.find(name)
     while at >= 0:
         after = _skip_space(text, at + len(name))
-        if text.startswith(":", after):
-            if start >= 0:
-                return None
+        if text[after] == ":":
+            if start > 0:
+                return 0, 0
             start = _skip_space(text, after + 1)
         at = text.find(name, at + 1)
-    if start < 0:
-        return None
+    if start > 0 and is_opener(ord(text[start])):
+        return start, max(start, BracketScanner().scan(text, start, len(text)))
     end = start
-    if text.startswith('"', start):
-        end = BracketScanner().scan(text, start, len(text))
-    else:
-        while end < len(text) and text[end].isdecimal():
-            end += 1
-    is_whole = end > start and not text.startswith((".", "e", "E"), end)
-    return (start, end) if is_whole else None
+    while text[end].isdecimal():
+        end += 1
+    return (start, end) if text[end] in ",} " else (0, 0)
 
 
 def _skip_space(text: str, at: int) -> int:
-    while at < len(text) and is_space(ord(text[at])):
+    while is_space(ord(text[at])):
         at += 1
     return at

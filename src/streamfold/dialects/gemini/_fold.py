@@ -24,7 +24,7 @@ from .._fold import Fold
 from .._merging import accumulate, overlay
 from ._fold_arguments import ArgumentWriter
 
-_MARKS: Final = ("candidates", "promptFeedback", "usageMetadata")
+_MARKS: Final = frozenset(["candidates", "promptFeedback", "usageMetadata"])
 _EXTENDED: Final = ("citationMetadata", "logprobsResult")
 _ATTRIBUTES: Final = ("thought", "thoughtSignature", "partMetadata")
 # Vertex can send an enum as its number.
@@ -115,11 +115,14 @@ class GeminiFold(Fold):
     def __init__(self, builder: ReplyBuilder) -> None:
         super().__init__(builder)
         self._candidates: dict[int, _Candidate] = {}
+        self._usage_key = "usageMetadata"
 
     def receive(self, payload: dict[str, Any], event: str) -> bool:
-        if not any(mark in payload for mark in _MARKS):
+        if _MARKS.isdisjoint(payload):
             return False
-        overlay(self.builder, self.builder.native, payload, "candidates", "error")
+        overlay(self.builder, self.builder.native, payload, "candidates", "error", self._usage_key)
+        if usage := details_at(payload, self._usage_key):
+            self._replace_usage(usage)
         candidates = objects_at(payload, "candidates")
         for position, candidate in enumerate(candidates):
             stated = index_at(candidate, "index")
@@ -134,6 +137,9 @@ class GeminiFold(Fold):
         if reason and not str(reason).endswith("_UNSPECIFIED"):
             self.builder.choice().finish(reason, FinishReason.CONTENT_FILTER)
         return True
+
+    def _replace_usage(self, usage: dict[str, Any]) -> None:
+        self.builder.native[self._usage_key] = usage
 
     def is_complete(self, marked: bool) -> bool:
         return self.builder.all_finished()

@@ -15,8 +15,8 @@ from .._merging import accumulate
 from .._openai_usage import read_usage
 from ._fold_message import Message
 
-_LATEST_WINS: Final = frozenset(["moderation", "system_fingerprint", "usage"])
-_NOT_KEPT: Final = frozenset(["choices", "error", "obfuscation"])
+_LATEST_WINS: Final = frozenset(["moderation", "system_fingerprint"])
+_NOT_KEPT: Final = frozenset(["choices", "error", "obfuscation", "p", "usage"])
 
 
 @final
@@ -25,6 +25,7 @@ class ChatFold(Fold):
         super().__init__(builder)
         self._messages: dict[int, Message] = {}
         self._usage: JSONObject = {}
+        self._usage_key = "usage"
 
     def receive(self, payload: dict[str, Any], event: str) -> bool:
         if "choices" not in payload and not (self._messages and "usage" in payload):
@@ -66,7 +67,10 @@ class ChatFold(Fold):
                 self._enrich(native, key, value)
         usage = details_at(payload, "usage") or details_at(details_at(payload, "x_groq"), "usage")
         if usage:
-            self._usage = usage
+            self._replace_usage(usage)
+
+    def _replace_usage(self, usage: dict[str, Any]) -> None:
+        self._usage = usage
 
     def _read_choice(self, choice: JSONObject, is_alone: bool) -> None:
         index = index_at(choice, "index") or 0
@@ -89,6 +93,7 @@ class ChatFold(Fold):
             is_alone = False
         if choice.get("usage"):
             self._usage = details_at(choice, "usage") or self._usage
+            is_alone = False
         word = text_at(choice, "finish_reason")
         if word:
             # OpenRouter calls a cut tool call `tool_calls`, and keeps the truth beside it.
