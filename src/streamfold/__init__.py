@@ -1,7 +1,20 @@
 """Turns the raw bytes of a streamed LLM response into events, a reply and a validated object."""
 
 from ._deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta
-from ._errors import *
+from ._errors import (
+    InvalidJSONError,
+    Issue,
+    LimitError,
+    MisuseError,
+    ProtocolError,
+    ProviderError,
+    RefusalError,
+    SchemaValidationError,
+    StreamfoldError,
+    TokenLimitError,
+    TransportError,
+    TruncatedError,
+)
 from ._events import (
     Done,
     Invalid,
@@ -30,13 +43,99 @@ from ._reply import (
     Usage,
 )
 from ._signals import END, NEED_DATA, Signal
-from .builder import *
-from .dialects import *
+from .builder import ReplyBuilder
+from .dialects import DIALECT_NAMES, Dialect, as_dialect
 from .dialects._fold import Fold
-from .framing import *
-from .http import *
-from .partial import *
-from .prompt import *
-from .request import *
-from .schema import *
-from .streams import *
+from .framing import (
+    EventStreamMessage,
+    EventStreamParser,
+    JSONSplitter,
+    JSONText,
+    ServerSentEvent,
+    SSEParser,
+    encode_sse,
+)
+from .http import MAX_ERROR_BODY_BYTES, RetryPolicy, Timeouts, http_error
+from .partial import Partial, PartialParser, apply_patch, parse_partial_json
+from .prompt import Message, Messages, Options, Tool, as_options
+from .request import Model, Request
+from .schema import CattrsSchema, Rewrite, Schema, as_schema
+from .streams import ObjectStream, ReplyStream
+
+__all__ = [
+    "DIALECT_NAMES",
+    "END",
+    "MAX_ERROR_BODY_BYTES",
+    "NEED_DATA",
+    "CattrsSchema",
+    "Choice",
+    "Dialect",
+    "Done",
+    "EventStreamMessage",
+    "EventStreamParser",
+    "FinishReason",
+    "Fold",
+    "Invalid",
+    "InvalidJSONError",
+    "Issue",
+    "Item",
+    "JSONSplitter",
+    "JSONText",
+    "KeepAlive",
+    "LimitError",
+    "Limits",
+    "Machine",
+    "Message",
+    "Messages",
+    "MisuseError",
+    "Model",
+    "ObjectEvent",
+    "ObjectStream",
+    "Options",
+    "OtherContent",
+    "Partial",
+    "PartialParser",
+    "ProtocolError",
+    "ProviderError",
+    "ReasoningDelta",
+    "ReasoningPart",
+    "RefusalDelta",
+    "RefusalError",
+    "RefusalPart",
+    "Reply",
+    "ReplyBuilder",
+    "ReplyDone",
+    "ReplyEvent",
+    "ReplyStream",
+    "Request",
+    "Reset",
+    "RetryPolicy",
+    "Rewrite",
+    "SSEParser",
+    "Schema",
+    "SchemaValidationError",
+    "ServerSentEvent",
+    "Signal",
+    "StreamfoldError",
+    "TextDelta",
+    "TextPart",
+    "Timeouts",
+    "TokenLimitError",
+    "Tool",
+    "ToolCall",
+    "ToolCallDelta",
+    "ToolCallEnd",
+    "ToolCallStart",
+    "TransportError",
+    "TruncatedError",
+    "Usage",
+    "Valid",
+    "apply_patch",
+    "as_dialect",
+    "as_options",
+    "as_schema",
+    "encode_sse",
+    "http_error",
+    "parse_partial_json",
+    "provider_error",
+]
