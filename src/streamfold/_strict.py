@@ -3,23 +3,11 @@
 from __future__ import annotations
 
 import sys
-from typing import Final
-
-import msgspec
 
 from ._errors import InvalidJSONError, LimitError
 from ._limits import DEFAULT_LIMITS, Limits
+from ._syntax import is_json
 from .partial._grammar import Grammar
-
-_check_syntax: Final = msgspec.json.Decoder(msgspec.Raw).decode
-
-
-def is_json(text: str) -> bool:
-    try:
-        _check_syntax(text)
-    except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return False
-    return True
 
 
 def check_json(text: str, limits: Limits = DEFAULT_LIMITS) -> None:

@@ -201,6 +201,11 @@ def test_a_number_too_big_to_preview_does_not_stop_the_items():
     assert [item.value for item in items] == [Decimal("1e999"), 2]
 
 
+def test_a_malformed_number_that_also_overflows_is_no_item():
+    result = read(Any, chat("[1e999x]"), watch=["[*]"])
+    assert (result.of(Item), type(result.last.error)) == ([], InvalidJSONError)
+
+
 @pytest.mark.parametrize("path", ["nope", "rows[*].nope", "title[0]", "rows[", 3])
 def test_a_path_that_the_schema_lacks_is_refused_at_once(path):
     with pytest.raises(MisuseError):

@@ -27,6 +27,7 @@ from .._errors import LimitError
 from .._limits import Limits
 from .._outline import Outline
 from .._paths import Pattern
+from .._syntax import is_json
 from .._text import TextBuffer
 from ._document import Document
 from ._escapes import BAD_ESCAPE, INCOMPLETE, is_surrogate, read_character
@@ -190,13 +191,13 @@ class Grammar:
         literal = self._token.take()
         try:
             value = _decode(literal)
-        except msgspec.ValidationError:
+        except msgspec.DecodeError:
+            if not is_json(literal):
+                self._stop(f"{literal!r:.40} is not a number", stop - len(literal))
+                return
             # Good JSON that no float can show, such as 1e999. A Decimal may yet take it.
             self.document.freeze()
             value = 0
-        except msgspec.DecodeError:
-            self._stop(f"{literal!r:.40} is not a number", stop - len(literal))
-            return
         self._close_scalar(value, stop)
 
     def _read_string(self, text: str, start: int) -> int:

@@ -10,7 +10,8 @@ from __future__ import annotations
 from typing import Final, final
 
 from .._brackets import NEWLINE, OPEN_ARRAY, OPEN_OBJECT, BracketScanner, is_opener, is_space
-from .._strict import invalid_json, is_json
+from .._strict import invalid_json
+from .._syntax import is_json
 
 _LEAD: Final = 0
 _THINKING: Final = 1
