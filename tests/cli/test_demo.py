@@ -1,0 +1,43 @@
+"""`streamfold demo`, and its picture."""
+
+import json
+import re
+import socket
+
+from streamfold_io.cli._demo import RECORDING
+from streamfold_io.cli._demo._server import ragged_chunks
+from tests.cli import draw_demo
+
+PAYLOADS = [json.loads(line) for line in RECORDING.read_bytes().splitlines()]
+
+
+def test_piped_it_prints_the_recorded_object_despite_a_proxy(run, monkeypatch):
+    with socket.socket() as not_listening:
+        not_listening.bind(("127.0.0.1", 0))
+        for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{not_listening.getsockname()[1]}")
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        result = run("demo", "--pace", "5000")
+    recorded = "".join(payload["message"]["content"] for payload in PAYLOADS)
+    assert (result.status, json.loads(result.out)) == (0, json.loads(recorded))
+    assert re.search(f"replay.* recorded from {PAYLOADS[0]['model']}", result.err)
+    assert "valid: Recipe(title=" in result.err
+    assert f"{PAYLOADS[-1]['eval_count']} tokens out" in result.err
+
+
+def test_chunks_ignore_the_ends_of_lines():
+    body = RECORDING.read_bytes()
+    chunks = list(ragged_chunks(body))
+    assert b"".join(chunks) == body
+    assert {chunk.count(b"\n") for chunk in chunks} >= {0, 1, 2}
+
+
+def test_the_picture_is_current_and_stands_alone():
+    def words_above_the_status(svg):
+        return re.findall(r">([^<]*)</text>", svg.rpartition("streaming")[0])
+
+    picture = draw_demo.PICTURE.read_text(encoding="utf-8")
+    assert len(words_above_the_status(picture)) > 20
+    assert words_above_the_status(picture) == words_above_the_status(draw_demo.draw(5000))
+    assert re.findall(r"//[^\"')]*", picture) == ["//www.w3.org/2000/svg"]

@@ -1,0 +1,175 @@
+"""What the terminal view draws, without a terminal."""
+
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.cells import cell_len
+from rich.console import Console
+
+from streamfold import (
+    ObjectStream,
+    PartialParser,
+    ReasoningDelta,
+    ReplyStream,
+    Reset,
+    TextDelta,
+    ToolCallDelta,
+    ToolCallStart,
+)
+from streamfold_io.cli._layout import lay_out
+from streamfold_io.cli._preview import Preview
+from streamfold_io.cli._session import follow
+from streamfold_io.cli._terminal_view import TerminalView
+from streamfold_io.sync import drive
+from tests.cli.support import HOSTILE, HOSTILE_SHOWN, unfinished
+from tests.support import wire
+
+TEXTS = st.text('ab/~"\\\n\x1b\u202eé😀', max_size=4)
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | TEXTS,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXTS, inner, max_size=3),
+    max_leaves=12,
+)
+
+
+def new_view(width=200, height=24):
+    return TerminalView(Console(file=io.StringIO(), width=width, height=height))
+
+
+def frame(events, **size):
+    """The rows above the status line."""
+    view = new_view(**size)
+    for event in events:
+        view.show(event)
+    return view.draw_frame().plain.split("\n")[:-1]
+
+
+def partials(text, step=1):
+    parser = PartialParser()
+    fed = [parser.feed(text[start : start + step]) for start in range(0, len(text), step)]
+    return [partial for partial in fed if partial is not None]
+
+
+def text_of(preview):
+    lines = ["".join(text for text, _ in line) for line in preview.lines_upward()]
+    return "\n".join(reversed(lines))
+
+
+def final(machine, body):
+    view = new_view()
+    follow(drive(machine, [body]), lambda: machine.reply, view)
+    return view.console.file.getvalue().splitlines()
+
+
+def test_an_object_fills_in():
+    events = partials('{"n": 1, "none": [], "rows": [{"a": {"b": 2}}, {"tags": ["x", "y')
+    assert frame(events) == [
+        "{",
+        '  "n": 1,',
+        '  "none": [],',
+        '  "rows": [',
+        '    {"a": {"b": 2}},',
+        '    {"tags": [',
+        '      "x",',
+        '      "y"',
+        "    ]}",
+        "  ]",
+        "}",
+    ]
+
+
+@given(VALUES, st.integers(1, 9))
+def test_each_preview_is_the_layout_of_its_partial(value, step):
+    preview = Preview()
+    for partial in partials(json.dumps([value]), step):
+        preview.take(partial)
+        assert text_of(preview) == "".join(text for text, _ in lay_out(partial.value))
+        assert json.loads(text_of(preview)) == partial.value
+
+
+@pytest.mark.parametrize("step", range(1, 30, 4))
+def test_a_duplicate_key_does_not_derail_the_layout(step):
+    text = '{"a": [1], "b": "x", "a": ["some words", 2], "c": 3}'
+    assert json.loads("".join(frame(partials(text, step)))) == json.loads(text)
+
+
+def test_parts_have_headings_and_calls_may_interleave():
+    events = [
+        ReasoningDelta("Hm."),
+        TextDelta("Look"),
+        TextDelta("another choice", 1),
+        TextDelta("ing."),
+        ToolCallStart(0, "a", "f"),
+        ToolCallStart(1, "b", "g"),
+        ToolCallDelta("[0]", 0),
+        ToolCallDelta("[1]", 1),
+    ]
+    assert frame(events) == [
+        *["[reasoning]", "Hm.", "[text]", "Looking."],
+        *["[tool call f]", "[0]", "[tool call g]", "[1]"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("events", "rows"),
+    [
+        ([TextDelta("ab"), Reset("text", "b", "a"), TextDelta("c")], ["ac"]),
+        ([TextDelta("a"), ReasoningDelta("b"), Reset("reasoning", "b")], ["a"]),
+        ([TextDelta("a"), ToolCallStart(0, "a", "f"), Reset("tool-call", index=0)], ["a"]),
+        ([TextDelta("[1]"), *partials("[1]"), Reset("preview")], []),
+        ([*partials("[1]"), Reset("text"), *partials('"b')], ['"b"']),
+        ([*partials('"b'), Reset("reasoning")], ['"b"']),
+    ],
+)
+def test_a_reset_takes_back_what_it_voids(events, rows):
+    assert frame(events) == rows
+
+
+@pytest.mark.parametrize(("width", "height"), [(80, 24), (20, 5), (7, 3), (2, 2), (1, 1)])
+@pytest.mark.parametrize("text", ["word " * 999, "漢字😀\t" * 999, "        line\n" * 999])
+def test_a_frame_fits_its_window_and_shows_the_end(width, height, text):
+    rows = frame([TextDelta(text), TextDelta("!")], width=width, height=height)
+    assert len(rows) == max(0, height - 2)
+    assert all(cell_len(row) <= width for row in rows)
+    assert height <= 2 or rows[-1].endswith("!")
+
+
+def test_the_preview_does_not_grow_with_the_reply():
+    def size(deltas):
+        preview = Preview()
+        for _ in range(deltas):
+            preview.take(TextDelta("x" * 10_000))
+        return len(text_of(preview))
+
+    assert size(100) == size(400)
+
+
+def test_a_frame_shows_escapes_and_markup_as_text():
+    events = [TextDelta(HOSTILE), ToolCallStart(0, "a", HOSTILE), ToolCallDelta(HOSTILE)]
+    assert frame(events) == [HOSTILE_SHOWN, f"[tool call {HOSTILE_SHOWN}]", HOSTILE_SHOWN]
+    drawn = "".join(frame(partials(json.dumps({HOSTILE: HOSTILE}))))
+    assert drawn.isprintable()
+    assert json.loads(drawn) == {HOSTILE: HOSTILE}
+
+
+def test_the_result_is_printed_whole_and_then_the_usage():
+    *text, summary = final(ReplyStream("openai-chat"), wire.chat("x" * 300, "\nline" * 99))
+    assert text == ["x" * 300, *["line"] * 99]
+    assert summary.startswith("✓ done · 3 tokens in · 5 tokens out · first token ")
+
+
+def test_a_valid_object_follows_its_reasoning():
+    body = wire.sse(wire.chunk({"reasoning_content": "Hm."})) + wire.chat("```\n[1]\n```")
+    *text, summary = final(ObjectStream(list[int], dialect="openai-chat"), body)
+    assert text == ["[reasoning]", "Hm.", "[object]", "[", "  1", "]"]
+    assert summary.startswith("✓ valid")
+
+
+def test_a_failure_shows_the_text_as_it_arrived(capsys):
+    text, summary = final(ObjectStream(list[int], dialect="openai-chat"), unfinished("[1, 2"))
+    assert text == "[1, 2"
+    assert summary.startswith("✗ no result")
+    assert "cut off" in capsys.readouterr().err

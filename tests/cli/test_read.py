@@ -1,0 +1,185 @@
+"""`streamfold read` with its output piped."""
+
+import json
+import re
+
+import pytest
+
+from streamfold import Limits, apply_patch
+from tests.cli.support import HOSTILE, HOSTILE_SHOWN, TABLE, unfinished
+from tests.support import wire
+
+ROWS = '{"rows": [{"name": "a", "count": 1}, {"name": "b", "count": 2}]}'
+CALL = wire.call_chunk('{"city": "Oslo"}', "weather", index=0, id="t1")
+
+
+def lines(result):
+    return [json.loads(line) for line in result.out.splitlines()]
+
+
+def test_text_is_printed_alone(read):
+    result = read(wire.sse(wire.chunk({"reasoning_content": "Hm."})) + wire.chat("Hel", "lo"))
+    assert (result.status, result.out, result.err) == (0, "Hello\n", "")
+
+
+def test_piped_text_is_not_altered(read):
+    assert read(wire.chat(HOSTILE)).out == f"{HOSTILE}\n"
+
+
+def test_an_object_is_one_line_without_its_fence(read):
+    result = read(wire.chat("```json\n", *ROWS, "\n```"), "--schema", TABLE)
+    assert (result.status, lines(result), result.err) == (0, [json.loads(ROWS)], "")
+
+
+def test_tool_calls_are_json(read):
+    body = wire.sse(CALL, wire.chunk(finish="tool_calls"), "[DONE]")
+    call = {"id": "t1", "name": "weather", "arguments": {"city": "Oslo"}}
+    assert lines(read(body)) == [{"text": "", "tool_calls": [call]}]
+    assert lines(read(body, "--tool", "weather")) == [{"city": "Oslo"}]
+
+
+def test_further_choices_are_mentioned(read):
+    choices = [wire.chunk({"content": text}, "stop", index) for index, text in enumerate("ab")]
+    result = read(wire.sse(*choices, "[DONE]"))
+    assert result.out == "a\n"
+    assert "first of 2 choices" in result.err
+
+
+BAD_CALL = wire.sse(wire.call_chunk("{so far}", "f", index=0), wire.chunk(finish="tool_calls"))
+REFUSAL = wire.sse(wire.chunk({"refusal": "so far"}, "stop"), "[DONE]")
+SCHEMA = ["--schema", TABLE]
+
+
+@pytest.mark.parametrize(
+    ("body", "arguments", "status", "cause"),
+    [
+        (wire.chat('{"rows": "so far"}'), SCHEMA, 3, "invalid: rows: expected"),
+        (wire.chat('{"rows": [{"name": "so far"}, 1]}'), SCHEMA, 3, "2 issues\n  rows[0].count"),
+        (wire.chat("so far"), SCHEMA, 3, "invalid: not JSON"),
+        (BAD_CALL, [], 3, "the call to 'f'"),
+        (unfinished("so far"), [], 4, "cut off: the stream stopped"),
+        (unfinished('{"rows": [], "x": "so far"}'), SCHEMA, 4, "cut off: the stream stopped"),
+        (wire.chat("so far", finish="length"), [], 4, "token limit"),
+        (wire.chat('{"so far', finish="length"), SCHEMA, 4, "token limit"),
+        (wire.chat("so far", finish="novel"), [], 4, "unknown reason (novel)"),
+        (unfinished("so far") + wire.sse({"error": {"message": "Busy"}}), [], 5, "error: Busy"),
+        (REFUSAL, [], 6, "refused"),
+        (wire.chat("so far", finish="content_filter"), [], 6, "content filter"),
+        (unfinished("so far") + b"data: {]\n\n", [], 7, "unreadable stream: a payload is not JSON"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_failure_prints_no_result_and_loses_nothing(read, body, arguments, status, cause):
+    result = read(body, *arguments)
+    assert (result.status, result.out) == (status, "")
+    assert "so far" in result.err
+    assert cause in result.err
+
+
+def test_stderr_is_safe_for_a_terminal(read):
+    result = read(unfinished(HOSTILE) + wire.sse({"error": {"message": HOSTILE}}))
+    assert result.err.count(HOSTILE_SHOWN) == 2
+    assert result.err.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "required"),
+        (["read", "x"], "--dialect"),
+        (["read", "x", "-d", "nope"], "openai-chat"),
+        (["read", "missing.sse", "-d", "text"], "cannot read missing.sse: No such file"),
+        (["read", ".", "-d", "text"], "Is a directory"),
+        (["read", "x", "-d", "text", "--watch", "a["], "not a path"),
+        (["read", "x", "-d", "text", "-s", TABLE, "--watch", "cols[*]"], "no path cols[*]"),
+        (["demo", "--pace", "0"], "not a positive number"),
+    ],
+)
+def test_wrong_usage(run, arguments, cause):
+    result = run(*arguments)
+    assert (result.status, result.out) == (2, "")
+    assert cause in result.err
+
+
+def test_watch_prints_each_item(read):
+    result = read(wire.chat(*ROWS), "--watch", "rows[*]")
+    assert (result.status, lines(result)) == (0, json.loads(ROWS)["rows"])
+
+
+def test_watch_skips_an_invalid_item(read):
+    result = read(wire.chat(ROWS.replace("1", '"1"')), *SCHEMA, "--watch", "rows[*]")
+    assert (result.status, lines(result)) == (3, [{"name": "b", "count": 2}])
+    assert "skipped an invalid item: rows[0].count" in result.err
+
+
+def test_watch_keeps_the_items_before_a_cut(read):
+    result = read(unfinished(ROWS[:45]), "--watch", "rows[*].name")
+    assert (result.status, lines(result)) == (4, ["a"])
+
+
+def test_watch_fails_if_a_printed_item_is_withdrawn(read):
+    result = read(wire.chat("[1]", " says:\n```json\n", "[2]\n```"), "--watch", "[*]")
+    assert (result.status, lines(result)) == (3, [1, 2])
+    assert "up to line 1 is not part of the final answer" in result.err
+
+
+def test_watch_says_if_nothing_matched(read):
+    assert "no value at a watched path" in read(wire.chat(ROWS), "--watch", "cols[*]").err
+
+
+def test_events_of_a_reply(read):
+    body = unfinished("Hi") + b": ping\n\n" + wire.sse(CALL) + wire.chat(finish="tool_calls")
+    events = lines(read(body, "--events"))
+    assert events[:5] == [
+        {"type": "text-delta", "delta": "Hi", "choice": 0, "commentary": False},
+        {"type": "keep-alive"},
+        {"type": "tool-call-start", "index": 0, "id": "t1", "name": "weather", "choice": 0},
+        {"type": "tool-call-delta", "delta": '{"city": "Oslo"}', "index": 0, "choice": 0},
+        {"type": "tool-call-end", "call": events[4]["call"], "index": 0, "choice": 0},
+    ]
+    assert events[4]["call"]["arguments"] == '{"city": "Oslo"}'
+    [done] = events[5:]
+    assert (done["type"], done["finish_reason"]) == ("reply-done", "tool_calls")
+    assert done["usage"]["total_tokens"] == 8
+
+
+def test_patches_rebuild_the_object_across_a_reset(read):
+    events = lines(read(wire.chat(*f"[1] says:\n```\n{ROWS}\n```"), "-s", "typing:Any", "--events"))
+    value = None
+    for event in events:
+        value = apply_patch(value, event.get("patch", []))
+    assert "reset" in [event["type"] for event in events]
+    assert value == events[-1]["value"] == json.loads(ROWS)
+
+
+def test_events_grow_in_step_with_the_answer(read):
+    def size(count):
+        text = json.dumps({"list": ["word"] * count, "text": "word " * count})
+        return len(read(wire.chat(*re.findall(".{1,5}", text)), "-s", "typing:Any", "--events").out)
+
+    assert size(400) < 4.2 * size(100)
+
+
+def test_events_end_with_the_failure(read):
+    cut = read(unfinished("a"), "--events")
+    assert (cut.status, lines(cut)[-1]["error"]["kind"]) == (4, "TruncatedError")
+    *_, item, done = lines(read(wire.chat('{"rows": [1]}'), *SCHEMA, "--events", "--watch=rows[*]"))
+    assert (item["type"], item["path"], item["valid"]) == ("item", ["rows", 0], False)
+    assert (done["type"], done["valid"], done["text"]) == ("done", False, '{"rows": [1]}')
+    assert done["error"]["issues"][0]["path"] == ["rows", 0]
+    assert "value" not in done
+
+
+def test_json_is_exact_and_safe_for_a_terminal(read):
+    value = [f"{HOSTILE}\x7f\x85\u2028 é 😀", 1]
+    result, watched, events = [
+        read(wire.chat(json.dumps(value)), "--schema=typing:Any", *option)
+        for option in ([], ["--watch=*"], ["--events"])
+    ]
+    assert lines(result)[0] == lines(watched) == lines(events)[-1]["value"] == value
+    assert (result.out + watched.out + events.out).replace("\n", "").isprintable()
+
+
+def test_the_deepest_value_allowed_prints(read):
+    text = '{"a":' * Limits().max_depth + "1" + "}" * Limits().max_depth
+    assert read(wire.chat(text), "--schema=typing:Any").out == f"{text}\n"

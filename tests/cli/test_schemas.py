@@ -1,0 +1,114 @@
+"""`--schema`, and how validated values print."""
+
+import datetime
+import json
+import sys
+from decimal import Decimal
+
+import msgspec
+import pytest
+
+from streamfold_io.cli._json import dump, to_plain
+from tests.support import wire
+
+SCHEMA = json.dumps({"properties": {"é": {"type": "integer"}}}, indent=2, ensure_ascii=False)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_file_as_people_save_it(read, tmp_path, encoding):
+    path = tmp_path / "schema.json"
+    path.write_text(f"\n{SCHEMA}\n\n", encoding, newline="\r\n")
+    assert read(wire.chat('{"é": 1}'), "--schema", path).out == '{"é":1}\n'
+    assert read(wire.chat('{"é": "1"}'), "--schema", path).status == 3
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (b"", "is not JSON"),
+        (b'{\n"type": "object",\n}', "line"),
+        (SCHEMA.encode("cp1252"), "is not UTF-8"),
+        (b"[]", "one JSON object"),
+        (b'{"type": "text"}', "bad JSON Schema: type"),
+        (b'{"name": "n", "schema": {"type": "object"}}', "wraps its JSON Schema in 'schema'"),
+    ],
+)
+def test_a_bad_file(read, tmp_path, content, cause):
+    path = tmp_path / "schema.json"
+    path.write_bytes(content)
+    result = read(wire.chat("{}"), "--schema", path)
+    assert (result.status, result.out) == (2, "")
+    assert str(path) in result.err
+    assert cause in result.err
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("missing.json", "neither a file"),
+        ("models.py:Recipe", "package.module:Type"),
+        ("no_such_module:Recipe", "No module named 'no_such_module'"),
+        ("tests.cli.shapes:Nope", "has no attribute 'Nope'"),
+        ("json:loads", "json:loads: "),
+    ],
+)
+def test_a_bad_name(read, name, cause):
+    result = read(wire.chat("{}"), "--schema", name)
+    assert (result.status, result.out) == (2, "")
+    assert cause in result.err
+
+
+def test_a_module_in_the_current_directory(read, tmp_path, monkeypatch):
+    (tmp_path / "local_shapes.py").write_text("print('noise')\nNumbers = list[int]\n")
+    monkeypatch.chdir(tmp_path)
+    search_path = sys.path.copy()
+    result = read(wire.chat("[1, 2]"), "--schema", "local_shapes:Numbers")
+    del sys.modules["local_shapes"]
+    assert (result.out, result.err) == ("[1,2]\n", "noise\n")
+    assert sys.path == search_path
+
+
+def test_a_file_needs_the_extra(read, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "jsonschema", None)
+    (tmp_path / "schema.json").write_text("{}")
+    result = read(wire.chat("{}"), "--schema", tmp_path / "schema.json")
+    assert result.status == 2
+    assert "pip install 'streamfold[cli]'" in result.err
+
+
+def test_a_validated_value_prints_faithfully(read):
+    members = (
+        '"total":12345678901234567890.1234567890100,"due":"2025-02-03",'
+        '"sent":"2025-02-03T04:05:06.000007+05:30","id":"00000000-0000-4000-8000-000000000001",'
+        '"colour":"red","_secret":1'
+    )
+    result = read(wire.chat(f'{{{members},"unknown":1}}'), "-s", "tests.cli.shapes:Invoice")
+    assert result.out == f'{{{members},"note":"none"}}\n'
+
+
+def test_a_pydantic_model_prints_faithfully():
+    pydantic = pytest.importorskip("pydantic")
+
+    class Link(pydantic.BaseModel):
+        price: Decimal = pydantic.Field(alias="unitPrice")
+        url: pydantic.HttpUrl
+
+    link = Link(unitPrice=Decimal("1.10"), url="http://localhost/a")
+    assert dump(to_plain([link])) == '[{"unitPrice":1.10,"url":"http://localhost/a"}]'
+
+
+class Span(msgspec.Struct, rename="camel"):
+    unit_price: Decimal
+    length: datetime.timedelta
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (Span(Decimal("1.10"), datetime.timedelta(days=1)), '{"unitPrice":1.10,"length":"P1D"}'),
+        ({datetime.date(2025, 1, 2): {3}, 4: (b"a",)}, '{"2025-01-02":[3],"4":["YQ=="]}'),
+        ([float("inf"), Decimal("NaN"), Decimal("1e400")], '["Infinity","NaN",1E+400]'),
+    ],
+)
+def test_other_values(value, text):
+    assert dump(to_plain(value)) == text
