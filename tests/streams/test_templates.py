@@ -57,3 +57,8 @@ def test_another_key_of_the_same_name_is_not_the_delta(shape):
 @pytest.mark.parametrize("bad", [line('"b'), line('"\\x"'), line(padding='"x'), line(padding="")])
 def test_bad_json_in_a_hole_is_a_fault(bad):
     assert isinstance(from_bytes([line(), line(), bad]).fault, ProtocolError)
+
+
+def test_a_key_that_the_fold_never_read_is_not_the_delta():
+    stray = [{"type": "response.output_text.delta", "aside": {"delta": text}} for text in ("", "a")]
+    assert run(ReplyStream("openai-responses"), sse(*stray, *stray)).events == []

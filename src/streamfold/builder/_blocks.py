@@ -40,9 +40,11 @@ class GrowingBlock(Block):
         super().__init__(ledger, choice, kind)
         self._text = TextBuffer()
         self._half = ""
+        self.last_delta = ""
 
     def append(self, delta: str) -> None:
         """Add text and emit its event. An empty delta does nothing."""
+        self.last_delta = delta
         size = len(delta)
         if len(self._half) > 0 or not delta.isascii():
             delta = self._half + delta

@@ -83,7 +83,8 @@ def learn(
     if len(text) > _LONGEST_PAYLOAD:
         return None
     start, end = _find_value(text, fold._repeat_key)
-    if start == end or text[start] != '"':
+    # The key may also be there in a place that the fold never read.
+    if not block.last_delta or not _spells(text[start:end], block.last_delta):
         return None
     spans = [(start, end, _DELTA)]
     for key in _PADDING_KEYS:
@@ -108,6 +109,13 @@ def learn(
     if any("\\" in literal for literal in literals):
         return None
     return Template(event, literals, holes, fold, block)
+
+
+def _spells(literal: str, delta: str) -> bool:
+    try:
+        return _decode_delta(literal) == delta
+    except ValueError:
+        return False
 
 
 def _find_value(text: str, key: str) -> tuple[int, int]:
