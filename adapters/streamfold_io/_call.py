@@ -24,6 +24,7 @@ from streamfold import (
     RetryPolicy,
     Timeouts,
     Usage,
+    as_options,
 )
 
 from ._exchange import Exchange
@@ -113,7 +114,8 @@ class Planner:
     def _http_call(self, machine: MachineT, model: Model, request: Request) -> Call[MachineT]:
         retries = self.retries
         policy = retries if isinstance(retries, RetryPolicy) else RetryPolicy(retries)
-        return Call(machine, machine.receive_data, Exchange(model, request, self.timeouts, policy))
+        exchange = Exchange(model, request, self.timeouts, policy, machine.hide)
+        return Call(machine, machine.receive_data, exchange)
 
     @property
     def _custom_dialect(self) -> Any:
@@ -135,14 +137,7 @@ class Planner:
             else:
                 machine.receive_event(piece)
 
-        return Call(machine, receive, partial(stream, self.messages, _as_options(self.options)))
-
-
-def _as_options(options: OptionsLike) -> Options:
-    try:
-        return options if isinstance(options, Options) else Options(**options or {})
-    except TypeError as error:
-        raise MisuseError(f"options must be an Options, or a dict of its fields: {error}") from None
+        return Call(machine, receive, partial(stream, self.messages, as_options(self.options)))
 
 
 def _resolve(model: str | Model) -> Model:

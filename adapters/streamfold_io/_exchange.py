@@ -2,7 +2,7 @@
 
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import httpx2
 
@@ -36,7 +36,12 @@ class Exchange:
     """Builds each attempt, and decides what follows one that failed."""
 
     def __init__(
-        self, model: Model, request: Request, timeouts: Timeouts, policy: RetryPolicy
+        self,
+        model: Model,
+        request: Request,
+        timeouts: Timeouts,
+        policy: RetryPolicy,
+        hide: Callable[[list[str]], None],
     ) -> None:
         try:
             self._url = httpx2.URL(request.url)
@@ -48,6 +53,7 @@ class Exchange:
         self.signer = None if region is None else Signer(region)
         self._request = request
         self._policy = policy
+        self._hide = hide
         self._attempts = 0
 
     def build_attempt(
@@ -62,7 +68,7 @@ class Exchange:
         headers = httpx2.Headers({"accept-encoding": "identity"})
         headers.update(self._request.headers)
         headers.update(signature)
-        return client.build_request(
+        attempt = client.build_request(
             "POST",
             self._url,
             # Named again, since a client's own parameters would otherwise replace the query.
@@ -71,6 +77,8 @@ class Exchange:
             content=self._request.body,
             timeout=httpx2.Timeout(read_timeout, connect=self.timeouts.connect),
         )
+        self._hide(_secrets(attempt))
+        return attempt
 
     def sign(self) -> Mapping[str, str]:
         """The headers that sign an attempt, if it needs any. This can block on the network."""

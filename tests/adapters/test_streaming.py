@@ -246,3 +246,12 @@ async def test_a_slow_consumer_slows_the_reads(adapter, server, model):
         assert blocked_at < total / 2  # Only the kernel's buffers took any.
         while sent == blocked_at:
             assert (await anext(stream)).type == "text-delta"
+
+
+@pytest.mark.parametrize("report", [json.dumps({"error": {"message": f"Bad {KEY}"}}), f"Bad {KEY}"])
+@on_its_loop
+async def test_a_key_quoted_inside_the_stream_is_hidden(adapter, server, model, report):
+    server.play([head(), send(f"data: {report}\n\n".encode()), end])
+    error = (await adapter.collect(adapter.stream_object(model, City))).error
+    assert "Bad [redacted]" in str(error)
+    assert KEY not in repr([error, vars(error)])

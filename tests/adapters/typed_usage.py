@@ -6,13 +6,18 @@ from typing import Any, assert_type
 import attrs
 
 from streamfold import (
+    END,
+    NEED_DATA,
     Invalid,
+    ObjectStream,
     Options,
     Reply,
     ReplyDone,
     ServerSentEvent,
     SSEParser,
     StreamfoldError,
+    TextDelta,
+    ToolCall,
     Valid,
 )
 from streamfold_io import asyncio, sync, trio
@@ -71,3 +76,18 @@ async def use_trio() -> None:
     done = await trio.collect_stream_object(stream)
     if done.valid is True:
         assert_type(done.value, list[Row])
+
+
+def use_machines(data: bytes, call: ToolCall) -> None:
+    stream = ObjectStream(list[Row], dialect="anthropic", watch=["[*]"])
+    stream.receive_data(data)
+    for event in stream.events():
+        match event:
+            case Valid(value=rows):
+                assert_type(rows, list[Row])
+            case TextDelta(delta):
+                assert_type(delta, str)
+    parsed = SSEParser().next_event()
+    if parsed is not NEED_DATA and parsed is not END:
+        assert_type(parsed, ServerSentEvent)
+    assert_type(call.parse(Row), Row)

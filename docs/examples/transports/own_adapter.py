@@ -37,8 +37,10 @@ def stream_object(
     machine = ObjectStream(
         schema, dialect=model.dialect, rewrite=request.rewrite, tool=request.tool
     )
+    secrets = [model.api_key or ""]
+    machine.hide(secrets)
     with ExitStack() as cleanup:
-        response = send(request, timeouts, [model.api_key or ""], cleanup)
+        response = send(request, timeouts, secrets, cleanup)
         yield read(response, machine, timeouts)
 
 

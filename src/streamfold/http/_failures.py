@@ -8,13 +8,12 @@ import msgspec
 
 from .._errors import ProviderError
 from .._provider_errors import provider_error
+from .._secrets import redact, worth_hiding
 
 MAX_ERROR_BODY_BYTES = 64 * 1024
 """How much of an error's body is worth reading. `http_error` ignores the rest."""
 
 _MAX_TEXT_CHARS = 500
-# Local servers take placeholders such as "x" or "ollama" for a key. Hiding those garbles messages.
-_MIN_SECRET_CHARS = 8
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 
 
@@ -25,9 +24,9 @@ def http_error(
 
     Some servers quote the request's key back. Wherever one of `secrets` appears, it is hidden.
     """
-    hidden = [secret for secret in secrets if len(secret) >= _MIN_SECRET_CHARS]
-    headers = {name.lower(): _redact(value, hidden) for name, value in headers.items()}
-    text = _redact(body[:MAX_ERROR_BODY_BYTES].decode("utf-8-sig", "replace"), hidden)
+    hidden = worth_hiding(secrets)
+    headers = {name.lower(): redact(value, hidden) for name, value in headers.items()}
+    text = redact(body[:MAX_ERROR_BODY_BYTES].decode("utf-8-sig", "replace"), hidden)
 
     if 300 <= status < 400:
         error = ProviderError(_describe_redirect(status, headers.get("location")), status=status)
@@ -43,13 +42,6 @@ def http_error(
     error.request_id = next(request_ids, error.request_id)
     error.add_note(f"HTTP {status}, request id {error.request_id or 'unknown'}")
     return error
-
-
-def _redact(text: str, secrets: list[str]) -> str:
-    for secret in secrets:
-        # Some JSON encoders escape the slash, which base64 keys contain.
-        text = text.replace(secret, "[redacted]").replace(secret.replace("/", r"\/"), "[redacted]")
-    return text
 
 
 def _read_report(status: int, text: str) -> Any:

@@ -10,6 +10,7 @@ from .._events import ObjectEvent
 from .._limits import DEFAULT_LIMITS, Limits
 from .._machine import Outbox
 from .._paths import Pattern
+from .._reply import Reply
 from ..dialects import Dialect
 from ..schema import Rewrite, Schema
 from ._follower import Follower
@@ -66,5 +67,5 @@ class ObjectStream(Stream[ObjectEvent[T]]):
         self._follower = Follower(Target(schema, watch, rewrite, limits), tool, outbox)
         super().__init__(dialect, limits, self._follower, outbox)
 
-    def _fail(self, error: StreamfoldError) -> None:
-        self._follower.fail(error, self.reply)
+    def _report(self, error: StreamfoldError, reply: Reply) -> None:
+        self._follower.fail(error, reply)

@@ -8,6 +8,7 @@ from .._errors import StreamfoldError
 from .._events import ReplyEvent
 from .._limits import DEFAULT_LIMITS, Limits
 from .._machine import Outbox
+from .._reply import Reply
 from ..dialects import Dialect
 from ._stream import Stream
 
@@ -20,6 +21,6 @@ class ReplyStream(Stream[ReplyEvent]):
         outbox = Outbox()
         super().__init__(dialect, limits, outbox, outbox)
 
-    def _fail(self, error: StreamfoldError) -> None:
-        error.reply = self.reply
+    def _report(self, error: StreamfoldError, reply: Reply) -> None:
+        error.reply = reply
         self._fault = error

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
+from .._errors import StreamfoldError
 from .._events import ReplyEvent
 from .._limits import Limits
 from .._machine import Machine, Outbox, Sink
 from .._reply import Reply, Usage
+from .._secrets import redact_error, worth_hiding
 from ..dialects import Dialect, as_dialect
 from ..dialects.text._fold import TextFold
 from ._intake import Intake
@@ -23,6 +25,7 @@ class Stream(Machine[EventT]):
         found: Dialect = as_dialect(dialect)
         intake = self._intake = Intake(found, limits, sink, outbox)
         self._replay: Replay | None = None
+        self._secrets: list[str] = []
         is_text = isinstance(intake.fold, TextFold)
         super().__init__(outbox, TextReader(intake) if is_text else BodyReader(intake, limits))
 
@@ -35,6 +38,10 @@ class Stream(Machine[EventT]):
     def progress(self) -> int:
         """A count that grows when the reply does. Keep-alives and empty deltas leave it alone."""
         return self._intake.builder._ledger.progress
+
+    def hide(self, secrets: Iterable[str]) -> None:
+        """Keep these, such as the request's key, out of any error that quotes the peer."""
+        self._secrets = worth_hiding(secrets)
 
     def receive_payload(self, payload: Mapping[str, Any]) -> None:
         """Take one payload that is already decoded, as from a WebSocket or a vendor's SDK."""
@@ -52,3 +59,11 @@ class Stream(Machine[EventT]):
                 self._replay.take(event)
             except BaseException as error:
                 self._stop(error)
+
+    def _fail(self, error: StreamfoldError) -> None:
+        if self._secrets:
+            redact_error(error, self._secrets)
+        self._report(error, self.reply)
+
+    def _report(self, error: StreamfoldError, reply: Reply) -> None:
+        raise NotImplementedError
