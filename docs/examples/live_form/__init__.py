@@ -1,0 +1,1 @@
+"""A form and a table that fill in while a model writes. See docs/live-form.md."""
