@@ -7,10 +7,10 @@ from typing import Any
 
 import pytest
 
-from streamfold import LimitError, Limits, MisuseError, ObjectStream, ReplyStream, ToolCall
+from streamfold import LimitError, Limits, MisuseError, ObjectStream, ReplyStream, Reset, ToolCall
 from tests.support.endless import ENDLESS
 from tests.support.feeding import run
-from tests.support.wire import call_chunk, chat, chunk, sse
+from tests.support.wire import call_chunk, chat, chunk, message, sse, text_block
 
 
 def repeated(make):
@@ -85,3 +85,9 @@ def test_an_endless_peer_is_refused_under_a_memory_cap(name):
     command = [sys.executable, "-m", "tests.support.endless", name]
     result = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
     assert (result.stdout.strip(), result.stderr) == (ENDLESS[name][0], "")
+
+
+def test_withdrawals_are_limited_since_each_costs_a_new_reading():
+    body = sse(*message(*text_block(0, "a", incomplete=True) * 4))
+    result = run(ReplyStream("anthropic", limits=Limits(max_resets=3)), body)
+    assert (len(result.of(Reset)), result.fault.limit) == (3, "max_resets")

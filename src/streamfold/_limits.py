@@ -33,6 +33,9 @@ class Limits:
     max_tool_calls: int = 10_000
     """Tool calls in a reply."""
 
+    max_resets: int = 1000
+    """Blocks that the provider withdraws or corrects. Each costs a new reading of the rest."""
+
     def __attrs_post_init__(self) -> None:
         for name, value in attrs.asdict(self).items():
             if type(value) is not int or value < 1:

@@ -53,10 +53,12 @@ def provider_error(
         retryable = is_retryable_status(status)
 
     texts = [inner.get("message"), inner.get("Message"), nested, outer.get("detail")]
-    message = next((text for text in texts if isinstance(text, str) and text), None)
+    message = next((text for text in texts if isinstance(text, str) and text), "")
+    message = message or json.dumps(body, default=repr)[:_MAX_MESSAGE_CHARS]
     request_id = outer.get("request_id")
     return ProviderError(
-        message or json.dumps(body, default=repr)[:_MAX_MESSAGE_CHARS],
+        # Half a surrogate pair would make the message impossible to print.
+        message.encode(errors="replace").decode(),
         status=status,
         code=codes[0] if codes else None,
         retryable=retryable,

@@ -28,12 +28,12 @@ def test_a_block_before_the_message_is_out_of_order():
 
 
 def test_a_withdrawn_block_drops_out_and_its_index_may_be_reused():
-    fallback = block(1, {"type": "fallback"})
+    fallback = block(1, {"type": "fallback", "to": {"model": "next"}})
     blocks = [*text_block(0, "Kept. "), *text_block(1, "Gone", incomplete=True), *fallback]
     result = fold(message(*blocks, *text_block(2, "New.")))
     assert result.of(Reset) == [Reset("text", voided="Gone", kept="Kept. ")]
     reply = result.last.reply
-    assert reply.text == "Kept. New."
+    assert (reply.text, reply.model) == ("Kept. New.", "next")
     assert [part.get("text") for part in reply.native["content"]] == ["Kept. ", None, "New."]
 
 

@@ -258,3 +258,74 @@ def test_output_tokens_include_reasoning_however_it_was_counted(extra, counts):
 
 def test_usage_that_was_never_reported_is_none():
     assert reply_of(chunk({"content": "a"})).usage is None
+
+
+def message_of(reply):
+    return reply.native["choices"][0]["message"]
+
+
+def test_a_token_sent_as_a_number_is_text():
+    reply = reply_of(
+        *[chunk({"reasoning": token, "content": token}) for token in ("a", 0, 1.5, True)]
+    )
+    assert reply.text == reply.reasoning == "a01.5true"
+
+
+def test_empty_placeholders_make_no_call():
+    nothing = chunk({"tool_calls": [], "function_call": {"name": "", "arguments": ""}})
+    assert message_of(reply_of(nothing))["tool_calls"] == []
+    calls = [call_chunk("{}", "f", index=at, id=id) for at, id in enumerate("ab")]
+    reply = reply_of(*calls, nothing, call_chunk("", "", index=7))
+    assert [call["id"] for call in message_of(reply)["tool_calls"]] == ["a", "b"]
+
+
+@pytest.mark.parametrize("labels", [{"id": "a", "name": "f"}, {"name": "f"}, {}])
+def test_a_call_sent_again_runs_once(labels):
+    first = call_chunk('{"n": 1}', "f", index=0, id="a")
+    (call,) = reply_of(first, call_chunk('{"n":1}', index=0, **labels)).tool_calls
+    assert call.parse() == {"n": 1}
+
+
+def test_a_custom_tools_input_is_free_text():
+    fragment = {"index": 0, "id": "a", "type": "custom", "custom": {"name": "sh", "input": 'ls "a'}}
+    (call,) = reply_of(chunk({"tool_calls": [fragment]})).tool_calls
+    assert (call.arguments, call.complete) == ('ls "a', True)
+
+
+def test_blocks_that_share_an_index_stay_apart():
+    pieces = [{"text": "a"}, {"text": "a"}, {"signature": "S1"}, {"text": "b"}, {"signature": "S2"}]
+    details = [{"type": "reasoning.text", "index": 0, **piece} for piece in pieces]
+    details += [{"type": "reasoning.encrypted", "index": 0, "data": data} for data in "XY"]
+    reply = reply_of(*[chunk({"reasoning_details": [detail]}) for detail in details])
+    kept = [
+        (d.get("text"), d.get("signature"), d.get("data"))
+        for d in message_of(reply)["reasoning_details"]
+    ]
+    assert kept == [("aa", "S1", None), ("b", "S2", None), (None, None, "X"), (None, None, "Y")]
+    assert reply.reasoning == "aab"
+
+
+def test_the_opening_chunks_fields_stand_and_later_ones_are_kept():
+    chunks = [chunk(citations=list("abc"[:count]), created=count + 1) for count in range(3)]
+    for number, payload in enumerate(chunks):
+        payload["choices"][0]["token_ids"] = [number]
+    native = reply_of(*chunks).native
+    assert (native["created"], native["citations"], native["later"]) == (
+        1,
+        [],
+        {"citations": ["a", "b"]},
+    )
+    assert (native["choices"][0]["token_ids"], native["choices"][0]["later"]) == (
+        [0],
+        {"token_ids": [1, 2]},
+    )
+
+
+@pytest.mark.parametrize(
+    ("word", "reason"), [("length", FinishReason.LENGTH), ("SAFETY", FinishReason.CONTENT_FILTER)]
+)
+def test_a_stop_does_not_hide_a_limit_or_a_filter(word, reason):
+    assert reply_of(chunk(finish=word)).finish_reason is reason
+    beside = chunk(finish="stop")
+    beside["choices"][0]["native_finish_reason"] = word
+    assert fold(beside).last.reply.finish_reason is reason

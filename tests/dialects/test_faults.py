@@ -150,7 +150,9 @@ def test_keep_alives_are_no_progress(beat):
     assert stream.progress > progress
 
 
-@pytest.mark.parametrize("delta", [{"content": 5}, {"content": [5]}, {"tool_calls": "x"}, "x"])
+@pytest.mark.parametrize(
+    "delta", [{"content": {"a": 5}}, {"content": [5]}, {"tool_calls": "x"}, "x"]
+)
 def test_content_of_the_wrong_type_is_never_skipped(delta):
     assert isinstance(fold("openai-chat", sse(chunk(delta, "stop"))).fault, ProtocolError)
 
@@ -158,3 +160,7 @@ def test_content_of_the_wrong_type_is_never_skipped(delta):
 def test_a_payload_that_only_python_would_write_is_read():
     payload = json.dumps(chunk({"content": "a"}, "stop", score=float("-inf")))
     assert fold("openai-chat", sse(payload)).last.reply.text == "a"
+
+
+def test_a_providers_message_can_always_be_printed():
+    assert str(fold("openai-chat", sse({"error": "no \ud83c"})).fault).encode() == b"no ?"

@@ -133,3 +133,30 @@ def test_an_interaction_that_arrives_only_at_its_end():
     reply = run(ReplyStream("gemini-interactions"), body).last.reply
     assert (reply.reasoning, reply.text, reply.tool_calls[0].parse()) == ("hm", "a", {"n": 1})
     assert (reply.native, reply.usage.output_tokens) == (interaction, 32)
+
+
+@pytest.mark.parametrize(
+    ("pieces", "complete"),
+    [
+        ([], False),
+        ([{"stringValue": "b", "willContinue": True}], False),
+        ([{"stringValue": "b"}], True),
+    ],
+)
+def test_stop_closes_a_streamed_call_only_between_values(pieces, complete):
+    payloads = streamed_call(*[{"jsonPath": "$.a", **piece} for piece in pieces])[:-2]
+    assert fold(sse(*payloads, STOP)).last.reply.tool_calls[0].complete == complete
+
+
+@pytest.mark.parametrize("number", [3, 4, 6, 7, 8, 10])
+def test_a_filter_may_be_named_by_its_number(number):
+    assert (
+        fold(sse(candidate(finishReason=number))).last.reply.finish_reason
+        is FinishReason.CONTENT_FILTER
+    )
+
+
+def test_metadata_with_no_counts_erases_none():
+    counted = {**candidate(), "usageMetadata": {"promptTokenCount": 7}}
+    usage = fold(sse(counted, {**STOP, "usageMetadata": {"trafficType": "x"}})).last.reply.usage
+    assert (usage.input_tokens, usage.native) == (7, {"trafficType": "x"})

@@ -34,7 +34,7 @@ def test_commentary_stays_in_the_text_and_is_marked(early):
     assert reply.parts == (TextPart("Looking. ", commentary=True), TextPart("42"))
 
 
-@pytest.mark.parametrize(("whole", "resets"), [("abc", []), ("xyz", [Reset("text", "ab")])])
+@pytest.mark.parametrize(("whole", "resets"), [("abc", []), ("xyz", [Reset("text", "ab", "xyz")])])
 def test_the_whole_copy_extends_or_replaces_the_deltas(whole, resets):
     result = fold(event("output_text.delta", delta="ab"), completed(said(whole)))
     assert (result.last.reply.text, result.of(Reset)) == (whole, resets)
@@ -102,3 +102,55 @@ def test_native_holds_what_arrived_before_a_cut():
         {"type": "mcp_call", "arguments": '{"q'},
         said("a", id=None),
     ]
+
+
+def thought(text, id="r"):
+    return {"type": "reasoning", "id": id, "summary": [{"type": "summary_text", "text": text}]}
+
+
+def streamed(*items):
+    return [event("output_item.done", output_index=at, item=item) for at, item in enumerate(items)]
+
+
+@pytest.mark.parametrize(
+    ("items", "final", "texts"),
+    [
+        ([thought("A"), thought("B")], [thought("A"), thought("B")], ("AB", "")),
+        ([thought("A"), thought("")], [thought("A"), thought("")], ("A", "")),
+        ([said("B")], [said("A"), said("B")], ("", "AB")),
+        ([said("A"), said("B")], [said("AB")], ("", "AB")),
+        ([said("A"), said("B")], [said("X"), said("B")], ("", "XB")),
+        ([said("A"), said("B")], [said("C")], ("", "C")),
+        ([thought("A"), said("B")], [said("B")], ("A", "B")),
+    ],
+)
+def test_the_final_list_may_add_merge_correct_or_leave_out(items, final, texts):
+    reply = fold(*streamed(*items), completed(*final)).last.reply
+    assert (reply.reasoning, reply.text) == texts
+
+
+@pytest.mark.parametrize(
+    ("before", "final"),
+    [
+        (streamed(called("[2]", "b")), [called("[1]", "a"), called("[2]", "b")]),
+        (streamed(called("[1]", "old")), [called("[1]", "new")]),
+        ([event("output_item.added", output_index=0, item=called(""))] * 2, [called("[1]")]),
+        (
+            [
+                event("output_item.added", output_index=0, item=called("", "old")),
+                *streamed(called("[1]")),
+            ],
+            [called("[1]")],
+        ),
+    ],
+)
+def test_the_calls_are_those_of_the_final_list(before, final):
+    calls = fold(*before, completed(*final)).last.reply.tool_calls
+    assert sorted((call.id, call.arguments, call.complete) for call in calls) == [
+        (item["call_id"], item["arguments"], True) for item in final
+    ]
+
+
+def test_a_call_marked_incomplete_never_ends():
+    item = {**called(""), "status": "incomplete"}
+    assert fold(*streamed(item), completed(item)).of(ToolCallEnd) == []

@@ -290,3 +290,9 @@ def test_a_null_that_the_schema_allows_stays():
         Report("", []),
     )
     assert not read(Report, chat(text)).last.valid
+
+
+def test_the_reply_decides_when_blocks_interleave():
+    first, second = text_block(0, "[1", ",2"), text_block(1, ",3]")
+    result = read(Any, sse(*message(*first[:2], *second, *first[2:])), "anthropic")
+    assert result.last.value == values(result)[-1] == [1, 2, 3]

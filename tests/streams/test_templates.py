@@ -62,3 +62,9 @@ def test_bad_json_in_a_hole_is_a_fault(bad):
 def test_a_key_that_the_fold_never_read_is_not_the_delta():
     stray = [{"type": "response.output_text.delta", "aside": {"delta": text}} for text in ("", "a")]
     assert run(ReplyStream("openai-responses"), sse(*stray, *stray)).events == []
+
+
+@pytest.mark.parametrize("end", ["}", "   }", "} ", "\t}"])
+def test_padding_with_spaces_changes_nothing(end):
+    lines = [line()[:-1] + end, line('"b"'), line('"c"')[:-1] + end]
+    assert from_bytes(lines).last.reply.text == "abc"

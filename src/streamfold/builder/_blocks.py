@@ -86,6 +86,13 @@ class GrowingBlock(Block):
 class TextBlock(GrowingBlock):
     """Text, commentary, reasoning or a refusal."""
 
+    def overwrite(self, text: str) -> None:
+        """Replace the text, and emit nothing."""
+        whole = self._mend(text + " ")[:-1]
+        self._ledger.count_text(len(whole.encode()))
+        self._text = TextBuffer()
+        self._text.append(whole)
+
     def part(self) -> Part | None:
         text = self.render()
         if not text:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any, final
 
+import attrs
+
 from .._errors import LimitError
 from .._limits import DEFAULT_LIMITS, Limits
 from .._machine import Sink
@@ -33,6 +35,11 @@ class ReplyBuilder:
         self._ledger = Ledger(limits, _sink or Sink())
         self._choices: dict[int, ChoiceBuilder] = {}
 
+    @property
+    def progress(self) -> int:
+        """A count that grows when the reply does."""
+        return self._ledger.progress
+
     def choice(self, index: int = 0) -> ChoiceBuilder:
         """The choice at this index, made on first use."""
         choice = self._choices.get(index)
@@ -42,6 +49,9 @@ class ReplyBuilder:
                 raise LimitError("max_choices", maximum)
             choice = self._choices[index] = ChoiceBuilder(self._ledger, index)
         return choice
+
+    def first_choice(self) -> ChoiceBuilder:
+        return self.choice(next(iter(self._choices), 0))
 
     def has_choices(self) -> bool:
         return len(self._choices) > 0
@@ -92,11 +102,12 @@ class ReplyBuilder:
 
     def build(self) -> Reply:
         """The reply as it stands. Later pieces don't change it."""
+        usage = self.usage
         return Reply(
             id=self.id,
             model=self.model,
             choices=tuple([self._choices[index].build() for index in sorted(self._choices)]),
-            usage=self.usage,
+            usage=None if usage is None else attrs.evolve(usage, native=render(usage.native)),
             dialect=self.dialect,
             native=render(self.native),
         )

@@ -29,6 +29,9 @@ class CallBlock(GrowingBlock):
         self.name = ""
         self.stopped = False
         self.ended = False
+        self.is_json = True
+        self.is_unfinished = False
+        """The format says that more of it is to come."""
         self._default = default
         self._started = False
         self._void = False
@@ -62,13 +65,13 @@ class CallBlock(GrowingBlock):
 
     def is_closed(self) -> bool:
         """Whether the arguments have reached a closing bracket that leaves nothing open."""
-        return not self.is_open() and self._brackets.deepest > 0
+        return not self.is_open() and self.is_json and self._brackets.deepest > 0
 
     def is_open(self) -> bool:
         size = self._text.size()
         self._brackets.scan_all(self._text.slice(self._scanned, size))
         self._scanned = size
-        return self._brackets.is_open()
+        return self.is_unfinished or (self.is_json and self._brackets.is_open())
 
     def end_if_closed(self) -> None:
         if self.is_closed():

@@ -9,7 +9,7 @@ from .._events import Reset
 from .._reply import Choice, FinishReason, OtherContent
 from ._blocks import COMMENTARY, REASONING, REFUSAL, TEXT, Block, OtherBlock, TextBlock
 from ._calls import CallBlock
-from ._finish import finish_reason, stops_short
+from ._finish import finish_reason, is_final, stops_short
 from ._ledger import Ledger, weigh
 from ._matching import CallMatcher
 from ._native import render
@@ -57,7 +57,7 @@ class ChoiceBuilder:
     ) -> CallBlock:
         """Add a fragment to the call that its labels point to, or begin a call."""
         call = self._matcher.resent(index, id, arguments)
-        if call is not None:
+        if call is not None and name in (None, "", call.name):
             return call
         call = self._matcher.find(index, id or "", name or "", arguments)
         if call is None:
@@ -71,6 +71,10 @@ class ChoiceBuilder:
         call.append(arguments)
         self._matcher.remember(call, index, name or "", arguments)
         return call
+
+    def find_tool_call(self, index: int | None) -> CallBlock | None:
+        """The call that `add_tool_call` last placed at this index."""
+        return self._matcher.at(index)
 
     def open_tool_call(self, id: str | None, name: str | None, default: str = "") -> CallBlock:
         """Begin a call. `default` is its arguments if no text for them arrives."""
@@ -105,8 +109,7 @@ class ChoiceBuilder:
 
     def withdraw(self, block: Block) -> None:
         """Drop a block from the reply, and emit `Reset`."""
-        # The work is that of rebuilding the choice, so it counts against the limit.
-        self._ledger.count_native(len(self.blocks))
+        self._ledger.count_reset()
         self.blocks = [other for other in self.blocks if other is not block]
         if isinstance(block, CallBlock):
             self._calls = [call for call in self._calls if call is not block]
@@ -114,16 +117,24 @@ class ChoiceBuilder:
         elif isinstance(block, OtherBlock):
             self._ledger.sink.put(Reset("other", choice=self.index))
         elif voided := block.render():
-            kind: Any = block.kind
-            kept = self.text(kind)
-            self._ledger.count_native(len(kept))
-            self._ledger.sink.put(Reset(kind, voided, kept, None, self.index))
+            self._reset_text(block.kind, voided)
+
+    def correct(self, block: TextBlock, whole: str) -> None:
+        """Make a block's text `whole`, with a `Reset` unless that only adds to it."""
+        streamed = block.render()
+        if whole.startswith(streamed):
+            block.append(whole[len(streamed) :])
+        else:
+            self._ledger.count_reset()
+            block.overwrite(whole)
+            self._reset_text(block.kind, streamed)
 
     def finish(self, native: str | int | None, reason: FinishReason | None = None) -> None:
         """Record the vendor's finish word. Give `reason` if the word is not a common one."""
         reason = reason or finish_reason(native)
         self.native_finish_reason = native
-        if reason is self.finish_reason:
+        # A later `stop` does not undo a token limit or a filter.
+        if reason is self.finish_reason or (is_final(self.finish_reason) and not is_final(reason)):
             return
         self._ledger.count_native(len(self._calls))
         self.finish_reason = reason
@@ -153,6 +164,12 @@ class ChoiceBuilder:
             reason = FinishReason.TOOL_CALLS
         kept = tuple([part for part in parts if part is not None])
         return Choice(self.index, kept, reason, self.native_finish_reason)
+
+    def _reset_text(self, kind: Any, voided: str) -> None:
+        kept = self.text(kind)
+        # The event holds that much, and a reader must go through it again.
+        self._ledger.count_native(len(kept))
+        self._ledger.sink.put(Reset(kind, voided, kept, None, self.index))
 
     def _push(self, block: Block) -> None:
         # A call that stopped with no arguments was not cut off if the model went on.

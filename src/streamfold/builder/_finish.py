@@ -31,3 +31,9 @@ def finish_reason(word: object) -> FinishReason:
 def stops_short(reason: FinishReason | None) -> bool:
     """Whether the model was stopped, and did not stop of its own accord."""
     return reason not in (None, FinishReason.STOP, FinishReason.TOOL_CALLS, FinishReason.OTHER)
+
+
+def is_final(reason: FinishReason | None) -> bool:
+    """Whether the model was stopped for good, so that no continuation can follow."""
+    is_pause = reason is FinishReason.CONTINUATION or reason is FinishReason.UNFINISHED
+    return stops_short(reason) and not is_pause

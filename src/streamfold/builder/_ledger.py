@@ -26,6 +26,7 @@ class Ledger:
         self._native = -_FREE_NATIVE
         self._parts = 0
         self._calls = 0
+        self._resets = 0
 
     def count_text(self, size: int) -> None:
         self._text += size
@@ -46,6 +47,11 @@ class Ledger:
         self._calls += 1
         if self._calls > self.limits.max_tool_calls:
             raise LimitError("max_tool_calls", self.limits.max_tool_calls)
+
+    def count_reset(self) -> None:
+        self._resets += 1
+        if self._resets > self.limits.max_resets:
+            raise LimitError("max_resets", self.limits.max_resets)
 
     def _check(self) -> None:
         self.progress += 1

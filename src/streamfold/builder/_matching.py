@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from typing import final
 
+import msgspec
+
 from ._calls import CallBlock
 
 
@@ -17,12 +19,13 @@ class CallMatcher:
         self._by_index: dict[int, CallBlock] = {}
         self._by_id: dict[str, CallBlock] = {}
         self._last: CallBlock | None = None
+        self._newest = -1
         self._named_again = False
 
     def find(self, index: int | None, id: str, name: str, arguments: str) -> CallBlock | None:
         """The call that this fragment continues, or `None` if it begins one."""
         known = self._by_id.get(id)
-        call = self._last if index is None else self._by_index.get(index)
+        call = self.at(index)
         if call is None:
             # An index not seen before is a new call, unless the fragment can only be a middle.
             call = known or (None if id or name else self._last)
@@ -39,7 +42,9 @@ class CallMatcher:
 
     def remember(self, call: CallBlock, index: int | None, name: str, arguments: str) -> None:
         # An index that changes on every fragment must not grow the table.
-        if index is not None and (call is not self._last or index in self._by_index):
+        is_new = call.index > self._newest
+        self._newest = max(self._newest, call.index)
+        if index is not None and (is_new or index in self._by_index):
             self._by_index[index] = call
         if call.id:
             self._by_id[call.id] = call
@@ -59,14 +64,26 @@ class CallMatcher:
             return not (call.is_empty() and call.id and not id)
         return opens and bool(name or self._named_again) and call.is_closed()
 
+    def at(self, index: int | None) -> CallBlock | None:
+        return self._last if index is None else self._by_index.get(index)
+
     def resent(self, index: int | None, id: str | None, arguments: str) -> CallBlock | None:
-        """The call that this fragment merely repeats, whole and under the same labels."""
-        call = self._by_id.get(id or "")
-        if call is None or not arguments.startswith("{") or not call.is_closed():
+        """The call that this fragment merely repeats, whole and in the same place."""
+        call = self._by_id.get(id or "") if index is None else self._by_index.get(index)
+        # With no id to go by, the same arguments may well be a second call.
+        if call is None or not call.id or (id and id != call.id):
             return None
-        same_place = index is None or self._by_index.get(index) is call
-        return (
-            call
-            if same_place and call.size() == len(arguments) and call.render() == arguments
-            else None
-        )
+        if (
+            not arguments.startswith("{")
+            or call.size() > 2 * len(arguments)
+            or not call.is_closed()
+        ):
+            return None
+        return call if _is_same_json(call.render(), arguments) else None
+
+
+def _is_same_json(left: str, right: str) -> bool:
+    try:
+        return msgspec.json.format(left, indent=-1) == msgspec.json.format(right, indent=-1)
+    except (ValueError, RecursionError):
+        return left == right

@@ -10,8 +10,19 @@ from ._fields import JSONObject
 
 _LABELS: Final = frozenset(["channel", "format", "id", "name", "role", "status", "type"])
 _PROSE: Final = frozenset(
-    ["content", "data", "reasoning", "reasoning_content", "summary", "text", "transcript"]
+    [
+        "content",
+        "data",
+        "reasoning",
+        "reasoning_content",
+        "reasoning_text",
+        "summary",
+        "text",
+        "thinking",
+        "transcript",
+    ]
 )
+_ENTRY_PROSE: Final = ("summary", "text")
 _LOOK_BACK: Final = 16
 
 
@@ -66,16 +77,31 @@ def _spells(held: object, text: str) -> bool:
 def _accumulate_element(builder: ReplyBuilder, target: JSONObject, key: str, element: Any) -> None:
     held = target[key]
     if isinstance(element, dict) and element.get("index") is not None and isinstance(held, list):
-        for earlier in held[: -_LOOK_BACK - 1 : -1]:
-            if isinstance(earlier, dict) and _is_same_entry(earlier, element):
-                accumulate_all(builder, earlier, element)
-                return
+        recent = [entry for entry in held[-_LOOK_BACK:] if _has_same_place(entry, element)]
+        if recent and _continues(recent[-1], element):
+            for name, value in element.items():
+                if name in _ENTRY_PROSE:
+                    accumulate(builder, recent[-1], name, value)
+                elif value or recent[-1].get(name) is None:
+                    builder.keep(recent[-1], name, value)
+            return
     builder.push(target, key, element)
 
 
-def _is_same_entry(earlier: JSONObject, later: JSONObject) -> bool:
-    # OpenRouter gives a summary and each encrypted block the same index.
-    for label in ("type", "id"):
-        if earlier.get(label) and later.get(label) and earlier[label] != later[label]:
+def _has_same_place(earlier: object, later: JSONObject) -> bool:
+    if not isinstance(earlier, dict) or earlier.get("index") != later["index"]:
+        return False
+    return later.get("type") in (None, earlier.get("type"))
+
+
+def _continues(earlier: JSONObject, later: JSONObject) -> bool:
+    """Whether a piece is more of an entry. Signed blocks and images may all have index 0."""
+    for name, value in later.items():
+        if not value or name == "format":
+            continue
+        if name in _ENTRY_PROSE:
+            if earlier.get("signature") and not later.get("signature"):
+                return False
+        elif earlier.get(name) and earlier[name] != value:
             return False
-    return bool(earlier.get("index") == later["index"])
+    return True

@@ -59,17 +59,19 @@ class Follower(Sink):
     def _reset(self, reset: Reset) -> None:
         is_text = reset.kind == "text" and self._tool is None
         if is_text or (reset.kind == "tool-call" and reset.index == self._call):
-            self._outbox.put(reset)
-            self._call = -1
-            self._answer = Answer(self._target, self._outbox)
-            self._answer.feed(reset.kept)
+            self._restart(reset)
         elif reset.kind == "reasoning":
             self._outbox.put(reset)
 
+    def _restart(self, reset: Reset) -> None:
+        self._outbox.put(reset)
+        self._call = -1
+        self._answer = Answer(self._target, self._outbox)
+        self._answer.feed(reset.kept)
+
     def _finish(self, reply: Reply) -> None:
         try:
-            if self._answer.text.size() == 0:
-                self._add(self._unfollowed_text(reply))
+            self._catch_up(self._final_text(reply))
             text = trusted_json(self._answer, reply, self._tool)
             self._answer.finish()
             value = self._target.validate(text)
@@ -78,10 +80,19 @@ class Follower(Sink):
         else:
             self._outbox.put(Valid(value, self._answer.text.text(), reply))
 
-    def _unfollowed_text(self, reply: Reply) -> str:
-        """An answer that no delta led to: from a first choice that is not 0, or an empty call."""
+    def _catch_up(self, final: str | None) -> None:
+        """The reply decides. Its blocks may have interleaved, or its first choice not be 0."""
+        followed = self._answer.text.text()
+        if final is None or final == followed:
+            return
+        if followed:
+            self._restart(Reset("text", followed, final))
+        else:
+            self._add(final)
+
+    def _final_text(self, reply: Reply) -> str | None:
         if self._tool is None:
             parts = [part for part in reply.parts if isinstance(part, TextPart)]
             return "".join([part.text for part in parts if not part.commentary])
         calls = [call for call in reply.tool_calls if call.name == self._tool]
-        return (calls[0].arguments or "{}") if calls and calls[0].complete else ""
+        return (calls[0].arguments or "{}") if calls and calls[0].complete else None

@@ -143,7 +143,7 @@ class Intake:
     def _keep_unknown(self, kind: str, native: object) -> None:
         self._template = None
         self._has_unknown = True
-        self.builder.choice().add_other(kind, native)
+        self.builder.first_choice().add_other(kind, native)
 
 
 def as_error(decoder: PayloadDecoder, text: str, code: str | None = None) -> Exception:

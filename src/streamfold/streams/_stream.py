@@ -37,7 +37,7 @@ class Stream(Machine[EventT]):
     @property
     def progress(self) -> int:
         """A count that grows when the reply does. Keep-alives and empty deltas leave it alone."""
-        return self._intake.builder._ledger.progress
+        return self._intake.builder.progress
 
     def hide(self, secrets: Iterable[str]) -> None:
         """Keep these, such as the request's key, out of any error that quotes the peer."""

@@ -12,7 +12,7 @@ from typing import Any, Final, final
 
 import msgspec
 
-from .._brackets import BracketScanner, is_opener, is_space
+from .._brackets import CLOSE_OBJECT, SPACE, BracketScanner, is_opener, is_space
 from ..builder._blocks import GrowingBlock
 from ..dialects._fold import Fold
 
@@ -48,14 +48,15 @@ class Template:
         last = len(literals) - 1
         if event != self._event or not text.startswith(literals[0]):
             return False
-        if not text.endswith(literals[last]):
+        tail = _members_end(text) - len(literals[last])
+        if tail < 0 or not text.startswith(literals[last], tail):
             return False
         delta = ""
         usage: dict[str, Any] | None = None
         at = len(literals[0])
         for index, hole in enumerate(self._holes):
             after = literals[index + 1]
-            end = len(text) - len(after) if index + 1 == last else text.find(after, at)
+            end = tail if index + 1 == last else text.find(after, at)
             if end <= at:
                 return False
             try:
@@ -80,7 +81,7 @@ def learn(
     event: str, text: str, payload: dict[str, Any], fold: Fold, block: GrowingBlock
 ) -> Template | None:
     """Make a template of a payload, if its holes can be found beyond doubt."""
-    if len(text) > _LONGEST_PAYLOAD:
+    if len(text) > _LONGEST_PAYLOAD or _members_end(text) < 0:
         return None
     start, end = _find_value(text, fold._repeat_key)
     # The key may also be there in a place that the fold never read.
@@ -104,11 +105,19 @@ def learn(
             literals.append(text[at:start])
             holes.append(hole)
             at = end
-    literals.append(text[at:])
+    literals.append(text[at : _members_end(text)])
     # With no escape outside the holes, no other key can spell the same name.
     if any("\\" in literal for literal in literals):
         return None
     return Template(event, literals, holes, fold, block)
+
+
+def _members_end(text: str) -> int:
+    """Where the last member ends, or -1. Anthropic pads with spaces before the closing brace."""
+    end = len(text) - 1
+    if ord(text[end]) != CLOSE_OBJECT:
+        return -1
+    return end if ord(text[end - 1]) != SPACE else len(text[:end].rstrip(" "))
 
 
 def _spells(literal: str, delta: str) -> bool:

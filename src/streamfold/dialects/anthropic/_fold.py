@@ -83,7 +83,7 @@ class AnthropicFold(Fold):
         builder = self.builder
         builder.id = label_at(builder.native, "id") or None
         builder.model = label_at(builder.native, "model") or None
-        builder.usage = _read_usage(details_at(builder.native, "usage").copy())
+        builder.usage = _read_usage(details_at(builder.native, "usage"))
 
     def _start_message(self, message: JSONObject) -> None:
         if self.builder.choice().blocks and message.get("id") != self.builder.native.get("id"):
@@ -132,6 +132,8 @@ class AnthropicFold(Fold):
             native["input"] = self.builder.parsed(call)
         else:
             content.blocks.append(choice.open_other(kind, native))
+        if kind == "fallback" and (model := label_at(details_at(native, "to"), "model")):
+            self.builder.keep(self.builder.native, "model", model)
         self.builder.push(self.builder.native, "content", native)
         return content
 

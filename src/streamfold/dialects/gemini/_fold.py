@@ -8,6 +8,7 @@ from ..._reply import FinishReason, Usage
 from ...builder._blocks import TextBlock
 from ...builder._builder import ReplyBuilder
 from ...builder._choice import TextKind
+from ...builder._finish import finish_reason
 from .._fields import (
     JSONObject,
     arguments_at,
@@ -31,8 +32,8 @@ _ATTRIBUTES: Final = ("thought", "thoughtSignature", "partMetadata")
 _NUMBERED: Final = {
     1: FinishReason.STOP,
     2: FinishReason.LENGTH,
-    3: FinishReason.CONTENT_FILTER,
-    4: FinishReason.CONTENT_FILTER,
+    9: FinishReason.ERROR,
+    **dict.fromkeys([3, 4, 6, 7, 8, 10], FinishReason.CONTENT_FILTER),
 }
 
 
@@ -57,14 +58,19 @@ class _Candidate:
                 is_plain = not accumulate(self._builder, self.native, key, value) and is_plain
             elif value is not None and key != "content":
                 self._builder.keep(self.native, key, value)
-        number = count_at(candidate, "finishReason")
-        if number:
-            self.choice.finish(number, _NUMBERED.get(number, FinishReason.OTHER))
-        elif number is None and text_at(candidate, "finishReason"):
-            word = candidate["finishReason"]
-            if word != "FINISH_REASON_UNSPECIFIED":
-                self.choice.finish(word)
+        word = count_at(candidate, "finishReason")
+        self._finish(text_at(candidate, "finishReason") if word is None else word)
         return self._run if is_plain else None
+
+    def _finish(self, word: str | int) -> None:
+        if not word or word == "FINISH_REASON_UNSPECIFIED":
+            return
+        reason = finish_reason(word) if isinstance(word, str) else _NUMBERED.get(word)
+        # Vertex may leave out the part that closes the last call.
+        if self._writer is not None and reason is FinishReason.STOP and self._writer.may_close():
+            self._writer.close()
+            self._writer = None
+        self.choice.finish(word, reason)
 
     def _read_part(self, part: JSONObject) -> None:
         if part.get("functionCall") is not None:
@@ -92,6 +98,8 @@ class _Candidate:
     def _read_call(self, part: JSONObject, function: JSONObject) -> None:
         name = text_at(function, "name")
         writer = self._writer
+        if writer is None and not any(function.values()):
+            return
         if name or writer is None:
             if writer is not None:
                 writer.close()
@@ -116,6 +124,7 @@ class GeminiFold(Fold):
         super().__init__(builder)
         self._candidates: dict[int, _Candidate] = {}
         self._usage_key = "usageMetadata"
+        self._counts: JSONObject = {}
 
     def receive(self, payload: dict[str, Any], event: str) -> bool:
         if _MARKS.isdisjoint(payload):
@@ -140,6 +149,8 @@ class GeminiFold(Fold):
 
     def _replace_usage(self, usage: dict[str, Any]) -> None:
         self.builder.native[self._usage_key] = usage
+        if "totalTokenCount" in usage or "promptTokenCount" in usage or not self._counts:
+            self._counts = usage
 
     def is_complete(self, marked: bool) -> bool:
         return self.builder.all_finished()
@@ -148,26 +159,27 @@ class GeminiFold(Fold):
         builder = self.builder
         builder.id = label_at(builder.native, "responseId") or None
         builder.model = label_at(builder.native, "modelVersion") or None
-        builder.usage = _read_usage(details_at(builder.native, "usageMetadata"))
+        builder.usage = _read_usage(self._counts, details_at(builder.native, "usageMetadata"))
         if self._candidates:
             ordered = sorted(self._candidates)
             builder.native["candidates"] = [self._candidates[index].native for index in ordered]
 
 
-def _read_usage(native: JSONObject) -> Usage | None:
+def _read_usage(counts: JSONObject, native: JSONObject) -> Usage | None:
+    """The two differ if the last chunk's metadata had no counts."""
     if not native:
         return None
-    thoughts = count_at(native, "thoughtsTokenCount")
+    thoughts = count_at(counts, "thoughtsTokenCount")
     prompt = total(
-        count_at(native, "promptTokenCount"), count_at(native, "toolUsePromptTokenCount")
+        count_at(counts, "promptTokenCount"), count_at(counts, "toolUsePromptTokenCount")
     )
-    output = total(count_at(native, "candidatesTokenCount"), thoughts)
-    stated_total = count_at(native, "totalTokenCount")
+    output = total(count_at(counts, "candidatesTokenCount"), thoughts)
+    stated_total = count_at(counts, "totalTokenCount")
     return Usage(
         input_tokens=prompt,
         output_tokens=output,
         total_tokens=total(prompt, output) if stated_total is None else stated_total,
-        cache_read_tokens=count_at(native, "cachedContentTokenCount"),
+        cache_read_tokens=count_at(counts, "cachedContentTokenCount"),
         reasoning_tokens=thoughts,
         native=native,
     )

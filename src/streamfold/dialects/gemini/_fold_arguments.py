@@ -30,6 +30,7 @@ class ArgumentWriter:
         self._builder = builder
         self._choice = choice
         self._call = call
+        call.is_unfinished = True
         function = part["functionCall"]
         if not isinstance(function.get("args"), dict):
             function["args"] = {}
@@ -57,7 +58,12 @@ class ArgumentWriter:
             self._path = path
         self._continues = self._in_string and bool(piece.get("willContinue"))
 
+    def may_close(self) -> bool:
+        """Whether the arguments have begun, and no string says that it goes on."""
+        return not self._call.is_empty() and not self._continues
+
     def close(self) -> None:
+        self._call.is_unfinished = False
         if self._in_order:
             self._call.append(self._closers(0) or ("{}" if self._call.is_empty() else ""))
         else:

@@ -6,16 +6,16 @@ from typing import Any, Final, final
 
 from ..._errors import ProtocolError
 from ..._provider_errors import provider_error
-from ..._reply import FinishReason
 from ...builder._builder import ReplyBuilder
-from ...builder._finish import finish_reason
+from ...builder._finish import finish_reason, stops_short
 from .._fields import JSONObject, details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold
-from .._merging import accumulate
 from .._openai_usage import read_usage
+from ._fold_extras import Extras
 from ._fold_message import Message
 
 _LATEST_WINS: Final = frozenset(["moderation", "system_fingerprint"])
+_NAMES: Final = frozenset(["created", "id", "model"])
 _NOT_KEPT: Final = frozenset(["choices", "error", "obfuscation", "p", "usage"])
 
 
@@ -24,6 +24,7 @@ class ChatFold(Fold):
     def __init__(self, builder: ReplyBuilder) -> None:
         super().__init__(builder)
         self._messages: dict[int, Message] = {}
+        self._envelope = Extras(builder)
         self._usage: JSONObject = {}
         self._usage_key = "usage"
 
@@ -45,7 +46,7 @@ class ChatFold(Fold):
 
     def summarize(self) -> None:
         builder = self.builder
-        native = builder.native
+        native = builder.native = self._envelope.merged()
         builder.id = label_at(native, "id") or None
         builder.model = label_at(native, "model") or None
         builder.usage = read_usage(self._usage)
@@ -56,15 +57,18 @@ class ChatFold(Fold):
             native["usage"] = self._usage
 
     def _read_envelope(self, payload: JSONObject) -> None:
-        native = self.builder.native
+        envelope = self._envelope
         for key, value in payload.items():
-            held = native.get(key)
-            if value is None or held == value or key in _NOT_KEPT:
+            if value is None or key in _NOT_KEPT:
                 continue
-            if not held or (value and key in _LATEST_WINS):
-                self.builder.keep(native, key, value)
+            if key in _LATEST_WINS or (key in _NAMES and not envelope.opening.get(key)):
+                self.builder.keep(envelope.opening, key, value)
             else:
-                self._enrich(native, key, value)
+                envelope.replace(key, value)
+        # Azure's first chunk has nothing but filter results.
+        envelope.is_opening = envelope.is_opening and not (
+            payload.get("id") or payload.get("choices")
+        )
         usage = details_at(payload, "usage") or details_at(details_at(payload, "x_groq"), "usage")
         if usage:
             self._replace_usage(usage)
@@ -77,42 +81,24 @@ class ChatFold(Fold):
         message = self._messages.get(index)
         if message is None:
             message = self._messages[index] = Message(self.builder, index)
-        for key, value in choice.items():
-            if value is None or key == "delta" or key == "index" or key == "message":
-                continue
-            if key == "logprobs":
-                is_alone = not accumulate(self.builder, message.extras, key, value) and is_alone
-            elif key not in message.extras:
-                self.builder.keep(message.extras, key, value)
-            else:
-                self._enrich(message.extras, key, value)
+        is_alone = not message.read_extras(choice) and is_alone
+        word = text_at(choice, "finish_reason")
         if choice.get("delta") is not None:
             message.read(object_at(choice, "delta"))
-        else:
+        if choice.get("delta") is None or (word and not choice["delta"] and "message" in choice):
             message.read_whole(details_at(choice, "message"), label_at(choice, "text"))
             is_alone = False
         if choice.get("usage"):
             self._usage = details_at(choice, "usage") or self._usage
             is_alone = False
-        word = text_at(choice, "finish_reason")
         if word:
-            # OpenRouter calls a cut tool call `tool_calls`, and keeps the truth beside it.
-            is_cut = finish_reason(choice.get("native_finish_reason")) is FinishReason.LENGTH
-            message.choice.finish(word, FinishReason.LENGTH if is_cut else None)
+            # OpenRouter may call a cut or filtered answer whole, and keep the truth beside it.
+            truth = finish_reason(choice.get("native_finish_reason"))
+            message.choice.finish(word, truth if stops_short(truth) else None)
         elif is_alone and message.only_block is not None:
             self.repeats(message.only_block, message.only_key)
         if choice.get("error"):
             raise provider_error(choice)
-
-    def _enrich(self, target: JSONObject, key: str, value: object) -> None:
-        """A field keeps its first value, but an object may gain members and a list may grow."""
-        held = target[key]
-        if isinstance(held, dict) and isinstance(value, dict):
-            for name, member in value.items():
-                if name not in held:
-                    self.builder.keep(held, name, member)
-        elif isinstance(held, list) and isinstance(value, list) and len(value) > len(held):
-            self.builder.keep(target, key, value)
 
 
 def _is_unstreamed(payload: JSONObject, choice: JSONObject) -> bool:

@@ -8,8 +8,18 @@ from ...builder._blocks import GrowingBlock
 from ...builder._builder import ReplyBuilder
 from ...builder._calls import CallBlock
 from ...builder._choice import TextKind
-from .._fields import JSONObject, arguments_at, index_at, label_at, object_at, objects_at, text_at
-from .._merging import accumulate
+from .._fields import (
+    JSONObject,
+    arguments_at,
+    details_at,
+    index_at,
+    label_at,
+    object_at,
+    objects_at,
+    text_at,
+)
+from .._merging import accumulate, overlay
+from ._fold_extras import Extras
 
 _REASONING_KEYS: Final = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
 _ANNOUNCED: Final = frozenset(["annotations", "audio", "images"])
@@ -20,18 +30,33 @@ _CONTENT_KEYS: Final = frozenset(["content", "function_call", "refusal", "tool_c
 class Message:
     def __init__(self, builder: ReplyBuilder, index: int) -> None:
         self.choice = builder.choice(index)
-        self.extras: JSONObject = {}
-        """The choice's own fields, such as `logprobs`."""
         self.only_block: GrowingBlock | None = None
         """Set when the last delta did nothing but add the string at `only_key` to this block."""
         self.only_key = ""
         self._builder = builder
+        self._extras = Extras(builder)
         self._pieces = 0
         self._fields: JSONObject = {}
         self._reasoning_key = ""
-        self._content_is_list = False
+        self._thinking_part: JSONObject | None = None
         self._call_fields: dict[int, JSONObject] = {}
-        self._call_is_legacy = False
+        self._legacy_call: CallBlock | None = None
+
+    def read_extras(self, choice: JSONObject) -> bool:
+        """Keep the choice's own fields. Returns whether they would add more if they came again."""
+        extras = self._extras
+        adds = False
+        for key, value in choice.items():
+            if value is None or key == "delta" or key == "index" or key == "message":
+                continue
+            if key == "logprobs" and "content" in details_at(choice, key):
+                adds = accumulate(self._builder, extras.opening, key, value) or adds
+            elif key == "logprobs" or isinstance(value, list):
+                adds = extras.add(key, value) or adds
+            else:
+                extras.replace(key, value)
+        extras.is_opening = False
+        return adds
 
     def read(self, delta: JSONObject) -> None:
         self._pieces = 0
@@ -45,8 +70,8 @@ class Message:
                 if value and key in _ANNOUNCED:
                     self._pieces += 2
                     self.choice.announce(key, value)
-            elif value == "":
-                self._fields[key] = ""
+            elif value == "" or value == []:
+                self._fields[key] = value
         if isinstance(delta.get("content"), list):
             self._read_parts(delta["content"])
         else:
@@ -55,8 +80,8 @@ class Message:
         for fragment in objects_at(delta, "tool_calls"):
             self._read_call(fragment, object_at(fragment, "function"))
         if delta.get("function_call"):
-            self._call_is_legacy = True
-            self._read_call({}, object_at(delta, "function_call"))
+            call = self._read_call({}, object_at(delta, "function_call"))
+            self._legacy_call = call or self._legacy_call
         if self._pieces != 1:
             self.only_block = None
 
@@ -75,25 +100,20 @@ class Message:
                 message[key] = text
         if self._reasoning_key:
             message[self._reasoning_key] = self.choice.text("reasoning")
-        if self._content_is_list:
-            message["content"] = self._listed_content()
-        calls = [
-            self._call_entry(call) for call in self.choice.blocks if isinstance(call, CallBlock)
-        ]
-        if calls and self._call_is_legacy:
-            message["function_call"] = calls[0]["function"]
+        if self._thinking_part is not None:
+            message["content"] = self._listed_content(self._thinking_part)
+        calls = [call for call in self.choice.blocks if isinstance(call, CallBlock)]
+        if len(calls) == 1 and calls[0] is self._legacy_call and not calls[0].id:
+            message["function_call"] = self._call_entry(calls[0])["function"]
         elif calls:
-            message["tool_calls"] = calls
-        finish = self.choice.native_finish_reason
-        return {
-            **self.extras,
-            "index": self.choice.index,
-            "message": message,
-            "finish_reason": finish,
-        }
+            message["tool_calls"] = [self._call_entry(call) for call in calls]
+        entry = {"finish_reason": None, **self._extras.merged()}
+        if self.choice.native_finish_reason is not None:
+            entry["finish_reason"] = self.choice.native_finish_reason
+        return {**entry, "index": self.choice.index, "message": message}
 
     def _add_text(self, source: JSONObject, key: str, kind: TextKind) -> None:
-        text = text_at(source, key)
+        text = _token_at(source, key)
         if text:
             self._pieces += 1
             self.only_block = self.choice.add_text(text, kind)
@@ -102,13 +122,13 @@ class Message:
     def _read_reasoning(self, delta: JSONObject) -> str:
         """Reasoning under several names counts once. Returns the name that needs no keeping."""
         for key in _REASONING_KEYS:
-            if label_at(delta, key):
+            if isinstance(delta.get(key), (str, int, float)) and delta[key] != "":
                 self._add_text(delta, key, "reasoning")
                 self._reasoning_key = self._reasoning_key or key
                 return key if key == self._reasoning_key else ""
         for detail in objects_at(delta, "reasoning_details"):
             text = label_at(detail, "text") or label_at(detail, "summary")
-            if text and not self._reasoning_key:
+            if text:
                 self.choice.add_text(text, "reasoning")
         return ""
 
@@ -117,7 +137,8 @@ class Message:
         for part in _as_parts(parts):
             kind = label_at(part, "type")
             if kind == "thinking":
-                self._content_is_list = True
+                self._thinking_part = self._thinking_part or {}
+                overlay(self._builder, self._thinking_part, part, "thinking")
                 for thought in _as_parts(part.get("thinking")):
                     self._add_text(thought, "text", "reasoning")
             elif kind == "refusal":
@@ -127,42 +148,61 @@ class Message:
             else:
                 self.choice.add_other(kind, part)
 
-    def _listed_content(self) -> list[JSONObject]:
+    def _listed_content(self, thinking_part: JSONObject) -> list[JSONObject]:
         parts: list[JSONObject] = []
         for block in self.choice.blocks:
             text = {"type": "text", "text": block}
             if block.kind == "reasoning":
-                parts.append({"type": "thinking", "thinking": [text]})
+                parts.append({**thinking_part, "thinking": [text]})
             elif block.kind == "text":
                 parts.append(text)
         return parts
 
-    def _read_call(self, fragment: JSONObject, function: JSONObject) -> None:
+    def _read_call(self, fragment: JSONObject, function: JSONObject) -> CallBlock | None:
         key = "arguments"
         if not function and fragment.get("custom"):
             function, key = object_at(fragment, "custom"), "input"
         id = str(fragment.get("id") or "")
         name = text_at(function, "name")
         arguments = arguments_at(function, key)
-        self._pieces += 2
-        if not (id or name or arguments or self._call_fields):
-            return
         index = index_at(fragment, "index")
-        call = self.choice.add_tool_call(arguments, index=index, id=id, name=name)
+        self._pieces += 2
+        if id or name or arguments:
+            call = self.choice.add_tool_call(arguments, index=index, id=id, name=name)
+        elif found := self.choice.find_tool_call(index):
+            call = found
+        else:
+            return None
+        call.is_json = call.is_json and key == "arguments"
         fields = self._call_fields.setdefault(call.index, {})
         adds = False
         for field, value in fragment.items():
-            if field != "id" and field != "function":
+            if field != "function":
                 adds = accumulate(self._builder, fields, field, value) or adds
+        for field, value in function.items():
+            if field != "name" and field != key:
+                adds = accumulate(self._builder, fields, "function", {field: value}) or adds
         if not adds and call.continues_with(arguments) and name in ("", call.name):
             self._pieces -= 1
             self.only_block = call
             self.only_key = key
+        return call
 
     def _call_entry(self, call: CallBlock) -> JSONObject:
-        function = {"name": call.name, "arguments": call}
         fields = self._call_fields.get(call.index, {})
-        return {"id": call.id, "type": "function", **fields, "function": function}
+        function = {**fields.get("function", {}), "name": call.name, "arguments": call}
+        return {
+            "type": "function",
+            **fields,
+            "id": call.id or fields.get("id"),
+            "function": function,
+        }
+
+
+def _token_at(source: JSONObject, key: str) -> str:
+    # Cloudflare sends a token that is valid JSON, such as 6, as that value.
+    value = source.get(key)
+    return arguments_at(source, key) if isinstance(value, (int, float)) else text_at(source, key)
 
 
 def _as_parts(content: object) -> list[JSONObject]:

@@ -22,6 +22,7 @@ from .._fold import Fold
 from .._merging import overlay
 from .._openai_usage import read_usage
 from ._fold_item import PART_TYPES, OutputItem
+from ._fold_pairing import pair_items
 
 _ENVELOPES: Final = frozenset(["created", "in_progress", "queued"])
 _ENDINGS: Final = frozenset(["cancelled", "completed", "done", "failed", "incomplete"])
@@ -116,11 +117,13 @@ class ResponsesFold(Fold):
 
     def _read_item(self, payload: JSONObject, action: str) -> None:
         native = object_at(payload, "item")
-        item = self._find(payload, label_at(native, "id"), label_at(native, "call_id"))
-        if item is None or action == "added" or not item.is_same(native):
-            item = self._add(payload, native)
-        else:
+        item = self._find(payload, label_at(native, "call_id"), label_at(native, "id"))
+        index = index_at(payload, "output_index")
+        is_placed = index is not None and index in self._by_index
+        if item is not None and _is_same(item, native, is_placed, action == "added"):
             item.replace(native)
+        else:
+            item = self._add(payload, native)
         if action == "done":
             item.stop()
 
@@ -192,24 +195,26 @@ class ResponsesFold(Fold):
         self.builder.end()
 
     def _settle(self, output: list[JSONObject], is_whole: bool) -> None:
-        """Pair each final item with the next streamed one of its type, since ids may change."""
-        waiting: dict[str, list[OutputItem]] = {}
-        for item in reversed(self._items):
-            waiting.setdefault(item.type, []).append(item)
-        for native in output:
-            queue = waiting.get(label_at(native, "type"), [])
-            named = self._by_id.get(label_at(native, "call_id") or label_at(native, "id"))
-            # The final list may leave out items that were streamed.
-            while queue and named is not None and named.type == queue[-1].type:
-                if queue[-1] is named:
-                    break
-                queue.pop()
-            if named is not None and not queue and named.is_same(native):
-                continue
-            if queue:
-                item = queue.pop()
-                item.replace(native)
-            else:
-                item = self._add({}, native)
+        pairs, leftovers = pair_items(self._items, output)
+        for item in leftovers:
+            for part_type in PART_TYPES:
+                item.withdraw_text(part_type)
+        for streamed, native in pairs:
+            if streamed is not None:
+                streamed.replace(native)
+            item = streamed or self._add({}, native)
             if is_whole:
                 item.stop()
+
+
+def _is_same(item: OutputItem, native: JSONObject, is_placed: bool, is_added: bool) -> bool:
+    """Whether this is a later copy of the item. Ids may change, and items may share one."""
+    if label_at(native, "type") != item.type:
+        return False
+    call_id = label_at(native, "call_id")
+    if call_id and call_id == item.call_id():
+        return is_placed or not (is_added and item.is_done)
+    has_same_id = not call_id and native.get("id") == item.native.get("id")
+    if item.is_done or is_added:
+        return is_placed and has_same_id and not (is_added and item.is_done)
+    return is_placed or not (call_id and item.call_id())

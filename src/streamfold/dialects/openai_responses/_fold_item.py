@@ -29,6 +29,7 @@ class OutputItem:
         self.type = label_at(native, "type")
         self.native: JSONObject = {}
         self.call: CallBlock | None = None
+        self.is_done = False
         self._builder = builder
         self._choice = builder.choice()
         self._is_commentary = False
@@ -44,11 +45,11 @@ class OutputItem:
         if self.call is not None:
             self.native["arguments"] = self.call
 
-    def is_same(self, native: JSONObject) -> bool:
-        """Whether this can be a later copy of the item. Its id may change, but not its call's."""
-        call_id = label_at(native, "call_id")
-        known = label_at(self.native, "call_id")
-        return label_at(native, "type") == self.type and (call_id == known or not known)
+    def call_id(self) -> str:
+        return label_at(self.native, "call_id")
+
+    def text(self) -> str:
+        return "".join([block.render() for kind in PART_TYPES for block in self._parts(kind)])
 
     def block(self, part_type: str, index: int) -> TextBlock:
         """The block of one part, opened on first use."""
@@ -66,12 +67,7 @@ class OutputItem:
 
     def settle_text(self, part_type: str, index: int, whole: str) -> None:
         if whole:
-            block = self.block(part_type, index)
-            streamed = block.render()
-            if not whole.startswith(streamed):
-                self._choice.withdraw(block)
-                block = self._blocks[part_type][index] = self._open_text(part_type)
-            block.append(whole[block.size() :])
+            self._choice.correct(self.block(part_type, index), whole)
 
     def settle_arguments(self, whole: str) -> None:
         call = self.call
@@ -93,17 +89,33 @@ class OutputItem:
             self._other.native = native
         elif self.call is not None:
             id = label_at(native, "call_id") or label_at(native, "id")
-            self.call.identify(id, text_at(native, "name"))
+            name = text_at(native, "name")
+            # A result must quote the id that goes back with the native item.
+            if _differ(self.call.id, self.call_id()) or _differ(self.call.name, name):
+                streamed = self.call.render()
+                self._choice.withdraw(self.call)
+                self.call = self._choice.open_tool_call(id, name or self.call.name)
+                self.call.append(arguments_at(native, "arguments") or streamed)
+            self.call.identify(id, name)
             self.settle_arguments(arguments_at(native, "arguments"))
+            self.call.is_unfinished = native.get("status") == "incomplete"
         else:
             for part_type in PART_TYPES:
                 self._settle_parts(part_type, relabelled and part_type == "output_text")
 
     def stop(self) -> None:
+        self.is_done = True
         if self._other is not None:
             self._other.stop()
-        elif self.call is not None and self.native.get("status") != "incomplete":
+        elif self.call is not None:
             self.call.stop()
+
+    def withdraw_text(self, part_type: str) -> None:
+        for block in self._blocks.pop(part_type, {}).values():
+            self._choice.withdraw(block)
+
+    def _parts(self, part_type: str) -> list[TextBlock]:
+        return list(self._blocks.get(part_type, {}).values())
 
     def _open_text(self, part_type: str) -> TextBlock:
         kind = PART_TYPES[part_type][2]
@@ -112,23 +124,31 @@ class OutputItem:
         )
 
     def _settle_parts(self, part_type: str, relabelled: bool) -> None:
-        # Servers number parts from 0, from 1 or not at all, so compare the texts and not places.
-        holder, field, _ = PART_TYPES[part_type]
-        parts = [part for part in objects_at(self.native, holder) if part.get("type") == part_type]
-        blocks = self._blocks.setdefault(part_type, {})
-        texts = [text_at(part, field) for part in parts]
-        if not any(texts) and not relabelled:
+        texts = texts_of(self.native, part_type)
+        if relabelled:
+            texts = texts or [block.render() for block in self._parts(part_type)]
+            self.withdraw_text(part_type)
+        # Servers number parts from 0, from 1 or not at all, so go by their order.
+        blocks = self._parts(part_type) if texts else []
+        if "".join(texts) == "".join([block.render() for block in blocks]):
             return
-        streamed = [block.render() for block in blocks.values()]
-        if not any(texts):
-            texts = streamed
-        if blocks and not relabelled and "".join(texts).startswith("".join(streamed)):
-            list(blocks.values())[-1].append("".join(texts)[sum(map(len, streamed)) :])
-            return
-        for block in blocks.values():
-            self._choice.withdraw(block)
-        blocks.clear()
-        for index, text in enumerate(texts):
-            if text:
-                blocks[index] = self._open_text(part_type)
-                blocks[index].append(text)
+        texts += [""] * (len(blocks) - len(texts))
+        known = self._blocks.setdefault(part_type, {})
+        free = max(known, default=-1) + 1
+        for position, text in enumerate(texts):
+            if position < len(blocks):
+                self._choice.correct(blocks[position], text)
+            else:
+                block = known[free + position] = self._open_text(part_type)
+                block.append(text)
+
+
+def texts_of(item: JSONObject, part_type: str) -> list[str]:
+    """The texts of an item's parts of one type. An empty copy says nothing."""
+    holder, field, _ = PART_TYPES[part_type]
+    parts = [part for part in objects_at(item, holder) if part.get("type") == part_type]
+    return [text for part in parts if (text := text_at(part, field))]
+
+
+def _differ(known: str | None, stated: str) -> bool:
+    return bool(known and stated) and known != stated
