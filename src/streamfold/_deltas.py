@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from typing import Any, ClassVar, Literal, final
 
+from mypy_extensions import mypyc_attr
+
 from ._record import Record
 from .partial._lazy import LazyPreview
 from .partial._snapshot import Partial
 
 
+@mypyc_attr(acyclic=True)
 class _Delta(Record):
     __slots__ = ("_choice", "_delta")
 
@@ -26,6 +29,7 @@ class _Delta(Record):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class TextDelta(_Delta):
     """More text. Commentary is what the model says on the way, and not its answer."""
 
@@ -44,6 +48,7 @@ class TextDelta(_Delta):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class ReasoningDelta(_Delta):
     """More of the model's reasoning."""
 
@@ -53,6 +58,7 @@ class ReasoningDelta(_Delta):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class RefusalDelta(_Delta):
     """More of the model's words in declining to answer."""
 
@@ -62,6 +68,7 @@ class RefusalDelta(_Delta):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class ToolCallDelta(_Delta):
     """More JSON text for the arguments of the call whose `ToolCallStart` had this `index`."""
 

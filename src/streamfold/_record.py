@@ -7,7 +7,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from mypy_extensions import mypyc_attr
 
+
+@mypyc_attr(acyclic=True)
 class Record:
     """Equality, hash, repr and pickling, from the read-only fields in `__match_args__`."""
 

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import ClassVar, Final, final
 
+from mypy_extensions import mypyc_attr
+
 from .._brackets import (
     CLOSE_ARRAY,
     CLOSE_OBJECT,
@@ -29,6 +31,7 @@ _AFTER_ARRAY: Final = 5
 
 
 @final
+@mypyc_attr(acyclic=True)
 class JSONText(Record):
     """The text of one JSON value. Invalid UTF-8 has become U+FFFD."""
 

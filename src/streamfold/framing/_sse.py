@@ -7,7 +7,9 @@ from __future__ import annotations
 
 from typing import ClassVar, Final, final
 
-from .._brackets import SPACE
+from mypy_extensions import mypyc_attr
+
+from .._brackets import NEWLINE, SPACE
 from .._errors import LimitError
 from .._limits import DEFAULT_LIMITS, Limits
 from .._machine import Framer, Machine, Outbox
@@ -19,6 +21,7 @@ _MAX_RETRY_DIGITS: Final = 640  # The least that `int` can be set to accept.
 
 
 @final
+@mypyc_attr(acyclic=True)
 class ServerSentEvent(Record):
     """One event. `id` is the last event ID in force, which carries over from earlier events."""
 
@@ -57,6 +60,9 @@ class SSEFramer(Framer):
         self._id = ""
         self._at_start = True
         self._after_return = False
+        self._is_between_events = False
+        self._usual_event = ""
+        self._usual_opening = "data: "
 
     def on_event(self, event: str, data: str) -> None:
         """`event` is empty if the stream named none."""
@@ -71,6 +77,11 @@ class SSEFramer(Framer):
             text = self._unify_line_ends(text)
         start = 0
         while start < len(text):
+            if self._is_between_events:
+                start = self._read_usual_events(text, start)
+                if start == len(text):
+                    return
+                self._is_between_events = False
             end = text.find("\n", start)
             stop = len(text) if end < 0 else end
             held = self._line.size()
@@ -88,6 +99,21 @@ class SSEFramer(Framer):
     def eof(self) -> None:
         pass
 
+    def _read_usual_events(self, text: str, start: int) -> int:
+        """Take whole events that have the last one's name and one line of data, as most do."""
+        opening = self._usual_opening
+        while start < len(text):
+            begin = start + len(opening)
+            end = text.find("\n", begin)
+            if end < 0 or end + 1 == len(text) or end - start > self._max_bytes:
+                break
+            is_usual = text.startswith(opening) if start == 0 else text[start:begin] == opening
+            if not is_usual or ord(text[end + 1]) != NEWLINE:
+                break
+            self.on_event(self._usual_event, from_octets(text[begin:end]))
+            start = end + 2
+        return start
+
     def _unify_line_ends(self, text: str) -> str:
         rest = text.removeprefix("\n") if self._after_return else text
         self._after_return = text.endswith("\r")
@@ -103,6 +129,7 @@ class SSEFramer(Framer):
     def _read_line(self, text: str, start: int, end: int) -> None:
         if start == end:
             self._dispatch()
+            self._is_between_events = True
             return
         colon = text.find(":", start, end)
         name = text[start : end if colon < 0 else colon]
@@ -135,6 +162,9 @@ class SSEFramer(Framer):
         self._event = ""
         if self._data_lines > 0:
             self._data_lines = 0
+            if event != self._usual_event and event.isascii():
+                self._usual_event = event
+                self._usual_opening = f"event: {event}\ndata: " if event else "data: "
             self.on_event(event, from_octets(self._data.take()))
 
 

@@ -48,15 +48,15 @@ class Template:
         last = len(literals) - 1
         if event != self._event or not text.startswith(literals[0]):
             return False
-        tail = _members_end(text) - len(literals[last])
-        if tail < 0 or not text.startswith(literals[last], tail):
+        stop = _members_end(text) - len(literals[last])
+        if stop < 0 or text[stop : stop + len(literals[last])] != literals[last]:
             return False
         delta = ""
         usage: dict[str, Any] | None = None
         at = len(literals[0])
         for index, hole in enumerate(self._holes):
             after = literals[index + 1]
-            end = tail if index + 1 == last else text.find(after, at)
+            end = stop if index + 1 == last else text.find(after, at)
             if end <= at:
                 return False
             try:
@@ -117,7 +117,9 @@ def _members_end(text: str) -> int:
     end = len(text) - 1
     if ord(text[end]) != CLOSE_OBJECT:
         return -1
-    return end if ord(text[end - 1]) != SPACE else len(text[:end].rstrip(" "))
+    while ord(text[end - 1]) == SPACE:
+        end -= 1
+    return end
 
 
 def _spells(literal: str, delta: str) -> bool:
