@@ -22,7 +22,7 @@ _ANY = AnySchema()
 
 
 @overload
-def as_schema(spec: type[T]) -> Schema[T]: ...  # type: ignore[overload-overlap]
+def as_schema(spec: type[T]) -> Schema[T]: ...
 @overload
 def as_schema(spec: Schema[T]) -> Schema[T]: ...
 @overload

@@ -1,4 +1,4 @@
-"""Constraints from attrs validators, `msgspec.Meta` and annotated-types, as JSON Schema keywords."""
+"""attrs validators, `msgspec.Meta` and annotated-types, read as JSON Schema keywords."""
 
 import enum
 import operator

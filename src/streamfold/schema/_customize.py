@@ -7,12 +7,13 @@ from typing import Any, get_args, get_origin
 import attrs
 import cattrs
 from cattrs.fns import raise_error
-from cattrs.gen import AttributeOverride
 
 from .._errors import MisuseError
 from ._forms import Custom, Field, Form, Leaf, Record, Refined
 from ._inspect import form_of
-from ._scalars import SCALARS, Hook
+from ._scalars import Hook, is_scalar_type
+
+_Override = type(cattrs.override())
 
 
 @attrs.frozen(eq=False)
@@ -31,7 +32,7 @@ def customized_form(converter: cattrs.BaseConverter | None, hint: Any) -> Form:
     if isinstance(form, Refined) and get_origin(hint):
         return form
     hook = _hook_of(converter, hint)
-    unknown = isinstance(form, Leaf) and form.type not in SCALARS
+    unknown = isinstance(form, Leaf) and not is_scalar_type(form.type)
     if hook is not None and (unknown or _is_users(hook)):
         return _custom(hint, hook)
     if isinstance(form, Record):
@@ -71,9 +72,9 @@ def _custom(hint: Any, hook: Hook) -> Custom:
     return Custom(wire, lambda value: hook(value, hint))
 
 
-def _overridden(form: Record, overrides: dict[str, AttributeOverride]) -> Iterator[Field]:
+def _overridden(form: Record, overrides: dict[str, Any]) -> Iterator[Field]:
     for field in form.fields:
-        inline = (each for each in get_args(field.type) if isinstance(each, AttributeOverride))
+        inline = (each for each in get_args(field.type) if isinstance(each, _Override))
         override = overrides.get(field.name) or next(inline, None)
         if override is None:
             yield field

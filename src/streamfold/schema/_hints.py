@@ -20,7 +20,7 @@ def member_types(hint: Any) -> dict[str, Any]:
     members = _resolve(cls, cls)
     for base in vars(cls).get("__orig_bases__", cls.__bases__):
         parent = get_origin(base) or base
-        if isinstance(parent, type) and issubclass(parent, Generic) and parent is not Generic:  # type: ignore[arg-type]
+        if isinstance(parent, type) and issubclass(parent, Generic) and parent is not Generic:
             declared = _resolve(parent, parent)
             for name, inherited in member_types(base).items():
                 if members[name] == declared[name]:

@@ -30,10 +30,9 @@ class DictSchema(Adapter[Any]):
         except jsonschema.SchemaError as error:
             place = format_path(tuple(error.absolute_path))
             raise MisuseError(f"bad JSON Schema: {place}: {error.message}") from error
-        specification = referencing.jsonschema.specification_with(
-            draft.ID_OF(draft.META_SCHEMA) or ""
-        )
-        resource = specification.create_resource(schema)
+        resource = referencing.jsonschema.specification_with(
+            draft.META_SCHEMA["$schema"]
+        ).create_resource(schema)
         _check_references(resource, _NOTHING_REMOTE.resolver_with_root(resource))
         self._schema = schema
         self._validator = draft(schema, registry=_NOTHING_REMOTE)

@@ -145,5 +145,5 @@ def _with_note(node: JSONSchema, note: str) -> JSONSchema:
 def _summary(node: JSONSchema) -> str:
     if "anyOf" in node:
         return " or ".join(map(_summary, node["anyOf"]))
-    name: str = node.get("$ref", node.get("type", "any"))
+    name: str = node.get("$ref") or node.get("type", "any")
     return name.rpartition("/")[2]

@@ -93,7 +93,7 @@ class _Outline:
 
     @functools.cached_property
     def _branches(self) -> dict[str, dict[Hashable, Outline]]:
-        """For each key that tells objects apart, the outline after each label; `...` is the rest."""
+        """By each key that tells objects apart, the outline after each label or other (`...`)."""
         objects = [shape for shape in self._shapes if shape.get("type", "object") == "object"]
         table = {}
         for key in self._keys if len(objects) > 1 else ():

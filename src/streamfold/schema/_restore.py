@@ -94,5 +94,5 @@ def _allows(shape: JSONSchema, kind: str, value: Any) -> bool:
     return bool(shape.get("type", kind) == kind)
 
 
-def _is_stray(key: str, shape: JSONSchema) -> bool:
+def _is_stray(key: str | int, shape: JSONSchema) -> bool:
     return "additionalProperties" not in shape and key not in shape.get("properties", (key,))

@@ -28,14 +28,18 @@ class Scalar:
     hook: Hook
 
 
+def is_scalar_type(hint: Any) -> bool:
+    return isinstance(hint, type) and hint in _SCALARS
+
+
 def scalar_for(hint: Any, naive: bool = False) -> Scalar:
     """Look up a scalar type. Raises `MisuseError` for any other."""
-    if not isinstance(hint, type) or hint not in SCALARS:
+    if not is_scalar_type(hint):
         raise MisuseError(
             f"streamfold cannot read {name_of(hint)} from JSON; "
             "give CattrsSchema a converter with a hook for it, or pass a Schema"
         )
-    return _NAIVE[hint] if naive and hint in _NAIVE else SCALARS[hint]
+    return _NAIVE[hint] if naive and hint in _NAIVE else _SCALARS[hint]
 
 
 def _exactly(cls: type, wanted: str) -> Hook:
@@ -109,7 +113,7 @@ _OFFSET = r"(Z|[+-]\d{2}:[0-5]\d)"
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _DURATION = r"P(\d+W|(\d+D)?(T(\d+H)?(\d+M)?(\d+S)?)?)"
 
-SCALARS: dict[type, Scalar] = {
+_SCALARS: dict[type, Scalar] = {
     NoneType: Scalar({"type": "null"}, _exactly(NoneType, "null")),
     bool: Scalar({"type": "boolean"}, _exactly(bool, "a boolean")),
     str: Scalar({"type": "string"}, _exactly(str, "a string")),

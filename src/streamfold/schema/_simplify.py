@@ -114,7 +114,7 @@ class _Simplifier:
         return any_of([self._shape(flat, name) for name in types]) | notes_of(flat)
 
     def _shape(self, flat: JSONSchema, name: str) -> JSONSchema:
-        shape = {"type": name} | {
+        shape: JSONSchema = {"type": name} | {
             keyword: value
             for keyword, value in flat.items()
             if keyword in KEYWORDS_OF.get(name, ()) or keyword not in (*_TYPED, *NOTES, "type")

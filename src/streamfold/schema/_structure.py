@@ -7,14 +7,10 @@ import itertools
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, assert_never
 
-import attrs
-import cattrs
-from cattrs.gen import make_dict_structure_fn_from_attrs
-
 from .._errors import Issue, MisuseError, SchemaValidationError
 from ._constraints import read_constraints
 from ._describe import has_integer_keys, kinds_of
-from ._failures import issues_of, step_of, validator_issues
+from ._failures import issues_of
 from ._forms import (
     Alias,
     Anything,
@@ -31,8 +27,9 @@ from ._forms import (
 )
 from ._hints import name_of
 from ._inspect import branches_of
-from ._json import MISSING, NOT_ALLOWED, expected, identity, refuse, to_plain
+from ._json import expected, identity, refuse, to_plain
 from ._keywords import KeywordCheck, one_of
+from ._record_hooks import record_hook
 from ._scalars import INTEGER_KEY, Hook, scalar_for
 from ._unions import Branch, Profile, union_hook
 
@@ -124,73 +121,10 @@ class HookFactory:
         return structure
 
     def _record_hook(self, hint: Any, form: Record) -> Hook:
-        def structure(value: Any, _: Any) -> Any:
-            if type(value) is not dict:
-                raise expected("an object", value)
-            try:
-                result = generated(value, None)
-            except cattrs.ClassValidationError as error:
-                issues = _record_issues(form, hooks, value, error)
-            else:
-                if not form.closed or value.keys() <= keys:
-                    return result
-                issues = []
-            if form.closed:
-                issues += (Issue((key,), NOT_ALLOWED) for key in value if key not in keys)
-            raise SchemaValidationError(issues)
-
-        self._named.append((hint, structure))
-        keys = {field.key for field in form.fields}
-        hooks = [self.hook(field.type) for field in form.fields]
-        generated = _generate(form, hooks)
-        return structure
-
-
-def _generate(form: Record, hooks: list[Hook]) -> Hook:
-    """Have cattrs write the function that reads a record's fields and calls its class."""
-    attributes, overrides = [], {}
-    for index, (field, hook) in enumerate(zip(form.fields, hooks, strict=True)):
-        # The name becomes part of an identifier, and a TypedDict's key can be any string.
-        name = f"field_{index}"
-        default = attrs.NOTHING if field.required else None
-        attributes.append(_ATTRIBUTE.evolve(name=name, alias=field.parameter, default=default))
-        overrides[name] = cattrs.override(rename=field.key, struct_hook=hook)
-    generated: Hook = make_dict_structure_fn_from_attrs(
-        attributes,
-        form.cls,
-        _CONVERTER,
-        _cattrs_use_linecache=False,
-        **overrides,  # type: ignore[arg-type]
-    )
-    return generated
-
-
-_CONVERTER = cattrs.Converter(detailed_validation=True)
-_ATTRIBUTE = attrs.fields(attrs.make_class("Template", {"field": attrs.field(type=object)})).field
-
-
-def _record_issues(
-    form: Record, hooks: list[Hook], value: dict[str, Any], error: cattrs.ClassValidationError
-) -> list[Issue]:
-    errors = {step_of(each): each for each in error.exceptions}
-    issues: list[Issue] = []
-    failed = set()
-    for index, field in enumerate(form.fields):
-        if (cause := errors.get((f"field_{index}",))) is not None:
-            failed.add(field.name)
-            present = field.key in value
-            issues += issues_of(cause, field.key) if present else [Issue((field.key,), MISSING)]
-    if attrs.has(form.cls) and any(f.validator or f.converter for f in attrs.fields(form.cls)):
-        keys = {field.name: field.key for field in form.fields}
-        values = {
-            field.name: hook(value[field.key], None)
-            for field, hook in zip(form.fields, hooks, strict=True)
-            if field.key in value and field.name not in failed
-        }
-        for name, cause in validator_issues(form.cls, values, failed):
-            issues += issues_of(cause, keys.get(name, name))
-    # With no field at fault, the class as a whole refused the value.
-    return issues or issues_of(error.exceptions[0])
+        hook, finish = record_hook(form)
+        self._named.append((hint, hook))
+        finish([self.hook(field.type) for field in form.fields])
+        return hook
 
 
 def _labels_hook(form: Labels) -> Hook:

@@ -1,0 +1,34 @@
+import json
+
+import pytest
+
+from streamfold import SchemaValidationError
+from streamfold.schema import Subset, as_schema
+
+CLOSED = Subset(
+    object_root=True,
+    closed_objects=True,
+    optional_properties=False,
+    untyped_values=False,
+    ref_siblings=False,
+    keywords=frozenset({"const", "minimum", "maximum", "minItems", "maxItems", "format"}),
+)
+
+
+def read(spec, value):
+    return as_schema(spec).validate(json.dumps(value))
+
+
+def issues(spec, text):
+    """The issues of a text that must be invalid, as pairs of a path and a message."""
+    with pytest.raises(SchemaValidationError) as caught:
+        as_schema(spec).validate(text)
+    return [(issue.path, issue.message) for issue in caught.value.issues]
+
+
+def paths(spec, value):
+    return [path for path, _ in issues(spec, json.dumps(value))]
+
+
+def record(required=(), **properties):
+    return {"type": "object", "properties": properties, "required": list(required)}

@@ -1,0 +1,190 @@
+"""pydantic models, msgspec Structs and plain JSON Schema."""
+
+import datetime as dt
+import json
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Annotated, Generic, Literal, TypeVar
+
+import msgspec
+import pydantic
+import pytest
+
+from streamfold import LimitError, MisuseError
+from streamfold.schema import as_schema, schema_at
+from tests.schema.support import issues, paths, read, record
+
+T = TypeVar("T")
+
+
+class Text(pydantic.BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+class Image(pydantic.BaseModel):
+    type: Literal["image"]
+    width: float = pydantic.Field(gt=0, description="In pixels.")
+
+
+class Post(pydantic.BaseModel, Generic[T]):
+    model_config = pydantic.ConfigDict(strict=True)
+
+    day: dt.date = pydantic.Field(alias="postedOn")
+    blocks: list[Annotated[Text | Image, pydantic.Field(discriminator="type")]] = []
+    extra: T | None = None
+
+
+class Chain(pydantic.RootModel):
+    root: "list[Chain]"
+
+
+def test_pydantic_follows_its_rules_for_json():
+    [post] = read(list[Post[int]], [{"postedOn": "2024-01-02"}])
+    assert post.day == dt.date(2024, 1, 2)
+    width = as_schema(Image).json_schema()["properties"]["width"]
+    assert (width["description"], width["exclusiveMinimum"]) == ("In pixels.", 0)
+
+
+def test_pydantic_paths_name_only_the_data():
+    blocks = [{"type": "image", "width": 0}, {"type": "text", "text": 1}, {"type": "text"}]
+    assert paths(Post[int | list[int]], {"blocks": blocks, "extra": ["a"]}) == [
+        ("postedOn",),
+        ("blocks", 0, "width"),
+        ("blocks", 1, "text"),
+        ("blocks", 2, "text"),
+        ("extra",),
+        ("extra", 0),
+    ]
+
+
+def test_pydantic_at():
+    schema = as_schema(Post[Image])
+    assert schema_at(schema, ("postedOn",)).validate('"2024-01-02"') == dt.date(2024, 1, 2)
+    assert type(read(schema_at(schema, ("blocks", ...)), {"type": "text", "text": ""})) is Text
+    assert paths(schema_at(schema, ("extra", "width")), 0) == [()]
+    assert schema_at(as_schema(Chain), (0, 0)).validate("[]") == Chain([])
+    with pytest.raises(MisuseError, match="no path day"):
+        schema_at(schema, ("day",))
+
+
+def test_pydantic_corners():
+    class Careless(pydantic.BaseModel):
+        x: Annotated[str, pydantic.AfterValidator(lambda key: {}[key])]
+
+    class Unreadable(pydantic.BaseModel):
+        x: Callable[[], int]
+
+    assert paths(Annotated[int, pydantic.Field(gt=0)], 0) == [()]
+    assert issues(Image, '{"type":"image","width":1e999}')[0][0] == ("width",)
+    assert "KeyError" in issues(Careless, '{"x":"a"}')[0][1]
+    assert paths(Text, {"type": "text", "text": "\ud800"}) == [()]
+    with pytest.raises(LimitError):
+        as_schema(Chain).validate("[" * 250 + "]" * 250)
+    with pytest.raises(MisuseError, match="pydantic cannot read Unreadable"):
+        as_schema(Unreadable)
+
+
+class Buy(msgspec.Struct, tag=True, rename="camel"):
+    unit_price: Decimal
+    count: Annotated[int, msgspec.Meta(ge=1, description="How many.")] = 1
+
+
+class Wait(msgspec.Struct, tag=True):
+    until: dt.datetime | None
+    count: str = ""
+
+
+class Plan(msgspec.Struct, Generic[T]):
+    steps: dict[str, T]
+
+
+def test_msgspec():
+    text = '{"steps":{"a":{"type":"Buy","unitPrice":1.10}}}'
+    assert repr(as_schema(Plan[Buy | Wait]).validate(text)) == repr(
+        Plan({"a": Buy(Decimal("1.10"))})
+    )
+    definitions = as_schema(list[Plan[Buy | Wait]]).json_schema()["$defs"]
+    assert definitions["Buy"]["properties"]["count"]["description"] == "How many."
+    assert '"format": "date-time"' in json.dumps(definitions["Wait"])
+
+
+def test_msgspec_gives_every_issue_with_its_keys():
+    steps = {"a": {"type": "Buy", "count": 0}, "b": {"type": "Wait", "until": 1}, "c": {"type": 1}}
+    assert paths(Plan[Buy | Wait], {"steps": steps}) == [
+        ("steps", "a", "count"),
+        ("steps", "a", "unitPrice"),
+        ("steps", "b", "until"),
+        ("steps", "c"),
+    ]
+    assert paths(list[Wait], [{"until": None, "count": "\ud800"}]) == [(0, "count")]
+
+
+def test_msgspec_at():
+    schema = as_schema(Plan[Buy | Wait])
+    assert read(schema_at(schema, ("steps", ...)), {"type": "Wait", "until": None}) == Wait(None)
+    count = schema_at(schema, ("steps", ..., "count"))
+    assert [count.validate("2"), count.validate('"x"')] == [2, "x"]
+    assert paths(count, 0) == [()]
+    with pytest.raises(MisuseError, match="unit_price"):
+        schema_at(schema, ("steps", ..., "unit_price"))
+
+
+def test_msgspec_refuses_a_type_at_once():
+    with pytest.raises(MisuseError, match="msgspec cannot read"):
+        as_schema(Plan[int] | Buy)
+
+
+TREE = record(
+    ["name", "size"],
+    name={"type": "string", "maxLength": 3},
+    size={"$ref": "#/definitions/a~1b"},
+    children={"anyOf": [{"type": "array", "items": {"$ref": "#"}}, {"type": "null"}]},
+) | {"definitions": {"a/b": {"type": "integer", "minimum": 0}}}
+
+
+def test_a_dict_gives_plain_values_and_every_issue():
+    assert read(TREE, {"name": "a", "size": 1}) == {"name": "a", "size": 1}
+    found = dict(issues(TREE, json.dumps({"name": "x" * 999, "children": [{"size": -1}]})))
+    assert set(found) == {("name",), ("size",), ("children", 0, "name"), ("children", 0, "size")}
+    assert len(found["name",]) < 80
+
+
+def test_a_dict_survives_vast_numbers():
+    assert "too large" in issues({"multipleOf": 0.5}, "9" * 400)[0][1]
+
+
+@pytest.mark.parametrize(
+    ("schema", "message"),
+    [
+        ({"type": "text"}, "bad JSON Schema: type"),
+        ({"pattern": "("}, "bad JSON Schema: pattern"),
+        ({"type": int}, "not JSON"),
+        ({"items": {"$ref": "#/$defs/Gone"}}, "does not define #/.defs/Gone"),
+    ],
+)
+def test_a_bad_dict_is_refused_at_once(schema, message):
+    with pytest.raises(MisuseError, match=message):
+        as_schema(schema)
+
+
+def test_a_reference_is_never_fetched(tmp_path):
+    (other := tmp_path / "other.json").write_text('{"type": "string"}')
+    with pytest.raises(MisuseError, match="fetches no schema"):
+        as_schema({"items": {"$ref": other.as_uri()}})
+
+
+def test_a_dicts_at():
+    child = schema_at(as_schema(TREE), ("children", ..., "children", 0))
+    assert paths(child, {"name": "a", "size": -1}) == [("size",)]
+    both = {"allOf": [record(a={"minimum": 1}), record(a={"maximum": 2}, b={})]}
+    assert [paths(schema_at(as_schema(both), ("a",)), n) for n in (0, 3)] == [[()], [()]]
+    assert read(schema_at(as_schema(both), ("b", ...)), 1) == 1
+    old = {"$schema": "http://json-schema.org/draft-07/schema#", "items": [{"type": "null"}]}
+    assert paths(schema_at(as_schema(old), (0,)), 1) == [()]
+
+
+@pytest.mark.parametrize("pattern", [("nme",), ("name", ...), ("children", "name"), (0,)])
+def test_a_path_that_a_dict_lacks(pattern):
+    with pytest.raises(MisuseError, match="no path"):
+        schema_at(as_schema(TREE), pattern)
