@@ -31,7 +31,9 @@ def run_blocks(page, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if page.parent != ROOT and blocks_of(page)], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES if page.parent != ROOT and blocks_of(page)],
+    ids=lambda p: p.name,
 )
 def test_examples_run(page, monkeypatch):
     run_blocks(page, monkeypatch)

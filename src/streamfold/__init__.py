@@ -1,5 +1,7 @@
 """Turns the raw bytes of a streamed LLM response into events, a reply and a validated object."""
 
+from typing import TYPE_CHECKING
+
 from ._deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta
 from ._errors import (
     InvalidJSONError,
@@ -28,6 +30,7 @@ from ._events import (
     ToolCallStart,
     Valid,
 )
+from ._lazy_names import lazy_names
 from ._limits import Limits
 from ._machine import Machine
 from ._provider_errors import provider_error
@@ -55,12 +58,24 @@ from .framing import (
     SSEParser,
     encode_sse,
 )
-from .http import MAX_ERROR_BODY_BYTES, RetryPolicy, Timeouts, http_error
 from .partial import Partial, PartialParser, apply_patch, parse_partial_json
-from .prompt import Message, Messages, Options, Tool, as_options
-from .request import Model, Request
-from .schema import CattrsSchema, Rewrite, Schema, as_schema
 from .streams import ObjectStream, ReplyStream
+
+if TYPE_CHECKING:
+    from .http import MAX_ERROR_BODY_BYTES, RetryPolicy, Timeouts, http_error
+    from .prompt import Message, Messages, Options, Tool, as_options
+    from .request import Model, Request
+    from .schema import CattrsSchema, Rewrite, Schema, as_schema
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            ".http": "MAX_ERROR_BODY_BYTES RetryPolicy Timeouts http_error",
+            ".prompt": "Message Messages Options Tool as_options",
+            ".request": "Model Request",
+            ".schema": "CattrsSchema Rewrite Schema as_schema",
+        },
+    )
 
 __all__ = [
     "DIALECT_NAMES",

@@ -7,9 +7,10 @@ from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, overload
 
 import attrs
 
+from . import schema as schemas
 from ._errors import TruncatedError
 from ._strict import check_json
-from .schema import Schema, as_schema
+from .schema import Schema
 
 T = TypeVar("T")
 
@@ -97,7 +98,7 @@ class ToolCall:
             raise TruncatedError(f"the call to {self.name!r} did not complete, and must not run")
         text = self.arguments if self.arguments.strip() else "{}"
         check_json(text)
-        return as_schema(Any if schema is None else schema).validate(text)
+        return schemas.as_schema(Any if schema is None else schema).validate(text)
 
 
 @attrs.frozen

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from ..prompt import Prompt
 from ..schema import Subset
 
 if TYPE_CHECKING:
     from ..builder import ReplyBuilder
+    from ..prompt import Prompt
     from ._fold import Fold
 
 

@@ -1,11 +1,26 @@
 """Validation and JSON Schema. This package knows no bytes, provider or IO."""
 
-from ._cattrs import CattrsSchema
-from ._choose import as_schema, schema_at
-from ._outlines import outline_of
+from typing import TYPE_CHECKING
+
+from .._lazy_names import lazy_names
 from ._protocol import Schema
-from ._rewrite import Rewrite, rewrite_schema
 from ._subset import Subset
+
+if TYPE_CHECKING:
+    from ._cattrs import CattrsSchema
+    from ._choose import as_schema, schema_at
+    from ._outlines import outline_of
+    from ._rewrite import Rewrite, rewrite_schema
+else:
+    __getattr__ = lazy_names(
+        __name__,
+        {
+            "._cattrs": "CattrsSchema",
+            "._choose": "as_schema schema_at",
+            "._outlines": "outline_of",
+            "._rewrite": "Rewrite rewrite_schema",
+        },
+    )
 
 __all__ = [
     "CattrsSchema",

@@ -38,9 +38,13 @@ def record_form(hint: Any, cls: type) -> Form | None:
 def description_of(cls: type) -> str | None:
     """A class's own docstring. One that Python made up says nothing to a model."""
     text = vars(cls).get("__doc__")
-    if not text or text.startswith(f"{cls.__name__}(") or text == "An enumeration.":
+    if (
+        not isinstance(text, str)
+        or text.startswith(f"{cls.__name__}(")
+        or text == "An enumeration."
+    ):
         return None
-    return inspect.cleandoc(text)
+    return inspect.cleandoc(text) or None
 
 
 def _attrs_fields(hint: Any, cls: Any) -> Iterator[Field]:

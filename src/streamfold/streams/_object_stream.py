@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, TypeVar, final, overload
+from typing import TYPE_CHECKING, Any, TypeVar, final, overload
 
 from .._errors import StreamfoldError
 from .._events import ObjectEvent
@@ -12,10 +12,12 @@ from .._machine import Outbox
 from .._paths import Pattern
 from .._reply import Reply
 from ..dialects import Dialect
-from ..schema import Rewrite, Schema
 from ._follower import Follower
 from ._stream import Stream
 from ._target import Target
+
+if TYPE_CHECKING:
+    from ..schema import Rewrite, Schema
 
 T = TypeVar("T")
 

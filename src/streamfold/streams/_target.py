@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, final
+from typing import TYPE_CHECKING, Any, final
 
+from .. import schema
 from .._errors import Issue, SchemaValidationError
 from .._events import Item
 from .._limits import Limits
 from .._outline import Outline
 from .._paths import Path, Pattern
 from ..partial._watch import as_pattern, matches
-from ..schema import Rewrite, Schema, as_schema, outline_of, schema_at
+
+if TYPE_CHECKING:
+    from ..schema import Rewrite, Schema
 
 
 @final
@@ -20,15 +23,15 @@ class Target:
 
     def __init__(self, spec: Any, watch: Any, rewrite: Rewrite | None, limits: Limits) -> None:
         paths: Iterable[Any] = [watch] if isinstance(watch, str) else watch
-        self._schema: Schema[Any] = as_schema(spec)
+        self._schema: Schema[Any] = schema.as_schema(spec)
         self._rewrite = rewrite
         self.limits = limits
         self.wrapper: str | None = None if rewrite is None else rewrite.wrapper
-        self.outline: Outline | None = outline_of(self._schema, rewrite)
+        self.outline: Outline | None = schema.outline_of(self._schema, rewrite)
         self.patterns: list[Pattern] = [as_pattern(path) for path in paths]
         # The most exact path decides the type, where several match one value.
         self.patterns.sort(key=_wildcards)
-        self._item_schemas = [schema_at(self._schema, pattern) for pattern in self.patterns]
+        self._item_schemas = [schema.schema_at(self._schema, pattern) for pattern in self.patterns]
 
     def validate(self, text: str) -> Any:
         if self._rewrite is not None:
