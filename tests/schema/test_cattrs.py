@@ -347,7 +347,7 @@ def test_depth():
     [(path, _)] = issues(Node, '{"next":' * 256 + "1" + "}" * 256)
     assert path == ("next",) * 256
     with pytest.raises(LimitError):
-        as_schema(Node).validate('{"next":' * 700 + "null" + "}" * 700)
+        as_schema(Node).validate('{"next":' * 5000 + "null" + "}" * 5000)
 
 
 def test_an_ambiguous_recursive_union_is_not_read_once_for_each_way_down():

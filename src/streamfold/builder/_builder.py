@@ -89,6 +89,13 @@ class ReplyBuilder:
         buffer.append(text)
         return buffer
 
+    def extend_parsed(self, target: dict[str, Any], key: str, text: str) -> None:
+        """Add to JSON text whose value stands somewhere in `native`."""
+        if text:
+            held = target.get(key)
+            source = {key: held.source if isinstance(held, Parsed) else None}
+            target[key] = self.parsed(self.extend(source, key, text))
+
     def parsed(self, source: Leaf | TextBuffer) -> Leaf:
         """What stands in `native` for the value of a call's arguments."""
         return Parsed(source, self._ledger.limits)

@@ -56,13 +56,13 @@ class Parsed(Leaf):
     """JSON text that the vendor's message holds as a value: as much of it as is whole."""
 
     def __init__(self, source: Leaf | TextBuffer, limits: Limits) -> None:
-        self._source = source
+        self.source = source
         self._limits = limits
 
     def render(self) -> Any:
         grammar = Grammar(self._limits, _WholeStrings())
         try:
-            grammar.feed(_render_leaf(self._source))
+            grammar.feed(_render_leaf(self.source))
         except LimitError:
             return {}
         grammar.finish()

@@ -8,6 +8,7 @@ from mypy_extensions import mypyc_attr
 
 from ..builder._blocks import GrowingBlock
 from ..builder._builder import ReplyBuilder
+from ._fields import label_at
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -38,7 +39,13 @@ class Fold:
         return False
 
     def summarize(self) -> None:
-        """Bring the builder's `id`, `model`, `usage` and `native` up to date before a build."""
+        """Bring the builder's `id`, `model`, `usage` and `native` up to date before a build.
+
+        By default the first two come from the members of `native` with those names.
+        """
+        builder = self.builder
+        builder.id = label_at(builder.native, "id") or builder.id
+        builder.model = label_at(builder.native, "model") or builder.model
 
     def repeats(self, block: GrowingBlock, key: str) -> None:
         """Promise that this payload, with another string at `key`, would only append to `block`.

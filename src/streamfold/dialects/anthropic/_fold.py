@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import Any, Final, final
 
 from ..._errors import ProtocolError
-from ..._reply import Usage
 from ...builder._blocks import Block, TextBlock
 from ...builder._builder import ReplyBuilder
 from ...builder._calls import CallBlock
@@ -20,10 +19,10 @@ from .._fields import (
     object_at,
     objects_at,
     text_at,
-    total,
 )
 from .._fold import Fold
 from .._merging import overlay
+from .._usage import usage_beside_cache
 
 _AFTER_START: Final = frozenset(
     [
@@ -33,6 +32,12 @@ _AFTER_START: Final = frozenset(
         "message_delta",
         "message_stop",
     ]
+)
+_USAGE_KEYS: Final = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
 )
 # A block type that holds text is also the name of the field that holds it.
 _TEXT_FIELDS: Final[dict[str, TextKind]] = {"text": "text", "thinking": "reasoning"}
@@ -45,7 +50,6 @@ class _Content:
     def __init__(self, native: JSONObject) -> None:
         self.native = native
         self.blocks: list[Block] = []
-        self.server_input: JSONObject = {}
 
 
 @final
@@ -80,10 +84,10 @@ class AnthropicFold(Fold):
         return True
 
     def summarize(self) -> None:
-        builder = self.builder
-        builder.id = label_at(builder.native, "id") or None
-        builder.model = label_at(builder.native, "model") or None
-        builder.usage = _read_usage(details_at(builder.native, "usage"))
+        super().summarize()
+        usage = details_at(self.builder.native, "usage")
+        thinking = count_at(details_at(usage, "output_tokens_details"), "thinking_tokens")
+        self.builder.usage = usage_beside_cache(usage, _USAGE_KEYS, thinking)
 
     def _start_message(self, message: JSONObject) -> None:
         if self.builder.choice().blocks and message.get("id") != self.builder.native.get("id"):
@@ -157,9 +161,7 @@ class AnthropicFold(Fold):
             first.append(text_at(delta, "partial_json"))
             self.repeats(first, "partial_json")
         elif kind == "input_json_delta":
-            if piece := text_at(delta, "partial_json"):
-                text = self.builder.extend(content.server_input, "json", piece)
-                content.native["input"] = self.builder.parsed(text)
+            self.builder.extend_parsed(content.native, "input", text_at(delta, "partial_json"))
         elif kind == "citations_delta":
             self.builder.push(content.native, "citations", delta.get("citation"))
             self.builder.choice().announce("citation", delta.get("citation"))
@@ -178,18 +180,3 @@ class AnthropicFold(Fold):
 def _stop(content: _Content) -> None:
     for block in content.blocks:
         block.stop()
-
-
-def _read_usage(native: JSONObject) -> Usage | None:
-    if not native:
-        return None
-    cache_read = count_at(native, "cache_read_input_tokens")
-    cache_write = count_at(native, "cache_creation_input_tokens")
-    return Usage(
-        input_tokens=total(count_at(native, "input_tokens"), cache_read, cache_write),
-        output_tokens=count_at(native, "output_tokens"),
-        cache_read_tokens=cache_read,
-        cache_write_tokens=cache_write,
-        reasoning_tokens=count_at(details_at(native, "output_tokens_details"), "thinking_tokens"),
-        native=native,
-    )

@@ -5,25 +5,29 @@ from __future__ import annotations
 from typing import Any, Final, final
 
 from ..._provider_errors import provider_error
-from ..._reply import Usage
 from ...builder._blocks import Block, TextBlock
 from ...builder._builder import ReplyBuilder
 from ...builder._calls import CallBlock
 from .._fields import (
     JSONObject,
     arguments_at,
-    count_at,
     details_at,
     index_at,
     label_at,
     object_at,
     text_at,
-    total,
 )
 from .._fold import Fold
 from .._merging import overlay
+from .._usage import usage_beside_cache
 
 _PADDING: Final = "p"
+_USAGE_KEYS: Final = (
+    "inputTokens",
+    "outputTokens",
+    "cacheReadInputTokens",
+    "cacheWriteInputTokens",
+)
 _EVENTS: Final = frozenset(
     [
         "contentBlockDelta",
@@ -44,7 +48,6 @@ class _Content:
         self.kind = kind
         self.fields = fields
         self.block = block
-        self.scratch: JSONObject = {}
 
     def native(self) -> JSONObject:
         if self.kind == "text":
@@ -101,7 +104,7 @@ class BedrockFold(Fold):
 
     def summarize(self) -> None:
         builder = self.builder
-        builder.usage = _read_usage(details_at(builder.native, "usage"))
+        builder.usage = usage_beside_cache(details_at(builder.native, "usage"), _USAGE_KEYS)
         if builder.has_choices():
             content = [content.native() for content in self._contents]
             builder.native["output"] = {"message": {"role": self._role, "content": content}}
@@ -172,19 +175,4 @@ class BedrockFold(Fold):
             if is_alone:
                 self.repeats(content.block, "input")
         else:
-            source = self.builder.extend(content.scratch, "input", text)
-            content.fields["input"] = self.builder.parsed(source)
-
-
-def _read_usage(native: JSONObject) -> Usage | None:
-    if not native:
-        return None
-    cache_read = count_at(native, "cacheReadInputTokens")
-    cache_write = count_at(native, "cacheWriteInputTokens")
-    return Usage(
-        input_tokens=total(count_at(native, "inputTokens"), cache_read, cache_write),
-        output_tokens=count_at(native, "outputTokens"),
-        cache_read_tokens=cache_read,
-        cache_write_tokens=cache_write,
-        native=native,
-    )
+            self.builder.extend_parsed(content.fields, "input", text)

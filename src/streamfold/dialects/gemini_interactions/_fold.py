@@ -128,8 +128,7 @@ class InteractionsFold(Fold):
 
     def summarize(self) -> None:
         builder = self.builder
-        builder.id = label_at(builder.native, "id") or None
-        builder.model = label_at(builder.native, "model") or None
+        super().summarize()
         builder.usage = _read_usage(details_at(builder.native, "usage"))
 
     def _step(self, payload: JSONObject, kind: str) -> _Step:

@@ -47,7 +47,7 @@ class OllamaFold(Fold):
     def summarize(self) -> None:
         builder = self.builder
         native = builder.native
-        builder.model = label_at(native, "model") or None
+        super().summarize()
         counts = {key: native[key] for key in native if key.endswith(("_count", "_duration"))}
         if counts:
             prompt = count_at(counts, "prompt_eval_count")

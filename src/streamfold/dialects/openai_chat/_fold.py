@@ -10,7 +10,7 @@ from ...builder._builder import ReplyBuilder
 from ...builder._finish import finish_reason, stops_short
 from .._fields import JSONObject, details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold
-from .._openai_usage import read_usage
+from .._usage import openai_usage
 from ._fold_extras import Extras
 from ._fold_message import Message
 
@@ -47,9 +47,8 @@ class ChatFold(Fold):
     def summarize(self) -> None:
         builder = self.builder
         native = builder.native = self._envelope.merged()
-        builder.id = label_at(native, "id") or None
-        builder.model = label_at(native, "model") or None
-        builder.usage = read_usage(self._usage)
+        super().summarize()
+        builder.usage = openai_usage(self._usage)
         if native or self._messages:
             native["object"] = "chat.completion"
             native["choices"] = [self._messages[index].entry() for index in sorted(self._messages)]

@@ -20,7 +20,7 @@ from .._fields import (
 )
 from .._fold import Fold
 from .._merging import overlay
-from .._openai_usage import read_usage
+from .._usage import openai_usage
 from ._fold_item import PART_TYPES, OutputItem
 from ._fold_pairing import pair_items
 
@@ -80,9 +80,8 @@ class ResponsesFold(Fold):
 
     def summarize(self) -> None:
         builder = self.builder
-        builder.id = label_at(builder.native, "id") or None
-        builder.model = label_at(builder.native, "model") or None
-        builder.usage = read_usage(details_at(builder.native, "usage"))
+        super().summarize()
+        builder.usage = openai_usage(details_at(builder.native, "usage"))
         if builder.has_choices() and not self._has_output:
             builder.native["output"] = [item.native for item in self._items]
 

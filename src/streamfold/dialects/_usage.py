@@ -1,4 +1,4 @@
-"""Usage in OpenAI's two spellings, and in those of the servers that imitate it."""
+"""The ways of counting tokens that several dialects share."""
 
 from __future__ import annotations
 
@@ -6,7 +6,25 @@ from .._reply import Usage
 from ._fields import JSONObject, count_at, details_at, total
 
 
-def read_usage(native: JSONObject) -> Usage | None:
+def usage_beside_cache(
+    native: JSONObject, keys: tuple[str, str, str, str], reasoning: int | None = None
+) -> Usage | None:
+    """For a vendor whose input leaves out the cache. `keys` names input, output, reads, writes."""
+    if not native:
+        return None
+    fresh, output, cache_read, cache_write = [count_at(native, key) for key in keys]
+    return Usage(
+        input_tokens=total(fresh, cache_read, cache_write),
+        output_tokens=output,
+        cache_read_tokens=cache_read,
+        cache_write_tokens=cache_write,
+        reasoning_tokens=reasoning,
+        native=native,
+    )
+
+
+def openai_usage(native: JSONObject) -> Usage | None:
+    """For OpenAI's two spellings, and those of the servers that imitate it."""
     if not native:
         return None
     is_chat = native.get("prompt_tokens") is not None or native.get("completion_tokens") is not None
