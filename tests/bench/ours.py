@@ -60,7 +60,8 @@ def all_events(machine, reads):
     events = []
     for read in reads:
         machine.receive_data(read)
-        events += machine.events()
+        for event in machine.events():
+            events.append(event)
     machine.receive_eof()
     events += machine.events()
     return events
