@@ -25,6 +25,7 @@ from streamfold import (
     Timeouts,
     Usage,
     as_options,
+    as_schema,
 )
 
 from ._exchange import Exchange
@@ -105,7 +106,7 @@ class Planner:
     ) -> Call[ObjectStream[Any]]:
         build = partial(ObjectStream, schema, watch=watch, limits=self.limits)
         if not isinstance(self.model, str | Model):
-            return self._custom_call(build(dialect=self._custom_dialect, tool=tool))
+            return self._custom_call(build(dialect=self._custom_dialect, tool=tool), schema)
         model = _resolve(self.model)
         request = model.request(self.messages, self.options, schema=schema, tool=tool)
         machine = build(dialect=model.dialect, tool=request.tool, rewrite=request.rewrite)
@@ -121,7 +122,7 @@ class Planner:
     def _custom_dialect(self) -> Any:
         return getattr(self.model, "dialect", "text")
 
-    def _custom_call(self, machine: MachineT) -> Call[MachineT]:
+    def _custom_call(self, machine: MachineT, schema: object = Any) -> Call[MachineT]:
         stream = getattr(self.model, "stream", None)
         if not callable(stream):
             raise MisuseError(
@@ -137,7 +138,10 @@ class Planner:
             else:
                 machine.receive_event(piece)
 
-        return Call(machine, receive, partial(stream, self.messages, as_options(self.options)))
+        options = as_options(self.options)
+        if options.response_schema is None and schema is not Any:
+            options = attrs.evolve(options, response_schema=as_schema(schema).json_schema())
+        return Call(machine, receive, partial(stream, self.messages, options))
 
 
 def _resolve(model: str | Model) -> Model:

@@ -180,3 +180,11 @@ def test_the_adapters_offer_the_same_functions():
 
     sync, asyncio, trio = (keywords(adapter.module) for adapter in ADAPTERS.values())
     assert sync == asyncio == trio
+
+
+@pytest.mark.parametrize("override", [None, {"type": "number"}])
+@on_its_loop
+async def test_a_custom_model_is_told_the_schema(adapter, override):
+    model = ScriptedModel("1")
+    await adapter.collect(adapter.stream_object(model, int, options={"response_schema": override}))
+    assert model.calls[0].options.response_schema == (override or {"type": "integer"})

@@ -248,6 +248,8 @@ def test_unknown_content_is_kept():
             {"total_tokens": 18, "completion_tokens_details": {"reasoning_tokens": 3}},
             (10, 8, 18, None, None, 3),
         ),
+        ({"total_tokens": 15, "reasoning_tokens": 6}, (10, 6, 16, None, None, 6)),
+        ({"total_tokens": 15, "reasoning_tokens": 60}, (10, 65, 75, None, None, 60)),
         ({"total_tokens": 40}, (10, 30, 40, None, None, None)),
     ],
 )

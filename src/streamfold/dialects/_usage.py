@@ -38,8 +38,11 @@ def openai_usage(native: JSONObject) -> Usage | None:
     counted = total(input_tokens, output_tokens)
     if counted is not None and output_tokens is not None:
         # Some servers count reasoning beside the output. Their own figures give that away.
-        if reasoning and (stated_total == counted + reasoning or reasoning > output_tokens):
+        if reasoning and (stated_total == counted + reasoning or reasoning > 2 * output_tokens):
             output_tokens += reasoning
+        elif reasoning:
+            # A gateway's estimate of the reasoning may overshoot a little.
+            output_tokens = max(output_tokens, reasoning)
         elif reasoning is None and input_tokens is not None and (stated_total or 0) > counted:
             output_tokens += (stated_total or 0) - counted
     cached = ("cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens")
