@@ -104,6 +104,8 @@ class Planner:
     def plan_object(
         self, schema: object, watch: Watch, tool: str | None
     ) -> Call[ObjectStream[Any]]:
+        if tool is not None and not isinstance(tool, str):
+            raise MisuseError(f"tool takes a tool's name, not {type(tool).__name__}")
         build = partial(ObjectStream, schema, watch=watch, limits=self.limits)
         if not isinstance(self.model, str | Model):
             return self._custom_call(build(dialect=self._custom_dialect, tool=tool), schema)

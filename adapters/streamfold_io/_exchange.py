@@ -99,6 +99,9 @@ class Exchange:
         """Seconds to wait after a response that is not a success. Raises instead to give up."""
         secrets = _secrets(response.request)
         error = http_error(response.status_code, response.headers, body, secrets=secrets)
+        if response.status_code in (404, 405):
+            # The usual cause is a wrong base URL or dialect, which the server can't know.
+            error.args = (f"{error} (from POST {self.origin}{self._url.path})",)
         return self._delay(error, response.headers)
 
     def _delay(self, error: StreamfoldError, headers: Mapping[str, str]) -> float:

@@ -8,13 +8,15 @@ from typing import Any, TypeAlias
 import anyio
 import attrs
 
-from streamfold import Dialect, MisuseError, Options
+from streamfold import Dialect, MisuseError, Model, Options
 
 from ._call import Piece
 
 __all__ = ["RecordedCall", "ScriptedModel"]
 
 Script: TypeAlias = str | bytes | list[Piece] | Exception
+
+_CHECKER = Model("openai-responses", "scripted", base_url="http://scripted.invalid")
 
 
 @attrs.frozen
@@ -61,6 +63,8 @@ class ScriptedModel:
         self._delay = delay
 
     def stream(self, messages: Any, options: Options) -> "_Replay":
+        # A test must not pass with messages or options that a real model would be refused.
+        _CHECKER.request(messages, options)
         script = self._scripts[min(len(self.calls), len(self._scripts) - 1)]
         # A chat loop goes on to append to the same list.
         asked = messages if isinstance(messages, str) else list(messages)

@@ -31,6 +31,12 @@ class FinishReason(enum.StrEnum):
     OTHER = "other"
 
 
+def _total(usage: Usage) -> int | None:
+    if usage.input_tokens is None or usage.output_tokens is None:
+        return None
+    return usage.input_tokens + usage.output_tokens
+
+
 @attrs.frozen
 class Usage:
     """Token counts. A count that the provider never reported is `None`."""
@@ -39,17 +45,11 @@ class Usage:
     """Cached tokens included."""
     output_tokens: int | None = None
     """Reasoning tokens included."""
-    total_tokens: int | None = attrs.field()
+    total_tokens: int | None = attrs.Factory(_total, takes_self=True)
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
     native: dict[str, Any] = attrs.field(factory=dict, repr=False, hash=False)
-
-    @total_tokens.default
-    def _sum(self) -> int | None:
-        if self.input_tokens is None or self.output_tokens is None:
-            return None
-        return self.input_tokens + self.output_tokens
 
 
 @attrs.frozen

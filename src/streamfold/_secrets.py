@@ -10,8 +10,9 @@ from ._errors import ProviderError, StreamfoldError
 _MIN_SECRET_CHARS = 8
 
 
-def worth_hiding(secrets: Iterable[str]) -> list[str]:
-    return [secret for secret in secrets if len(secret) >= _MIN_SECRET_CHARS]
+def worth_hiding(secrets: str | Iterable[str | None]) -> list[str]:
+    listed = [secrets] if isinstance(secrets, str) else secrets
+    return [secret for secret in listed if secret and len(secret) >= _MIN_SECRET_CHARS]
 
 
 def redact(value: Any, secrets: Sequence[str]) -> Any:

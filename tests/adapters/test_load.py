@@ -73,4 +73,5 @@ async def test_ten_thousand_streams_in_a_row_leak_nothing(adapter, server, model
     descriptors, blocks = await run(500)
     descriptors_after, blocks_after = await run(10_000)
     assert descriptors_after <= descriptors + 2
-    assert blocks_after - blocks < 2000
+    # Caches fill by a few thousand blocks. Even one object left by each stream would be 10,000.
+    assert blocks_after - blocks < 6000

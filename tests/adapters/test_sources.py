@@ -188,3 +188,10 @@ async def test_a_custom_model_is_told_the_schema(adapter, override):
     model = ScriptedModel("1")
     await adapter.collect(adapter.stream_object(model, int, options={"response_schema": override}))
     assert model.calls[0].options.response_schema == (override or {"type": "integer"})
+
+
+@on_its_loop
+async def test_a_scripted_model_refuses_what_a_real_one_would(adapter):
+    stream = adapter.module.stream_reply(model=ScriptedModel("a"), messages=[{"role": "human"}])
+    with pytest.raises(MisuseError, match=r"messages\[0\]"):
+        await read_all(adapter.wrap(stream))

@@ -255,3 +255,10 @@ async def test_a_key_quoted_inside_the_stream_is_hidden(adapter, server, model, 
     error = (await adapter.collect(adapter.stream_object(model, City))).error
     assert "Bad [redacted]" in str(error)
     assert KEY not in repr([error, vars(error)])
+
+
+@on_its_loop
+async def test_a_404_names_the_url(adapter, server, model):
+    server.play([head(404), end])
+    with pytest.raises(ProviderError, match=f"POST {server.url}/v1/chat/completions"):
+        await read_all(adapter.stream_reply(model))

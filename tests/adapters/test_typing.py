@@ -3,25 +3,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-import mypy.api
 import pytest
 
-ROOT = Path(__file__).parents[2]
+CHECKERS = {"mypy": ["--follow-imports=silent"], "pyright": ["--pythonpath", sys.executable]}
 
 
 @pytest.mark.slow
-def test_users_get_the_schemas_type(monkeypatch):
-    monkeypatch.chdir(ROOT)
-    report, _, status = mypy.api.run(["--follow-imports=silent", "tests/adapters/typed_usage.py"])
-    assert status == 0, report
-
-
-@pytest.mark.slow
-def test_pyright_agrees():
-    command = [sys.executable, "-m", "pyright", "--pythonpath", sys.executable]
+@pytest.mark.parametrize("checker", CHECKERS)
+def test_users_get_the_schemas_type(checker):
     result = subprocess.run(
-        [*command, "tests/adapters/typed_usage.py"],
-        cwd=ROOT,
+        [sys.executable, "-m", checker, *CHECKERS[checker], "tests/adapters/typed_usage.py"],
+        cwd=Path(__file__).parents[2],
         env={**os.environ, "PYRIGHT_PYTHON_IGNORE_WARNINGS": "1"},  # No check for a newer version.
         capture_output=True,
         text=True,

@@ -325,8 +325,8 @@ class Dangling:
         (set[list[int]], "not hashable"),
         (Literal[b"a"], "must be JSON scalars"),
         (Dangling, "Nowhere"),
-        ("Row", "cannot read 'Row'"),
-        ([int], "cannot read"),
+        ("Row", "instance of str"),
+        ([int], "not a list"),
     ],
 )
 def test_an_unsupported_type_is_refused_at_once(hint, message):

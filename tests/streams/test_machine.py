@@ -179,3 +179,10 @@ def test_errors_pickle_with_their_facts():
         3,
         str(LimitError("max_depth", 3)),
     )
+
+
+@pytest.mark.parametrize("secrets", ["sk-secret123", ["sk-secret123", None]])
+def test_hidden_secrets_stay_out_of_errors(secrets):
+    stream = ReplyStream("openai-chat")
+    stream.hide(secrets)
+    assert str(run(stream, sse({"error": "not sk-secret123"})).fault) == "not [redacted]"

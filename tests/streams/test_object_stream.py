@@ -296,3 +296,18 @@ def test_the_reply_decides_when_blocks_interleave():
     first, second = text_block(0, "[1", ",2"), text_block(1, ",3]")
     result = read(Any, sse(*message(*first[:2], *second, *first[2:])), "anthropic")
     assert result.last.value == values(result)[-1] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("schema", "words"),
+    [
+        (Row("a"), "instance of Row"),
+        ([Row], "list\\[Row"),
+        ("Row", "instance of str"),
+        ({"name": "string"}, "no keyword"),
+        ({"name": "row", "schema": {"type": "object"}}, "under 'schema'"),
+    ],
+)
+def test_what_is_no_schema_is_refused_with_advice(schema, words):
+    with pytest.raises(MisuseError, match=words):
+        ObjectStream(schema, dialect="text")

@@ -4,8 +4,19 @@ import importlib
 
 from .._errors import MisuseError
 from ._dialect import Dialect, Draft
+from ._fields import count_at, label_at, object_at, objects_at, text_at
 
-__all__ = ["DIALECT_NAMES", "Dialect", "Draft", "as_dialect"]
+__all__ = [
+    "DIALECT_NAMES",
+    "Dialect",
+    "Draft",
+    "as_dialect",
+    "count_at",
+    "label_at",
+    "object_at",
+    "objects_at",
+    "text_at",
+]
 
 DIALECT_NAMES = (
     "openai-chat",

@@ -24,8 +24,8 @@ class Fold:
         self._repeat_key = ""
         self._usage_key = ""
 
-    def receive(self, payload: dict[str, Any], event: str) -> bool:
-        """Fold one payload, and say whether it belongs to this format. `event` may be empty.
+    def receive(self, payload: dict[str, Any], event: str) -> bool | None:
+        """Fold one payload, or return `False` if it is not of this format. `event` may be empty.
 
         Call `builder.end()` at the terminal marker. Raise `ProtocolError` for what is malformed.
         """

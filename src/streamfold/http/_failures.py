@@ -18,7 +18,7 @@ _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-r
 
 
 def http_error(
-    status: int, headers: Mapping[str, str], body: bytes, *, secrets: Iterable[str] = ()
+    status: int, headers: Mapping[str, str], body: bytes, *, secrets: Iterable[str | None] = ()
 ) -> ProviderError:
     """Build the error for a status other than 2xx. The body may be cut short, or not be JSON.
 
@@ -40,7 +40,9 @@ def http_error(
 
     request_ids = (headers[name] for name in _REQUEST_ID_HEADERS if name in headers)
     error.request_id = next(request_ids, error.request_id)
-    error.add_note(f"HTTP {status}, request id {error.request_id or 'unknown'}")
+    error.add_note(
+        f"HTTP {status}" + (f", request id {error.request_id}" if error.request_id else "")
+    )
     return error
 
 

@@ -15,6 +15,7 @@ from ._cattrs import CattrsSchema
 from ._forms import Refined
 from ._inspect import forms_within
 from ._protocol import Adapter, Schema
+from ._records import record_form
 
 T = TypeVar("T")
 
@@ -43,6 +44,7 @@ def as_schema(spec: Any) -> Schema[Any]:
             return _dict_schema(json.dumps(dict(spec), allow_nan=False))
         except (TypeError, ValueError) as error:
             raise MisuseError(f"the JSON Schema is not JSON: {error}") from error
+    _refuse_values(spec)
     if not _is_hashable(spec):
         return _type_schema(spec)
     # Unions are equal in any order, but their order decides which branch wins.
@@ -99,6 +101,14 @@ def _dict_schema(text: str) -> Schema[Any]:
     from ._jsonschema import DictSchema
 
     return DictSchema(json.loads(text))
+
+
+def _refuse_values(spec: Any) -> None:
+    cls = type(spec)
+    if isinstance(spec, list | tuple | set):
+        raise MisuseError(f"a schema is a type, such as list[Row], and not a {cls.__name__}")
+    if isinstance(spec, str | int | float) or record_form(cls, cls) is not None:
+        raise MisuseError(f"a schema is a type, and not an instance of {cls.__name__}")
 
 
 def _is_pydantic(thing: Any) -> bool:

@@ -18,6 +18,18 @@ from ._subschemas import subschema_at
 
 # jsonschema's default registry fetches what it doesn't have. An empty one can't.
 _NOTHING_REMOTE: referencing.Registry[Any] = referencing.Registry()
+_NOTES = {
+    "$comment",
+    "$defs",
+    "$id",
+    "$schema",
+    "default",
+    "definitions",
+    "deprecated",
+    "description",
+    "examples",
+    "title",
+}
 
 
 class DictSchema(Adapter[Any]):
@@ -25,6 +37,11 @@ class DictSchema(Adapter[Any]):
 
     def __init__(self, schema: JSONSchema) -> None:
         draft = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+        # JSON Schema ignores unknown keywords, so such a dict would let every value through.
+        if schema.keys() - _NOTES and schema.keys().isdisjoint(draft.VALIDATORS):
+            inner = [key for key in ("schema", "json_schema", "parameters") if key in schema]
+            hint = f"; pass the dict under {inner[0]!r}" if inner else ', such as "type"'
+            raise MisuseError(f"bad JSON Schema: it has no keyword that checks a value{hint}")
         try:
             draft.check_schema(schema)
         except jsonschema.SchemaError as error:

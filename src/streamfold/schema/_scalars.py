@@ -37,7 +37,8 @@ def scalar_for(hint: Any, naive: bool = False) -> Scalar:
     if not is_scalar_type(hint):
         raise MisuseError(
             f"streamfold cannot read {name_of(hint)} from JSON; "
-            "give CattrsSchema a converter with a hook for it, or pass a Schema"
+            "make it a dataclass or an attrs class, give CattrsSchema a converter with a "
+            "hook for it, or pass a Schema"
         )
     return _NAIVE[hint] if naive and hint in _NAIVE else _SCALARS[hint]
 

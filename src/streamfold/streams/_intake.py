@@ -90,7 +90,7 @@ class Intake:
             with suppress(ProtocolError):
                 self.fold.receive(payload, event)
             raise provider_error(payload)
-        if self.fold.receive(payload, event):
+        if self.fold.receive(payload, event) is not False:
             self._is_known = True
             self.finish_if_ended()
         else:

@@ -39,7 +39,7 @@ class Stream(Machine[EventT]):
         """A count that grows when the reply does. Keep-alives and empty deltas leave it alone."""
         return self._intake.builder.progress
 
-    def hide(self, secrets: Iterable[str]) -> None:
+    def hide(self, secrets: Iterable[str | None]) -> None:
         """Keep these, such as the request's key, out of any error that quotes the peer."""
         self._secrets = worth_hiding(secrets)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, final
 
 from .. import schema
-from .._errors import Issue, SchemaValidationError
+from .._errors import Issue, MisuseError, SchemaValidationError
 from .._events import Item
 from .._limits import Limits
 from .._outline import Outline
@@ -22,7 +22,9 @@ class Target:
     """Raises `MisuseError` for an unsupported schema, or a path that it does not have."""
 
     def __init__(self, spec: Any, watch: Any, rewrite: Rewrite | None, limits: Limits) -> None:
-        paths: Iterable[Any] = [watch] if isinstance(watch, str) else watch
+        paths = [watch] if isinstance(watch, str) else watch or ()
+        if not isinstance(paths, Iterable):
+            raise MisuseError(f"watch takes a list of paths, not {type(watch).__name__}")
         self._schema: Schema[Any] = schema.as_schema(spec)
         self._rewrite = rewrite
         self.limits = limits
