@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, TypeAlias, TypeVar, overload
 import attrs
 
 from . import schema as schemas
-from ._errors import TruncatedError
+from ._errors import ProviderError, RefusalError, TokenLimitError, TruncatedError
 from ._strict import check_json
 from .schema import Schema
 
@@ -188,3 +188,25 @@ class Reply:
     @property
     def native_finish_reason(self) -> str | int | None:
         return self._first.native_finish_reason
+
+    def check(self) -> None:
+        """Raise unless the model finished of its own accord. A stream can end well without that.
+
+        Raises `RefusalError`, `ProviderError`, `TokenLimitError` or `TruncatedError`.
+        """
+        word = self.native_finish_reason
+        if self.refusal or self.finish_reason is FinishReason.REFUSAL:
+            raise RefusalError(f"the model refused: {self.refusal or self.text}".removesuffix(": "))
+        match self.finish_reason:
+            case FinishReason.CONTENT_FILTER:
+                raise RefusalError(f"a content filter stopped the answer ({word})")
+            case FinishReason.ERROR:
+                raise ProviderError(
+                    f"the provider says that the output is unusable ({word})", code=word
+                )
+            case FinishReason.LENGTH | FinishReason.CONTINUATION:
+                raise TokenLimitError(f"the model reached its token limit ({word})")
+            case FinishReason.UNFINISHED:
+                raise TruncatedError(f"the model did not finish its turn ({word})")
+            case FinishReason.OTHER:
+                raise TruncatedError(f"the model stopped for an unknown reason ({word})")

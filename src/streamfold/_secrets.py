@@ -32,7 +32,13 @@ def redact(value: Any, secrets: Sequence[str]) -> Any:
 
 
 def redact_error(error: StreamfoldError, secrets: Sequence[str]) -> None:
-    error.args = tuple(redact(list(error.args), secrets))
+    # A traceback prints the causes too, and a transport's error may quote a bad line.
+    pending: list[BaseException] = [error]
+    for link in pending:
+        link.args = tuple(redact(argument, secrets) for argument in link.args)
+        pending += [
+            cause for cause in (link.__cause__, link.__context__) if cause and cause not in pending
+        ]
     if isinstance(error, ProviderError):
         error.message = redact(error.message, secrets)
         error.code = redact(error.code, secrets)

@@ -1,6 +1,7 @@
 """Replies and objects that arrive whole, and bodies that break on the way."""
 
 import json
+import traceback
 import tracemalloc
 import zlib
 
@@ -17,6 +18,7 @@ from streamfold import (
     ProtocolError,
     ProviderError,
     SchemaValidationError,
+    StreamfoldError,
     TruncatedError,
 )
 
@@ -262,3 +264,16 @@ async def test_a_404_names_the_url(adapter, server, model):
     server.play([head(404), end])
     with pytest.raises(ProviderError, match=f"POST {server.url}/v1/chat/completions"):
         await read_all(adapter.stream_reply(model))
+
+
+@pytest.mark.parametrize("before", [[], [head()]], ids=["status line", "chunk header"])
+@on_its_loop
+async def test_a_key_echoed_in_broken_http_is_hidden_in_the_traceback(
+    adapter, server, model, before
+):
+    server.play([*before, lambda peer: peer.write(f"{KEY}\r\n\r\n".encode())])
+    with pytest.raises(StreamfoldError) as caught:
+        await read_all(adapter.stream_reply(model, retries=0))
+    printed = "".join(traceback.format_exception(caught.value))
+    assert "[redacted]" in printed
+    assert KEY not in printed

@@ -146,3 +146,22 @@ def test_the_last_preview_is_what_json_loads_gives(text, size):
         parser.feed(text[at : at + size])
     parser.finish()
     assert same_json(parser.partial.value, json.loads(text))
+
+
+def paths_in(value, path=()):
+    yield path
+    if isinstance(value, dict | list):
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from paths_in(child, (*path, step))
+
+
+@given(json_texts())
+def test_complete_means_present_and_not_on_the_open_path(text):
+    for partial in filter(None, list(map(PartialParser().feed, text))):
+        complete = {path for path in paths_in(json.loads(text)) if partial.is_complete(path)}
+        still_open = (
+            {partial.path[:n] for n in range(len(partial.path) + 1)}
+            if partial.path is not None
+            else set()
+        )
+        assert complete == set(paths_in(partial.value)) - still_open

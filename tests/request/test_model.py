@@ -3,8 +3,10 @@
 import base64
 import pickle
 import traceback
+from contextlib import closing
 from urllib.parse import unquote, urlsplit
 
+import boto3
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -228,3 +230,20 @@ def test_a_users_dialect_writes_requests():
     assert model.request("Hi").url == "https://mine.test/go"
     assert model.request("Hi").headers["x-key"] == "k"
     assert '"type":"integer"' in body_of(model, schema=int)["rules"]
+
+
+def test_aws_credentials_go_only_where_a_key_may():
+    private = Model("bedrock", "m", base_url="https://private.example", aws_region="eu-west-1")
+    with pytest.raises(MisuseError, match="AWS_ENDPOINT_URL_BEDROCK_RUNTIME"):
+        private.with_environ({})
+    assert private.with_environ({"AWS_ENDPOINT_URL": private.base_url}) == private
+
+
+@pytest.mark.parametrize("region", ["us-east-1", "us-gov-west-1", "cn-north-1", "eusc-de-east-1"])
+def test_bedrocks_host_is_botocores(region):
+    session = boto3.Session("fake-id", "fake-secret", region_name=region)
+    with closing(session.client("bedrock-runtime")) as client:
+        assert (
+            Model.from_string("bedrock:m", {"AWS_REGION": region}).base_url
+            == client.meta.endpoint_url
+        )

@@ -311,3 +311,19 @@ def test_the_reply_decides_when_blocks_interleave():
 def test_what_is_no_schema_is_refused_with_advice(schema, words):
     with pytest.raises(MisuseError, match=words):
         ObjectStream(schema, dialect="text")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"note": [9], "value": [1, 2]}',
+        '{"value": [9], "value": [1, 2]}',
+        '{"val ue": [9], "value": [1, 2]}',
+    ],
+)
+def test_an_odd_wrapper_still_ends_with_the_right_preview_and_items(text):
+    result = read(list[int], chat(*text), rewrite=rewrite_for(list[int]), watch="[*]")
+    resets = [at for at, event in enumerate(result.events) if isinstance(event, Reset)]
+    standing = result.events[max(resets, default=0) :]
+    assert [event.value for event in standing if isinstance(event, Item)] == [1, 2]
+    assert values(result)[-1] == result.last.value == [1, 2]

@@ -4,7 +4,6 @@ import sys
 from typing import TypeAlias
 
 from streamfold import (
-    FinishReason,
     InvalidJSONError,
     Issue,
     MisuseError,
@@ -13,7 +12,6 @@ from streamfold import (
     Reply,
     SchemaValidationError,
     StreamfoldError,
-    TokenLimitError,
     TransportError,
     TruncatedError,
 )
@@ -43,20 +41,7 @@ def status_of(failure: Failure | None) -> Status:
 
 def check_reply(reply: Reply) -> None:
     """Raise unless the reply is a whole answer. A stream may end properly without being one."""
-    word = reply.native_finish_reason
-    if reply.refusal or reply.finish_reason is FinishReason.REFUSAL:
-        raise RefusalError("the model declined to answer")
-    match reply.finish_reason:
-        case FinishReason.CONTENT_FILTER:
-            raise RefusalError(f"a content filter stopped the answer ({word})")
-        case FinishReason.LENGTH | FinishReason.CONTINUATION:
-            raise TokenLimitError(f"the model reached its token limit ({word})")
-        case FinishReason.UNFINISHED:
-            raise TruncatedError(f"the model did not finish its turn ({word})")
-        case FinishReason.OTHER:
-            raise TruncatedError(f"the model stopped for an unknown reason ({word})")
-        case FinishReason.ERROR:
-            raise ProviderError(f"the provider says that the output is unusable ({word})")
+    reply.check()
     for call in reply.tool_calls:
         try:
             call.parse()

@@ -1,6 +1,5 @@
 """What the dialects' requests have in common."""
 
-import re
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 from urllib.parse import quote
@@ -9,9 +8,6 @@ from .._errors import MisuseError
 from ..prompt import Content, Image, Tool, ToolResult, text_of
 
 JSONObject: TypeAlias = dict[str, Any]
-
-_CLAUDE = re.compile(r"claude-([a-z]+)-(\d+)(?:[-.](\d)(?!\d))?")
-_FIRST_UNFORCEABLE = {"opus": (5, 5), "sonnet": (5, 5), "fable": (5, 1), "mythos": (5, 1)}
 
 
 def present(**fields: Any) -> JSONObject:
@@ -70,11 +66,3 @@ def without_trailing(
     while end and is_reasoning(blocks[end - 1]):
         end -= 1
     return blocks[:end]
-
-
-def can_force_claude(model: str) -> bool:
-    """Recent Claude models answer 400 to a forced tool choice, wherever they are hosted."""
-    claude = _CLAUDE.search(model)
-    if claude is None or claude[1] not in _FIRST_UNFORCEABLE:
-        return True
-    return (int(claude[2]), int(claude[3] or 0)) < _FIRST_UNFORCEABLE[claude[1]]

@@ -45,6 +45,19 @@ class Mark:
             node = node.parent
         return value
 
+    def _shell(self, depth: int) -> object:
+        """The open container at this depth of the open path, with nothing for its open child."""
+        node = self._container
+        count = self._count
+        if depth >= node.depth:
+            return None
+        last = node.values[count - 1] if count > 0 and self._tail is None else None
+        while node.depth > depth + 1 and node.parent is not None:
+            count = node.slot + 1
+            node = node.parent
+            last = None
+        return node.copy(count, last)
+
     def _document(self) -> Container:
         node = self._container
         while node.parent is not None:

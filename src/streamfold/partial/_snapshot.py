@@ -49,9 +49,18 @@ class Partial(Mark):
         """Whether the value at `path`, a tuple or text such as `rows[0]`, is there and closed."""
         steps = as_pattern(path, wildcards=False)
         open_path = self.path
-        if open_path is not None and open_path[: len(steps)] == steps:
-            return False
-        value: Any = self.value
+        shared = 0
+        if open_path is not None:
+            while shared < min(len(steps), len(open_path)) and steps[shared] == open_path[shared]:
+                shared += 1
+            if shared == len(steps):
+                return False
+        value: Any = self._value
+        if value is _UNBUILT and open_path is not None:
+            value = self._shell(shared)
+            steps = steps[shared:]
+        else:
+            value = self.value
         for step in steps:
             in_list = isinstance(value, list) and isinstance(step, int) and step < len(value)
             if not (in_list or (isinstance(value, dict) and step in value)):

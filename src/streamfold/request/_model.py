@@ -72,6 +72,8 @@ class Model:
         a key from the environment never goes to an address that the code chose.
         """
         provider = PROVIDERS.get(self.dialect.name)
+        if self.base_url and self.aws_region and not self.api_key:
+            self._check_signing(self.aws_region, environ)
         if self.base_url or provider is None or as_dialect(provider.dialect) != self.dialect:
             return self
         return self._configure(provider, environ)
@@ -107,6 +109,15 @@ class Model:
         }
         body = write_body(draft.body, options.extra_body or {})
         return Request(join_url(base, draft.path), headers, body, rewrite, prompt.answer_tool)
+
+    def _check_signing(self, region: str, environ: Mapping[str, str]) -> None:
+        """A signature carries the environment's session token, so it follows the rule for keys."""
+        allowed = (bedrock_url(region), self._find_url(PROVIDERS["bedrock"], environ))
+        if "authorization" not in self.headers and self.base_url not in allowed:
+            raise MisuseError(
+                "AWS credentials are not sent to a base_url given in code: set the environment "
+                "variable AWS_ENDPOINT_URL_BEDROCK_RUNTIME, or pass an api_key"
+            )
 
     def _base(self) -> SplitResult:
         url = self.base_url or self._default_url(self.aws_region)

@@ -63,7 +63,7 @@ PROVIDERS = {
     "bedrock": Provider(
         "bedrock",
         ("AWS_BEARER_TOKEN_BEDROCK",),
-        url_variables=("AWS_ENDPOINT_URL_BEDROCK_RUNTIME",),
+        url_variables=("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL"),
         needs_key=False,
         region_variables=("AWS_REGION", "AWS_DEFAULT_REGION"),
     ),
@@ -108,4 +108,5 @@ def split_model_string(model: str) -> tuple[Provider, str]:
 
 
 def bedrock_url(region: str) -> str:
-    return f"https://bedrock-runtime.{region}.amazonaws.com"
+    domains = {"cn": "amazonaws.com.cn", "eusc": "amazonaws.eu"}
+    return f"https://bedrock-runtime.{region}.{domains.get(region.split('-')[0], 'amazonaws.com')}"

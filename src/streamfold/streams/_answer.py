@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import TYPE_CHECKING, final
 
 from .._events import Reset
 from .._machine import Outbox
@@ -12,6 +12,9 @@ from ..partial._grammar import Grammar
 from ._target import Target
 from ._unwrap import Unwrapper
 from ._wrapper import WrapperSkipper
+
+if TYPE_CHECKING:
+    from ..schema import Rewrite
 
 
 @final
@@ -26,6 +29,7 @@ class Answer:
         self._skipper: WrapperSkipper | None = None
         self._skipped = 0
         self._has_shown = False
+        self._was_previewed = True
 
     def feed(self, delta: str) -> None:
         self.text.append(delta)
@@ -45,18 +49,27 @@ class Answer:
         self._grammar.feed(delta)
         self._show()
 
-    def finish(self) -> None:
-        """The text is known to be whole, so a number at its very end is whole too."""
-        self._grammar.finish()
-        self._show()
-
     def json(self) -> str:
         """The answer's strict JSON. Raises `InvalidJSONError` or `LimitError`."""
         text = self.text.text()
         start, stop = self._unwrapper.span(text)
         # A preview that read the whole value has held it to the limits already.
-        checked = self._target.wrapper is None
-        return check_span(text, start, stop, self._target.limits, within_limits=checked)
+        self._was_previewed = self._target.wrapper is None or self._has_plain_wrapper(text, stop)
+        return check_span(text, start, stop, self._target.limits, within_limits=self._was_previewed)
+
+    def finish(self, json: str, rewrite: Rewrite | None) -> None:
+        """Finish the previews, now that the answer is known to be this strict JSON."""
+        if rewrite is not None and not self._was_previewed:
+            value = rewrite.unwrap(json)
+            self._restart(max(self.text.text().rfind(value), 0))
+            self._grammar.feed(value)
+        self._grammar.finish()
+        self._show()
+
+    def _has_plain_wrapper(self, text: str, stop: int) -> bool:
+        """Whether the wrapper held the previewed value and nothing else."""
+        value_end = self._start + self._skipped + self._grammar.problem_at
+        return self._skipper is None and text[value_end:stop].strip() == "}"
 
     def _new_grammar(self) -> Grammar:
         target = self._target

@@ -7,6 +7,7 @@ opens. No fence is looked for inside brackets or a string, so what they hold is 
 
 from __future__ import annotations
 
+import re
 from typing import Final, final
 
 from .._brackets import NEWLINE, OPEN_ARRAY, OPEN_OBJECT, BracketScanner, is_opener, is_space
@@ -28,6 +29,12 @@ _BOM: Final = 0xFEFF
 _BACKTICK: Final = 0x60
 _TILDE: Final = 0x7E
 _FENCE_LENGTH: Final = 3
+# A line that starts as an object or array does, or that is a whole array. Not `[1] A citation`.
+_find_rivals: Final = re.compile(
+    r"""^ (?:```++|~~~++)? [ \t]*+
+        (?P<value> \{ [ \t\r]*+ (?:["}]|$) | \[ [ \t\r]*+ (?:[\[{"]|$) | (?P<line>\[.*) )""",
+    re.MULTILINE | re.VERBOSE,
+).finditer
 
 
 @final
@@ -42,8 +49,8 @@ class Unwrapper:
         self._may_think = True
         self._brackets = BracketScanner()
         self._fence = 0
-        self._bare_start = -1
-        self._bare_stop = -1
+        self._fence_start = 0
+        self._lead_end = 0
         self._line_is_blank = True
         # The run of backticks or tildes being read.
         self._run_char = 0
@@ -73,34 +80,25 @@ class Unwrapper:
         """Where the answer is in the whole text. Raises `InvalidJSONError` if that is unclear."""
         if self._state == _THINKING:
             raise invalid_json("the <think> block never closes", text, len(text))
-        if self._state == _AMBIGUOUS:
-            raise invalid_json(
-                "a second fenced block makes the answer ambiguous", text, self._run_start
-            )
         if self.start < 0 and not self._carry:
             raise invalid_json("the answer is empty", text, len(text))
         if self._fence == 0:
             return self.start if self.start >= 0 else self._offset, len(text)
-        if self._has_bare_value(text):
-            raise invalid_json(
-                "a value before the fence makes the answer ambiguous", text, self._bare_start
-            )
+        _refuse_rival(text, self._lead_end, self._fence_start, "before")
         if self._stop < 0:
             # The closing fence may be missing, or cut short.
             return self.start, self._run_start if self._run_length > 0 else len(text)
-        after = text[self._stop :].lstrip(chr(self._fence)).strip()
-        if after.startswith(("{", "[")) and is_json(after):
+        is_opening = self._run_leads_line and (self._state == _INFO or self._state == _GAP)
+        if is_opening or self._state == _AMBIGUOUS:
             raise invalid_json(
-                "a value after the fence makes the answer ambiguous", text, text.rfind(after)
+                "a second fenced block makes the answer ambiguous", text, self._run_start
             )
+        _refuse_rival(text, self._stop, len(text), "after")
+        # A chat template may open the block itself, so that only its end is in the text.
+        thought_end = text.find(_THINK_END, self._stop)
+        if thought_end >= 0:
+            raise invalid_json("the fence is inside a <think> block", text, thought_end)
         return self.start, self._stop
-
-    def _has_bare_value(self, text: str) -> bool:
-        """An array that starts a sentence is more likely a citation, such as `[1]`."""
-        value = text[self._bare_start : self._bare_stop] if self._bare_stop >= 0 else ""
-        if value.startswith("[") and text[self._bare_stop :].partition("\n")[0].strip():
-            return False
-        return value.startswith(("{", "[")) and is_json(value)
 
     def _read_lead(self, text: str, at: int) -> int:
         char = ord(text[at])
@@ -115,7 +113,7 @@ class Unwrapper:
             if _THINK.startswith(found):
                 self._carry = found
                 return len(text)
-        self._bare_start = self._offset + at
+        self._lead_end = self._offset + at
         self._begin_answer(char, self._offset + at)
         return at
 
@@ -135,8 +133,6 @@ class Unwrapper:
         end = self._brackets.scan(text, at, len(text))
         if end < 0:
             return len(text)
-        if self._fence == 0:
-            self._bare_stop = self._offset + end
         self._line_is_blank = False
         self._state = _PROSE
         return end
@@ -190,5 +186,14 @@ class Unwrapper:
             self._state = _AMBIGUOUS
         else:
             self._fence = self._run_char
+            self._fence_start = self._run_start
             self._begin_answer(char, position)
         return 0
+
+
+def _refuse_rival(text: str, start: int, stop: int, side: str) -> None:
+    """Prose may stand outside the fence, but not what could as well be the answer."""
+    for rival in _find_rivals(text[start:stop]):
+        if rival["line"] is None or is_json(rival["line"]):
+            reason = f"a value {side} the fence makes the answer ambiguous"
+            raise invalid_json(reason, text, start + rival.start("value"))

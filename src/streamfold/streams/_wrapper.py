@@ -9,7 +9,7 @@ from .._brackets import is_space
 
 @final
 class WrapperSkipper:
-    """Text that starts any other way is skipped for good: it has no preview that can be trusted."""
+    """Text that starts any other way is all skipped, and previewed once it is whole."""
 
     def __init__(self, key: str) -> None:
         self._opening = f'{{"{key}":'
@@ -26,7 +26,7 @@ class WrapperSkipper:
                 return at
             if text[at] == self._opening[self._matched]:
                 self._matched += 1
-            elif not is_space(ord(text[at])):
+            elif not is_space(ord(text[at])) or 1 < self._matched < len(self._opening) - 1:
                 self._matched = -1
             at += 1
         return len(text)

@@ -1,7 +1,7 @@
 """Anthropic's Messages API."""
 
+from .._claude import can_force_claude
 from .._dialect import Dialect
-from .._encoding import can_force_claude
 from .._subsets import ANTHROPIC
 from ._fold import AnthropicFold
 from ._request import encode

@@ -1,7 +1,7 @@
 """Amazon Bedrock's ConverseStream."""
 
+from .._claude import can_force_claude
 from .._dialect import Dialect
-from .._encoding import can_force_claude
 from .._subsets import BEDROCK
 from ._fold import BedrockFold
 from ._request import encode
