@@ -6,7 +6,7 @@ import pytest
 
 from streamfold import ProtocolError, ReplyStream
 from tests.support.feeding import run
-from tests.support.wire import sse
+from tests.support.wire import call_chunk, sse
 
 PLAIN = '{"choices":[{"index":0,"delta":{"content":@}}],"obfuscation":#}'
 
@@ -68,3 +68,12 @@ def test_a_key_that_the_fold_never_read_is_not_the_delta():
 def test_padding_with_spaces_changes_nothing(end):
     lines = [line()[:-1] + end, line('"b"'), line('"c"')[:-1] + end]
     assert from_bytes(lines).last.reply.text == "abc"
+
+
+@pytest.mark.parametrize("header", [{}, {"index": 5}])
+def test_a_fragment_whose_call_depends_on_the_arguments_is_no_template(header):
+    payloads = [call_chunk("", "f", id="c", **header), *[call_chunk('":1', index=0)] * 3]
+    direct = ReplyStream("openai-chat")
+    assert run(direct, payloads, "receive_payload") == run(
+        ReplyStream("openai-chat"), sse(*payloads)
+    )

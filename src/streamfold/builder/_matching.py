@@ -19,7 +19,7 @@ class CallMatcher:
         self._by_index: dict[int, CallBlock] = {}
         self._by_id: dict[str, CallBlock] = {}
         self._last: CallBlock | None = None
-        self._newest = -1
+        self._placed: set[int] = set()
         self._named_again = False
 
     def find(self, index: int | None, id: str, name: str, arguments: str) -> CallBlock | None:
@@ -42,10 +42,9 @@ class CallMatcher:
 
     def remember(self, call: CallBlock, index: int | None, name: str, arguments: str) -> None:
         # An index that changes on every fragment must not grow the table.
-        is_new = call.index > self._newest
-        self._newest = max(self._newest, call.index)
-        if index is not None and (is_new or index in self._by_index):
+        if index is not None and (call.index not in self._placed or index in self._by_index):
             self._by_index[index] = call
+            self._placed.add(call.index)
         if call.id:
             self._by_id[call.id] = call
         self._last = call

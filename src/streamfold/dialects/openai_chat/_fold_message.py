@@ -182,7 +182,8 @@ class Message:
         for field, value in function.items():
             if field != "name" and field != key:
                 adds = accumulate(self._builder, fields, "function", {field: value}) or adds
-        if not adds and call.continues_with(arguments) and name in ("", call.name):
+        is_settled = self.choice.find_tool_call(index) is call and name in ("", call.name)
+        if is_settled and not adds and call.continues_with(arguments):
             self._pieces -= 1
             self.only_block = call
             self.only_key = key
