@@ -10,7 +10,7 @@ from ._describe import describe
 from ._json import load_exact
 from ._parts import types_at, union_of
 from ._protocol import Adapter, Schema
-from ._unions import attempts
+from ._tally import Tally, current_tally
 
 if TYPE_CHECKING:
     from cattrs import BaseConverter
@@ -52,9 +52,9 @@ class CattrsSchema(Adapter[T]):
         return CattrsSchema(union_of(types_at(self.type, pattern, self._read)), self.converter)
 
     def _validate(self, text: str) -> T:
-        token = attempts.set({})
+        token = current_tally.set(Tally())
         try:
             value: T = self._hook(load_exact(text), None)
         finally:
-            attempts.reset(token)
+            current_tally.reset(token)
         return value

@@ -64,8 +64,14 @@ class Document:
                 for key, node in properties_of(shape).items()
                 if key not in shape.get("required", ())
                 and not any(each.get("type", "null") == "null" for each in self.shapes(node))
+                and not self._is_constant(node)
             )
         return self._absent[id(shape)]
+
+    def _is_constant(self, node: JSONSchema) -> bool:
+        """A constant is often a union's tag, without which the branch can't be told."""
+        shapes = self.shapes(node)
+        return len(shapes) == 1 and len(shapes[0].get("enum", ())) == 1
 
 
 @functools.lru_cache(maxsize=256)

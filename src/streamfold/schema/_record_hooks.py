@@ -12,6 +12,7 @@ from ._failures import issues_of, step_of, validator_issues
 from ._forms import Record
 from ._json import MISSING, NOT_ALLOWED, expected
 from ._scalars import Hook
+from ._tally import current_tally
 
 _CONVERTER = cattrs.Converter(detailed_validation=True)
 _ATTRIBUTE = attrs.fields(attrs.make_class("Template", {"field": attrs.field(type=object)})).field
@@ -31,7 +32,10 @@ def record_hook(form: Record) -> tuple[Hook, Callable[[list[Hook]], None]]:
         except cattrs.ClassValidationError as error:
             issues = _issues(form, hooks, value, error)
         else:
-            if not form.closed or value.keys() <= keys:
+            if keys.issuperset(value):
+                return result
+            if not form.closed:
+                current_tally.get().losses += len(value.keys() - keys)
                 return result
             issues = []
         if form.closed:

@@ -17,6 +17,7 @@ from .._limits import DEFAULT_LIMITS
 from ._hints import name_of
 from ._json import FLOAT_OVERFLOW, Number, expected, refuse, to_decimal
 from ._protocol import JSONSchema
+from ._tally import current_tally
 
 Hook: TypeAlias = Callable[[Any, Any], Any]
 """A cattrs structure hook. It takes a value from `load_exact`, and a type that ours ignore."""
@@ -74,6 +75,8 @@ def _structure_float(value: Any, _: Any) -> float:
         number = math.inf
     if math.isinf(number):
         raise refuse(FLOAT_OVERFLOW)
+    if type(value) is int and number != value:
+        current_tally.get().losses += 1
     return number
 
 

@@ -75,7 +75,8 @@ class HookFactory:
 
     def _branch(self, hint: Any, naive: bool) -> Branch:
         profile = Profile.of(hint, self._read)
-        return Branch(self.hook(hint, naive), kinds_of(hint, self._read), profile)
+        leaves = [form.type for form in branches_of(hint, self._read) if isinstance(form, Leaf)]
+        return Branch(self.hook(hint, naive), kinds_of(hint, self._read), profile, leaves)
 
     def _key_hook(self, form: Dictionary, key: Any) -> Hook:
         hook = self.hook(key)

@@ -1,7 +1,6 @@
 """Choosing the branch of a union, and choosing whose issues to report."""
 
 from collections.abc import Hashable, Sequence
-from contextvars import ContextVar
 from typing import Any
 
 import attrs
@@ -12,12 +11,7 @@ from ._inspect import branches_of
 from ._json import ALL_KINDS, expected, identity, kind_of, show
 from ._keywords import one_of
 from ._scalars import Hook
-
-attempts: ContextVar[dict[tuple[int, int], Any]] = ContextVar("attempts")
-"""What each union made of each container, during one validation.
-
-Without it, a recursive union would read a value once for each way down to it.
-"""
+from ._tally import Tally, current_tally
 
 
 @attrs.frozen
@@ -53,39 +47,59 @@ class Branch:
     hook: Hook
     kinds: list[str]
     profile: Profile
+    leaves: list[Any]
+    """The scalar types that the branch can give."""
 
 
 def union_hook(branches: Sequence[Branch]) -> Hook:
-    """Take the first branch that fits. If none does, report the issues of the closest."""
+    """Take the first branch that loses least. If none fits, report the issues of the closest."""
     by_kind = {kind: [each for each in branches if kind in each.kinds] for kind in ALL_KINDS}
     wanted = " or ".join(_with_article(kind) for kind in ALL_KINDS[::-1] if by_kind[kind])
+    for_integers = _integers_first(by_kind["number"])
 
     def structure(value: Any, _: Any) -> Any:
-        candidates = by_kind[kind_of(value)]
+        candidates = for_integers if type(value) is int else by_kind[kind_of(value)]
         if not candidates:
             raise expected(wanted, value)
         if len(candidates) == 1:
             return candidates[0].hook(value, None)
         if type(value) is dict:
             candidates = _closest_first(candidates, value)
-        known = attempts.get() if type(value) in (dict, list) else {}
+        tally = current_tally.get()
+        known = tally.outcomes if type(value) in (dict, list) else {}
         key = id(structure), id(value)
         if key not in known:
-            failures = []
-            for candidate in candidates:
-                try:
-                    known[key] = candidate.hook(value, None), ()
-                    break
-                except SchemaValidationError as error:
-                    failures.append(error.issues)
-            else:
-                known[key] = None, _most_telling(failures)
-        result, issues = known[key]
+            known[key] = _best(candidates, value, tally)
+        result, losses, issues = known[key]
         if issues:
             raise SchemaValidationError(issues)
+        tally.losses += losses
         return result
 
     return structure
+
+
+def _best(candidates: list[Branch], value: Any, tally: Tally) -> tuple[Any, int, tuple[Issue, ...]]:
+    """A result and its losses, or else the issues. The tally's count is left as it was."""
+    before = tally.losses
+    fits, failures = [], []
+    for candidate in candidates:
+        try:
+            result = candidate.hook(value, None)
+            if tally.losses == before:
+                return result, 0, ()
+            fits.append((result, tally.losses - before, ()))
+        except SchemaValidationError as error:
+            failures.append(error.issues)
+        tally.losses = before
+    return min(fits, key=lambda fit: fit[1]) if fits else (None, 0, _most_telling(failures))
+
+
+def _integers_first(branches: list[Branch]) -> list[Branch]:
+    """`float | int` reads an integer literal as an `int`, whichever is written first."""
+    if not any(int in each.leaves for each in branches):
+        return branches
+    return sorted(branches, key=lambda each: float in each.leaves and int not in each.leaves)
 
 
 def _closest_first(candidates: list[Branch], value: dict[str, Any]) -> list[Branch]:
