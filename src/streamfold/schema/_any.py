@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .._paths import Pattern
+from .._paths import Path, Pattern
 from ._json import load_plain
-from ._protocol import Adapter, Schema
+from ._protocol import Adapter, Schema, Steps
 
 
 class AnySchema(Adapter[Any]):
@@ -14,6 +14,9 @@ class AnySchema(Adapter[Any]):
 
     def at(self, pattern: Pattern) -> Schema[Any]:
         return self
+
+    def steps_at(self, path: Path) -> Steps:
+        return Steps()
 
     def _validate(self, text: str) -> Any:
         return load_plain(text)

@@ -5,11 +5,11 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
-from .._paths import Pattern
+from .._paths import Path, Pattern
 from ._describe import describe
 from ._json import load_exact
-from ._parts import types_at, union_of
-from ._protocol import Adapter, Schema
+from ._parts import named_steps, types_at, union_of
+from ._protocol import Adapter, Schema, Steps
 from ._tally import Tally, current_tally
 
 if TYPE_CHECKING:
@@ -50,6 +50,9 @@ class CattrsSchema(Adapter[T]):
 
     def at(self, pattern: Pattern) -> Schema[Any]:
         return CattrsSchema(union_of(types_at(self.type, pattern, self._read)), self.converter)
+
+    def steps_at(self, path: Path) -> Steps:
+        return named_steps(self.type, path, self._read)
 
     def _validate(self, text: str) -> T:
         token = current_tally.set(Tally())

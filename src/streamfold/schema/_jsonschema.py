@@ -10,11 +10,11 @@ import referencing.exceptions
 import referencing.jsonschema
 
 from .._errors import Issue, MisuseError, SchemaValidationError
-from .._paths import Pattern, format_path
+from .._paths import Path, Pattern, format_path
 from ._bundle import InexpressibleError, bundle
 from ._json import MISSING, load_plain, refuse, show
-from ._protocol import Adapter, JSONSchema, Schema
-from ._subschemas import subschema_at
+from ._protocol import Adapter, JSONSchema, Schema, Steps
+from ._subschemas import subschema_at, subschema_steps
 
 # jsonschema's default registry fetches what it doesn't have. An empty one can't.
 _NOTHING_REMOTE: referencing.Registry[Any] = referencing.Registry()
@@ -65,6 +65,9 @@ class DictSchema(Adapter[Any]):
             raise MisuseError(f"cannot watch {format_path(pattern)}: {error}") from None
         draft = {"$schema": self._schema["$schema"]} if "$schema" in self._schema else {}
         return DictSchema(draft | subschema_at(whole, pattern))
+
+    def steps_at(self, path: Path) -> Steps:
+        return subschema_steps(bundle(self._schema), path)
 
     def _validate(self, text: str) -> Any:
         value = load_plain(text)

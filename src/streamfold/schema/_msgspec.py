@@ -12,8 +12,8 @@ from ._forms import Array, Dictionary, Form, Positional, Record
 from ._hints import name_of
 from ._inspect import branches_of, form_of
 from ._json import MISSING, REFUSALS, dump_exact, load_literal
-from ._parts import types_at, types_below, union_of
-from ._protocol import Adapter, Schema
+from ._parts import named_steps, types_at, types_below, union_of
+from ._protocol import Adapter, Schema, Steps
 from ._time_formats import add_time_formats
 from ._unions import Profile
 
@@ -37,6 +37,9 @@ class MsgspecSchema(Adapter[T]):
     def at(self, pattern: Pattern) -> Schema[Any]:
         return _schema_at(self._hint, pattern)
 
+    def steps_at(self, path: Path) -> Steps:
+        return named_steps(self._hint, path)
+
     def _validate(self, text: str) -> T:
         try:
             value: T = self._decode(text)
@@ -56,6 +59,9 @@ class _FirstOf(Adapter[Any]):
 
     def at(self, pattern: Pattern) -> Schema[Any]:
         return _schema_at(self._hint, pattern)
+
+    def steps_at(self, path: Path) -> Steps:
+        return named_steps(self._hint, path)
 
     def _validate(self, text: str) -> Any:
         failures = []

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from types import EllipsisType
 from typing import Any, Union
 
-from .._paths import Pattern
+from .._paths import Path, Pattern
 from ._forms import Anything, Array, Custom, Dictionary, Form, FormReader, Positional, Record
 from ._inspect import branches_of, form_of
-from ._protocol import no_such_path
+from ._protocol import Steps, no_such_path
 
 
 def types_at(hint: Any, pattern: Pattern, read: FormReader = form_of) -> list[Any]:
@@ -20,6 +20,23 @@ def types_at(hint: Any, pattern: Pattern, read: FormReader = form_of) -> list[An
     if not found:
         raise no_such_path(pattern)
     return found
+
+
+def named_steps(hint: Any, path: Path, read: FormReader = form_of) -> Steps:
+    """The keys of the records at a path, and the indexes of the tuples there."""
+    found = types_at(hint, path, read)
+    return Steps(frozenset(step for each in found for step in _steps_of(each, read)))
+
+
+def _steps_of(hint: Any, read: FormReader) -> Iterator[str | int]:
+    for form in branches_of(hint, read):
+        match form:
+            case Positional(items):
+                yield from range(len(items))
+            case Record(fields=fields):
+                yield from (field.key for field in fields)
+            case Custom(wire):
+                yield from _steps_of(wire, read)
 
 
 def union_of(hints: list[Any]) -> Any:

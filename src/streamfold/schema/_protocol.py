@@ -2,11 +2,15 @@
 
 import abc
 import json
+import re
+from collections.abc import Hashable
 from typing import Any, Generic, Protocol, TypeAlias, TypeVar, runtime_checkable
+
+import attrs
 
 from .._errors import LimitError, MisuseError
 from .._limits import DEFAULT_LIMITS
-from .._paths import Pattern, format_path
+from .._paths import Path, Pattern, format_path
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -27,6 +31,22 @@ class Schema(Protocol[T_co]):
     def json_schema(self) -> JSONSchema | None:
         """The JSON Schema to send to a model, or `None` if any JSON will do."""
         ...
+
+
+@attrs.frozen
+class Steps:
+    """The keys and indexes that a schema tells apart at one place."""
+
+    named: frozenset[str | int] = frozenset()
+    patterns: tuple[str, ...] = ()
+
+    def group_of(self, step: str | int) -> Hashable:
+        """A key that is equal only for steps that lead to the same schema."""
+        if step in self.named:
+            return step
+        if isinstance(step, int):
+            return None
+        return tuple(re.search(each, step) is not None for each in self.patterns)
 
 
 class Adapter(abc.ABC, Generic[T_co]):
@@ -50,6 +70,10 @@ class Adapter(abc.ABC, Generic[T_co]):
     @abc.abstractmethod
     def at(self, pattern: Pattern) -> Schema[Any]:
         """The schema of the values at `pattern`. Raises `MisuseError` if there are none."""
+
+    @abc.abstractmethod
+    def steps_at(self, path: Path) -> Steps:
+        """The steps down from `path`. Raises `MisuseError` if there is no such path."""
 
     @abc.abstractmethod
     def _validate(self, text: str) -> T_co: ...

@@ -10,8 +10,8 @@ from .._errors import Issue, MisuseError, SchemaValidationError
 from .._paths import Path, Pattern
 from ._hints import name_of
 from ._json import load_exact, load_plain
-from ._parts import types_at, union_of
-from ._protocol import Adapter, Schema, too_deep
+from ._parts import named_steps, types_at, union_of
+from ._protocol import Adapter, Schema, Steps, too_deep
 
 T = TypeVar("T")
 
@@ -35,6 +35,9 @@ class PydanticSchema(Adapter[T]):
 
     def at(self, pattern: Pattern) -> Schema[Any]:
         return PydanticSchema(union_of(types_at(self._hint, pattern)))
+
+    def steps_at(self, path: Path) -> Steps:
+        return named_steps(self._hint, path)
 
     def _validate(self, text: str) -> T:
         if _may_overflow(text):

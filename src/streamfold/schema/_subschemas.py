@@ -4,19 +4,43 @@ import re
 from types import EllipsisType
 from typing import Any
 
-from .._paths import Pattern
+from .._paths import Path, Pattern
 from ._bundle import Bundle
-from ._protocol import JSONSchema, no_such_path
+from ._protocol import JSONSchema, Steps, no_such_path
 
 
 def subschema_at(whole: Bundle, pattern: Pattern) -> JSONSchema:
     """A schema that stands alone. Raises `MisuseError` if there is no such path."""
+    node = _node_at(whole, pattern)
+    return Bundle({} if node is True else node, whole.definitions).to_schema()
+
+
+def subschema_steps(whole: Bundle, path: Path) -> Steps:
+    """The keys, indexes and patterns of keys that any part of the schema at a path names."""
+    named: set[str | int] = set()
+    patterns: set[str] = set()
+    pending, seen = [_node_at(whole, path)], set()
+    while pending:
+        node = pending.pop()
+        if isinstance(node, dict) and id(node) not in seen:
+            seen.add(id(node))
+            items = node.get("items")
+            places = items if isinstance(items, list) else node.get("prefixItems", ())
+            named.update(node.get("properties", ()), range(len(places)))
+            patterns.update(node.get("patternProperties", ()))
+            pending += (each for key in ("allOf", "anyOf", "oneOf") for each in node.get(key, ()))
+            if "$ref" in node:
+                pending.append(whole.target(node))
+    return Steps(frozenset(named), tuple(patterns))
+
+
+def _node_at(whole: Bundle, pattern: Pattern) -> Any:
     node = whole.root
     for step in pattern:
         node = _below(whole, node, step, frozenset())
         if node is None or node is False:
             raise no_such_path(pattern)
-    return Bundle({} if node is True else node, whole.definitions).to_schema()
+    return node
 
 
 def _below(whole: Bundle, node: Any, step: str | int | EllipsisType, seen: frozenset[str]) -> Any:

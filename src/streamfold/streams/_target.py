@@ -15,6 +15,7 @@ from ..partial._watch import as_pattern, matches
 
 if TYPE_CHECKING:
     from ..schema import Rewrite, Schema
+    from ..schema._places import Place
 
 
 @final
@@ -31,9 +32,10 @@ class Target:
         self.wrapper: str | None = None if rewrite is None else rewrite.wrapper
         self.outline: Outline | None = schema.outline_of(self._schema, rewrite)
         self.patterns: list[Pattern] = [as_pattern(path) for path in paths]
-        # The most exact path decides the type, where several match one value.
+        # For a custom schema the most exact path decides, where several match one value.
         self.patterns.sort(key=_wildcards)
         self._item_schemas = [schema.schema_at(self._schema, pattern) for pattern in self.patterns]
+        self._places: Place | None = _places_of(self._schema) if self.patterns else None
 
     def validate(self, text: str) -> Any:
         if self._rewrite is not None:
@@ -41,16 +43,28 @@ class Target:
         return self._schema.validate(text)
 
     def item(self, path: Path, text: str) -> Item:
-        index = 0
-        while not matches(self.patterns[index], path):
-            index += 1
         try:
             if self._rewrite is not None:
                 text = self._rewrite.restore(text, path)
-            return Item(path, self._item_schemas[index].validate(text))
+            return Item(path, self._validate_item(path, text))
         except SchemaValidationError as error:
             issues = [Issue(path + issue.path, issue.message) for issue in error.issues]
             return Item(path, None, SchemaValidationError(issues))
+
+    def _validate_item(self, path: Path, text: str) -> Any:
+        if self._places is not None:
+            return self._places.validate(path, text)
+        index = 0
+        while not matches(self.patterns[index], path):
+            index += 1
+        return self._item_schemas[index].validate(text)
+
+
+def _places_of(root: Schema[Any]) -> Place | None:
+    # Importing this module must not load the schema adapters.
+    from ..schema._places import places_of
+
+    return places_of(root)
 
 
 def _wildcards(pattern: Pattern) -> int:
