@@ -150,8 +150,24 @@ def test_a_dict_gives_plain_values_and_every_issue():
     assert len(found["name",]) < 80
 
 
-def test_a_dict_survives_vast_numbers():
-    assert "too large" in issues({"multipleOf": 0.5}, "9" * 400)[0][1]
+def test_a_dicts_multiple_of_is_exact():
+    assert read({"multipleOf": 0.5}, int("9" * 400)) == int("9" * 400)
+    prices = {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "multipleOf": 0.01,
+        "items": {"$ref": "#"},
+    }
+    assert read(prices, [19.99, 0.07, True]) == [19.99, 0.07, True]
+    assert issues(prices, "[19.995]") == [((0,), "19.995 is not a multiple of 0.01")]
+
+
+def test_a_dicts_unique_items():
+    rows = [{"a": number} for number in range(20_000)] + [{"a": True}]
+    assert read({"uniqueItems": True}, rows) == rows
+    assert paths({"uniqueItems": True}, [*rows, {"a": 1.0}]) == [()]
+
+
+DRAFT = "http://json-schema.org/draft-0{}/schema#".format
 
 
 @pytest.mark.parametrize(
@@ -159,6 +175,8 @@ def test_a_dict_survives_vast_numbers():
     [
         ({"type": "text"}, "bad JSON Schema: type"),
         ({"pattern": "("}, "bad JSON Schema: pattern"),
+        ({"$schema": DRAFT(4), "items": {"patternProperties": {r"\p{L}": {}}}}, "pattern .p"),
+        ({"$schema": DRAFT(3), "type": "object"}, "draft 3"),
         ({"type": int}, "not JSON"),
         ({"items": {"$ref": "#/$defs/Gone"}}, "does not define #/.defs/Gone"),
     ],

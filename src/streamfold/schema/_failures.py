@@ -9,26 +9,19 @@ from cattrs.errors import AttributeValidationNote, IterableValidationNote
 
 from .._errors import Issue, SchemaValidationError
 from ._constraints import split_validator
-
-_FATAL = (RecursionError, MemoryError)
-"""These say nothing of whether a value is valid."""
+from ._issues import MAX_ISSUES, message_of
 
 
 def issues_of(error: BaseException, *prefix: str | int) -> list[Issue]:
     """What an exception says is wrong, below the path `prefix`."""
-    if isinstance(error, _FATAL):
-        raise error
     if isinstance(error, SchemaValidationError):
-        return [Issue((*prefix, *issue.path), issue.message) for issue in error.issues]
+        enough = error.issues[: MAX_ISSUES + 1]
+        return [Issue((*prefix, *issue.path), issue.message) for issue in enough]
     if isinstance(error, BaseValidationError):
         return [
             issue for each in error.exceptions for issue in issues_of(each, *prefix, *step_of(each))
         ]
-    # attrs validators put the attribute and the value after their message.
-    message = error.args[0] if error.args and isinstance(error.args[0], str) else ""
-    if not message or not isinstance(error, ValueError | TypeError | AssertionError):
-        message = f"{type(error).__name__}: {message}".removesuffix(": ")
-    return [Issue(prefix, message)]
+    return [Issue(prefix, message_of(error))]
 
 
 def step_of(error: BaseException) -> tuple[str | int, ...]:

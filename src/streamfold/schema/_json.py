@@ -10,6 +10,7 @@ import msgspec
 
 from .._errors import Issue, SchemaValidationError
 from .._paths import Path
+from ._issues import MAX_ISSUES
 
 MISSING = "is required"
 NOT_ALLOWED = "is not allowed"
@@ -70,7 +71,7 @@ def to_plain(value: Any) -> Any:
     def copy(value: Any, path: Path) -> Any:
         if type(value) is Number:
             value = float(value)
-            if math.isinf(value):
+            if math.isinf(value) and len(overflows) <= MAX_ISSUES:
                 overflows.append(Issue(path, FLOAT_OVERFLOW))
         elif type(value) in (list, dict):
             value = value.copy()

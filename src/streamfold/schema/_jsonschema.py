@@ -1,6 +1,7 @@
 """The adapter for a plain JSON Schema dict, validated by jsonschema."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -12,7 +13,9 @@ import referencing.jsonschema
 from .._errors import Issue, MisuseError, SchemaValidationError
 from .._paths import Path, Pattern, format_path
 from ._bundle import InexpressibleError, bundle
-from ._json import MISSING, load_plain, refuse, show
+from ._drafts import validator_of
+from ._issues import MAX_ISSUES
+from ._json import MISSING, load_plain, show
 from ._protocol import Adapter, JSONSchema, Schema, Steps
 from ._subschemas import subschema_at, subschema_steps
 
@@ -37,6 +40,8 @@ class DictSchema(Adapter[Any]):
 
     def __init__(self, schema: JSONSchema) -> None:
         draft = jsonschema.validators.validator_for(schema, default=jsonschema.Draft202012Validator)
+        if draft is jsonschema.Draft3Validator:
+            raise MisuseError("bad JSON Schema: draft 3 is not supported; use draft 4 or later")
         # JSON Schema ignores unknown keywords, so such a dict would let every value through.
         if schema.keys() - _NOTES and schema.keys().isdisjoint(draft.VALIDATORS):
             inner = [key for key in ("schema", "json_schema", "parameters") if key in schema]
@@ -50,9 +55,9 @@ class DictSchema(Adapter[Any]):
         resource = referencing.jsonschema.specification_with(
             draft.META_SCHEMA["$schema"]
         ).create_resource(schema)
-        _check_references(resource, _NOTHING_REMOTE.resolver_with_root(resource))
+        _check_parts(resource, _NOTHING_REMOTE.resolver_with_root(resource))
         self._schema = schema
-        self._validator = draft(schema, registry=_NOTHING_REMOTE)
+        self._validator = validator_of(draft, schema, _NOTHING_REMOTE)
         self.schema_text = json.dumps(schema)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -71,16 +76,18 @@ class DictSchema(Adapter[Any]):
 
     def _validate(self, text: str) -> Any:
         value = load_plain(text)
-        try:
-            errors = list(self._validator.iter_errors(value))
-        except (OverflowError, ValueError) as error:
-            raise refuse(f"a number is too large to check: {error}") from error
-        if errors:
-            raise SchemaValidationError(dict.fromkeys(i for each in errors for i in _issues(each)))
+        issues: dict[Issue, None] = {}
+        for error in self._validator.iter_errors(value):
+            issues |= dict.fromkeys(_issues(error))
+            if len(issues) > MAX_ISSUES:
+                break
+        if issues:
+            raise SchemaValidationError(issues)
         return value
 
 
-def _check_references(resource: referencing.Resource[Any], resolver: Any) -> None:
+def _check_parts(resource: referencing.Resource[Any], resolver: Any) -> None:
+    """Find now what would otherwise fail in the middle of a validation."""
     contents = resource.contents
     for keyword in ("$ref", "$dynamicRef"):
         if isinstance(contents, dict) and keyword in contents:
@@ -91,8 +98,20 @@ def _check_references(resource: referencing.Resource[Any], resolver: Any) -> Non
                     f"bad JSON Schema: it does not define {contents[keyword]}, "
                     "and streamfold fetches no schema"
                 ) from None
+    if isinstance(contents, dict):
+        _check_patterns(contents)
     for each in resource.subresources():
-        _check_references(each, resolver.in_subresource(each))
+        _check_parts(each, resolver.in_subresource(each))
+
+
+def _check_patterns(node: JSONSchema) -> None:
+    """Not every draft's metaschema checks them all."""
+    own = [node["pattern"]] if "pattern" in node else []
+    for pattern in (*own, *node.get("patternProperties", ())):
+        try:
+            re.compile(pattern)
+        except (re.error, OverflowError) as error:
+            raise MisuseError(f"bad JSON Schema: pattern {pattern}: {error}") from error
 
 
 def _issues(error: Any) -> Iterator[Issue]:

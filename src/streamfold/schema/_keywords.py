@@ -65,7 +65,7 @@ def _check(keyword: str, limit: Any) -> tuple[str | None, Test, str] | None:
     if keyword == "multipleOf":
         step = to_decimal(limit)
         message = f"must be a multiple of {limit}"
-        return "number", lambda value: _is_multiple(to_decimal(value), step), message
+        return "number", lambda value: is_multiple(to_decimal(value), step), message
     if keyword == "pattern":
         return "string", re.compile(limit).search, f"must match the pattern {limit}"
     if keyword == "enum":
@@ -74,7 +74,7 @@ def _check(keyword: str, limit: Any) -> tuple[str | None, Test, str] | None:
     return None
 
 
-def _is_multiple(number: Decimal, step: Decimal) -> bool:
+def is_multiple(number: Decimal, step: Decimal) -> bool:
     if not number.is_finite() or not number:
         return not number
     if number.adjusted() < step.adjusted():

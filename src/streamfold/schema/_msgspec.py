@@ -11,6 +11,7 @@ from ._bundle import Bundle
 from ._forms import Array, Dictionary, Form, Positional, Record
 from ._hints import name_of
 from ._inspect import branches_of, form_of
+from ._issues import MAX_ISSUES, message_of, raise_if_fatal
 from ._json import MISSING, REFUSALS, dump_exact, load_literal
 from ._parts import named_steps, types_at, types_below, union_of
 from ._protocol import Adapter, Schema, Steps
@@ -43,7 +44,8 @@ class MsgspecSchema(Adapter[T]):
     def _validate(self, text: str) -> T:
         try:
             value: T = self._decode(text)
-        except REFUSALS as error:
+        except Exception as error:
+            raise_if_fatal(error)
             raise SchemaValidationError(_issues(self._hint, load_literal(text), ())) from error
         return value
 
@@ -84,6 +86,8 @@ def _issues(hint: Any, value: Any, path: Path) -> list[Issue]:
         msgspec.json.decode(dump_exact(value), type=hint)
     except REFUSALS as error:
         message, _, place = str(error).partition(" - at `")
+    except Exception as error:
+        message, place = message_of(error), ""
     else:
         return []
     issues: list[Issue] = []
@@ -91,6 +95,8 @@ def _issues(hint: Any, value: Any, path: Path) -> list[Issue]:
         for step, member in value.items() if type(value) is dict else enumerate(value):
             for part in types_below(form, step):
                 issues += _issues(part, member, (*path, step))
+            if len(issues) > MAX_ISSUES:
+                return issues
         if isinstance(form, Record):
             missing = (each.key for each in form.fields if each.required and each.key not in value)
             issues += (Issue((*path, key), MISSING) for key in missing)

@@ -8,9 +8,10 @@ from typing import Any, Generic, Protocol, TypeAlias, TypeVar, runtime_checkable
 
 import attrs
 
-from .._errors import LimitError, MisuseError
+from .._errors import Issue, LimitError, MisuseError, SchemaValidationError
 from .._limits import DEFAULT_LIMITS
 from .._paths import Path, Pattern, format_path
+from ._issues import MAX_ISSUES, message_of, shortened
 
 T_co = TypeVar("T_co", covariant=True)
 
@@ -56,11 +57,20 @@ class Adapter(abc.ABC, Generic[T_co]):
     """The JSON Schema as JSON: a key for caches, and nothing that a caller can alter."""
 
     def validate(self, text: str) -> T_co:
-        """Read strict JSON text. Raises `SchemaValidationError`, with every issue."""
+        """Read strict JSON text. Raises `SchemaValidationError`, with the first issues.
+
+        Any exception from a user's code is an issue, unless it means that a resource ran out.
+        """
         try:
             return self._validate(text)
+        except SchemaValidationError as error:
+            if len(error.issues) > MAX_ISSUES:
+                raise shortened(error) from None
+            raise
         except RecursionError:
             raise too_deep() from None
+        except Exception as error:
+            raise SchemaValidationError([Issue((), message_of(error))]) from error
 
     def json_schema(self) -> JSONSchema | None:
         """The JSON Schema to send to a model, as a new dict."""

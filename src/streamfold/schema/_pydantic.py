@@ -1,14 +1,14 @@
 """The adapter for pydantic models and types that hold them, by pydantic's rules for JSON."""
 
 import json
-import re
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import pydantic
 
 from .._errors import Issue, MisuseError, SchemaValidationError
 from .._paths import Path, Pattern
 from ._hints import name_of
+from ._issues import MAX_ISSUES
 from ._json import load_exact, load_plain
 from ._parts import named_steps, types_at, union_of
 from ._protocol import Adapter, Schema, Steps, too_deep
@@ -16,9 +16,12 @@ from ._protocol import Adapter, Schema, Steps, too_deep
 T = TypeVar("T")
 
 _MAX_DEPTH = 200  # pydantic's JSON parser goes no deeper.
+_MAX_ERRORS = 100 * MAX_ISSUES  # pydantic hands over all of its errors or none.
 
-# Finds every number that could overflow a float, and little else.
-_may_overflow = re.compile(r"[eE]\+?\d{3}|(?<!\d)\d{200}").search
+_NUMBER_SHAPE = bytes.maketrans(b"123456789E", b"000000000e")
+
+_Tags: TypeAlias = dict[int, set[str | int]]
+"""By an object's `id`, those of its values that could be a union's tag."""
 
 
 class PydanticSchema(Adapter[T]):
@@ -45,34 +48,52 @@ class PydanticSchema(Adapter[T]):
         try:
             return self._adapter.validate_json(text)
         except pydantic.ValidationError as error:
-            details = error.errors(include_url=False, include_context=False, include_input=False)
-            if details[0]["type"] == "json_invalid" and "recursion limit" in details[0]["msg"]:
-                raise too_deep(_MAX_DEPTH) from None
-            value = load_exact(text)
-            issues = (
-                Issue(_path(value, each["loc"], each["type"].startswith("missing")), each["msg"])
-                for each in details
-            )
-            raise SchemaValidationError(dict.fromkeys(issues)) from error
-        except (TypeError, LookupError, ArithmeticError, AttributeError) as error:
-            # pydantic lets these through from a user's validator.
-            raise SchemaValidationError([Issue((), f"{type(error).__name__}: {error}")]) from error
+            raise SchemaValidationError(_issues(error, text)) from error
 
 
-def _path(value: Any, location: Path, missing: bool) -> Path:
+def _may_overflow(text: str) -> bool:
+    """Finds every number that could overflow a float, and little else, faster than a regex."""
+    shape = text.encode(errors="surrogatepass").translate(_NUMBER_SHAPE, b"+")
+    return b"0e000" in shape or b"0" * 200 in shape
+
+
+def _issues(error: pydantic.ValidationError, text: str) -> list[Issue]:
+    if (count := error.error_count()) > _MAX_ERRORS:
+        return [Issue((), f"there are {count} issues, which is too many to list")]
+    details = error.errors(include_url=False, include_context=False, include_input=False)
+    if details[0]["type"] == "json_invalid" and "recursion limit" in details[0]["msg"]:
+        raise too_deep(_MAX_DEPTH) from None
+    value = load_exact(text)
+    tags: _Tags = {}
+    issues: dict[Issue, None] = {}
+    for each in details:
+        path = _path(value, each["loc"], each["type"].startswith("missing"), tags)
+        issues[Issue(path, each["msg"])] = None
+        if len(issues) > MAX_ISSUES:
+            break
+    return list(issues)
+
+
+def _path(value: Any, location: Path, missing: bool, tags: _Tags) -> Path:
     """pydantic's locations also name the branches of unions. Keep the steps that the data has."""
     steps, last = (location[:-1], location[-1:]) if missing else (location, ())
     path: list[str | int] = []
     for index, step in enumerate(steps):
         if _has(value, step):
             # A union's tag can also be a key, as in {"type": "text", "text": ...}.
-            is_tag = type(value) is dict and step in value.values()
+            is_tag = type(value) is dict and step in _tags_of(value, tags)
             following = location[index + 1 : index + 2]
             if is_tag and following and (_has(value, following[0]) or following == last):
                 continue
             path.append(step)
             value = value[step]
     return (*path, *last)
+
+
+def _tags_of(value: dict[str, Any], tags: _Tags) -> set[str | int]:
+    if id(value) not in tags:
+        tags[id(value)] = {each for each in value.values() if isinstance(each, str | int)}
+    return tags[id(value)]
 
 
 def _has(value: Any, step: str | int) -> bool:

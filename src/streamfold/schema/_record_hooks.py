@@ -1,5 +1,6 @@
 """The hook of a class or TypedDict. cattrs writes the code that reads its fields and calls it."""
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -10,6 +11,7 @@ from cattrs.gen import make_dict_structure_fn_from_attrs
 from .._errors import Issue, SchemaValidationError
 from ._failures import issues_of, step_of, validator_issues
 from ._forms import Record
+from ._issues import MAX_ISSUES
 from ._json import MISSING, NOT_ALLOWED, expected
 from ._scalars import Hook
 from ._tally import current_tally
@@ -39,7 +41,8 @@ def record_hook(form: Record) -> tuple[Hook, Callable[[list[Hook]], None]]:
                 return result
             issues = []
         if form.closed:
-            issues += (Issue((key,), NOT_ALLOWED) for key in value if key not in keys)
+            unknown = (Issue((key,), NOT_ALLOWED) for key in value if key not in keys)
+            issues += itertools.islice(unknown, MAX_ISSUES + 1)
         raise SchemaValidationError(issues)
 
     def finish(field_hooks: list[Hook]) -> None:

@@ -3,6 +3,7 @@
 import datetime as dt
 import math
 import re
+import sys
 from collections.abc import Callable
 from decimal import Decimal, InvalidOperation
 from types import NoneType
@@ -13,7 +14,6 @@ import attrs
 import msgspec
 
 from .._errors import MisuseError
-from .._limits import DEFAULT_LIMITS
 from ._hints import name_of
 from ._json import FLOAT_OVERFLOW, Number, expected, refuse, to_decimal
 from ._protocol import JSONSchema
@@ -21,6 +21,8 @@ from ._tally import current_tally
 
 Hook: TypeAlias = Callable[[Any, Any], Any]
 """A cattrs structure hook. It takes a value from `load_exact`, and a type that ours ignore."""
+
+_FLOAT_DIGITS = sys.float_info.max_10_exp + 1
 
 
 @attrs.frozen
@@ -58,9 +60,9 @@ def _structure_int(value: Any, _: Any) -> int:
         return value
     # In JSON Schema, 1.0 and 1e3 are integers.
     if type(value) is Number and (number := to_decimal(value)) == number.to_integral_value():
-        if number and (
-            number.is_infinite() or number.adjusted() > DEFAULT_LIMITS.max_number_digits
-        ):
+        # An exponent must not make a few characters cost as much as thousands of digits.
+        most_digits = max(len(value), _FLOAT_DIGITS)
+        if number and (number.is_infinite() or number.adjusted() >= most_digits):
             raise refuse("the number is too large for an integer")
         return int(number)
     raise expected("an integer", value)

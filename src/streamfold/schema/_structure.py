@@ -1,6 +1,7 @@
 """Strict cattrs hooks, which accept exactly what `_describe` describes, unknown keys aside.
 
-Every hook raises `SchemaValidationError`, with all that is wrong below its value.
+Every hook raises `SchemaValidationError`, with what is wrong below its value. A container stops
+reading once it has more than `MAX_ISSUES`.
 """
 
 import itertools
@@ -27,6 +28,7 @@ from ._forms import (
 )
 from ._hints import name_of
 from ._inspect import branches_of
+from ._issues import MAX_ISSUES
 from ._json import expected, identity, refuse, to_plain
 from ._keywords import KeywordCheck, one_of
 from ._record_hooks import record_hook
@@ -161,6 +163,8 @@ def _array_hook(form: Array | Positional, hooks: Iterable[Hook]) -> Hook:
             except SchemaValidationError as error:
                 issues += issues_of(error, len(items))
                 items.append(None)
+                if len(issues) > MAX_ISSUES:
+                    break
         if issues:
             raise SchemaValidationError(issues)
         try:
@@ -187,6 +191,8 @@ def _dictionary_hook(form: Dictionary, key_hook: Hook, value_hook: Hook) -> Hook
                 members[built_key] = value_hook(member, None)
             except SchemaValidationError as error:
                 issues += issues_of(error, key)
+            if len(issues) > MAX_ISSUES:
+                break
         if issues:
             raise SchemaValidationError(issues)
         return members
