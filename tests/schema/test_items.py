@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import pydantic
@@ -10,7 +11,7 @@ import pytest
 
 from streamfold import Item, ObjectStream
 from streamfold.schema import CattrsSchema
-from tests.schema.support import record
+from tests.schema.support import paths, read, record
 
 
 def watched(spec, watch, value):
@@ -76,3 +77,51 @@ def test_like_items_share_one_schema():
     value = {f"key{number}": [1, 2] for number in range(50)}
     assert watched(Counting(dict[str, list[int]]), "*[*]", value) == ["1", "2"] * 50
     assert asked == [(..., ...), ("key0", 0)]
+
+
+@dataclass
+class Inner:
+    size: int = 0
+
+
+class Shouting(pydantic.BaseModel):
+    model_config = pydantic.ConfigDict(
+        alias_generator=str.upper, populate_by_name=True, strict=True, extra="forbid"
+    )
+
+    inner: list[Inner] = []
+    count: int = 0
+    lax: Model | None = None
+    free: Any = None
+
+
+@pytest.mark.parametrize(
+    ("watch", "value", "wanted"),
+    [
+        ("INNER[*]", {"INNER": [{"SIZE": 3}, {"other": 1}]}, ["Inner(size=3)", None]),
+        ("INNER[*].SIZE", {"INNER": [{"SIZE": 3}, {"SIZE": "3"}]}, ["3", None]),
+        ("COUNT", {"COUNT": "3"}, [None]),
+        ("count", {"count": 3}, ["3"]),
+        ("LAX.count", {"LAX": {"count": "3"}}, ["3"]),
+        ("FREE.a.b", {"FREE": {"a": {"b": 1}}}, ["1"]),
+    ],
+)
+def test_a_pydantic_item_has_the_config_of_its_model(watch, value, wanted):
+    assert watched(Shouting, watch, value) == wanted
+
+
+def test_each_branch_of_a_pydantic_union_has_its_own_config():
+    assert watched(list[Shouting | Model], "[*].count", [{"count": "3"}, {"count": "x"}]) == [
+        "3",
+        None,
+    ]
+
+
+def test_a_dataclass_with_a_pydantic_field_follows_pydantics_rules():
+    @dataclass
+    class Box:
+        size: int = pydantic.Field(gt=0, alias="Size")
+
+    assert read(Box, {"Size": 1}).size == 1
+    assert paths(Box, {}) == paths(Box, {"Size": 0}) == [("Size",)]
+    assert watched(list[Box], "[*].Size", [{"Size": 1}, {"Size": 0}]) == ["1", None]

@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 from collections.abc import Callable
+from dataclasses import dataclass
 from decimal import Decimal
 from typing import Annotated, Generic, Literal, TypeVar
 
@@ -206,3 +207,15 @@ def test_a_dicts_at():
 def test_a_path_that_a_dict_lacks(pattern):
     with pytest.raises(MisuseError, match="no path"):
         schema_at(as_schema(TREE), pattern)
+
+
+@pytest.mark.parametrize("base", [pydantic.BaseModel, msgspec.Struct, object])
+def test_a_default_that_json_cannot_hold_is_left_out(base):
+    class Range(base):
+        default: float = float("inf")
+        low: float = 0.5
+
+    schema = as_schema(dataclass(Range) if base is object else Range).json_schema()
+    properties = schema.get("$defs", {"Range": schema})["Range"]["properties"]
+    assert "default" not in properties["default"]
+    assert properties["low"]["default"] == 0.5

@@ -12,10 +12,11 @@ from .._errors import MisuseError
 from .._paths import Pattern, format_path
 from ._any import AnySchema
 from ._cattrs import CattrsSchema
-from ._forms import Refined
+from ._forms import Form, Record, Refined
 from ._inspect import forms_within
 from ._protocol import Adapter, Schema
 from ._records import record_form
+from ._schema_text import given_text
 
 T = TypeVar("T")
 
@@ -40,10 +41,7 @@ def as_schema(spec: Any) -> Schema[Any]:
     if isinstance(spec, Adapter) or (get_origin(spec) is None and isinstance(spec, Schema)):
         return spec
     if isinstance(spec, Mapping):
-        try:
-            return _dict_schema(json.dumps(dict(spec), allow_nan=False))
-        except (TypeError, ValueError) as error:
-            raise MisuseError(f"the JSON Schema is not JSON: {error}") from error
+        return _dict_schema(given_text(spec))
     _refuse_values(spec)
     if not _is_hashable(spec):
         return _type_schema(spec)
@@ -81,11 +79,11 @@ def _type_schema(hint: Any) -> Schema[Any]:
     has_struct = False
     for part, form in forms_within(hint):
         cls = get_origin(part) or part
-        metadata = form.metadata if isinstance(form, Refined) else ()
-        if any(map(_is_pydantic, (cls, *metadata))):
+        if any(map(_is_pydantic, (cls, *_settings_of(form)))):
             from ._pydantic import PydanticSchema
+            from ._pydantic_scopes import Scoped
 
-            return PydanticSchema(hint)
+            return PydanticSchema([Scoped(hint)])
         has_struct |= isinstance(cls, type) and issubclass(cls, msgspec.Struct)
     if has_struct:
         from ._msgspec import MsgspecSchema
@@ -109,6 +107,17 @@ def _refuse_values(spec: Any) -> None:
         raise MisuseError(f"a schema is a type, such as list[Row], and not a {cls.__name__}")
     if isinstance(spec, str | int | float) or record_form(cls, cls) is not None:
         raise MisuseError(f"a schema is a type, and not an instance of {cls.__name__}")
+
+
+def _settings_of(form: Form) -> tuple[Any, ...]:
+    """The places where a `pydantic.Field` can stand."""
+    if isinstance(form, Record):
+        return tuple(each.default for each in form.fields if _is_field_info(each.default))
+    return form.metadata if isinstance(form, Refined) else ()
+
+
+def _is_field_info(thing: Any) -> bool:
+    return type(thing).__module__ == "pydantic.fields"
 
 
 def _is_pydantic(thing: Any) -> bool:

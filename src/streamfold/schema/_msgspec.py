@@ -1,6 +1,5 @@
 """The adapter for msgspec Structs and types that hold them, by msgspec's rules."""
 
-import json
 from typing import Any, TypeVar
 
 import msgspec
@@ -15,6 +14,7 @@ from ._issues import MAX_ISSUES, message_of, raise_if_fatal
 from ._json import MISSING, REFUSALS, dump_exact, load_literal
 from ._parts import named_steps, types_at, types_below, union_of
 from ._protocol import Adapter, Schema, Steps
+from ._schema_text import generated_text
 from ._time_formats import add_time_formats
 from ._unions import Profile
 
@@ -30,7 +30,7 @@ class MsgspecSchema(Adapter[T]):
         except (TypeError, NameError) as error:
             raise MisuseError(f"msgspec cannot read {name_of(hint)} from JSON: {error}") from error
         add_time_formats(hint, schema)
-        self.schema_text = json.dumps(schema)
+        self.schema_text = generated_text(schema)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return MsgspecSchema, (self._hint,)
@@ -57,7 +57,9 @@ class _FirstOf(Adapter[Any]):
         self._options = options
         self._hint = union_of([option._hint for option in options])
         branches, definitions = msgspec.json.schema_components([each._hint for each in options])
-        self.schema_text = json.dumps(Bundle({"anyOf": list(branches)}, definitions).to_schema())
+        self.schema_text = generated_text(
+            Bundle({"anyOf": list(branches)}, definitions).to_schema()
+        )
 
     def at(self, pattern: Pattern) -> Schema[Any]:
         return _schema_at(self._hint, pattern)

@@ -1,7 +1,6 @@
 """The adapter for pydantic models and types that hold them, by pydantic's rules for JSON."""
 
-import json
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, NewType, TypeAlias, TypeVar
 
 import pydantic
 
@@ -11,7 +10,9 @@ from ._hints import name_of
 from ._issues import MAX_ISSUES
 from ._json import load_exact, load_plain
 from ._parts import named_steps, types_at, union_of
-from ._protocol import Adapter, Schema, Steps, too_deep
+from ._protocol import Adapter, JSONSchema, Schema, Steps, too_deep
+from ._pydantic_scopes import Scoped, scoped_form
+from ._schema_text import generated_text
 
 T = TypeVar("T")
 
@@ -25,30 +26,67 @@ _Tags: TypeAlias = dict[int, set[str | int]]
 
 
 class PydanticSchema(Adapter[T]):
-    def __init__(self, hint: Any) -> None:
-        self._hint = hint
+    """Reads any of some types. There are several only at a path below a union or a wildcard."""
+
+    def __init__(self, options: list[Scoped]) -> None:
+        self._options = options
         try:
-            self._adapter: pydantic.TypeAdapter[T] = pydantic.TypeAdapter(hint)
-            self.schema_text = json.dumps(self._adapter.json_schema())
+            self._adapters = _adapters_for(options)
+            self.schema_text = generated_text(_json_schema(self._adapters))
         except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
-            raise MisuseError(f"pydantic cannot read {name_of(hint)} from JSON: {error}") from error
+            names = " or ".join(name_of(each.type) for each in options)
+            raise MisuseError(f"pydantic cannot read {names} from JSON: {error}") from error
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return PydanticSchema, (self._hint,)
+        return PydanticSchema, (self._options,)
 
     def at(self, pattern: Pattern) -> Schema[Any]:
-        return PydanticSchema(union_of(types_at(self._hint, pattern)))
+        found = types_at(self._options, pattern, scoped_form)
+        return PydanticSchema([Scoped(Any) if each is Any else each for each in found])
 
     def steps_at(self, path: Path) -> Steps:
-        return named_steps(self._hint, path)
+        return named_steps(self._options, path, scoped_form)
 
     def _validate(self, text: str) -> T:
         if _may_overflow(text):
             load_plain(text)  # This refuses what pydantic would turn into infinity.
-        try:
-            return self._adapter.validate_json(text)
-        except pydantic.ValidationError as error:
-            raise SchemaValidationError(_issues(error, text)) from error
+        failures = []
+        for adapter in self._adapters:
+            try:
+                value: T = adapter.validate_json(text)
+            except pydantic.ValidationError as error:
+                failures.append(error)
+            else:
+                return value
+        closest = min(failures, key=pydantic.ValidationError.error_count)
+        raise SchemaValidationError(_issues(closest, text)) from closest
+
+
+def _adapters_for(options: list[Scoped]) -> list[pydantic.TypeAdapter[Any]]:
+    """One for each config, since a pydantic union has a single config for all its branches."""
+    configs = [each.config for each in options]
+    return [
+        _adapter(union_of([each.type for each in options if each.config == config]), config)
+        for index, config in enumerate(configs)
+        if config not in configs[:index]
+    ]
+
+
+def _adapter(hint: Any, config: Any) -> pydantic.TypeAdapter[Any]:
+    if not config:
+        return pydantic.TypeAdapter(hint)
+    # pydantic refuses a config for a dataclass or a TypedDict, unless it is inside another type.
+    new_type: Any = NewType
+    return pydantic.TypeAdapter(new_type("Item", hint), config=config)
+
+
+def _json_schema(adapters: list[pydantic.TypeAdapter[Any]]) -> JSONSchema:
+    if len(adapters) == 1:
+        return adapters[0].json_schema()
+    branches, definitions = pydantic.TypeAdapter.json_schemas(
+        [(index, "validation", each) for index, each in enumerate(adapters)]
+    )
+    return {"anyOf": list(branches.values()), **definitions}
 
 
 def _may_overflow(text: str) -> bool:

@@ -8,7 +8,6 @@ from typing import Any
 import attrs
 import msgspec
 
-from .._errors import MisuseError
 from .._paths import Path
 from ._budgets import check_budgets
 from ._bundle import Bundle, InexpressibleError, bundle
@@ -17,6 +16,7 @@ from ._json import REFUSALS, dump_exact, load_literal, refuse
 from ._narrow import narrow
 from ._protocol import JSONSchema, too_deep
 from ._restore import drop_absent
+from ._schema_text import given_text
 from ._subset import Subset
 
 _WRAPPER = "value"
@@ -76,11 +76,7 @@ class Rewrite:
 
 def rewrite_schema(json_schema: Mapping[str, Any], subset: Subset) -> Rewrite:
     """Express a JSON Schema in a provider's subset, or say in the result why that can't be done."""
-    try:
-        text = json.dumps(dict(json_schema))
-    except (TypeError, ValueError) as error:
-        raise MisuseError(f"the JSON Schema is not JSON: {error}") from error
-    shared = _rewrite(text, subset)
+    shared = _rewrite(given_text(json_schema), subset)
     return attrs.evolve(shared, json_schema=json.loads(json.dumps(shared.json_schema)))
 
 
