@@ -90,3 +90,12 @@ def test_a_tag_settles_a_union():
 
 def test_outlines_are_cached():
     assert outline(Ticket, CLOSED) is outline(Ticket, CLOSED)
+
+
+def test_a_label_under_a_pattern_of_keys_is_held_back():
+    key = Annotated[str, pydantic.StringConstraints(pattern="^k")]
+    for spec in (
+        dict[key, Literal["low", "urgent"]],
+        {"patternProperties": {"^k": {"const": "a"}}},
+    ):
+        assert outline_of(as_schema(spec)).child("k1").whole

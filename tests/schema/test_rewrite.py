@@ -242,3 +242,11 @@ def test_a_rewrite_is_a_value():
     assert result == rewrite(Task)
     assert result.json_schema
     assert result.restore('{"size":null}') == "{}"
+
+
+@pytest.mark.parametrize("key", ['"a.b" ', r'"\u0061.b"', r'"a.\u0062"', r'"q\"\\"', '"é"'])
+def test_an_absent_key_is_found_however_it_is_spelled(key):
+    optional = {name: {"type": "integer"} for name in ("a.b", 'q"\\', "é")}
+    rewrite = rewrite_schema(record(kept={"type": "null"}, **optional), CLOSED)
+    assert rewrite.restore(f'{{"kept": null, {key}:\n null}}') == '{"kept":null}'
+    assert rewrite.restore('{"kept": null}') == '{"kept": null}'

@@ -39,7 +39,7 @@ class Document:
 
     def shapes_below(self, shapes: Iterable[JSONSchema], step: str | int) -> list[JSONSchema]:
         """The shapes of a member or element of any of these shapes."""
-        nodes = [node for shape in shapes if (node := _node_below(shape, step)) is not None]
+        nodes = [node for shape in shapes for node in _nodes_below(shape, step)]
         return list({id(shape): shape for node in nodes for shape in self.shapes(node)}.values())
 
     def shapes_within(self, nodes: Iterable[JSONSchema]) -> Iterator[JSONSchema]:
@@ -52,6 +52,7 @@ class Document:
                     yield shape
                     pending += (
                         *shape.get("properties", {}).values(),
+                        *shape.get("patternProperties", {}).values(),
                         *shape.get("prefixItems", ()),
                     )
                     pending += (shape[k] for k in ("items", "additionalProperties") if k in shape)
@@ -85,14 +86,17 @@ def properties_of(shape: JSONSchema) -> dict[str, JSONSchema]:
     return {k: node for k, node in shape.get("properties", {}).items() if not allows_nothing(node)}
 
 
-def _node_below(shape: JSONSchema, step: str | int) -> JSONSchema | None:
-    """The schema of one member or element, or `None` if the shape is of another type."""
-    node: JSONSchema | None = None
+def _nodes_below(shape: JSONSchema, step: str | int) -> list[JSONSchema]:
+    """The schemas that one member or element may have: none if the shape is of another type."""
     if "type" not in shape:
-        node = _ANYTHING
-    elif isinstance(step, str) and shape["type"] == "object":
-        node = shape.get("properties", {}).get(step, shape.get("additionalProperties", _ANYTHING))
-    elif isinstance(step, int) and shape["type"] == "array":
+        return [_ANYTHING]
+    if isinstance(step, str) and shape["type"] == "object":
+        if step in shape.get("properties", ()):
+            return [shape["properties"][step]]
+        # Any pattern may apply: outlines treat all unlisted keys alike.
+        patterns = shape.get("patternProperties", {})
+        return [*patterns.values(), shape.get("additionalProperties", _ANYTHING)]
+    if isinstance(step, int) and shape["type"] == "array":
         places = shape.get("prefixItems", ())
-        node = places[step] if step < len(places) else shape.get("items", _ANYTHING)
-    return node
+        return [places[step] if step < len(places) else shape.get("items", _ANYTHING)]
+    return []

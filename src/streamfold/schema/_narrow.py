@@ -66,15 +66,19 @@ class _Narrower:
         }
         narrowed = shape | {"properties": properties} if "properties" in shape else dict(shape)
         rest = shape.get("additionalProperties")
-        closed = rest is not None and allows_nothing(rest)
         if subset.closed_objects:
+            closed = rest is not None and allows_nothing(rest)
             # Listing properties and saying nothing of others is how most schemas mean a record.
             record = closed or (rest is None and properties)
             if not record or "patternProperties" in shape:
                 raise InexpressibleError(f"{place} is an object with free-form keys")
             narrowed |= {"properties": properties, "additionalProperties": False}
         elif rest is not None:
-            narrowed["additionalProperties"] = not closed and (not rest or self.narrow(rest, place))
+            narrowed["additionalProperties"] = self._unlisted(rest, place)
+        if patterns := shape.get("patternProperties"):
+            narrowed["patternProperties"] = {
+                pattern: self._unlisted(node, place) for pattern, node in patterns.items()
+            }
         if not subset.optional_properties:
             for key in self._document.absent_keys(shape):
                 properties[key] = _or_null(properties[key])
@@ -82,6 +86,9 @@ class _Narrower:
         if subset.property_ordering and properties:
             narrowed["propertyOrdering"] = list(properties)
         return narrowed
+
+    def _unlisted(self, node: JSONSchema, place: str) -> JSONSchema | bool:
+        return not allows_nothing(node) and (not node or self.narrow(node, place))
 
     def _array(self, shape: JSONSchema, place: str) -> JSONSchema:
         narrowed = dict(shape)

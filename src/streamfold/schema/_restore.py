@@ -1,5 +1,6 @@
 """Dropping the nulls that a rewrite let stand for members that were left out."""
 
+import functools
 import re
 from typing import Any
 
@@ -14,12 +15,24 @@ _WRONG_LABEL = 100
 
 
 def drop_absent(document: Document, text: str, path: Path) -> str:
+    if not any(search.search(text) for search in _absent_nulls(document)):
+        return text
     shapes = document.shapes(document.plain.root)
     for step in path:
         shapes = document.shapes_below(shapes, step)
     value = load_literal(text)
     restored, _ = _Restorer(document).restore(value, shapes)
     return text if restored is value else dump_exact(restored)
+
+
+@functools.lru_cache(maxsize=256)
+def _absent_nulls(document: Document) -> tuple[re.Pattern[str], ...]:
+    """Searches for a null under any key that could be absent, or any key with an escape in it."""
+    shapes = document.shapes_within([document.plain.root])
+    keys = {key for shape in shapes for key in document.absent_keys(shape)}
+    spelled = "|".join(re.escape(key) for key in keys)
+    # Apart, each starts with a literal, which re skips to quickly.
+    return re.compile(rf'"(?:{spelled})"\s*:\s*null'), re.compile(r'\\.[^"\\]*+"\s*:\s*null')
 
 
 class _Restorer:

@@ -131,6 +131,8 @@ class _Simplifier:
             unlisted = {key: rest for key in shape.get("required", ()) if key not in properties}
             if members := properties | unlisted:
                 shape["properties"] = {key: self.simplify(each) for key, each in members.items()}
+        if patterns := shape.get("patternProperties"):
+            shape["patternProperties"] = {p: self.simplify(each) for p, each in patterns.items()}
         if "prefixItems" in shape:
             shape["prefixItems"] = [self.simplify(each) for each in shape["prefixItems"]]
         for keyword in ("items", "additionalProperties"):
