@@ -1,8 +1,5 @@
-"""attrs validators, `msgspec.Meta` and annotated-types, read as JSON Schema keywords."""
+"""`msgspec.Meta` and annotated-types, read as JSON Schema keywords."""
 
-import enum
-import operator
-import re
 from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from typing import Any
@@ -10,12 +7,11 @@ from typing import Any
 import attrs
 import msgspec
 
-_BOUNDS = {
-    "ge": ("minimum", "at least"),
-    "gt": ("exclusiveMinimum", "greater than"),
-    "le": ("maximum", "at most"),
-    "lt": ("exclusiveMaximum", "less than"),
-}
+from ._keywords import BOUNDS, SIZES
+
+BOUND_KEYWORDS = {compare.__name__: keyword for keyword, (compare, _) in BOUNDS.items()}
+"""The keyword for each of `ge`, `gt`, `le` and `lt`."""
+
 _PLAIN = {
     "multiple_of": "multipleOf",
     "min_length": "minLength",
@@ -26,7 +22,7 @@ _PLAIN = {
     "documentation": "description",
     "examples": "examples",
 }
-_LENGTHS = {"string": "Length", "array": "Items", "object": "Properties"}
+_LENGTHS = {kind: suffix for suffix, (kind, _) in SIZES.items()}
 
 
 @attrs.frozen(eq=False)
@@ -52,7 +48,7 @@ def read_constraints(metadata: Iterable[Any], kinds: Iterable[str]) -> Constrain
     found = Constraints()
     for item in _ungrouped(metadata):
         if isinstance(item, Keywords):
-            _tighten(found.keywords, item.values)
+            tighten(found.keywords, item.values)
         elif isinstance(item, str):
             found.keywords["description"] = item
         elif isinstance(item, msgspec.Meta) or _is_annotated_type(item):
@@ -78,14 +74,15 @@ def _is_annotated_type(item: Any) -> bool:
 
 def _read_attributes(item: Any, found: Constraints) -> None:
     """msgspec and annotated-types give their constraints the same names."""
-    for name, (keyword, words) in _BOUNDS.items():
-        if _is_number(bound := getattr(item, name, None)):
-            _tighten(found.keywords, {keyword: bound})
+    for name, keyword in BOUND_KEYWORDS.items():
+        compare, words = BOUNDS[keyword]
+        if is_number(bound := getattr(item, name, None)):
+            tighten(found.keywords, {keyword: bound})
         elif bound is not None:
-            found.tests.append((_comparison(name, bound), f"must be {words} {bound}"))
+            found.tests.append((_comparison(compare, bound), f"must be {words} {bound}"))
     for name, keyword in _PLAIN.items():
         if (value := getattr(item, name, None)) is not None:
-            _tighten(found.keywords, {keyword: value})
+            tighten(found.keywords, {keyword: value})
     found.keywords |= getattr(item, "extra_json_schema", None) or {}
     if test := getattr(item, "func", None):
         found.tests.append((test, f"must satisfy {getattr(test, '__name__', test)}"))
@@ -93,16 +90,15 @@ def _read_attributes(item: Any, found: Constraints) -> None:
         found.naive |= item.tz is (False if isinstance(item, msgspec.Meta) else None)
 
 
-def _comparison(name: str, bound: Any) -> Callable[[Any], Any]:
-    compare = getattr(operator, name)
+def _comparison(compare: Callable[[Any, Any], Any], bound: Any) -> Callable[[Any], Any]:
     return lambda value: compare(value, bound)
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     return isinstance(value, int | float | Decimal) and Decimal(value).is_finite()
 
 
-def _tighten(keywords: dict[str, Any], more: dict[str, Any]) -> None:
+def tighten(keywords: dict[str, Any], more: dict[str, Any]) -> None:
     """Add keywords so that those already there still hold."""
     for keyword, value in more.items():
         if keywords.get(keyword, value) == value or keyword in ("title", "description", "examples"):
@@ -113,51 +109,3 @@ def _tighten(keywords: dict[str, Any], more: dict[str, Any]) -> None:
             keywords[keyword] = min(keywords[keyword], value)
         else:
             keywords["allOf"] = [*keywords.get("allOf", ()), {keyword: value}]
-
-
-def validator_keywords(validator: Any) -> dict[str, Any]:
-    """What JSON Schema can say of an attrs validator. attrs still runs the validator itself."""
-    keywords: dict[str, Any] = {}
-    for each in split_validator(validator):
-        _tighten(keywords, _single_validator_keywords(each))
-    return keywords
-
-
-def split_validator(validator: Any) -> list[Any]:
-    """The validators that `and_`, or a list, joined."""
-    if type(validator).__name__ == "_AndValidator":
-        return [each for part in validator._validators for each in split_validator(part)]
-    return [] if validator is None else [validator]
-
-
-def _single_validator_keywords(validator: Any) -> dict[str, Any]:
-    # attrs has no public way to look inside its validators. The tests pin these names.
-    match type(validator).__name__:
-        case "_NumberValidator" if _is_number(validator.bound):
-            return {_BOUNDS[validator.compare_func.__name__][0]: validator.bound}
-        case "_MinLengthValidator":
-            return {"minLength": validator.min_length}
-        case "_MaxLengthValidator":
-            return {"maxLength": validator.max_length}
-        case "_MatchesReValidator" if validator.pattern.flags == re.UNICODE:
-            template = {"fullmatch": "^(?:{})$", "match": "^(?:{})", "search": "{}"}
-            pattern = template[validator.match_func.__name__].format(validator.pattern.pattern)
-            return {"pattern": pattern}
-        case "_InValidator":
-            return _membership_keywords(validator.options)
-        case "_OptionalValidator":
-            keywords = validator_keywords(validator.validator)
-            return (
-                keywords | {"enum": [*keywords["enum"], None]} if "enum" in keywords else keywords
-            )
-    return {}
-
-
-def _membership_keywords(options: Any) -> dict[str, Any]:
-    if isinstance(options, range) and options.step == 1:
-        return {"minimum": options.start, "maximum": options.stop - 1}
-    if not isinstance(options, list | tuple | frozenset | enum.EnumType):
-        return {}
-    labels = [each.value if isinstance(each, enum.Enum) else each for each in options]
-    plain = all(type(label) in (str, int, float, bool, type(None)) for label in labels)
-    return {"enum": labels} if plain else {}

@@ -11,13 +11,13 @@ from ._json import identity, kind_of, show, to_decimal
 
 Test: TypeAlias = Callable[[Any], Any]
 
-_BOUNDS = {
+BOUNDS = {
     "minimum": (operator.ge, "at least"),
     "exclusiveMinimum": (operator.gt, "greater than"),
     "maximum": (operator.le, "at most"),
     "exclusiveMaximum": (operator.lt, "less than"),
 }
-_SIZES = {
+SIZES = {
     "Length": ("string", "character"),
     "Items": ("array", "item"),
     "Properties": ("object", "member"),
@@ -53,13 +53,13 @@ def one_of(labels: Iterable[Any]) -> str:
 
 
 def _check(keyword: str, limit: Any) -> tuple[str | None, Test, str] | None:
-    if keyword in _BOUNDS and not isinstance(limit, bool):
-        compare, words = _BOUNDS[keyword]
+    if keyword in BOUNDS and not isinstance(limit, bool):
+        compare, words = BOUNDS[keyword]
         bound = to_decimal(limit)
         return "number", lambda value: compare(to_decimal(value), bound), f"must be {words} {limit}"
-    if keyword[:3] in ("min", "max") and keyword[3:] in _SIZES:
-        kind, unit = _SIZES[keyword[3:]]
-        compare, words = _BOUNDS[f"{keyword[:3]}imum"]
+    if keyword[:3] in ("min", "max") and keyword[3:] in SIZES:
+        kind, unit = SIZES[keyword[3:]]
+        compare, words = BOUNDS[f"{keyword[:3]}imum"]
         message = f"must have {words} {limit} {unit}{'' if limit == 1 else 's'}"
         return kind, lambda value: compare(len(value), limit), message
     if keyword == "multipleOf":

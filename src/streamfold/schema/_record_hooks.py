@@ -9,12 +9,13 @@ import cattrs
 from cattrs.gen import make_dict_structure_fn_from_attrs
 
 from .._errors import Issue, SchemaValidationError
-from ._failures import issues_of, step_of, validator_issues
+from ._failures import issues_of, step_of
 from ._forms import Record
 from ._issues import MAX_ISSUES
 from ._json import MISSING, NOT_ALLOWED, expected
 from ._scalars import Hook
 from ._tally import current_tally
+from ._validators import validator_issues
 
 _CONVERTER = cattrs.Converter(detailed_validation=True)
 _ATTRIBUTE = attrs.fields(attrs.make_class("Template", {"field": attrs.field(type=object)})).field

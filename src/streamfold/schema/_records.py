@@ -9,9 +9,10 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import attrs
 import msgspec
 
-from ._constraints import Keywords, validator_keywords
+from ._constraints import Keywords
 from ._forms import Alias, Field, Form, Positional, Record
 from ._hints import member_types
+from ._validators import validator_keywords
 
 
 def record_form(hint: Any, cls: type) -> Form | None:
