@@ -7,18 +7,18 @@ from ._protocol import Schema
 from ._subset import Subset
 
 if TYPE_CHECKING:
-    from ._cattrs import CattrsSchema
+    from ._adapters._cattrs import CattrsSchema
     from ._choose import as_schema, schema_at
-    from ._outlines import outline_of
-    from ._rewrite import Rewrite, rewrite_schema
+    from ._documents._outlines import outline_of
+    from ._documents._rewrite import Rewrite, rewrite_schema
 else:
     __getattr__ = lazy_names(
         __name__,
         {
-            "._cattrs": "CattrsSchema",
+            "._adapters._cattrs": "CattrsSchema",
             "._choose": "as_schema schema_at",
-            "._outlines": "outline_of",
-            "._rewrite": "Rewrite rewrite_schema",
+            "._documents._outlines": "outline_of",
+            "._documents._rewrite": "Rewrite rewrite_schema",
         },
     )
 

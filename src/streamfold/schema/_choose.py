@@ -10,13 +10,13 @@ import msgspec
 
 from .._errors import MisuseError
 from .._paths import Pattern, format_path
-from ._any import AnySchema
-from ._cattrs import CattrsSchema
-from ._forms import Form, Record, Refined
-from ._inspect import forms_within
+from ._adapters._any import AnySchema
+from ._adapters._cattrs import CattrsSchema
 from ._protocol import Adapter, Schema
-from ._records import record_form
 from ._schema_text import given_text
+from ._types._forms import Form, Record, Refined
+from ._types._inspect import forms_within
+from ._types._records import record_form
 
 T = TypeVar("T")
 
@@ -80,13 +80,13 @@ def _type_schema(hint: Any) -> Schema[Any]:
     for part, form in forms_within(hint):
         cls = get_origin(part) or part
         if any(map(_is_pydantic, (cls, *_settings_of(form)))):
-            from ._pydantic import PydanticSchema
-            from ._pydantic_scopes import Scoped
+            from ._adapters._pydantic import PydanticSchema
+            from ._adapters._pydantic_scopes import Scoped
 
             return PydanticSchema([Scoped(hint)])
         has_struct |= isinstance(cls, type) and issubclass(cls, msgspec.Struct)
     if has_struct:
-        from ._msgspec import MsgspecSchema
+        from ._adapters._msgspec import MsgspecSchema
 
         return MsgspecSchema(hint)
     return CattrsSchema(hint)
@@ -96,7 +96,7 @@ def _type_schema(hint: Any) -> Schema[Any]:
 def _dict_schema(text: str) -> Schema[Any]:
     if importlib.util.find_spec("jsonschema") is None:
         raise MisuseError("a JSON Schema dict needs an extra: pip install 'streamfold[jsonschema]'")
-    from ._jsonschema import DictSchema
+    from ._adapters._jsonschema import DictSchema
 
     return DictSchema(json.loads(text))
 

@@ -1,0 +1,1 @@
+"""The built-in schemas. Each is imported only when a schema needs its library."""

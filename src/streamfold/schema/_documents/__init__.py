@@ -1,0 +1,1 @@
+"""JSON Schema documents: reading them, rewriting them for a provider, and undoing that."""

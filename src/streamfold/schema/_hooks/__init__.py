@@ -1,0 +1,1 @@
+"""The strict rules for plain types: cattrs hooks, and the JSON Schema that matches them."""

@@ -1,0 +1,1 @@
+"""Reading Python types: their forms, fields and constraints."""
