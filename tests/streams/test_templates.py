@@ -6,7 +6,7 @@ import pytest
 
 from streamfold import ProtocolError, ReplyStream
 from tests.support.feeding import run
-from tests.support.wire import call_chunk, sse
+from tests.support.wire import call_chunk, chunk, sse
 
 PLAIN = '{"choices":[{"index":0,"delta":{"content":@}}],"obfuscation":#}'
 
@@ -77,3 +77,20 @@ def test_a_fragment_whose_call_depends_on_the_arguments_is_no_template(header):
     assert run(direct, payloads, "receive_payload") == run(
         ReplyStream("openai-chat"), sse(*payloads)
     )
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        lambda text: {"reasoning_content": text},
+        lambda text: {"reasoning_details": [{"index": 0, "text": text}]},
+        lambda text: {"reasoning_details": [{"index": 0, "summary": text}]},
+        lambda text: {"reasoning_details": [{"text": text}]},
+    ],
+)
+def test_reasoning_under_two_names_is_kept_under_both(echo):
+    pairs = ["aa", "bb", "cc", "dX", "ee", "ee", ("", ""), "ff"]
+    payloads = [chunk({"reasoning": first, **echo(second)}) for first, second in pairs]
+    direct = ReplyStream("openai-chat")
+    run(direct, payloads, "receive_payload")
+    assert run(ReplyStream("openai-chat"), sse(*payloads)).fault.reply == direct.reply

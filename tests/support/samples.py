@@ -30,7 +30,7 @@ _PIECE = {"jsonPath": "$.a[0]", "stringValue": "b", "willContinue": True}
 
 SAMPLES = {
     "openai-chat": [
-        chunk({"reasoning": "hm", "reasoning_details": [{"index": 0, "text": "hm"}]}),
+        *[chunk({"reasoning": t, "reasoning_details": [{"index": 0, "text": t}]}) for t in "hmm?"],
         *[chunk({"content": text}, usage={"prompt_tokens": 1}, obfuscation="x") for text in "[1]"],
         call_chunk("", "f", index=0, id="c"),
         *[call_chunk(text, index=0) for text in ('{"a', '":1', "}")],

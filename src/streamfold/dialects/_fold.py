@@ -22,6 +22,8 @@ class Fold:
         self.builder = builder
         self._repeat_block: GrowingBlock | None = None
         self._repeat_key = ""
+        # Where the native message holds a second copy of that delta, if it does.
+        self._repeat_echo: tuple[dict[str, Any], str] | None = None
         self._usage_key = ""
 
     def receive(self, payload: dict[str, Any], event: str) -> bool | None:
@@ -55,6 +57,7 @@ class Fold:
         """
         self._repeat_block = block
         self._repeat_key = key
+        self._repeat_echo = None
 
     def _replace_usage(self, usage: dict[str, Any]) -> None:
         """Take the running totals at `_usage_key`, from a payload that skipped `receive`."""

@@ -77,7 +77,7 @@ def _spells(held: object, text: str) -> bool:
 def _accumulate_element(builder: ReplyBuilder, target: JSONObject, key: str, element: Any) -> None:
     held = target[key]
     if isinstance(element, dict) and element.get("index") is not None and isinstance(held, list):
-        recent = [entry for entry in held[-_LOOK_BACK:] if _has_same_place(entry, element)]
+        recent = [entry for entry in held[-_LOOK_BACK:] if has_same_place(entry, element)]
         if recent and _continues(recent[-1], element):
             for name, value in element.items():
                 if name in _ENTRY_PROSE:
@@ -88,10 +88,14 @@ def _accumulate_element(builder: ReplyBuilder, target: JSONObject, key: str, ele
     builder.push(target, key, element)
 
 
-def _has_same_place(earlier: object, later: JSONObject) -> bool:
-    if not isinstance(earlier, dict) or earlier.get("index") != later["index"]:
+def has_same_place(earlier: object, later: object) -> bool:
+    """Whether two entries of a list have one index and one type."""
+    if not isinstance(earlier, dict) or not isinstance(later, dict):
         return False
-    return later.get("type") in (None, earlier.get("type"))
+    return earlier.get("index") == later.get("index") and later.get("type") in (
+        None,
+        earlier.get("type"),
+    )
 
 
 def _continues(earlier: JSONObject, later: JSONObject) -> bool:

@@ -1,9 +1,9 @@
 """Reads a run of payloads that differ only in their delta, without decoding each in full.
 
-A template is the text of one payload, with holes for its delta, its padding and its running
-usage. Another payload fits if it has the same text around the holes and one JSON value in each.
-It then has the same structure, and the fold has promised that it would only append the delta
-(`Fold.repeats`). Any doubt is a miss, which merely costs the ordinary reading.
+A template is the text of one payload, with holes for its delta, any second copy of that, its
+padding and its running usage. Another payload fits if it has the same text around the holes and one
+JSON value in each. It then has the same structure, and the fold has promised that it would only
+append the delta (`Fold.repeats`). Any doubt is a miss, which merely costs the ordinary reading.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from ..dialects._fold import Fold
 _DELTA: Final = 0
 _PADDING: Final = 1
 _USAGE: Final = 2
+_ECHO: Final = 3
 
 # Top-level fields that change with every delta, and that no fold reads from one.
 _PADDING_KEYS: Final = ("obfuscation", "p", "sequence_number", "created_at", "event_id")
@@ -41,6 +42,7 @@ class Template:
         self._holes = holes
         self._fold = fold
         self._block = block
+        self._echo = fold._repeat_echo
 
     def apply(self, event: str, text: str) -> bool:
         """Append the payload's delta and return true, if the payload fits."""
@@ -51,7 +53,7 @@ class Template:
         stop = _members_end(text) - len(literals[last])
         if stop < 0 or text[stop : stop + len(literals[last])] != literals[last]:
             return False
-        delta = ""
+        delta = echo = ""
         usage: dict[str, Any] | None = None
         at = len(literals[0])
         for index, hole in enumerate(self._holes):
@@ -62,6 +64,8 @@ class Template:
             try:
                 if hole == _DELTA:
                     delta = _decode_delta(text[at:end])
+                elif hole == _ECHO:
+                    echo = _decode_delta(text[at:end])
                 elif hole == _PADDING:
                     _decode_padding(text[at:end])
                 elif end - at > _LONGEST_USAGE or not (usage := _decode_usage(text[at:end])):
@@ -69,11 +73,13 @@ class Template:
             except ValueError:
                 return False
             at = end + len(after)
-        if not self._block.continues_with(delta):
+        if not self._block.continues_with(delta) or (self._echo is not None and echo != delta):
             return False
         if usage is not None:
             self._fold._replace_usage(usage)
         self._block.append(delta)
+        if self._echo is not None:
+            self._fold.builder.extend(self._echo[0], self._echo[1], delta)
         return True
 
 
@@ -88,6 +94,11 @@ def learn(
     if not block.last_delta or not _spells(text[start:end], block.last_delta):
         return None
     spans = [(start, end, _DELTA)]
+    if fold._repeat_echo is not None:
+        start, end = _find_value(text, fold._repeat_echo[1])
+        if not _spells(text[start:end], block.last_delta):
+            return None
+        spans.append((start, end, _ECHO))
     for key in _PADDING_KEYS:
         if key in payload and key != fold._repeat_key:
             start, end = _find_value(text, key)

@@ -96,6 +96,7 @@ class ChatFold(Fold):
             message.choice.finish(word, truth if stops_short(truth) else None)
         elif is_alone and message.only_block is not None:
             self.repeats(message.only_block, message.only_key)
+            self._repeat_echo = message.echo
         if choice.get("error"):
             raise provider_error(choice)
 

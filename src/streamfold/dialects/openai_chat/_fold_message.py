@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Final, final
 
+from ..._text import TextBuffer
 from ...builder._blocks import GrowingBlock
 from ...builder._builder import ReplyBuilder
 from ...builder._calls import CallBlock
@@ -18,7 +19,7 @@ from .._fields import (
     objects_at,
     text_at,
 )
-from .._merging import accumulate, overlay
+from .._merging import accumulate, has_same_place, overlay
 from ._fold_extras import Extras
 
 _REASONING_KEYS: Final = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
@@ -33,6 +34,8 @@ class Message:
         self.only_block: GrowingBlock | None = None
         """Set when the last delta did nothing but add the string at `only_key` to this block."""
         self.only_key = ""
+        self.echo: tuple[JSONObject, str] | None = None
+        """Where it also added that same string, as reasoning under a second name."""
         self._builder = builder
         self._extras = Extras(builder)
         self._pieces = 0
@@ -61,12 +64,14 @@ class Message:
     def read(self, delta: JSONObject) -> None:
         self._pieces = 0
         self.only_block = None
+        self.echo = None
         reasoning_key = self._read_reasoning(delta)
         for key, value in delta.items():
             if value is None or key == reasoning_key:
                 continue
             if key not in _CONTENT_KEYS:
-                self._pieces += 2 * accumulate(self._builder, self._fields, key, value)
+                if accumulate(self._builder, self._fields, key, value):
+                    self._count_addition(key, value, delta.get(reasoning_key))
                 if value and key in _ANNOUNCED:
                     self._pieces += 2
                     self.choice.announce(key, value)
@@ -111,6 +116,23 @@ class Message:
         if self.choice.native_finish_reason is not None:
             entry["finish_reason"] = self.choice.native_finish_reason
         return {**entry, "index": self.choice.index, "message": message}
+
+    def _count_addition(self, key: str, value: Any, reasoning: object) -> None:
+        """A field grew. That is a piece of its own, unless it is the one echo of the reasoning."""
+        holder: Any = self._fields
+        if key == "reasoning_details" and isinstance(value, list) and len(value) == 1:
+            detail = value[0]
+            holder = holder[key][-1]
+            if has_same_place(holder, detail) and not (
+                detail.get("text") and detail.get("summary")
+            ):
+                key = "text" if detail.get("text") else "summary"
+                value = detail.get(key)
+        is_echo = isinstance(value, str) and value == reasoning
+        if is_echo and self.echo is None and isinstance(holder.get(key), TextBuffer):
+            self.echo = holder, key
+        else:
+            self._pieces += 2
 
     def _add_text(self, source: JSONObject, key: str, kind: TextKind) -> None:
         text = _token_at(source, key)
