@@ -92,7 +92,7 @@ class Issue:
 
 
 class SchemaValidationError(StreamfoldError):
-    """The answer does not fit the schema. `issues` lists every reason."""
+    """The answer does not fit the schema. `issues` lists the reasons, up to 1,000."""
 
     def __init__(self, issues: Iterable[Issue]) -> None:
         self.issues = tuple(issues)

@@ -26,7 +26,7 @@ class Schema(Protocol[T_co]):
     """
 
     def validate(self, text: str) -> T_co:
-        """Read strict JSON text. Raises `SchemaValidationError`, with every issue."""
+        """Read strict JSON text. Raises `SchemaValidationError`, with its issues."""
         ...
 
     def json_schema(self) -> JSONSchema | None:

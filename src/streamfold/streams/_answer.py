@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, final
+from typing import final
 
 from .._events import Reset
 from .._machine import Outbox
@@ -12,9 +12,6 @@ from ..partial._grammar import Grammar
 from ._target import Target
 from ._unwrap import Unwrapper
 from ._wrapper import WrapperSkipper
-
-if TYPE_CHECKING:
-    from ..schema import Rewrite
 
 
 @final
@@ -57,8 +54,9 @@ class Answer:
         self._was_previewed = self._target.wrapper is None or self._has_plain_wrapper(text, stop)
         return check_span(text, start, stop, self._target.limits, within_limits=self._was_previewed)
 
-    def finish(self, json: str, rewrite: Rewrite | None) -> None:
+    def finish(self, json: str) -> None:
         """Finish the previews, now that the answer is known to be this strict JSON."""
+        rewrite = self._target.rewrite
         if rewrite is not None and not self._was_previewed:
             value = rewrite.unwrap(json)
             self._restart(max(self.text.text().rfind(value), 0))

@@ -73,7 +73,7 @@ class Follower(Sink):
         try:
             self._catch_up(self._final_text(reply))
             text = trusted_json(self._answer, reply, self._tool)
-            self._answer.finish(text, self._target._rewrite)
+            self._answer.finish(text)
             value = self._target.validate(text)
         except StreamfoldError as error:
             self.fail(error, reply)

@@ -27,7 +27,7 @@ class Target:
         if not isinstance(paths, Iterable):
             raise MisuseError(f"watch takes a list of paths, not {type(watch).__name__}")
         self._schema: Schema[Any] = schema.as_schema(spec)
-        self._rewrite = rewrite
+        self.rewrite = rewrite
         self.limits = limits
         self.wrapper: str | None = None if rewrite is None else rewrite.wrapper
         self.outline: Outline | None = schema.outline_of(self._schema, rewrite)
@@ -38,14 +38,14 @@ class Target:
         self._places: Place | None = _places_of(self._schema) if self.patterns else None
 
     def validate(self, text: str) -> Any:
-        if self._rewrite is not None:
-            text = self._rewrite.restore(self._rewrite.unwrap(text))
+        if self.rewrite is not None:
+            text = self.rewrite.restore(self.rewrite.unwrap(text))
         return self._schema.validate(text)
 
     def item(self, path: Path, text: str) -> Item:
         try:
-            if self._rewrite is not None:
-                text = self._rewrite.restore(text, path)
+            if self.rewrite is not None:
+                text = self.rewrite.restore(text, path)
             return Item(path, self._validate_item(path, text))
         except SchemaValidationError as error:
             issues = [Issue(path + issue.path, issue.message) for issue in error.issues]

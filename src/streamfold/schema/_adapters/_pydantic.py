@@ -12,6 +12,7 @@ from .._protocol import Adapter, JSONSchema, Schema, Steps, too_deep
 from .._schema_text import generated_text
 from .._types._hints import name_of
 from .._types._parts import named_steps, types_at, union_of
+from ._pydantic_decimals import MarkDecimals, decimal_places, quote_decimals
 from ._pydantic_scopes import Scoped, scoped_form
 
 T = TypeVar("T")
@@ -33,6 +34,8 @@ class PydanticSchema(Adapter[T]):
         try:
             self._adapters = _adapters_for(options)
             self.schema_text = generated_text(_json_schema(self._adapters))
+            marked = generated_text(_json_schema(self._adapters, schema_generator=MarkDecimals))
+            self._decimals = decimal_places(marked)
         except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
             names = " or ".join(name_of(each.type) for each in options)
             raise MisuseError(f"pydantic cannot read {names} from JSON: {error}") from error
@@ -48,6 +51,8 @@ class PydanticSchema(Adapter[T]):
         return named_steps(self._options, path, scoped_form)
 
     def _validate(self, text: str) -> T:
+        if self._decimals is not None:
+            text = quote_decimals(text, self._decimals)
         if _may_overflow(text):
             load_plain(text)  # This refuses what pydantic would turn into infinity.
         failures = []
@@ -80,11 +85,11 @@ def _adapter(hint: Any, config: Any) -> pydantic.TypeAdapter[Any]:
     return pydantic.TypeAdapter(new_type("Item", hint), config=config)
 
 
-def _json_schema(adapters: list[pydantic.TypeAdapter[Any]]) -> JSONSchema:
+def _json_schema(adapters: list[pydantic.TypeAdapter[Any]], **options: Any) -> JSONSchema:
     if len(adapters) == 1:
-        return adapters[0].json_schema()
+        return adapters[0].json_schema(**options)
     branches, definitions = pydantic.TypeAdapter.json_schemas(
-        [(index, "validation", each) for index, each in enumerate(adapters)]
+        [(index, "validation", each) for index, each in enumerate(adapters)], **options
     )
     return {"anyOf": list(branches.values()), **definitions}
 
