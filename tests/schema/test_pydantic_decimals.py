@@ -28,7 +28,7 @@ def test_so_does_an_item():
 
 
 def test_constraints_still_apply():
-    with pytest.raises(SchemaValidationError, match="Price: .*greater than 0"):
+    with pytest.raises(SchemaValidationError, match=r"Price: .*greater than 0"):
         as_schema(Line).validate('{"Price": -0.10}')
 
 
