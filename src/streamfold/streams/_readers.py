@@ -22,6 +22,8 @@ from ._intake import Intake, as_error
 
 _BLANK: Final = b" \t\r\n"
 _QUOTED_CHARS: Final = 200
+# A framer copies what it is fed, and a copy of this size stays in the processor's cache.
+_SLICE_BYTES: Final = 64 * 1024
 
 
 @final
@@ -35,6 +37,10 @@ class BodyReader(Framer):
         self._reader: Framer | None = None
 
     def feed(self, data: bytes) -> None:
+        if len(data) > _SLICE_BYTES:
+            for start in range(0, len(data), _SLICE_BYTES):
+                self.feed(data[start : start + _SLICE_BYTES])
+            return
         if self._reader is not None:
             self._reader.feed(data)
             return
