@@ -266,6 +266,8 @@ async def test_a_404_names_the_url(adapter, server, model):
         await read_all(adapter.stream_reply(model))
 
 
+# Python 3.15 warns on printing a frame of a compiled module.
+@pytest.mark.filterwarnings("ignore:Module globals:DeprecationWarning")
 @pytest.mark.parametrize("before", [[], [head()]], ids=["status line", "chunk header"])
 @on_its_loop
 async def test_a_key_echoed_in_broken_http_is_hidden_in_the_traceback(

@@ -164,3 +164,9 @@ def test_a_payload_that_only_python_would_write_is_read():
 
 def test_a_providers_message_can_always_be_printed():
     assert str(fold("openai-chat", sse({"error": "no \ud83c"})).fault).encode() == b"no ?"
+
+
+@pytest.mark.parametrize("junk", [b"\x1b[32m", b"\xef\xbb\xbf", b"> "])
+def test_junk_before_a_line_of_data_is_a_fault_and_not_a_gap_in_the_text(junk):
+    fault = fold("openai-chat", sse(chunk({"content": "a"})) + junk + chat("b")).fault
+    assert (type(fault), fault.reply.text) == (ProtocolError, "a")

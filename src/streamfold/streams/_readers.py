@@ -6,6 +6,7 @@ The dialect does not decide that, since an error may come as bare JSON in place 
 from __future__ import annotations
 
 import codecs
+import re
 from typing import Any, Final, final
 
 from .._brackets import is_closed
@@ -22,6 +23,8 @@ from ._intake import Intake, as_error
 
 _BLANK: Final = b" \t\r\n"
 _QUOTED_CHARS: Final = 200
+# The standard would skip such a line as an unknown field, and part of the answer with it.
+_hides_data: Final = re.compile(r"[^:]*data: ?\{").match
 # A framer copies what it is fed, and a copy of this size stays in the processor's cache.
 _SLICE_BYTES: Final = 64 * 1024
 
@@ -155,6 +158,8 @@ class _SSEReader(SSEFramer):
         elif text.startswith("error:"):
             self._dispatch()
             raise as_error(self._intake.decoder, from_octets(text.removeprefix("error:").strip()))
+        elif _hides_data(text):
+            raise ProtocolError(f"a line has something before its data: {from_octets(text)!r:.200}")
         elif not self._intake.stray:
             self._intake.stray = from_octets(text[:_QUOTED_CHARS])
 
