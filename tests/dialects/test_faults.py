@@ -130,6 +130,8 @@ def test_nothing_is_never_a_success(dialect, body):
         lambda body: body.replace(b"\n\n", b"\n \n"),
         lambda body: body.replace(b"data:", b"  data:"),
         lambda body: body.rstrip(),
+        lambda body: b"\n\xef\xbb\xbf" * 3 + body,
+        lambda body: body.replace(b"\n\n", b"\nmetadata: {}\n\n"),
         lambda body: body + b"data: {garbage\n\n",
     ],
 )

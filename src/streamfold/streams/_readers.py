@@ -21,10 +21,10 @@ from ._decoding import ENVELOPE_DEPTH
 from ._diagnosis import LONGEST_OPENING, check_opening
 from ._intake import Intake, as_error
 
-_BLANK: Final = b" \t\r\n"
+_PREAMBLE: Final = re.compile(rb"\A(?:\xef\xbb\xbf|[ \t\r\n])++")
 _QUOTED_CHARS: Final = 200
 # The standard would skip such a line as an unknown field, and part of the answer with it.
-_hides_data: Final = re.compile(r"[^:]*data: ?\{").match
+_hides_data: Final = re.compile(r"(?![\w-]+:)[^:]*data: ?\{", re.ASCII).match
 # A framer copies what it is fed, and a copy of this size stays in the processor's cache.
 _SLICE_BYTES: Final = 64 * 1024
 
@@ -47,7 +47,7 @@ class BodyReader(Framer):
         if self._reader is not None:
             self._reader.feed(data)
             return
-        opening = (self._opening + data).removeprefix(codecs.BOM_UTF8).lstrip(_BLANK)
+        opening = _PREAMBLE.sub(b"", self._opening + data, 1)
         self._opening = opening
         # Only the openings that may still be refused, or be a byte-order mark, need more bytes.
         if len(opening) >= LONGEST_OPENING or (opening and opening[0] not in b"H\x1f\xef\xfe\xff"):

@@ -38,7 +38,7 @@ class Message:
         """Where it also added that same string, as reasoning under a second name."""
         self._builder = builder
         self._extras = Extras(builder)
-        self._pieces = 0
+        self._did_more = False
         self._fields: JSONObject = {}
         self._reasoning_key = ""
         self._thinking_part: JSONObject | None = None
@@ -62,7 +62,7 @@ class Message:
         return adds
 
     def read(self, delta: JSONObject) -> None:
-        self._pieces = 0
+        self._did_more = False
         self.only_block = None
         self.echo = None
         reasoning_key = self._read_reasoning(delta)
@@ -71,9 +71,9 @@ class Message:
                 continue
             if key not in _CONTENT_KEYS:
                 if accumulate(self._builder, self._fields, key, value):
-                    self._count_addition(key, value, delta.get(reasoning_key))
+                    self._note_addition(key, value, delta.get(reasoning_key))
                 if value and key in _ANNOUNCED:
-                    self._pieces += 2
+                    self._did_more = True
                     self.choice.announce(key, value)
             elif value == "" or value == []:
                 self._fields[key] = value
@@ -87,7 +87,7 @@ class Message:
         if delta.get("function_call"):
             call = self._read_call({}, object_at(delta, "function_call"))
             self._legacy_call = call or self._legacy_call
-        if self._pieces != 1:
+        if self._did_more:
             self.only_block = None
 
     def read_whole(self, message: JSONObject, text: str) -> None:
@@ -117,8 +117,8 @@ class Message:
             entry["finish_reason"] = self.choice.native_finish_reason
         return {**entry, "index": self.choice.index, "message": message}
 
-    def _count_addition(self, key: str, value: Any, reasoning: object) -> None:
-        """A field grew. That is a piece of its own, unless it is the one echo of the reasoning."""
+    def _note_addition(self, key: str, value: Any, reasoning: object) -> None:
+        """A field grew. A template can repeat that only for one echo of the reasoning."""
         holder: Any = self._fields
         if key == "reasoning_details" and isinstance(value, list) and len(value) == 1:
             detail = value[0]
@@ -132,14 +132,17 @@ class Message:
         if is_echo and self.echo is None and isinstance(holder.get(key), TextBuffer):
             self.echo = holder, key
         else:
-            self._pieces += 2
+            self._did_more = True
 
     def _add_text(self, source: JSONObject, key: str, kind: TextKind) -> None:
         text = _token_at(source, key)
         if text:
-            self._pieces += 1
-            self.only_block = self.choice.add_text(text, kind)
-            self.only_key = key
+            self._note(self.choice.add_text(text, kind), key)
+
+    def _note(self, block: GrowingBlock, key: str) -> None:
+        self._did_more = self._did_more or self.only_block is not None
+        self.only_block = block
+        self.only_key = key
 
     def _read_reasoning(self, delta: JSONObject) -> str:
         """Reasoning under several names counts once. Returns the name that needs no keeping."""
@@ -155,7 +158,7 @@ class Message:
         return ""
 
     def _read_parts(self, parts: list[Any]) -> None:
-        self._pieces += 2
+        self._did_more = True
         for part in _as_parts(parts):
             kind = label_at(part, "type")
             if kind == "thinking":
@@ -188,12 +191,12 @@ class Message:
         name = text_at(function, "name")
         arguments = arguments_at(function, key)
         index = index_at(fragment, "index")
-        self._pieces += 2
         if id or name or arguments:
             call = self.choice.add_tool_call(arguments, index=index, id=id, name=name)
         elif found := self.choice.find_tool_call(index):
             call = found
         else:
+            self._did_more = True
             return None
         call.is_json = call.is_json and key == "arguments"
         fields = self._call_fields.setdefault(call.index, {})
@@ -206,9 +209,9 @@ class Message:
                 adds = accumulate(self._builder, fields, "function", {field: value}) or adds
         is_settled = self.choice.find_tool_call(index) is call and name in ("", call.name)
         if is_settled and not adds and call.continues_with(arguments):
-            self._pieces -= 1
-            self.only_block = call
-            self.only_key = key
+            self._note(call, key)
+        else:
+            self._did_more = True
         return call
 
     def _call_entry(self, call: CallBlock) -> JSONObject:
