@@ -331,3 +331,7 @@ def test_a_stop_does_not_hide_a_limit_or_a_filter(word, reason):
     beside = chunk(finish="stop")
     beside["choices"][0]["native_finish_reason"] = word
     assert fold(beside).last.reply.finish_reason is reason
+
+
+def test_an_index_may_be_a_string_of_digits():
+    assert fold(chunk({"content": "a"}, "stop", index="1")).last.reply.choices[0].index == 1

@@ -28,9 +28,16 @@ def to_plain(value: Any) -> Any:
     if attrs.has(type(value)) or dataclasses.is_dataclass(value):
         fields = attrs.fields(type(value)) if attrs.has(type(value)) else dataclasses.fields(value)
         return {field.name: to_plain(getattr(value, field.name)) for field in fields if field.init}
+    # Not left to pydantic, whose dump masks secrets, drops excluded fields and quotes a Decimal.
+    if hasattr(value, "get_secret_value"):
+        return to_plain(value.get_secret_value())
+    if getattr(value, "__pydantic_root_model__", False):
+        return to_plain(value.root)
     if hasattr(value, "model_dump"):
-        # Not in pydantic's JSON mode, which turns a Decimal into a string.
-        return to_plain(value.model_dump(by_alias=True))
+        aliases = {
+            name: field.serialization_alias for name, field in type(value).model_fields.items()
+        }
+        return {aliases.get(name) or name: to_plain(member) for name, member in value}
     return msgspec.to_builtins(value, builtin_types=[Decimal], str_keys=True, enc_hook=str)
 
 

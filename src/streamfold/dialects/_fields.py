@@ -45,7 +45,10 @@ def objects_at(source: JSONObject, key: str) -> list[JSONObject]:
 def index_at(source: JSONObject, key: str) -> int | None:
     index = count_at(source, key)
     if index is None:
-        _require_absent(source.get(key), key, "an integer")
+        value = source.get(key)
+        if isinstance(value, str) and value.isdecimal() and len(value) < 20:
+            return int(value)
+        _require_absent(value, key, "an integer")
     return index
 
 

@@ -151,10 +151,11 @@ class Message:
                 self._add_text(delta, key, "reasoning")
                 self._reasoning_key = self._reasoning_key or key
                 return key if key == self._reasoning_key else ""
-        for detail in objects_at(delta, "reasoning_details"):
-            text = label_at(detail, "text") or label_at(detail, "summary")
-            if text:
-                self.choice.add_text(text, "reasoning")
+        details = delta.get("reasoning_details")
+        if isinstance(details, list):
+            for detail in _as_parts(details):
+                if text := label_at(detail, "text") or label_at(detail, "summary"):
+                    self.choice.add_text(text, "reasoning")
         return ""
 
     def _read_parts(self, parts: list[Any]) -> None:
