@@ -75,8 +75,7 @@ class GrowingBlock(Block):
 
     def _mend(self, text: str) -> str:
         self._half = text[-1] if 0xD800 <= ord(text[-1]) <= 0xDBFF else ""
-        whole = text.removesuffix(self._half)
-        return whole.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return _join_halves(text.removesuffix(self._half))
 
     def _emit(self, delta: str) -> None:
         raise NotImplementedError
@@ -88,7 +87,8 @@ class TextBlock(GrowingBlock):
 
     def overwrite(self, text: str) -> None:
         """Replace the text, and emit nothing."""
-        whole = self._mend(text + " ")[:-1]
+        self._half = ""
+        whole = _join_halves(text)
         self._ledger.count_text(len(whole.encode()))
         self._text = TextBuffer()
         self._text.append(whole)
@@ -136,3 +136,8 @@ class OtherBlock(Block):
         if not self._emitted:
             self._emitted = True
             self._ledger.sink.put(self.part())
+
+
+def _join_halves(text: str) -> str:
+    """Join surrogate pairs. A half with no partner becomes U+FFFD."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -33,7 +33,6 @@ class CallBlock(GrowingBlock):
         self.is_unfinished = False
         """The format says that more of it is to come."""
         self._default = default
-        self._started = False
         self._void = False
         self._brackets = BracketScanner()
         self._scanned = 0
@@ -79,7 +78,7 @@ class CallBlock(GrowingBlock):
 
     def end(self) -> None:
         """End the call unless it is plainly unfinished. Empty arguments count as whole."""
-        if self.ended or self._void or not self._started or self.is_open():
+        if self.ended or self._void or not self.name or self.is_open():
             return
         if self.is_empty():
             self.append(self._default)
@@ -89,7 +88,7 @@ class CallBlock(GrowingBlock):
     def void(self) -> None:
         """The call must not run, even if it has ended."""
         self.ended = False
-        if self._started and not self._void:
+        if self.name and not self._void:
             self._ledger.sink.put(Reset("tool-call", self.render(), "", self.index, self._choice))
         self._void = True
 
@@ -103,7 +102,6 @@ class CallBlock(GrowingBlock):
         return ToolCall(self.id, self.name, self.render(), self.ended)
 
     def _start(self) -> None:
-        self._started = True
         self._ledger.sink.put(ToolCallStart(self.index, self.id, self.name, self._choice))
         if not self.is_empty():
             self._emit(self._text.text())
@@ -112,7 +110,7 @@ class CallBlock(GrowingBlock):
         if self.ended:
             if not delta.isspace():
                 self.void()
-        elif self._started and not self._void:
+        elif self.name and not self._void:
             size = self._text.size()
             self._ledger.sink.put(
                 previewed_delta(delta, self.index, self._choice, self._preview, size)

@@ -136,6 +136,7 @@ class ChoiceBuilder:
         # A later `stop` does not undo a token limit or a filter.
         if reason is self.finish_reason or (is_final(self.finish_reason) and not is_final(reason)):
             return
+        # A reason that keeps changing would walk the calls for ever, so the walk counts.
         self._ledger.count_native(len(self._calls))
         self.finish_reason = reason
         for call in self._calls:

@@ -127,9 +127,8 @@ class InteractionsFold(Fold):
         return True
 
     def summarize(self) -> None:
-        builder = self.builder
         super().summarize()
-        builder.usage = _read_usage(details_at(builder.native, "usage"))
+        self.builder.usage = _read_usage(details_at(self.builder.native, "usage"))
 
     def _step(self, payload: JSONObject, kind: str) -> _Step:
         index = index_at(payload, "index") or 0

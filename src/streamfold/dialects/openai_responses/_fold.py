@@ -48,7 +48,7 @@ class ResponsesFold(Fold):
         self._items: list[OutputItem] = []
         self._by_index: dict[int, OutputItem] = {}
         self._by_id: dict[str, OutputItem] = {}
-        self._has_output = False
+        self._final_output: list[JSONObject] = []
 
     def receive(self, payload: dict[str, Any], event: str) -> bool:
         kind = label_at(payload, "type") or event
@@ -79,11 +79,11 @@ class ResponsesFold(Fold):
         return True
 
     def summarize(self) -> None:
-        builder = self.builder
         super().summarize()
+        builder = self.builder
         builder.usage = openai_usage(details_at(builder.native, "usage"))
-        if builder.has_choices() and not self._has_output:
-            builder.native["output"] = [item.native for item in self._items]
+        if builder.has_choices():
+            builder.native["output"] = self._final_output or [item.native for item in self._items]
 
     def _find(self, payload: JSONObject, *ids: str) -> OutputItem | None:
         # Compatible servers may omit the index, or change an item's id between events.
@@ -182,8 +182,7 @@ class ResponsesFold(Fold):
         output = objects_at(response, "output")
         if output:
             self._settle(output, status == "completed")
-            self._has_output = True
-            self.builder.native["output"] = output
+            self._final_output = output
         reason = finish_reason("completed" if status == "done" else status)
         if status == "incomplete":
             reason = finish_reason(details_at(response, "incomplete_details").get("reason"))
