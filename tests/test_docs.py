@@ -12,7 +12,7 @@ from tests import reference
 from tests.support.replay import ollama_server
 
 ROOT = Path(__file__).parents[1]
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def text_of(page):
@@ -34,7 +34,7 @@ def run_blocks(page, monkeypatch):
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if page.parent != ROOT and blocks_of(page)],
-    ids=lambda p: p.name,
+    ids=lambda page: page.relative_to(ROOT).as_posix(),
 )
 def test_examples_run(page, monkeypatch):
     run_blocks(page, monkeypatch)
