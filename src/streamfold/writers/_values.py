@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 
 import attrs
 
+from .._errors import MisuseError
 from .._reply import FinishReason, ToolCall, Usage
 from ._span import Span
 
@@ -22,6 +23,28 @@ class ToolOutput:
     call: ToolCall | str
     output: Any = attrs.field(hash=False)
     is_error: bool = False
+
+
+@attrs.frozen
+class CustomEvent:
+    """The app's own event for a writer, such as progress. `data` is any value with a JSON form.
+
+    In `useChat`, an event replaces the earlier one with the same `name` and `id`, and a `transient`
+    one reaches `onData` without becoming a part of the message.
+    """
+
+    type: ClassVar[Literal["custom"]] = "custom"
+
+    name: str = attrs.field()
+    data: Any = attrs.field(default=None, hash=False)
+    id: str | None = attrs.field(default=None, kw_only=True)
+    transient: bool = attrs.field(default=False, kw_only=True)
+
+    @name.validator
+    def _check_name(self, field: object, name: object) -> None:
+        # The name may stand on an `event:` line, where a line break would begin another frame.
+        if not (isinstance(name, str) and name and name.isprintable() and name == name.strip()):
+            raise MisuseError(f"a CustomEvent's name is printable text on one line, not {name!r}")
 
 
 @attrs.frozen
