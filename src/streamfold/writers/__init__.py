@@ -4,13 +4,16 @@ from ._faults import ErrorResponse, Fault, HistoryError
 from ._object import ObjectWriter
 from ._reply_writer import ReplyWriter
 from ._span import Span
-from ._values import CustomEvent, Ending, ToolOutput
+from ._values import ApprovalRequest, ClientContext, CustomEvent, DeclaredTool, Ending, ToolOutput
 from ._writer import Writer
 from .formats import ReplyFormat
 from .history import read_messages
 
 __all__ = [
+    "ApprovalRequest",
+    "ClientContext",
     "CustomEvent",
+    "DeclaredTool",
     "Ending",
     "ErrorResponse",
     "Fault",

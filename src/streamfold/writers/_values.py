@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
 
 import attrs
@@ -45,6 +46,40 @@ class CustomEvent:
         # The name may stand on an `event:` line, where a line break would begin another frame.
         if not (isinstance(name, str) and name and name.isprintable() and name == name.strip()):
             raise MisuseError(f"a CustomEvent's name is printable text on one line, not {name!r}")
+
+
+@attrs.frozen
+class ApprovalRequest:
+    """Asks the user of `useChat` whether a call may run. Send it in place of a `ToolOutput`."""
+
+    type: ClassVar[Literal["approval-request"]] = "approval-request"
+
+    call: ToolCall | str
+    """The `ToolCall` or its id."""
+
+
+@attrs.frozen
+class DeclaredTool:
+    """A tool as the client declared it, where the model was shown a plain function."""
+
+    name: str
+    namespace: str | None = None
+    is_custom: bool = False
+    """The tool takes free text, which the function has as its one parameter, `input`."""
+
+
+@attrs.frozen(kw_only=True)
+class ClientContext:
+    """What a client's request says about the response that it expects."""
+
+    include_usage: bool = False
+    """A Chat client wants usage in a last chunk of its own."""
+    tools: Mapping[str, DeclaredTool] = attrs.field(factory=dict, hash=False)
+    """By the name of the function that the model calls."""
+    approved: Sequence[ToolCall] = ()
+    """Calls of an earlier response that the user agreed to. Each may now get its `ToolOutput`."""
+    denied: Sequence[str] = ()
+    """The ids of the calls that the user refused."""
 
 
 @attrs.frozen
