@@ -1,6 +1,7 @@
 """Checks on the caller's input and its writing as JSON. The errors say where the mistake is."""
 
 import json
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -12,7 +13,21 @@ from .._errors import MisuseError
 
 T = TypeVar("T")
 
+_TTL = re.compile(r"[1-9][0-9]{0,3}[mh]")
 _dumps = partial(json.dumps, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+
+
+class Place(str):
+    """Where a message or an option was given, such as `messages[3]`.
+
+    A subclass stands for what a client posted, and so makes its errors the client's.
+    """
+
+    __slots__ = ()
+
+    def error(self, reason: str, advice: str = "") -> MisuseError:
+        """`reason` follows the place's name. `advice` is for the app, and may name its host."""
+        return MisuseError(f"{self} {reason}{'. ' * bool(advice)}{advice}")
 
 
 def expect(value: object, kind: type[T], where: str) -> T:
@@ -34,19 +49,27 @@ def check_keys(given: Mapping[str, Any], known: Collection[str], where: str) -> 
             raise MisuseError(f"{where} has the unknown key {key!r}; it takes {', '.join(known)}")
 
 
+def check_cache(cache: object, where: str) -> None:
+    if not (isinstance(cache, bool) or (isinstance(cache, str) and _TTL.fullmatch(cache))):
+        raise MisuseError(f'{where} must be a bool, or a time such as "5m" or "1h"')
+
+
 def text_field(given: Mapping[str, Any], key: str, where: str) -> str:
     """The string at `key`. Null or no key at all reads as empty."""
     text = given.get(key) or ""
     return text if isinstance(text, str) else expect(text, str, f"{where}.{key}")
 
 
-def dump_json(value: object, where: str) -> str:
+def json_text(value: object, where: str) -> str:
     """The JSON text of data, which may hold models, attrs classes, dataclasses and dates."""
     with _writing(where):
         try:
             return _dumps(value, default=_as_plain)
         except TypeError:
             return _dumps(_with_plain_keys(value), default=_as_plain)
+
+
+dump_json = json_text
 
 
 def check_json(value: object, where: str) -> None:

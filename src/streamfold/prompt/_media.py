@@ -10,6 +10,7 @@ from typing import ClassVar, Literal, TypeAlias, get_args
 import attrs
 
 from .._errors import MisuseError
+from .._reply import Stored
 from ._checks import expect
 
 MediaKind: TypeAlias = Literal["image", "document", "audio", "video"]
@@ -73,8 +74,8 @@ def _as_base64(data: bytes | bytearray | memoryview | str | None) -> str | None:
     raise MisuseError("data must be the file's bytes, or their base64 text")
 
 
-@attrs.frozen
-class MediaPart:
+@attrs.frozen(getstate_setstate=False)
+class MediaPart(Stored):
     """An image, a document, audio or video, given by one of `data`, `url` and `file_id`.
 
     `data` takes bytes or base64, and holds base64. A `data:` URL becomes `data`. Where the media
@@ -93,6 +94,10 @@ class MediaPart:
     """A document's file name or title, which the model sees."""
     detail: str | None = attrs.field(default=None, kw_only=True)
     """OpenAI's resolution setting for an image. Other vendors don't get it."""
+    context: str | None = attrs.field(default=None, kw_only=True)
+    """What the model should know about a document, such as where it came from."""
+    citations: bool = attrs.field(default=False, kw_only=True)
+    """Ask Claude to cite a document. Other models don't get it."""
 
     def __attrs_post_init__(self) -> None:
         if self.kind not in MEDIA_KINDS:

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias, get_args
 import attrs
 
 from .._errors import MisuseError
-from ._checks import check_keys, expect, expect_mapping
+from ._checks import Place, check_cache, check_keys, expect, expect_mapping
 from ._rules import REASONING_LEVELS, ReasoningLevel
 
 SchemaMode: TypeAlias = Literal["native", "prompt", "tool"]
@@ -28,8 +28,8 @@ class Tool:
     description: str | None = attrs.field(default=None, kw_only=True)
     strict: bool = attrs.field(default=False, kw_only=True)
     """Hold the model to the schema, where the provider can. `parse` checks it in any case."""
-    cache: bool = attrs.field(default=False, kw_only=True)
-    """End a prefix to cache with this tool."""
+    cache: bool | str = attrs.field(default=False, kw_only=True)
+    """End a prefix to cache with this tool. A time, such as `"1h"`, says how long to keep it."""
 
     def __attrs_post_init__(self) -> None:
         if not expect(self.name, str, "a tool's name"):
@@ -41,7 +41,7 @@ class Tool:
             )
         expect(self.description or "", str, "a tool's description")
         expect(self.strict, bool, "a tool's strict")
-        expect(self.cache, bool, "a tool's cache")
+        check_cache(self.cache, "a tool's cache")
 
 
 def _as_tools(tools: Iterable[Tool | Mapping[str, Any]] | None) -> tuple[Tool, ...]:
@@ -98,6 +98,13 @@ class Options:
     """False asks for one call at a time."""
     response_schema: Mapping[str, Any] | None = attrs.field(default=None, hash=False)
     """A JSON Schema to send unchanged, in place of the one that validates the answer."""
+    response_format: Literal["json"] | Mapping[str, Any] | None = attrs.field(
+        default=None, hash=False
+    )
+    """Asks for text that is JSON: any object, or a value of this JSON Schema.
+
+    It is fitted to the model, in a form that leaves a reader of the text nothing to undo.
+    """
     schema_mode: SchemaMode = "native"
     """Where the schema goes: to structured output, into the system prompt, or into a tool."""
     store: bool = False
@@ -105,6 +112,8 @@ class Options:
     extra_body: Mapping[str, Any] | None = attrs.field(default=None, repr=False, hash=False)
     """The vendor's own fields. Objects merge, `tools` are added, and `None` removes a field."""
     extra_headers: Mapping[str, str] | None = attrs.field(default=None, repr=False, hash=False)
+    places: Mapping[str, Place] = attrs.field(factory=dict, repr=False, eq=False)
+    """For each option that a client set, where in its request. `read_request` fills this in."""
 
     def __attrs_post_init__(self) -> None:
         for name, number in [("temperature", self.temperature), ("top_p", self.top_p)]:

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import attrs
 
 from .._reply import OtherContent, ReasoningPart, RefusalPart, TextPart, ToolCall, VendorData
-from ._checks import dump_json
+from ._checks import check_cache, dump_json
 from ._media import MediaPart
 from ._options import Tool
 from ._rules import Rules
@@ -17,6 +17,17 @@ from ._rules import Rules
 @attrs.frozen
 class CacheMark:
     """Ends a prefix to cache. A dialect gets these only if its rules have a `cache_field`."""
+
+    ttl: str | None = None
+    """How long to keep it, such as `"1h"`. By default the provider decides."""
+
+
+def cache_marks(cache: object, where: str) -> tuple[CacheMark, ...]:
+    """The mark, if any, that the `cache` key of a message or a part asks for."""
+    if not cache:
+        return ()
+    check_cache(cache, f"{where}.cache")
+    return (CacheMark(cache if isinstance(cache, str) else None),)
 
 
 Content: TypeAlias = tuple[str | MediaPart | CacheMark, ...]
