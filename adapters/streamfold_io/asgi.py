@@ -1,9 +1,9 @@
 """Serve a stream from a Starlette or FastAPI route, under asyncio or trio."""
 
 import logging
-from collections.abc import AsyncIterable, AsyncIterator, Mapping
+from collections.abc import AsyncIterable, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import anyio
 
@@ -15,27 +15,16 @@ except ModuleNotFoundError as error:
     error.add_note("streamfold_io.asgi needs an extra: pip install 'streamfold[asgi]'")
     raise
 
-from streamfold import (
-    Invalid,
-    Item,
-    KeepAlive,
-    MisuseError,
-    ObjectWriter,
-    Partial,
-    ReplyDone,
-    Reset,
-    StreamfoldError,
-    Valid,
-    Writer,
-)
+from streamfold import MisuseError, Writer
+from streamfold.pacing import Finish, Head, Pacer
+
+from ._serving_async import Relay, check_stream
 
 __all__ = ["StreamResponse"]
 
 EventT = TypeVar("EventT")
 
-_MAX_UNSENT_BYTES = 64 * 1024
-_CLOSE_SECONDS = 5.0
-_LAST_EVENTS = (ReplyDone, Valid, Invalid)
+_CLIENT_LEFT = 499  # nginx's status for it. Only the access log sees this one.
 _log = logging.getLogger(__name__)
 
 
@@ -57,237 +46,74 @@ class StreamResponse(Response):
         frame_rate: float = 30,
         keep_alive: float | None = 15,
     ) -> None:
-        if not isinstance(stream, AsyncIterable):
-            raise MisuseError(
-                "StreamResponse takes a stream of streamfold_io.asyncio or streamfold_io.trio, "
-                f"or another async iterable of events, not {type(stream).__name__}"
-            )
-        if not isinstance(writer, Writer):
-            raise MisuseError(f"writer must be a ReplyWriter or an ObjectWriter, not {writer!r}")
-        if not frame_rate > 0:
-            raise MisuseError(f"frame_rate must be above 0, not {frame_rate!r}")
-        if keep_alive is not None and not keep_alive > 0:
-            raise MisuseError(f"keep_alive must be above 0 seconds, or None, not {keep_alive!r}")
+        check_stream(stream)
+        self._stream = stream
+        self._pacer = Pacer(writer, frame_rate=frame_rate, keep_alive=keep_alive)
+        self._writer = writer
+        self._has_head = False
+        self._finish: Finish | None = None
         self.status_code = 200
         self.background = background
         self.init_headers(writer.headers)
         self.headers.update(headers or {})
-        self._stream = stream
-        self._writer = writer
-        self._frame_seconds = 1 / frame_rate
-        self._keep_alive = keep_alive
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        writer = self._writer
-        if writer.finished:
+        if self._writer.finished:
             raise MisuseError("the writer has ended: each response needs a new one")
-        body = _Body(writer)
-        async with anyio.create_task_group() as helpers:
-            helpers.start_soon(body.pace_previews, self._frame_seconds)
-            if self._keep_alive is not None:
-                helpers.start_soon(body.keep_alive, self._keep_alive)
-            helpers.start_soon(_notice_disconnect, receive, body)
-            async with anyio.create_task_group() as sender:
-                sender.start_soon(self._send, send, body)
-                # In this task, so that the app's generator sees the request's context variables.
-                await body.read(self._stream)
-            helpers.cancel_scope.cancel()
+        relay = Relay(self._stream, self._pacer)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._respond, relay, receive, send)
+            # In this task, so that the app's generator sees the request's context variables.
+            await relay.read()
 
-        error = body.error
-        if error is not None and not _is_the_peers(error):
-            raise error  # For the app's exception handlers, or the server's log.
-        if error is not None:
-            _log.warning("a streamed response failed: %r", error)  # The client is told less.
-        if self.background is not None:
+        if self._pacer.peer_error is not None:  # The client was told less.
+            _log.warning("a streamed response failed: %r", self._pacer.peer_error)
+        if self._pacer.app_error is not None:
+            raise self._pacer.app_error  # For the server's log.
+        if self.background is not None and self._has_head:
             await self.background()
-        if error is not None and body.is_aborted:
-            raise error  # ASGI has no other way to break a connection.
+        if self._finish is not None and self._finish.error is not None:
+            raise self._finish.error
 
-    async def _send(self, send: Send, body: "_Body") -> None:
-        # Since ASGI 2.4, a send to a client that has left raises OSError.
-        with body.sending, suppress(OSError):
-            data = await body.take()
-            if body.has_begun:
-                status, headers = self.status_code, self.raw_headers
-            elif body.error is not None and _is_the_peers(body.error):
-                status, headers, data = self._error_response(body.error)
-            else:
-                return
-            await send({"type": "http.response.start", "status": status, "headers": headers})
-            while not body.is_over:
-                await send({"type": "http.response.body", "body": data, "more_body": True})
-                data = await body.take()
-            await send({"type": "http.response.body", "body": data, "more_body": body.is_aborted})
-        body.abandon()
+    async def _respond(self, relay: Relay, receive: Receive, send: Send) -> None:
+        async with anyio.create_task_group() as sending:
+            sending.start_soon(_cancel_on_disconnect, receive, sending.cancel_scope)
+            with suppress(OSError):  # Since ASGI 2.4, a send to a client that has left raises it.
+                self._finish = await self._send_steps(relay, send)
+            sending.cancel_scope.cancel()
+        relay.abandon()
+        # A server reports a disconnect during the last send too, so that one is not cancelled.
+        with suppress(OSError):
+            if self._finish is None and not self._has_head:
+                # BaseHTTPMiddleware raises if its app returns without a response.
+                await self._send_head(Head(_CLIENT_LEFT, {}), send)
+                await send({"type": "http.response.body"})
+            elif self._finish is not None and self._finish.error is None:
+                await send({"type": "http.response.body"})
 
-    def _error_response(self, error: BaseException) -> tuple[int, list[tuple[bytes, bytes]], bytes]:
-        # What the app set on this response, such as a cookie, goes with the error too.
-        refusal = self._writer.error_response(error)
-        self.headers.update({**refusal.headers, "content-length": str(len(refusal.body))})
-        return refusal.status, self.raw_headers, refusal.body
-
-
-class _Body:
-    """The bytes that are written and not yet sent, and the tasks that add to them.
-
-    A preview waits for its frame, and a later one takes its place. The items that follow it wait
-    with it, so that a client never hears of a value that it has not been shown.
-    """
-
-    def __init__(self, writer: Writer[Any]) -> None:
-        self.has_begun = False
-        """An event or a keep-alive has come, so the status is 200."""
-        self.is_over = False
-        """The last bytes have been taken."""
-        self.sending = anyio.CancelScope()
-        self._reading = anyio.CancelScope()
-        self._writer = writer
-        self._raised: Exception | None = None
-        self._unsent = bytearray()
-        self._held: list[Partial | Item] = []
-        self._last_taken = anyio.current_time()
-        self._written = _Bell()
-        self._taken = _Bell()
-        self._previewed = _Bell()
-
-    @property
-    def error(self) -> BaseException | None:
-        return self._raised or self._writer.error
-
-    @property
-    def is_aborted(self) -> bool:
-        return self.has_begun and isinstance(self._writer, ObjectWriter) and self._writer.must_abort
-
-    async def read(self, stream: AsyncIterable[Any]) -> None:
-        try:
-            with self._reading:
-                events = aiter(stream)
-                try:
-                    await self._read_events(events)
-                finally:
-                    await _close(events)
-                self._release()
-                self._add(self._writer.close())
-        except Exception as error:
-            self._raised = error
-            self._release()
-            self._add(self._writer.fail(error))
-
-    async def take(self) -> bytes:
-        """Wait for bytes to send, or for the response's beginning or end."""
-        await self._written.wait()
-        data = bytes(self._unsent)
-        self._unsent.clear()
-        self._last_taken = anyio.current_time()
-        self.is_over = self._writer.finished
-        self._taken.ring()
-        return data
-
-    def abandon(self) -> None:
-        """Nothing more can be sent. After the ending, a generator may still finish its own work."""
-        if not self.is_over:  # ASGI reports a disconnect after the last send, too.
-            self.sending.cancel()
-        self._unsent.clear()
-        self._taken.ring()
-        if not self._writer.finished:
-            self._reading.cancel()
-
-    async def pace_previews(self, frame_seconds: float) -> None:
+    async def _send_steps(self, relay: Relay, send: Send) -> Finish:
         while True:
-            await self._previewed.wait()
-            while self._unsent:
-                await self._taken.wait_for_next()
-            self._release()
-            await anyio.sleep(frame_seconds)
+            step = await relay.next_step()
+            if isinstance(step, bytes):
+                await send({"type": "http.response.body", "body": step, "more_body": True})
+            elif isinstance(step, Head):
+                await self._send_head(step, send)
+            else:
+                return step
 
-    async def keep_alive(self, seconds: float) -> None:
-        while not self._writer.finished:
-            last_taken = self._last_taken
-            await anyio.sleep_until(last_taken + seconds)
-            if self._last_taken == last_taken and not self._writer.finished:
-                self._begin()
-                self._add(self._writer.keep_alive())
-                self._last_taken = anyio.current_time()
-
-    async def _read_events(self, events: AsyncIterator[Any]) -> None:
-        async for event in events:
-            if isinstance(event, KeepAlive):
-                continue  # Ours follow the client's silence, and not the provider's.
-            self._write(event)
-            if not self.has_begun and self._writer.error is None:
-                self._begin()
-            if self._writer.error is not None and not isinstance(event, _LAST_EVENTS):
-                return  # The writer gave up, so the model's further tokens would be wasted.
-            while len(self._unsent) > _MAX_UNSENT_BYTES and not self._writer.finished:
-                await self._taken.wait_for_next()
-
-    def _write(self, event: object) -> None:
-        if isinstance(event, Partial):
-            self._held[:1] = [event]
-            self._previewed.ring()
-        elif self._held and isinstance(event, Item):
-            self._held.append(event)
-        else:
-            if isinstance(event, (Valid, Invalid)):
-                self._release()
-            elif isinstance(event, Reset) and event.kind != "reasoning":
-                self._held.clear()
-            self._add(self._writer.send(event))
-
-    def _release(self) -> None:
-        held, self._held = self._held, []
-        for event in held:
-            if not self._writer.finished:
-                self._add(self._writer.send(event))
-
-    def _begin(self) -> None:
-        if not self.has_begun:
-            self.has_begun = True
-            self._written.ring()
-
-    def _add(self, data: bytes) -> None:
-        if data or self._writer.finished:
-            self._unsent += data
-            self._written.ring()
+    async def _send_head(self, head: Head, send: Send) -> None:
+        if head.status != 200:
+            # What the app set on this response, such as a cookie, goes with an error too.
+            self.status_code = head.status
+            self.headers.update(head.headers)
+        self._has_head = True
+        await send(
+            {"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers}
+        )
 
 
-class _Bell:
-    """An event that can ring again and again."""
-
-    def __init__(self) -> None:
-        self._has_rung = False
-        self._event: anyio.Event | None = None
-
-    def ring(self) -> None:
-        self._has_rung = True
-        if self._event is not None:
-            self._event.set()
-            self._event = None
-
-    async def wait(self) -> None:
-        """Return once it has rung since the last `wait` returned."""
-        if not self._has_rung:
-            await self.wait_for_next()
-        self._has_rung = False
-
-    async def wait_for_next(self) -> None:
-        self._event = self._event or anyio.Event()
-        await self._event.wait()
-
-
-async def _notice_disconnect(receive: Receive, body: _Body) -> None:
+async def _cancel_on_disconnect(receive: Receive, sending: anyio.CancelScope) -> None:
     # A send would tell too, but while the model is silent there is none.
     while (await receive())["type"] != "http.disconnect":
         pass
-    body.abandon()
-
-
-async def _close(events: AsyncIterator[Any]) -> None:
-    if aclose := getattr(events, "aclose", None):
-        with anyio.move_on_after(_CLOSE_SECONDS, shield=True):
-            await aclose()
-
-
-def _is_the_peers(error: BaseException) -> bool:
-    """Whether the provider, the model or the client is at fault, and not the app."""
-    return isinstance(error, StreamfoldError) and not isinstance(error, MisuseError)
+    sending.cancel()

@@ -174,12 +174,13 @@ def test_text_flows_while_the_model_stalls_and_leaving_closes_its_stream(ask, se
 @pytest.mark.parametrize("script", [[], [provider.head()]], ids=["no headers", "no event"])
 def test_leaving_before_the_first_event_closes_the_models_stream(city, server, site, script, path):
     server.play([*script, stall])
-    site.route, site.ended = city(), threading.Event()
+    site.route, site.ended, site.raised = city(), threading.Event(), []
     with contextlib.closing(HTTPConnection("127.0.0.1", site.http.base_url.port)) as connection:
         connection.request("POST", path)
         wait_until(lambda: server.requests)
     wait_until(server.all_closed)
     assert site.ended.wait(PATIENCE)
+    assert site.raised == []
 
 
 def test_previews_come_at_the_frame_rate_and_the_last_shows_during_a_stall(ask, city, server):
