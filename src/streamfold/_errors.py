@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import copyreg
 from collections.abc import Iterable
+from functools import cached_property
 from typing import Any
 
 import attrs
 
+from ._error_kinds import ErrorKind, classify, wait_in_body
 from ._json.paths import Path, format_path
 
 
@@ -52,7 +54,10 @@ class LimitError(StreamfoldError):
 
 
 class ProviderError(StreamfoldError):
-    """The provider reported a failure, as an HTTP status or inside the stream."""
+    """The provider reported a failure, as an HTTP status or inside the stream.
+
+    `kind` and `retry_after` are read from the other arguments, unless they are given.
+    """
 
     def __init__(
         self,
@@ -63,6 +68,8 @@ class ProviderError(StreamfoldError):
         retryable: bool = False,
         request_id: str | None = None,
         native: Any = None,
+        kind: ErrorKind | None = None,
+        retry_after: float | None = None,
     ) -> None:
         super().__init__(message)
         self.message = message
@@ -71,6 +78,22 @@ class ProviderError(StreamfoldError):
         self.retryable = retryable
         self.request_id = request_id
         self.native = native
+        if kind is not None:
+            self.kind = kind
+        if retry_after is not None:
+            self.retry_after = retry_after
+
+    # These two are worked out when first read, so an error that was pickled without them has them.
+
+    @cached_property
+    def kind(self) -> ErrorKind:
+        """What went wrong, in the same words for every provider."""
+        return classify(str(self.message), self.status, self.code, self.native)
+
+    @cached_property
+    def retry_after(self) -> float | None:
+        """The seconds that the provider asks the caller to wait, if it says."""
+        return wait_in_body(str(self.message), self.native)
 
 
 class RefusalError(StreamfoldError):

@@ -9,23 +9,18 @@ import msgspec
 
 from ._errors import ProviderError
 
-# Vendors' names for a passing condition, in lower case and without underscores.
+# Vendors' codes for a passing fault of no particular kind, in lower case and without underscores.
 _TRANSIENT = (
     "aborted",
     "apierror",
     "deadlineexceeded",
     "internal",
-    "modelnotready",
     "modelstreamerror",
-    "overloaded",
-    "ratelimit",
-    "resourceexhausted",
     "servererror",
-    "throttling",
     "timeout",
-    "toomanyrequests",
     "unavailable",
 )
+_REPORT_FIELDS = ("error", "errors", "base_resp")
 # Where a report has its words, or another report. The first that has any counts.
 _CAUSE_FIELDS = (
     "error",
@@ -40,6 +35,8 @@ _CAUSE_FIELDS = (
     "error_message",
     "error_msg",
     "reason",
+    "base_resp",
+    "status_msg",
 )
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
 MAX_SUMMARY_CHARS = 500
@@ -56,32 +53,41 @@ def provider_error(
     `status` and `code` are for what arrived outside the body, such as in a header.
     """
     outer = _first_object(body)  # Gemini wraps it in an array.
-    inner = _first_object(outer.get("error")) or _first_object(outer.get("errors")) or outer
+    inner = next(filter(None, (_first_object(outer.get(name)) for name in _REPORT_FIELDS)), outer)
 
     names = [code, inner.get("code"), inner.get("type"), inner.get("status")]
+    if "status_msg" in inner:  # MiniMax's `status_code` is a code of its own, such as 1008.
+        names.append(inner.get("status_code"))
     codes = [name for name in names if type(name) in (str, int) and name not in ("", "error")]
     if status is None:
         status = next(filter(None, map(_as_status, [inner.get("status_code"), *codes])), None)
-    if status is None:
-        words = " ".join(map(str, codes)).lower().replace("_", "")
-        retryable = any(word in words for word in _TRANSIENT)
-    else:
-        retryable = status in (408, 409, 429) or status >= 500  # As in the vendors' SDKs.
     # Google's `code` only repeats the HTTP status. Its `status` has the word.
     if code is None and _as_status(inner.get("code")) and inner.get("status") in codes:
         codes.insert(0, inner["status"])
 
     message = _find_cause(body, 0) or json.dumps(body, default=repr)[:_MAX_MESSAGE_CHARS]
     request_id = outer.get("request_id")
-    return ProviderError(
+    error = ProviderError(
         # Half a surrogate pair would make the message impossible to print.
         message.encode(errors="replace").decode(),
         status=status,
         code=codes[0] if codes else None,
-        retryable=retryable,
         request_id=request_id if isinstance(request_id, str) else None,
         native=body,
     )
+    error.retryable = _may_pass(error, codes)
+    return error
+
+
+def _may_pass(error: ProviderError, codes: list[Any]) -> bool:
+    """Whether the same request may succeed later."""
+    if error.kind != "other":
+        # With 413, Groq says that this one request is over the limit for a whole minute.
+        return error.kind in ("rate-limit", "overloaded") and error.status != 413
+    if error.status is not None:
+        return error.status in (408, 409, 429) or error.status >= 500  # As in the vendors' SDKs.
+    words = " ".join(map(str, codes)).lower().replace("_", "")
+    return any(word in words for word in _TRANSIENT)
 
 
 def find_request_id(headers: Mapping[str, str]) -> str | None:

@@ -10,6 +10,7 @@ from urllib.parse import unquote, unquote_to_bytes, urlsplit
 
 import msgspec
 
+from .._error_kinds import find_retry_after
 from .._errors import ProviderError
 from .._provider_errors import MAX_SUMMARY_CHARS, find_request_id, provider_error, summarize
 from .._secrets import redact, worth_hiding
@@ -37,11 +38,17 @@ _PUBLIC_NAMES = frozenset(
 
 
 def http_error(
-    status: int, headers: Mapping[str, str], body: bytes, *, secrets: Iterable[str | None] = ()
+    status: int,
+    headers: Mapping[str, str],
+    body: bytes,
+    *,
+    secrets: Iterable[str | None] = (),
+    now: float | None = None,
 ) -> ProviderError:
     """Build the error for a status other than 2xx. The body may be cut short, or not be JSON.
 
     Some servers quote the request's key back. Wherever one of `secrets` appears, it is hidden.
+    A `Retry-After` that is a date counts from the Unix time `now`, or the response's `Date`.
     """
     hidden = worth_hiding(secrets)
     headers = {name.lower(): value for name, value in headers.items()}
@@ -49,7 +56,9 @@ def http_error(
     text = redact(body[:MAX_ERROR_BODY_BYTES].decode(json.detect_encoding(body), "replace"), hidden)
 
     if 300 <= status < 400:
-        error = ProviderError(_describe_redirect(status, headers.get("location")), status=status)
+        error = ProviderError(
+            _describe_redirect(status, headers.get("location")), status=status, kind="other"
+        )
     else:
         # AWS appends a namespace, as in "ThrottlingException:http://internal.amazon.com/".
         code = headers.get("x-amzn-errortype", "").partition(":")[0] or None
@@ -57,6 +66,8 @@ def http_error(
         verdict = headers.get("x-should-retry")
         if verdict in ("true", "false"):
             error.retryable = verdict == "true"
+        if (seconds := find_retry_after(headers, now)) is not None:
+            error.retry_after = seconds
 
     error.request_id = find_request_id(headers) or error.request_id
     error.add_note(
