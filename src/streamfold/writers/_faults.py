@@ -1,17 +1,19 @@
 """What a client is told of a failure.
 
-A provider's message can name an account, and an app's own exception can hold anything. So a client
-gets the kind of error and a fixed sentence, unless the error is about what the client itself sent
-or was shown.
+A provider's message can name an account, and an app's exception or validator can say anything. So a
+client gets the kind of error and a fixed sentence, unless the error is about what it sent itself.
 """
 
 from __future__ import annotations
 
+import math
 from typing import Final
 
 import attrs
 
 from .._errors import (
+    ErrorKind,
+    InvalidJSONError,
     LimitError,
     PendingCallsError,
     ProtocolError,
@@ -23,16 +25,8 @@ from .._errors import (
     TransportError,
     TruncatedError,
 )
-from .._json.paths import Path, format_path
-
-
-class HistoryError(StreamfoldError):
-    """The messages that a client posted are malformed or not allowed. `path` is the place."""
-
-    def __init__(self, path: Path, reason: str) -> None:
-        super().__init__(f"{format_path(('messages', *path))}: {reason}")
-        self.path = path
-        self.reason = reason
+from .._json.paths import format_path
+from ..prompt._place import HistoryError as HistoryError  # Old pickles name it here.
 
 
 @attrs.frozen
@@ -44,6 +38,15 @@ class Fault:
     status: int = 502
     """What the HTTP status would be, had the response not begun."""
     retryable: bool = False
+    provider_kind: ErrorKind = "other"
+    """`ProviderError.kind`, if the failure is the provider's."""
+    retry_after: int | None = None
+    """The seconds that the provider asked to wait, rounded up."""
+
+    @property
+    def code(self) -> str:
+        """One word for a program to match: `provider_kind` if that is known, or else `kind`."""
+        return self.kind if self.provider_kind == "other" else self.provider_kind
 
 
 @attrs.frozen
@@ -55,10 +58,12 @@ class ErrorResponse:
     body: bytes
 
 
-# A subclass stands before its base. With no sentence, the error's own message is shown.
-_KINDS: Final[list[tuple[type[StreamfoldError], int, bool, str | None]]] = [
+# The status, whether to try again, and the sentence. A subclass stands before its base. With no
+# sentence the error's own message is shown, which holds only streamfold's words.
+_ERRORS: Final[list[tuple[type[StreamfoldError], int, bool, str | None]]] = [
     (HistoryError, 400, False, None),
-    (SchemaValidationError, 502, False, None),
+    (InvalidJSONError, 502, False, None),
+    (SchemaValidationError, 502, False, "the answer does not fit the schema"),
     (LimitError, 502, False, None),
     (TokenLimitError, 502, False, "the model reached its token limit"),
     (TruncatedError, 502, True, "the reply was cut off before its end"),
@@ -67,39 +72,55 @@ _KINDS: Final[list[tuple[type[StreamfoldError], int, bool, str | None]]] = [
     (RefusalError, 502, False, "the model refused, or a content filter stopped it"),
     (PendingCallsError, 502, False, "the model called tools in place of answering"),
 ]
-_TOO_BUSY: Final = "the model's provider is overloaded"
-# Any other status, such as a 401, is about the server's account and not about the client's.
-_PASSED_ON: Final = {
+_PROVIDER_KINDS: Final[dict[ErrorKind, tuple[int, str]]] = {
+    # Agents match words too: the first are Anthropic's for an overflow, and the last are OpenAI's.
+    "context-length": (400, "prompt is too long: the input exceeds the context window"),
+    "quota": (429, "the server has exceeded its quota with the model's provider"),
+    "rate-limit": (429, "the provider's rate limit was reached"),
+    # A 401 would tell the client that its own key is wrong.
+    "auth": (502, "the model's provider refused the server's credentials"),
+    "overloaded": (503, "the model's provider is overloaded"),
+}
+_PROVIDER_STATUSES: Final = {
     400: (400, "the model's provider refused the request"),
     413: (413, "the request is too large for the model's provider"),
     422: (400, "the model's provider refused the request"),
-    429: (429, "the provider's rate limit was reached"),
-    503: (503, _TOO_BUSY),
-    529: (503, _TOO_BUSY),
 }
-# An error inside a stream has a code and no status.
-_CODES: Final = {
-    "invalidrequest": 400,
-    "overloaded": 503,
-    "ratelimit": 429,
-    "resourceexhausted": 429,
-    "throttling": 429,
-    "unavailable": 503,
-}
+_MAX_PATHS: Final = 10
 
 
 def plain_body(fault: Fault) -> object:
     """The body of an HTTP error, for a format that has no shape of its own."""
-    return {"error": {"type": fault.kind, "message": fault.message}}
+    return {"error": {"type": fault.kind, "code": fault.code, "message": fault.message}}
 
 
 def fault_of(error: BaseException) -> Fault:
     if isinstance(error, ProviderError):
-        code = str(error.code).lower().replace("_", "")
-        status = error.status or next((_CODES[word] for word in _CODES if word in code), 502)
-        status, words = _PASSED_ON.get(status, (502, "the model's provider reported a failure"))
-        return Fault("ProviderError", f"ProviderError: {words}", status, error.retryable)
-    for cls, status, retryable, sentence in _KINDS:
+        return _provider_fault(error)
+    for cls, status, retryable, sentence in _ERRORS:
         if isinstance(error, cls):
-            return Fault(cls.__name__, f"{cls.__name__}: {sentence or error}", status, retryable)
+            words = f"{sentence}{_places(error)}" if sentence else error
+            return Fault(cls.__name__, f"{cls.__name__}: {words}", status, retryable)
     return Fault("ServerError", "ServerError: the server failed", 500)
+
+
+def _provider_fault(error: ProviderError) -> Fault:
+    # An error inside a stream has a code and no status.
+    is_refusal = "invalidrequest" in str(error.code).lower().replace("_", "")
+    status, words = _PROVIDER_KINDS.get(error.kind) or _PROVIDER_STATUSES.get(
+        error.status or (400 if is_refusal else 502),
+        (502, "the model's provider reported a failure"),
+    )
+    wait = error.retry_after
+    seconds = math.ceil(wait) if wait is not None and 0 <= wait < math.inf else None
+    if seconds is not None:
+        words += f"; try again in {seconds}s"  # Inside a stream, Codex reads the delay from here.
+    message = f"ProviderError: {words}"
+    return Fault("ProviderError", message, status, error.retryable, error.kind, seconds)
+
+
+def _places(error: StreamfoldError) -> str:
+    """Where a value is wrong, and not why: a validator's words are the app's own."""
+    issues = error.issues if isinstance(error, SchemaValidationError) else ()
+    paths = dict.fromkeys(format_path(issue.path) for issue in issues[:_MAX_PATHS] if issue.path)
+    return f" at {', '.join(paths)}" if paths else ""

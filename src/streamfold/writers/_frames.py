@@ -33,3 +33,9 @@ def frame(value: object, event: str = "") -> bytes:
     """One server-sent event whose data is `value` as JSON."""
     head = b"event: " + event.encode() + b"\ndata: " if event else b"data: "
     return head + encode_json(value) + b"\n\n"
+
+
+def raw_json(text: str) -> msgspec.Raw:
+    """JSON text to put in a frame as it is, so that no digit is lost."""
+    line = text.replace("\r", " ").replace("\n", " ")  # In JSON, a line break is only a blank.
+    return msgspec.Raw(line.encode(errors="backslashreplace"))

@@ -99,7 +99,7 @@ class ObjectWriter(Writer[ObjectEvent[Any]]):
             data = self._format.valid(event)
         except ProtocolError as error:
             return self.fail(error)
-        self._finished = True
+        self._finish()
         return data
 
     def _write_fault(self, fault: Fault) -> bytes:

@@ -21,10 +21,10 @@ from .._events import (
 )
 from .._reply import Choice, FinishReason, OtherContent, Reply, ToolCall, Usage
 from ._choice import ChoiceWriter, Output
-from ._faults import Fault
+from ._faults import ErrorResponse, Fault
 from ._frames import encode_json
 from ._span import Span
-from ._values import Ending, ToolOutput
+from ._values import CustomEvent, Ending, ToolOutput
 from ._writer import Writer
 from .formats import ReplyFormat, format_named
 
@@ -42,7 +42,7 @@ _IN_A_CHOICE = (
 
 
 @final
-class ReplyWriter(Writer[ReplyEvent | ToolOutput]):
+class ReplyWriter(Writer[ReplyEvent | ToolOutput | CustomEvent]):
     """Writes reply events as "openai-chat", "anthropic", "openai-responses", "vercel-ui", "ag-ui".
 
     `id` and `model` replace the reply's own. `thread_id` is AG-UI's, and `created` is the time in
@@ -79,7 +79,7 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput]):
         self._hot: Span | None = None
         self._hot_type: object = None
 
-    def _write(self, event: ReplyEvent | ToolOutput) -> bytes:
+    def _write(self, event: ReplyEvent | ToolOutput | CustomEvent) -> bytes:
         span = self._hot
         if span is not None and type(event) is self._hot_type:
             text = _continuation(span, event)
@@ -109,6 +109,11 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput]):
             self._end_reply(event.reply)
         elif isinstance(event, KeepAlive):
             self._output.pieces.append(self._format.keep_alive())
+        elif isinstance(event, CustomEvent):
+            data = self._format.custom(event)
+            if data and not self._key:
+                self._begin(ReplyStart())
+            self._output.pieces.append(data)
         elif isinstance(event, ToolOutput):
             self._write_result(event)
         else:
@@ -205,7 +210,7 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput]):
         self._hot = None
         if not self._format.several_replies:
             self._output.pieces.append(self._format.end(self._endings))
-            self._finished = True
+            self._finish()
 
     def _write_result(self, result: ToolOutput) -> None:
         span = self._choices[0].answer(result.call) if self._choices else None
@@ -219,10 +224,11 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput]):
 
     def _write_ending(self) -> bytes:
         try:
-            return self._format.end(self._endings)
+            data = self._format.end(self._endings)
         except StreamfoldError as error:
-            self._finished = False
             return self.fail(error)
+        self._finish()
+        return data
 
     def _write_fault(self, fault: Fault) -> bytes:
         if not self._key:
@@ -233,8 +239,8 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput]):
     def _write_keep_alive(self) -> bytes:
         return self._format.keep_alive()
 
-    def _error_body(self, fault: Fault) -> object:
-        return self._format.error_body(fault)
+    def _refusal(self, fault: Fault, headers: dict[str, str]) -> ErrorResponse:
+        return self._format.error_response(fault, headers)
 
 
 def _continuation(span: Span, event: object) -> str:

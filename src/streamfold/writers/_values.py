@@ -9,21 +9,8 @@ import attrs
 
 from .._errors import MisuseError
 from .._reply import FinishReason, ToolCall, Usage
+from ..prompt import ToolOutput as ToolOutput  # Old pickles name it here.
 from ._span import Span
-
-
-@attrs.frozen
-class ToolOutput:
-    """What a tool returned, as an event for the two browser formats.
-
-    `call` is the `ToolCall` or its id. `output` is text, or any value that has a JSON form.
-    """
-
-    type: ClassVar[Literal["tool-output"]] = "tool-output"
-
-    call: ToolCall | str
-    output: Any = attrs.field(hash=False)
-    is_error: bool = False
 
 
 @attrs.frozen

@@ -6,8 +6,9 @@ the format's own success or its own error, and nothing follows it.
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Callable
-from typing import Generic, TypeVar
+from typing import Final, Generic, TypeVar
 
 import attrs
 
@@ -17,73 +18,99 @@ from ._frames import SSE_COMMENT, SSE_HEADERS, encode_json
 
 EventT = TypeVar("EventT")
 
+# OpenAI's Node SDK takes a longer `Retry-After` for none, and tries again within a second.
+_LONGEST_RETRY_SECONDS: Final = 60
+
+
+class _State(enum.Enum):
+    OPEN = enum.auto()
+    ENDED = enum.auto()
+    GAVE_UP = enum.auto()
+    """It failed inside `send`. The caller can't know, so its later events are no misuse."""
+
+
+_OPEN: Final = _State.OPEN
+
 
 class Writer(Generic[EventT]):
-    """The base of `ReplyWriter` and `ObjectWriter`. Each method returns the bytes to send."""
+    """The base of `ReplyWriter` and `ObjectWriter`. Each method returns the bytes to send.
+
+    A writer can't be subclassed. For a format of your own, subclass `ReplyFormat`.
+    """
 
     headers: dict[str, str]
     """The response's HTTP headers."""
 
     def __init__(self, describe_error: Callable[[BaseException], str] | None = None) -> None:
+        if not type(self).__module__.startswith("streamfold."):
+            # Compiled classes refuse it, so both builds do.
+            raise TypeError("a writer can't be subclassed; subclass ReplyFormat, or wrap a writer")
         self.headers = dict(SSE_HEADERS)
         self._describe_error = describe_error
         self._error: BaseException | None = None
-        self._finished = False
-        self._gave_up = False
+        self._state = _OPEN
 
     @property
     def finished(self) -> bool:
         """The body has its ending, and needs no more events."""
-        return self._finished
+        return self._state is not _OPEN
 
     @property
     def error(self) -> BaseException | None:
         """The failure that ended the body, with all that the client was not told."""
         return self._error
 
+    @property
+    def must_abort(self) -> bool:
+        """The body failed in a format with no error of its own, so break the connection."""
+        return False
+
     def send(self, event: EventT) -> bytes:
         """Write an event. Raises `MisuseError` after the ending.
 
         If the format can't express the event, this writes a failure, and later events are dropped.
         """
-        if not self._finished:
+        if self._state is _OPEN:
             return self._write(event)
-        if self._gave_up:
+        if self._state is _State.GAVE_UP:
             return b""
         raise MisuseError("an event was sent after the ending")
 
     def keep_alive(self) -> bytes:
         """Bytes that the format's clients ignore, for a silence that a proxy might cut short."""
-        return b"" if self._finished else self._write_keep_alive()
+        return b"" if self.finished else self._write_keep_alive()
 
     def close(self) -> bytes:
         """End the body. Before the last event, that is a failure. After the ending, it is empty."""
-        if not self._finished and self._is_whole():
-            self._finished = True
+        if not self.finished and self._is_whole():
             return self._write_ending()
         return self.fail(TruncatedError("the writer was closed before the last event"))
 
     def fail(self, error: BaseException) -> bytes:
         """End the body with the format's own error. After the ending, this is empty."""
-        self._gave_up = False
-        if self._finished:
+        was_finished = self.finished
+        self._finish()
+        if was_finished:
             return b""
-        self._finished = True
         self._error = error
         return self._write_fault(self._fault(error))
 
     def error_response(self, error: BaseException) -> ErrorResponse:
         """The HTTP error to send in place of the stream, if none of the stream was sent yet."""
         fault = self._fault(error)
-        # Both vendors' SDKs obey this header, and would otherwise try again after any 5xx.
-        retry = "true" if fault.retryable else "false"
-        headers = {"content-type": "application/json", "x-should-retry": retry}
-        return ErrorResponse(fault.status, headers, encode_json(self._error_body(fault)))
+        # Both vendors' SDKs obey `x-should-retry`, and would otherwise try again after any 5xx.
+        retry = fault.retryable and (fault.retry_after or 0) <= _LONGEST_RETRY_SECONDS
+        headers = {"content-type": "application/json", "x-should-retry": str(retry).lower()}
+        if fault.retry_after is not None:
+            headers["retry-after"] = str(fault.retry_after)
+        return self._refusal(fault, headers)
+
+    def _finish(self) -> None:
+        self._state = _State.ENDED
 
     def _give_up(self, error: BaseException) -> bytes:
-        """Fail from inside `send`. The caller can't know, so its later events are no misuse."""
         data = self.fail(error)
-        self._gave_up = True
+        self._state = _State.GAVE_UP
         return data
 
     def _fault(self, error: BaseException) -> Fault:
@@ -92,7 +119,7 @@ class Writer(Generic[EventT]):
         return fault if describe is None else attrs.evolve(fault, message=describe(error))
 
     def _write(self, event: EventT) -> bytes:
-        """Write one event. Set `_finished` if that was the ending."""
+        """Write one event. Call `_finish` if that was the ending."""
         raise NotImplementedError
 
     def _is_whole(self) -> bool:
@@ -100,6 +127,7 @@ class Writer(Generic[EventT]):
         return False
 
     def _write_ending(self) -> bytes:
+        """Write the success and call `_finish`, or fail."""
         raise NotImplementedError
 
     def _write_fault(self, fault: Fault) -> bytes:
@@ -108,5 +136,5 @@ class Writer(Generic[EventT]):
     def _write_keep_alive(self) -> bytes:
         return SSE_COMMENT
 
-    def _error_body(self, fault: Fault) -> object:
-        return plain_body(fault)
+    def _refusal(self, fault: Fault, headers: dict[str, str]) -> ErrorResponse:
+        return ErrorResponse(fault.status, headers, encode_json(plain_body(fault)))

@@ -7,19 +7,20 @@ from collections.abc import Sequence
 
 from ..._errors import TruncatedError
 from ..._events import ReplyStart
+from ..._json.fields import present
 from .._faults import Fault
 from .._frames import frame
 from .._span import CALL, Span
 from .._tokens import part_token, reply_token
-from .._values import Ending, ToolOutput
+from .._values import CustomEvent, Ending, ToolOutput
 from ._format import (
     HOLE,
     ReplyFormat,
     browser_usage,
     check_ending,
+    custom_data,
     has_cut_call,
     is_success,
-    known,
     output_text,
     set_template,
 )
@@ -112,6 +113,9 @@ class AgUiFormat(ReplyFormat):
             metadata={"isError": True} if result.is_error else None,
         )
 
+    def custom(self, event: CustomEvent) -> bytes:
+        return _event("CUSTOM", name=event.name, value=custom_data(event))
+
     def end(self, endings: Sequence[Ending]) -> bytes:
         ending = endings[0]
         # No field holds a finish reason, so a reply that was stopped would pass for a whole one.
@@ -121,11 +125,11 @@ class AgUiFormat(ReplyFormat):
         return _event("RUN_FINISHED", **self._run, usage=self._usage)
 
     def fail(self, fault: Fault) -> bytes:
-        return _event("RUN_ERROR", message=fault.message, code=fault.kind, usage=self._usage)
+        return _event("RUN_ERROR", message=fault.message, code=fault.code, usage=self._usage)
 
     def _count(self, ending: Ending) -> None:
         if ending.usage is not None:
-            self._usage = [known(model=self._model, **browser_usage(ending.usage))]
+            self._usage = [present(model=self._model, **browser_usage(ending.usage))]
 
     def _end_text(self) -> bytes:
         was_open, self._is_text_open = self._is_text_open, False
@@ -139,7 +143,7 @@ def original_id(id: str) -> str:
 
 
 def _event(kind: str, /, **fields: object) -> bytes:
-    return frame(known(type=kind, **fields))
+    return frame(present(type=kind, **fields))
 
 
 def _payload(kind: str, /, **place: str) -> dict[str, str]:

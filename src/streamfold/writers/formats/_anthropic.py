@@ -8,12 +8,13 @@ from typing import Any
 from ..._errors import ProtocolError
 from ..._events import ReplyStart
 from ..._reply import FinishReason, OtherContent, ToolCall, Usage
+from ..._json.fields import present
 from .._faults import Fault
 from .._frames import encode_json, frame
 from .._span import CALL, Span
 from .._tokens import input_of, part_token, reply_token
 from .._values import Ending
-from ._format import HOLE, ReplyFormat, check_ending, has_cut_call, is_json, known, set_template
+from ._format import HOLE, ReplyFormat, check_ending, has_cut_call, is_json, set_template
 
 DIALECT = "anthropic"
 
@@ -157,10 +158,10 @@ def _stop_reason(ending: Ending) -> str | None:
 def _usage(usage: Usage | None) -> dict[str, Any]:
     usage = usage or Usage()
     cached = (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
-    return known(
+    return present(
         input_tokens=None if usage.input_tokens is None else max(usage.input_tokens - cached, 0),
         output_tokens=usage.output_tokens or 0,
         cache_read_input_tokens=usage.cache_read_tokens,
         cache_creation_input_tokens=usage.cache_write_tokens,
-        output_tokens_details=known(thinking_tokens=usage.reasoning_tokens) or None,
+        output_tokens_details=present(thinking_tokens=usage.reasoning_tokens) or None,
     )

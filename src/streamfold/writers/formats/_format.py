@@ -9,11 +9,12 @@ from ..._errors import MisuseError, StreamfoldError
 from ..._events import ReplyStart
 from ..._reply import Choice, FinishReason, Reply, ToolCall, Usage
 from ...partial._strict import check_json
-from ...prompt import dump_json
-from .._faults import Fault, plain_body
-from .._frames import SSE_COMMENT, encode_json, frame
+from ...prompt import json_text
+from ..._json.fields import present
+from .._faults import ErrorResponse, Fault, plain_body
+from .._frames import SSE_COMMENT, encode_json, frame, raw_json
 from .._span import CALL, Span
-from .._values import Ending, ToolOutput
+from .._values import CustomEvent, Ending, ToolOutput
 
 HOLE = "\0"
 """Stands for the delta in a frame that is given to `set_template`."""
@@ -80,6 +81,10 @@ class ReplyFormat:
         """What the tool of a closed span returned."""
         raise MisuseError("this format has no place for a tool's result")
 
+    def custom(self, event: CustomEvent) -> bytes:
+        """The app's own event, which may come at any time. By default it is dropped."""
+        return b""
+
     def end(self, endings: Sequence[Ending]) -> bytes:
         """The response is whole. There is an ending for each choice of its last reply."""
         raise NotImplementedError
@@ -95,6 +100,10 @@ class ReplyFormat:
     def error_body(self, fault: Fault) -> object:
         """The JSON body of an HTTP error."""
         return plain_body(fault)
+
+    def error_response(self, fault: Fault, headers: dict[str, str]) -> ErrorResponse:
+        """The HTTP error. `headers` has its content type, and says whether and when to retry."""
+        return ErrorResponse(fault.status, headers, encode_json(self.error_body(fault)))
 
 
 def set_template(span: Span, payload: object, event: str = "") -> None:
@@ -133,16 +142,16 @@ def output_text(result: ToolOutput) -> str:
 
 def output_json(result: ToolOutput) -> str:
     """As a request would write it, so that the next turn shows the model the same result."""
-    return dump_json(result.output, "a tool's output")
+    return json_text(result.output, "a tool's output")
 
 
-def known(**fields: object) -> dict[str, Any]:
-    """Clients refuse a null where a field is optional."""
-    return {name: value for name, value in fields.items() if value is not None}
+def custom_data(event: CustomEvent) -> object:
+    """The data of the app's own event, ready for `frame`."""
+    return raw_json(json_text(event.data, "a CustomEvent's data"))
 
 
 def browser_usage(usage: Usage) -> dict[str, int]:
-    return known(
+    return present(
         inputTokens=usage.input_tokens,
         outputTokens=usage.output_tokens,
         totalTokens=usage.total_tokens,
@@ -152,7 +161,16 @@ def browser_usage(usage: Usage) -> dict[str, int]:
     )
 
 
+_OPENAI_TYPES = {400: "invalid_request_error", 413: "invalid_request_error"}
+_OPENAI_ERRORS = {
+    "context-length": ("invalid_request_error", "context_length_exceeded"),
+    "quota": ("insufficient_quota", "insufficient_quota"),
+    "rate-limit": ("rate_limit_error", "rate_limit_exceeded"),
+    "overloaded": ("server_error", "server_is_overloaded"),
+}
+
+
 def openai_error(fault: Fault) -> dict[str, Any]:
-    kinds = {400: "invalid_request_error", 413: "invalid_request_error", 429: "rate_limit_error"}
-    kind = kinds.get(fault.status, "server_error")
-    return {"message": fault.message, "type": kind, "param": None, "code": fault.kind}
+    other = _OPENAI_TYPES.get(fault.status, "server_error"), fault.code
+    kind, code = _OPENAI_ERRORS.get(fault.provider_kind, other)
+    return {"message": fault.message, "type": kind, "param": None, "code": code}

@@ -11,12 +11,13 @@ from typing import Any
 
 from ..._events import ReplyStart
 from ..._reply import FinishReason, ReasoningPart, Usage
+from ..._json.fields import present
 from .._faults import Fault
 from .._frames import SSE_DONE, frame
 from .._span import CALL, Span
 from .._tokens import part_token, reply_token
 from .._values import Ending
-from ._format import HOLE, ReplyFormat, check_ending, is_success, known, openai_error, set_template
+from ._format import HOLE, ReplyFormat, check_ending, is_success, openai_error, set_template
 
 DIALECT = "openai-chat"
 OPAQUE_FIELDS = ("reasoning_details", "reasoning_opaque", "thinking_blocks", "extra_content")
@@ -135,18 +136,18 @@ def _finish(ending: Ending) -> dict[str, str]:
         check_ending(ending)
     if reason in (FinishReason.CONTINUATION, FinishReason.UNFINISHED, FinishReason.REFUSAL):
         # The nearest word, with the true one where OpenRouter puts it.
-        return known(finish_reason=_WORDS[reason], native_finish_reason=ending.word)
+        return present(finish_reason=_WORDS[reason], native_finish_reason=ending.word)
     return {"finish_reason": _WORDS[reason]}
 
 
 def _usage(usage: Usage) -> dict[str, Any]:
-    cache = known(
+    cache = present(
         cached_tokens=usage.cache_read_tokens, cache_write_tokens=usage.cache_write_tokens
     )
-    return known(
+    return present(
         prompt_tokens=usage.input_tokens,
         completion_tokens=usage.output_tokens,
         total_tokens=usage.total_tokens,
         prompt_tokens_details=cache or None,
-        completion_tokens_details=known(reasoning_tokens=usage.reasoning_tokens) or None,
+        completion_tokens_details=present(reasoning_tokens=usage.reasoning_tokens) or None,
     )

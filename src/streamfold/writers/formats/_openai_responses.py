@@ -12,12 +12,13 @@ from typing import Any
 from ..._events import ReplyStart
 from ..._json.text import TextBuffer
 from ..._reply import FinishReason, OtherContent, Usage
+from ..._json.fields import present
 from .._faults import Fault
 from .._frames import SSE_DONE, encode_json, frame
 from .._span import CALL, Span
 from .._tokens import part_token, reply_token
 from .._values import Ending
-from ._format import HOLE, ReplyFormat, has_cut_call, is_success, known, openai_error
+from ._format import HOLE, ReplyFormat, has_cut_call, is_success, openai_error
 
 DIALECT = "openai-responses"
 
@@ -142,7 +143,7 @@ class ResponsesFormat(ReplyFormat):
             data += self._part_event(span, "done", part)
         is_last = _restore(span, item)
         if span.kind == "reasoning" and span.own_data(DIALECT) is None:
-            item |= known(encrypted_content=part_token(span) or None)
+            item |= present(encrypted_content=part_token(span) or None)
             is_last = True
         return data + self._end_item() if is_last else data
 
@@ -273,7 +274,7 @@ def _usage(usage: Usage | None) -> dict[str, Any] | None:
     counts = usage.input_tokens or 0, usage.output_tokens or 0
     return {
         "input_tokens": counts[0],
-        "input_tokens_details": known(
+        "input_tokens_details": present(
             cached_tokens=usage.cache_read_tokens or 0, cache_write_tokens=usage.cache_write_tokens
         ),
         "output_tokens": counts[1],

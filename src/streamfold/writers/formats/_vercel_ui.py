@@ -9,17 +9,18 @@ import msgspec
 
 from ..._events import ReplyStart
 from ..._reply import FinishReason, ToolCall
+from ..._json.fields import present
 from .._faults import Fault
 from .._frames import SSE_DONE, frame
 from .._span import CALL, Span
 from .._tokens import input_of, part_token, reply_token
-from .._values import Ending, ToolOutput
+from .._values import CustomEvent, Ending, ToolOutput
 from ._format import (
     HOLE,
     ReplyFormat,
     browser_usage,
+    custom_data,
     is_json,
-    known,
     output_json,
     output_text,
     set_template,
@@ -88,6 +89,10 @@ class VercelFormat(ReplyFormat):
             return _chunk("tool-output-error", toolCallId=id, errorText=output_text(result))
         return _chunk("tool-output-available", toolCallId=id, output=_raw(output_json(result)))
 
+    def custom(self, event: CustomEvent) -> bytes:
+        fields = {"id": event.id, "transient": event.transient or None}
+        return _chunk(f"data-{event.name}", data=custom_data(event), **fields)
+
     def end(self, endings: Sequence[Ending]) -> bytes:
         ending = endings[0]
         metadata = ending.usage and {"usage": browser_usage(ending.usage)}
@@ -99,7 +104,7 @@ class VercelFormat(ReplyFormat):
 
 
 def _chunk(kind: str, /, **fields: object) -> bytes:
-    return frame(known(type=kind, **fields))
+    return frame(present(type=kind, **fields))
 
 
 def _raw(text: str) -> msgspec.Raw:
