@@ -360,7 +360,7 @@ def test_patches_report_each_item_after_the_patch_that_shows_it():
     good, bad = [fields for name, fields in written if name == "item"]
     assert good == {"path": [0], "error": None}
     assert bad["path"] == [1]
-    assert "[1]: expected an integer" in bad["error"]
+    assert bad["error"].endswith("does not fit the schema at [1]")
 
 
 @pytest.mark.parametrize("format", ["patches", "ag-ui"])

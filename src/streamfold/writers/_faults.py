@@ -11,8 +11,8 @@ from typing import Final
 
 import attrs
 
+from .._error_kinds import ErrorKind
 from .._errors import (
-    ErrorKind,
     InvalidJSONError,
     LimitError,
     PendingCallsError,

@@ -7,8 +7,8 @@ from typing import Any
 
 from ..._errors import ProtocolError
 from ..._events import ReplyStart
-from ..._reply import FinishReason, OtherContent, ToolCall, Usage
 from ..._json.fields import present
+from ..._reply import FinishReason, OtherContent, ToolCall, Usage
 from .._faults import Fault
 from .._frames import encode_json, frame
 from .._span import CALL, Span

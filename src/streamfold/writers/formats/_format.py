@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 
 from ..._errors import MisuseError, StreamfoldError
 from ..._events import ReplyStart
+from ..._json.fields import present
 from ..._reply import Choice, FinishReason, Reply, ToolCall, Usage
 from ...partial._strict import check_json
 from ...prompt import json_text
-from ..._json.fields import present
 from .._faults import ErrorResponse, Fault, plain_body
 from .._frames import SSE_COMMENT, encode_json, frame, raw_json
 from .._span import CALL, Span

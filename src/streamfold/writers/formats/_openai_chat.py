@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..._events import ReplyStart
-from ..._reply import FinishReason, ReasoningPart, Usage
 from ..._json.fields import present
+from ..._reply import FinishReason, ReasoningPart, Usage
 from .._faults import Fault
 from .._frames import SSE_DONE, frame
 from .._span import CALL, Span

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..._events import ReplyStart
+from ..._json.fields import present
 from ..._json.text import TextBuffer
 from ..._reply import FinishReason, OtherContent, Usage
-from ..._json.fields import present
 from .._faults import Fault
 from .._frames import SSE_DONE, encode_json, frame
 from .._span import CALL, Span

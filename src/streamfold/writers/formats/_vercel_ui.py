@@ -8,8 +8,8 @@ from typing import Any, ClassVar
 import msgspec
 
 from ..._events import ReplyStart
-from ..._reply import FinishReason, ToolCall
 from ..._json.fields import present
+from ..._reply import FinishReason, ToolCall
 from .._faults import Fault
 from .._frames import SSE_DONE, frame
 from .._span import CALL, Span
