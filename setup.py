@@ -14,7 +14,7 @@ from setuptools.errors import BaseError, CCompilerError
 
 HOT = [
     "_deltas.py",
-    "_json/marks.py",
+    "_json/tags.py",
     "_json/scan.py",
     "_json/text.py",
     "_machine.py",

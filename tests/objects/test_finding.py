@@ -67,10 +67,8 @@ def test_reported_faults(case):
         "```json\n@```",
         "<think>```json\n[0]\n```</think>@",
         " <think></think>\n```json\n@\n```",
-        'Say "hi, and use ```this``` or `that`:\n```json\n@\n```\nDone {see above}. ~~~ bye',
-        "[Note] below\n```json\n@\n```",
-        "[1] says so:\n```json\n@\n```",
-        "Hm.</think>\n```json\n@\n```\n{name} is a blank.\n[Docs](a)",
+        "Use ```this``` or `that`:\n```json\n@\n```\nDone (see above). ~~~ bye",
+        "Hm, [0].</think>\n```json\n@\n```\nThat's all.",
         "true story:\n```json\n@\n```",
         "<b>Here</b>\n```json\n@\n```",
     ],
@@ -80,6 +78,25 @@ def test_wrapping_is_dropped(wrapping, value):
     text = wrapping.replace("@", json.dumps(value))
     assert verdict(text).value == value
     assert read(bytewise(text.encode())).of(Partial)[-1].value == value
+
+
+@pytest.mark.parametrize(
+    ("prose", "refused"),
+    [
+        ("[Note] and [Docs](a)", ["[1]", "null"]),
+        ("{name} is a blank.", ["[1]", "null"]),
+        ("Done {see above}.", ["{}", "[1]", "null"]),
+        ('Say "hi.', ['"s"']),
+        ("Or 'that'.", ['"s"']),
+        ("Page 7 says so.", ["42"]),
+        ("That is false.", ["true"]),
+    ],
+)
+@pytest.mark.parametrize("value", ["{}", "[1]", "null", '"s"', "42", "true"])
+@pytest.mark.parametrize("order", ["{prose}\n{fence}", "{fence}\n{prose}"])
+def test_prose_is_refused_if_it_could_spell_a_value_of_the_same_kind(prose, refused, value, order):
+    done = verdict(order.format(prose=prose, fence=f"```json\n{value}\n```"))
+    assert done.valid == (value not in refused)
 
 
 @pytest.mark.parametrize(
@@ -104,11 +121,11 @@ def test_a_fence_inside_a_line_counts_before_a_bracket(text):
         ('{"a": [1', "ends before", 1, 9),
         ("```\n1\n```\n```\n2\n```", "a different value", 5, 1),
         ("{}\n```json\n[]\n```", "a different value", 3, 1),
-        ('So: {"a":2}\nSay:\n```json\n{}\n```', "a different value", 1, 5),
+        ('So: {"a":2}\nSay:\n```json\n{}\n```', "may be a correction", 1, 5),
         ('```json\n{}\n```\nNo:\n {"a":2}\nBye', "a different value", 5, 2),
         ('```json\n{}\n```\n{"a":', "ends before", 4, 6),
         ("```json\n{}\n```\nReally:\n```json\n", "holds no value", 6, 1),
-        ("[1]\n}", "'}' closes nothing", 2, 1),
+        ("[1]\n}", "'}' outside the answer", 2, 1),
         ('Say {"a": 1}.', "only an example", 1, 1),
         ("[THINK]Hm[/THINK]\n", "only reasoning", 2, 1),
         ('{"md": "a\n```json\n[1]\n```\n"}', "unescaped", 1, 10),
@@ -121,12 +138,8 @@ def test_anything_else_is_invalid_with_its_cause(text, reason, line, column):
     assert (done.error.line, done.error.column, done.text) == (line, column, text)
 
 
-def test_an_empty_object_does_not_contradict_a_null():
-    assert verdict("```json\nnull\n```\n`{}` is empty.").value is None
-
-
 def test_an_array_that_might_have_been_a_citation_is_shown_again():
-    assert answer_of('[1, 2]\n{"a": 1} is where they came from.') == [1, 2]
+    assert answer_of("Here:\n[1]\nThat is all.") == [1]
 
 
 def test_a_fence_voids_a_preview_of_the_prose_before_it():
@@ -165,6 +178,16 @@ def test_what_may_surround_the_answer(case):
         assert ended([text[:cut], text[cut:]], finish).last.valid == case["valid"]
 
 
+@pytest.mark.parametrize("case", cases("corrections"))
+@pytest.mark.parametrize("fail_fast", [False, True])
+def test_a_value_that_was_taken_back_is_no_answer(case, fail_fast):
+    text = case["text"]
+    for cut in range(len(text)):
+        stream = ObjectStream(Any, dialect="openai-chat", fail_fast=fail_fast)
+        done = run(stream, chat(text[:cut], text[cut:], finish=case["finish"])).last
+        assert (done.valid, getattr(done, "value", None)) == (case["valid"], case.get("value"))
+
+
 ANSWER = {"total": 42, "note": "} ``` </think>"}
 
 
@@ -192,13 +215,13 @@ def filled(text):
         "As in [1] and [2, 3], for x in [0, 1):\n@\n[1] Smith",
         '[1, 2] say so.\n@\nThe keys are ["total", "note"].',
         "- [x] done, see [[notes]] and [docs](a)\n@",
-        "So $\\text{Total: 42} = \\frac{84}{2}$, and\n\\[\nx\n\\]\n@",
+        "So $\\text{Total} = \\frac{84}{2}$, and\n\\[\nx\n\\]\n@",
         "It is @, that is:\n@",
         "@\n@\n\n```json\n@\n```",
         '@\n{"note":"} ``` \\u003c/think>",\n"total":42}',
         "```python\nprint(rows[0])\n```\n```json\n@\n```\n```sh\nnpm test\n```",
         "```json\n@\nHope this helps.",
-        "For {x : x > 0} and {name}: see below.\n@",
+        "For {name}: see below.\n@",
         "2024 was good.\n@",
         "12\n@",
         "@<|im_end|>\n<|endoftext|>",
@@ -211,7 +234,6 @@ def filled(text):
         "```json\n@\n```\n```python\nprint(data['total'], ['a', 'b'])\n```",
         "I left out the <think> block.\n@",
         "@\nReasoning ends with `</think>`.",
-        "It has the form {...}, so:\n@",
     ],
 )
 def test_the_answer_is_found(text):
@@ -240,6 +262,15 @@ def test_the_answer_is_found(text):
         "#\nCorrection: {'total': 42}",
         '#\nCorrection: {"total": 42',
         "#\nCorrection: {",
+        "#\n修正为{total: 42}",
+        "#\n修正为\uff5btotal\uff1a42\uff5d",
+        "#\nCorrection: {total = 42}",
+        "#\nCorrection: {42: total}",
+        "#\nCorrection: total: 42}",
+        "It has the form {...}, so:\n#",
+        '["a"]\nCorrection: [b]',
+        "[1]\nCorrection: [None]",
+        "[1]\nCorrection: []",
         '#\nCorrection: {..., "total": 42}',
         '#\nCorrection: "{\\"total\\": 42}"',
         '{"total": 42,}\n#',

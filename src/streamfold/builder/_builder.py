@@ -9,7 +9,7 @@ import attrs
 
 from .._errors import LimitError, MisuseError
 from .._events import Reset
-from .._json.marks import AFTER, BEFORE, THOUGHT, ReasoningScanner
+from .._json.tags import ReasoningScanner, Section
 from .._json.text import TextBuffer
 from .._limits import DEFAULT_LIMITS, Limits
 from .._machine import Sink
@@ -389,21 +389,27 @@ class ChoiceBuilder:
             continuation_token=self.continuation_token,
         )
 
-    def _add_scanned(self, pieces: list[tuple[int, str]]) -> None:
+    def _add_scanned(self, pieces: list[tuple[Section, str]]) -> None:
         for role, text in pieces:
             block = self._tagged
-            if role == BEFORE and (block is None or block.tags is None or block.tags[1].size() > 0):
+            if role is Section.BEFORE and (
+                block is None or block.tags is None or block.tags[1].size() > 0
+            ):
                 block = self._tagged = self.open_text("reasoning")
                 block.ends_at_next_block = True
                 block.tags = TextBuffer(), TextBuffer()
-            if block is None or block.tags is None or role not in (BEFORE, THOUGHT, AFTER):
+            if (
+                block is None
+                or block.tags is None
+                or role not in (Section.BEFORE, Section.THOUGHT, Section.AFTER)
+            ):
                 self._add_text(text, "text")
-            elif role == THOUGHT:
+            elif role is Section.THOUGHT:
                 block.append(text)
             else:
                 self._budget.count_text(len(text))
                 before, after = block.tags
-                (before if role == BEFORE else after).append(text)
+                (before if role is Section.BEFORE else after).append(text)
                 block.describe({"before": before, "after": after}, field="text")
 
     def _stop_scanning(self) -> None:

@@ -1,30 +1,41 @@
-"""The JSON values in a model's text, and whether exactly one of them is the answer.
+"""Decides which JSON value in a model's text is the answer, or that none is.
 
-A value that stands alone may be the answer. One inside a sentence is only mentioned, but can still
-contradict it. Only a few values are kept, however many the text has.
+The answer stands alone, and the prose around it holds nothing that could be a piece of another.
+The prose is not parsed, since a correction is often not JSON: `{n: 2}`, `[b, c]`, `[False]`. It is
+searched for the characters that any such value would need.
 """
 
 from __future__ import annotations
 
+import functools
 import re
 from decimal import Decimal
 from typing import Final, TypeAlias, final
 
 import msgspec
 
+from .._json.scan import BracketScanner, is_opener
+from .._json.tags import tag_at
 from .._json.text import TextBuffer
 from ..partial._strict import invalid_json
 
 Problem: TypeAlias = tuple[str, int]
 """Why the text has no answer, and where."""
 
-_RIVAL: Final = "a different value makes the answer ambiguous"
-_STRING: Final = re.compile(r'(?<!\\)"(?:[^"\\\n]|\\.)*+"')
-_BOOLEAN: Final = re.compile(r"\b(?:true|false)\b")
-# Not the number in a citation such as [1].
-_NUMBER: Final = re.compile(r"(?<![\w.\[])-?\d++(?:\.\d++)?+(?:[eE][+-]?\d++)?+(?!\w)")
-_is_citation: Final = re.compile(r"\[\d{1,3}(?:, ?\d{1,3}){0,9}\]").fullmatch
+_DIFFERENT: Final = "a different value makes the answer ambiguous"
 
+# What prose may not hold beside each kind of answer, in ASCII or in CJK's full width.
+_BRACKETS: Final = r"[][{}\uff3b\uff3d\uff5b\uff5d]"
+# One word has no room for a key and a value, so `{name}` is a placeholder.
+_BRACES: Final = r"(?P<placeholder>\{\w++\})|[{}\uff5b\uff5d]"
+# A square bracket that is not closed, or not opened, on its line may be an array around the object.
+# LaTeX's `\[` and an interval such as `[0, 1)` are not.
+_BRACES_OR_ARRAY: Final = _BRACES + r"|(?<!\\)\[(?=[^][)\n]*+$)|^[^][({}\n]*+(?<!\\)\]"
+_QUOTES: Final = r"""["\u201c\u2018]|(?<!\w)'"""
+_NUMBERS: Final = r"-?\d++(?:\.\d++)?+(?:e[+-]?\d++)?+"
+_BOOLEANS: Final = r"\b(?:true|false)\b"
+
+_is_citation: Final = re.compile(r"\[\d{1,3}(?:, ?\d{1,3}){0,9}\]").fullmatch
 _decode: Final = msgspec.json.Decoder(float_hook=Decimal).decode
 _encode: Final = msgspec.json.Encoder(decimal_format="number", order="sorted").encode
 
@@ -40,17 +51,15 @@ class Value:
         self.is_fenced = False
         self.is_first = False
         """Nothing comes before it in its line, text part or fence."""
-        self.is_json = False
+        self.is_meant = False
         """It was plainly meant as JSON, unlike `[Note]` or `{name}`."""
-        self._meaning: object = None
 
     def is_container(self) -> bool:
         return self.opener == "{" or self.opener == "["
 
-    def meaning(self, text: TextBuffer) -> object:
-        if self._meaning is None:
-            self._meaning = _meaning_of(text.slice(self.start, self.stop))
-        return self._meaning
+    def is_bare_scalar(self) -> bool:
+        """Such as `42` or `true`, which is the answer only if the text has nothing else."""
+        return not (self.is_fenced or self.is_container())
 
 
 @final
@@ -60,104 +69,98 @@ class Candidates:
     def __init__(self, text: TextBuffer, origin: int) -> None:
         self.origin = origin
         self.answer: Value | None = None
-        """The first value that is fenced, or is an object or array that stands alone."""
-        self.bare_scalar: Value | None = None
-        """It is the answer only if the text has nothing else."""
-        self.has_prose = False
         self.problem: Problem | None = None
-        self.broken_array: Problem | None = None
-        """Such as `[0, 1)`, which is only prose unless the answer is an array."""
+        self.has_prose = False
+        self.has_value_in_prose = False
         self._text = text
-        self._mentions: dict[str, list[Value]] = {}
-        self._nested: dict[str, int] = {}
-        """For `{` and `[`, the first mention of the other kind that has one inside."""
+        self._meaning: object = None
 
-    def release(self) -> None:
-        self.answer = self.bare_scalar = None
-        self._mentions.clear()
-
-    def add_standing(self, value: Value) -> None:
-        if not (value.is_container() or value.is_fenced):
-            if self.bare_scalar is None:
-                self.bare_scalar = value
-            elif self._differ(self.bare_scalar, value):
-                self.has_prose = True
-        elif self.answer is None:
+    def add_alone(self, value: Value) -> None:
+        """Add a value that has its line, text part or fence to itself."""
+        answer = self.answer
+        if answer is None or self.yields_to(value):
+            self.has_prose = self.has_prose or answer is not None
             self.answer = value
-            self.has_prose = self.has_prose or self.bare_scalar is not None
-        elif self.yields_to(value):
-            self.add_mention(self.answer)
-            self.answer = value
-        elif self.answer.opener == "{" and self.may_be_citation(value):
-            self.add_mention(value)
-        elif self._differ(self.answer, value):
-            self.add_problem(_RIVAL, value.start)
+            self._meaning = None
+        elif self._repeats(answer, self._text.slice(value.start, value.stop)):
+            pass
+        elif value.is_bare_scalar() or (answer.opener == "{" and self.may_be_citation(value)):
+            self.has_prose = True
+        else:
+            self.add_problem(_DIFFERENT, value.start)
 
-    def may_be_citation(self, value: Value) -> bool:
-        """Beside an object, `[1]` is prose even on a line of its own."""
-        if value.opener != "[" or value.is_fenced or value.is_json:
-            return False
-        return _is_citation(self._text.slice(value.start, value.stop)) is not None
-
-    def yields_to(self, value: Value) -> bool:
-        """Whether this value, if it stands alone, becomes the answer."""
-        return self.answer is None or (value.opener == "{" and self.may_be_citation(self.answer))
-
-    def add_mention(self, value: Value) -> None:
+    def add_in_prose(self, value: Value) -> None:
         self.has_prose = True
-        if not value.is_container():
-            return
-        # Of two that differ, one at least differs from the answer.
-        kept = self._mentions.setdefault(value.opener, [])
-        if len(kept) == 0 or (len(kept) == 1 and self._differ(kept[0], value)):
-            kept.append(value)
-        other = "[" if value.opener == "{" else "{"
-        if other in _STRING.sub("", self._text.slice(value.start, value.stop)):
-            self._nested.setdefault(other, value.start)
+        self.has_value_in_prose = self.has_value_in_prose or value.is_container()
 
     def add_problem(self, reason: str, position: int) -> None:
         self.has_prose = True
         if self.problem is None:
             self.problem = (reason, position)
 
-    def choose(self, text: str) -> Value | None:
-        """The answer, or `None` if nothing stands alone. Raises `InvalidJSONError` for a rival."""
+    def may_be_citation(self, value: Value) -> bool:
+        """Beside an object, `[1]` is prose even on a line of its own."""
+        if value.opener != "[" or value.is_meant:
+            return False
+        return _is_citation(self._text.slice(value.start, value.stop)) is not None
+
+    def yields_to(self, value: Value) -> bool:
+        """Whether this value, if it stands alone, becomes the answer."""
         answer = self.answer
-        problem = self.problem
+        if answer is None:
+            return True
+        if answer.is_bare_scalar():
+            return not value.is_bare_scalar()
+        return value.opener == "{" and self.may_be_citation(answer)
+
+    def choose(self, text: str) -> Value | None:
+        """The answer, or `None` if nothing stands alone. Raises `InvalidJSONError` in doubt."""
+        answer, problem = self.answer, self.problem
         if problem is None and answer is not None and self.has_prose:
-            problem = self._find_rival(answer, text)
+            if answer.is_bare_scalar():
+                return None
+            problem = self._search_prose(answer, text[self.origin :])
         if problem is not None:
             raise invalid_json(problem[0], text, problem[1])
-        return self.bare_scalar if answer is None and not self.has_prose else answer
+        return answer
 
-    def has_mention(self) -> bool:
-        return len(self._mentions) > 0
-
-    def _differ(self, one: Value, other: Value) -> bool:
-        return one.meaning(self._text) != other.meaning(self._text)
-
-    def _find_rival(self, answer: Value, text: str) -> Problem | None:
-        if answer.opener == "[" and self.broken_array is not None:
-            return self.broken_array
-        # A null says that there is no object, so one that has members contradicts it.
-        kind = "{" if answer.opener == "n" else answer.opener
-        if kind != "{" and kind != "[":
-            return self._find_rival_scalar(answer, text)
-        for mention in self._mentions.get(kind, ()):
-            is_nothing = answer.opener == "n" and mention.meaning(self._text) == b"{}"
-            if self._differ(answer, mention) and not is_nothing:
-                return _RIVAL, mention.start
-        return (_RIVAL, self._nested[kind]) if kind in self._nested else None
-
-    def _find_rival_scalar(self, answer: Value, text: str) -> Problem | None:
-        pattern = (
-            _STRING if answer.opener == '"' else _BOOLEAN if answer.opener in "tf" else _NUMBER
-        )
-        for start, stop in [(self.origin, answer.start), (answer.stop, len(text))]:
-            for found in pattern.finditer(text, start, stop):
-                if _meaning_of(found[0]) != answer.meaning(self._text):
-                    return _RIVAL, found.start()
+    def _search_prose(self, answer: Value, text: str) -> Problem | None:
+        search = _compiled(_signs_of(answer)).search
+        stop = 0
+        while (sign := search(text, stop)) is not None:
+            start, stop = sign.span()
+            tag = tag_at(text, start, True)
+            if self.origin + start == answer.start:
+                stop = answer.stop - self.origin
+            elif tag:  # Such as `[eos]`.
+                stop = start + len(tag)
+            elif sign.lastgroup != "placeholder":
+                if is_opener(ord(text[start])):
+                    stop = max(stop, BracketScanner().scan(text, start, len(text)))
+                if not self._repeats(answer, text[start:stop]):
+                    reason = f"{text[start:stop]!r:.40} outside the answer may be a correction"
+                    return reason, self.origin + start
         return None
+
+    def _repeats(self, answer: Value, json: str) -> bool:
+        if self._meaning is None:
+            self._meaning = _meaning_of(self._text.slice(answer.start, answer.stop))
+        return _meaning_of(json) == self._meaning
+
+
+def _signs_of(answer: Value) -> str:
+    if answer.opener == "{":
+        return _BRACES if answer.is_fenced else _BRACES_OR_ARRAY
+    if answer.opener in "[n":  # A null says that there is no object or array.
+        return _BRACKETS
+    if answer.opener == '"':
+        return _QUOTES
+    return _BOOLEANS if answer.opener in "tf" else _NUMBERS
+
+
+@functools.cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.ASCII | re.IGNORECASE | re.MULTILINE)
 
 
 def _meaning_of(json: str) -> object:

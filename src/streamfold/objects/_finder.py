@@ -1,8 +1,8 @@
-"""Finds the answer in what a model writes, as it is written. docs/answers.md has the rules.
+"""Finds the answer in what a model writes, as it is written. See docs/reference/answers.md.
 
 Each character is read once, by one of three: the scanner of leading reasoning, the JSON grammar,
-or the code here for prose, lines and fences. The grammar takes over at each `{` or `[`, and gives
-back where the value closes or breaks. So a mark or a fence inside a JSON string is always data.
+or the code here for prose. The grammar takes over at each `{` or `[`, and gives back where the
+value closes or breaks. So a tag or a fence inside a JSON string is always data.
 """
 
 from __future__ import annotations
@@ -11,28 +11,22 @@ import re
 from typing import Final, final
 
 from .._errors import InvalidJSONError, SchemaValidationError, TokenLimitError
-from .._json.marks import (
-    BYTE_ORDER_MARK,
-    CLOSING_MARKS,
-    CUT_MARK,
-    SILENT_TOKENS,
-    TEXT,
-    ReasoningScanner,
-    mark_at,
-)
 from .._json.scan import is_json, is_space
+from .._json.tags import (
+    BYTE_ORDER_MARK,
+    CLOSING_TAGS,
+    SILENT_TOKENS,
+    UNDECIDED,
+    ReasoningScanner,
+    Section,
+    tag_at,
+)
 from .._limits import Limits
 from ..partial._grammar import Grammar
 from ..partial._strict import check_span, invalid_json
 from ._candidates import Candidates, Value
+from ._layout import Layout
 from ._preview import Preview
-
-# Where the text is, with respect to a Markdown fence.
-_OUTSIDE: Final = 0
-_LABEL: Final = 1
-_BEFORE_CONTENT: Final = 2
-_AFTER_VALUE: Final = 3
-_IN_CODE: Final = 4
 
 _WAIT: Final = -1
 _FENCE_LENGTH: Final = 3
@@ -41,8 +35,7 @@ _PIECE_CHARS: Final = 4096
 # Brackets that hold JSON for this long are no citation or interval.
 _CITATION_CHARS: Final = 40
 _NO_VALUE: Final = Value("", 0)
-_QUOTES: Final = "`'\""
-_find_sign: Final = re.compile(r"[\n`~<◁\[\]{}]").search
+_find_next_stop: Final = re.compile(r"[\n`~<◁\[{]").search
 
 
 @final
@@ -63,35 +56,23 @@ class Finder:
         self._value = _NO_VALUE
         """The value that the grammar is reading, or read last."""
         self._part_start = 0
-        self._fence_char = ""
-        self._fence_end = -1
-        self._fence_is_first = False
-        self._label = ""
         self._start_afresh(0)
 
     def _start_afresh(self, origin: int) -> None:
         self._found = Candidates(self._text, origin)
+        self._layout = Layout()
         self._reasoning: ReasoningScanner | None = ReasoningScanner()
-        self._opening_mark = ""
-        """The mark of an open block of reasoning that did not lead the text."""
+        self._opening_tag = ""
+        """The tag of an open block of reasoning that did not lead the text."""
         self._previewed: Value | None = None
         self._may_fail_fast = False
         self._unconfirmed: Value | None = None
         """A value that stands alone, unless more follows on its line."""
-        self._is_line_blank = True
-        self._fence = _OUTSIDE
-        self._open_braces = 0
-        self._open_brackets = 0
-        self._may_be_key = False
-        """A brace is open on this line, so a colon would make it an object with a bad key."""
-        self._may_have_comment = False
-        """That brace has a comment or an ellipsis after it, so its keys may be on later lines."""
 
     def release(self) -> None:
         """Let go of all that grew with the text."""
-        self._grammar = self._previewed = self._unconfirmed = None
-        self._value = _NO_VALUE
-        self._found.release()
+        self._grammar = None
+        self._found = Candidates(self._text, 0)
         self._preview.release()
 
     def feed(self, delta: str) -> None:
@@ -110,7 +91,7 @@ class Finder:
         if self._reasoning is None:
             self._scan("", True)
             self._part_start = self._text.size()
-            if self._grammar is None and self._fence != _LABEL:
+            if self._grammar is None and not self._layout.is_in_header():
                 self._end_line()
 
     def is_in_value(self) -> bool:
@@ -121,7 +102,7 @@ class Finder:
 
     def is_blank(self) -> bool:
         """Whether nothing but reasoning was said. It is known after `finish`."""
-        is_reasoning = self._reasoning is not None and self._reasoning.opening_mark != ""
+        is_reasoning = self._reasoning is not None and self._reasoning.opening_tag != ""
         return is_reasoning or not self._text.text()[self._found.origin :].strip()
 
     def finish(self) -> str:
@@ -132,10 +113,9 @@ class Finder:
             self._grammar.finish()
             self._end_value(self._grammar)
         self._confirm()
-        if self._fence == _LABEL or self._fence == _BEFORE_CONTENT:
-            self._drop_empty_fence()
+        self._check_empty_fence()
         text = self._text.text()
-        opening = self._opening_mark if self._reasoning is None else self._reasoning.opening_mark
+        opening = self._opening_tag if self._reasoning is None else self._reasoning.opening_tag
         if opening:
             raise invalid_json(f"the {opening} block never closes", text, len(text))
         answer = self._found.choose(text)
@@ -156,7 +136,7 @@ class Finder:
         grammar.feed(text[start:])
         grammar.finish()
         reason = grammar.problem
-        if found.has_mention():
+        if found.has_value_in_prose:
             reason = f"a value amid other text may be only an example; {reason}"
         return invalid_json(reason, text, start + grammar.problem_at)
 
@@ -169,7 +149,7 @@ class Finder:
         return not any(delta[at : at + size].isspace() for at in range(0, len(delta), size))
 
     def _take(self, piece: str) -> None:
-        """Count blanks. No run inside a piece passes the limit."""
+        """Count the blanks at a piece's ends. A run inside it is too short to pass the limit."""
         leading = 0
         while leading < len(piece) and is_space(ord(piece[leading])):
             leading += 1
@@ -216,8 +196,8 @@ class Finder:
 
     def _skip_reasoning(self, scanner: ReasoningScanner, text: str, is_last: bool) -> str:
         """Return what follows the reasoning."""
-        for kind, piece in scanner.feed(text) + (scanner.flush() if is_last else []):
-            if kind == TEXT:
+        for section, piece in scanner.feed(text) + (scanner.flush() if is_last else []):
+            if section is Section.TEXT:
                 self._reasoning = None
                 return piece
             self.has_reasoning = True
@@ -226,78 +206,63 @@ class Finder:
         return ""
 
     def _read_prose(self, text: str, at: int, is_last: bool) -> int:
+        """Read one tag, fence or run of words. Returns where it stops, or `_WAIT`."""
         char = text[at]
         if char == "\n":
             self._end_line()
             return at + 1
         if is_space(ord(char)) or (ord(char) == BYTE_ORDER_MARK and self._offset == 0):
             return at + 1
-        if char == "`" or char == "~":
-            if self._offset == self._fence_end and char == self._fence_char:
-                self._fence_end += 1
+        if (char == "`" or char == "~") and self._layout.is_fence(char):
+            fence, run = char * _FENCE_LENGTH, text[at : at + _FENCE_LENGTH]
+            if self._before(_FENCE_LENGTH) == fence:  # A longer fence, such as ````.
                 return at + 1
-            run = text[at : at + _FENCE_LENGTH]
-            if run == char * _FENCE_LENGTH and self._read_fence(char):
+            if run == fence:
+                self._read_fence(char)
                 return at + _FENCE_LENGTH
-            if len(run) < _FENCE_LENGTH and run == char * len(run):
-                if not is_last:
-                    return _WAIT
-                if self._fence == _AFTER_VALUE:  # The closing fence was cut short.
-                    return len(text)
-        elif char == "<" or char == "[" or char == "◁":
-            mark = mark_at(text, at, is_last)
-            if mark == CUT_MARK:
+            if fence.startswith(run) and not is_last:
                 return _WAIT
-            if mark and self._read_mark(mark):
-                return at + len(mark)
+            if fence.startswith(run) and not self._layout.opens_fence():  # It was cut short.
+                return len(text)
+        elif char == "<" or char == "[" or char == "◁":
+            tag = tag_at(text, at, is_last, self._before(2))
+            if tag == UNDECIDED:
+                return _WAIT
+            if tag and self._read_tag(tag):
+                return at + len(tag)
         if char == "{" or char == "[" or self._may_start_scalar(char):
             self._begin_value(char)
             return at
-        self._read_word(char)
-        if self._fence == _LABEL or self._may_be_key:
+        if self._layout.is_in_header() and self._layout.names_language(
+            char, self._before(1) == " "
+        ):
             return at + 1
-        sign = _find_sign(text, at + 1)
-        return len(text) if sign is None else sign.start()
+        self._read_word(char)
+        stop = _find_next_stop(text, at + 1)
+        return len(text) if stop is None else stop.start()
 
-    def _read_mark(self, mark: str) -> bool:
-        if mark in SILENT_TOKENS:
+    def _read_tag(self, tag: str) -> bool:
+        if tag in SILENT_TOKENS:
             return True
-        before = self._text.slice(max(self._offset - 2, 0), self._offset).rjust(2)
-        if mark in CLOSING_MARKS:
-            is_in_sentence = before[0].islower() and before[1] == " "
-            if self._opening_mark or before[1] in _QUOTES or is_in_sentence:
-                return False  # It is only being spoken of.
-            self._opening_mark = mark
-        elif before[0] in " (" and before[1] in _QUOTES:
-            return False
-        elif CLOSING_MARKS.get(self._opening_mark) == mark:
-            self._opening_mark = ""
+        if tag in CLOSING_TAGS:
+            before = self._before(2)
+            if self._opening_tag or (before[:1].islower() and before[1:] == " "):
+                return False  # As in "I left out the <think> block."
+            self._opening_tag = tag
+        elif CLOSING_TAGS.get(self._opening_tag) == tag:
+            self._opening_tag = ""
         else:
             # The chat template opened this block, so all of the text so far was reasoning.
             self.has_reasoning = True
             self._preview.withdraw()
-            self._start_afresh(self._offset + len(mark))
+            self._start_afresh(self._offset + len(tag))
             return True
         self._found.has_prose = True
         self._end_line()
         return True
 
     def _read_word(self, char: str) -> None:
-        if char == "}" and self._open_braces > 0:
-            self._open_braces -= 1
-        elif char == "]" and self._open_brackets > 0:
-            self._open_brackets -= 1
-        elif char == "}" or char == "]":
-            self._found.add_problem(f"{char!r} closes nothing", self._offset)
-        if self._may_be_key and char == ":" and self._char_before(self._offset) != " ":
-            self._found.add_problem("expected a key in double quotes", self._value.start + 1)
-        self._may_be_key = self._may_be_key and char != "}"
-        if self._fence == _LABEL:
-            is_second_word = self._label != "" and self._char_before(self._offset) == " "
-            if self._fence_is_first or not is_second_word:
-                self._label = (self._label + char.lower())[:4]
-                return
-        if self._fence == _BEFORE_CONTENT and self._label == "json":
+        if self._layout.awaits_json():
             self._found.add_problem(f"expected a value but found {char!r}", self._offset)
         if self._found.problem is None and not self.has_reasoning:
             self._may_fail_fast = False
@@ -306,70 +271,41 @@ class Finder:
     def _note_prose(self) -> None:
         self._demote()
         self._found.has_prose = True
-        self._is_line_blank = False
-        if self._fence != _OUTSIDE:
-            # Backticks inside a sentence open a fence only for an object or array.
-            self._fence = _IN_CODE if self._fence_is_first else _OUTSIDE
+        self._layout.add_prose()
 
     def _end_line(self) -> None:
-        self._is_line_blank = True
-        self._may_be_key = self._may_be_key and self._may_have_comment
-        if self._fence == _LABEL:
-            self._fence = _BEFORE_CONTENT
-        value = self._unconfirmed
-        # A scalar must be all that its fence holds.
-        if value is not None and (value.is_container() or not value.is_fenced):
-            self._confirm()
+        self._layout.end_line()
+        self._confirm()
 
-    def _read_fence(self, char: str) -> bool:
-        state = self._fence
-        if state == _OUTSIDE or (state == _BEFORE_CONTENT and not self._fence_is_first):
+    def _read_fence(self, char: str) -> None:
+        if self._layout.opens_fence():
             self._demote()
-            self._fence = _LABEL
-            self._fence_char = char
-            self._fence_is_first = self._is_line_blank
-            self._label = ""
-        elif char != self._fence_char:
-            return False
         else:
-            if state != _AFTER_VALUE:
-                self._drop_empty_fence()
-            elif self._fence_is_first:
+            self._check_empty_fence()
+            if self._layout.is_in_block():
                 self._confirm()
-            self._fence = _OUTSIDE
-        self._is_line_blank = False
-        self._fence_end = self._offset + _FENCE_LENGTH
-        return True
+        self._layout.add_fence(char)
 
-    def _drop_empty_fence(self) -> None:
-        self._found.has_prose = True
-        if self._fence == _BEFORE_CONTENT and self._fence_is_first and self._label == "json":
+    def _check_empty_fence(self) -> None:
+        if self._layout.is_in_empty_fence():
+            self._found.has_prose = True
+        if self._layout.awaits_json() and self._layout.is_in_block():
             self._found.add_problem("a fence holds no value", self._offset)
 
     def _may_start_scalar(self, char: str) -> bool:
-        if char not in '"-0123456789tfn':
-            return False
-        if self._fence != _OUTSIDE:
-            return self._fence == _BEFORE_CONTENT and self._fence_is_first
-        return self._is_line_blank and not self._found.has_prose and self._found.answer is None
+        answer = self._found.answer
+        is_all_json = not self._found.has_prose and (answer is None or answer.is_bare_scalar())
+        return char in '"-0123456789tfn' and self._layout.may_start_scalar(is_all_json)
 
     def _begin_value(self, opener: str) -> None:
         self._demote()
         found = self._found
-        value = self._value = Value(opener, self._offset)
-        value.is_fenced = self._fence == _LABEL or self._fence == _BEFORE_CONTENT
-        is_first = value.is_fenced or (self._is_line_blank and self._fence != _IN_CODE)
-        value.is_first = is_first and not self._opening_mark
-        if value.is_fenced:
-            value.is_json = self._label == "json" or (self._label == "" and value.is_container())
-            self._fence = _AFTER_VALUE
-        self._is_line_blank = False
-        self._may_be_key = False
-        is_repeat = found.bare_scalar is not None and not (value.is_container() or value.is_fenced)
-        if value.is_first and found.yields_to(value) and found.problem is None and not is_repeat:
+        value = self._value = self._layout.add_value(opener, self._offset)
+        value.is_first = value.is_first and not self._opening_tag
+        if value.is_first and found.yields_to(value) and found.problem is None:
             self._previewed = value
             self._grammar = self._preview.begin(value.start)
-            # Prose may be reasoning whose closing mark is still to come, and this a draft in it.
+            # Prose may be reasoning whose closing tag is still to come, and this a draft in it.
             is_sure = found.answer is None and (self.has_reasoning or not found.has_prose)
             self._may_fail_fast = self._preview.fails_fast and is_sure
         else:
@@ -379,21 +315,21 @@ class Finder:
         used = grammar.read(text)
         if grammar.is_closed() or len(grammar.problem) > 0:
             self._end_value(grammar)
-        elif not self._value.is_json:
+        elif not self._value.is_meant:
             self._weigh(self._value, self._value.start + grammar.position())
         return used
 
     def _weigh(self, value: Value, end: int) -> None:
-        if value.is_container() and not value.is_json:
+        """Decide from its start whether a value in brackets was meant as JSON."""
+        if value.is_container() and not value.is_meant:
             head = self._text.slice(value.start, min(end, value.start + _CITATION_CHARS))
-            is_long = len(head) == _CITATION_CHARS
-            value.is_json = is_long or '"' in head or (value.is_first and "\n" in head)
+            value.is_meant = len(head) == _CITATION_CHARS or '"' in head or "\n" in head
 
     def _end_value(self, grammar: Grammar) -> None:
         value = self._value
         self._grammar = None
         if not grammar.is_closed():
-            self._end_broken(value, grammar)
+            self._end_broken(value, grammar.problem, value.start + grammar.problem_at)
             return
         value.stop = value.start + grammar.position()
         self._weigh(value, value.stop)
@@ -403,46 +339,30 @@ class Finder:
         if value.is_first:
             self._unconfirmed = value
         else:
-            self._found.add_mention(value)
+            self._found.add_in_prose(value)
 
-    def _end_broken(self, value: Value, grammar: Grammar) -> None:
-        found = self._found
-        end = value.start + grammar.problem_at
+    def _end_broken(self, value: Value, reason: str, end: int) -> None:
+        """Broken JSON on a line of its own may have been the real answer. The rest is prose."""
         self._weigh(value, end)
         culprit = self._text.slice(end, min(end + 1, self._text.size()))
-        is_misquoted = culprit != "" and culprit in "'\u201c\u2018"
-        # In a sentence or in code, `row['a']` is no rival of an object.
-        is_meant = value.opener == "{" or (value.opener == "[" and value.is_first)
-        if value.is_json or (is_misquoted and is_meant) or (value.opener == "{" and culprit == ""):
-            found.add_problem(grammar.problem, end)
-        elif value.is_container():
-            head = self._text.slice(value.start, end)
-            self._open_braces += head.count("{") - head.count("}")
-            self._open_brackets += head.count("[") - head.count("]")
-            follows_name = self._char_before(value.start).isalnum()
-            has_element = head[1:].strip("[ \t\r\n") != "" or culprit == ""
-            has_element = has_element or (is_misquoted and not follows_name)
-            if value.opener == "[" and has_element and found.broken_array is None:
-                found.broken_array = (grammar.problem, end)
-            # It may be `{total: 42}`, unless it is an argument, as in `\text{Total: 42}`.
-            self._may_be_key = value.opener == "{" and not follows_name
-            self._may_have_comment = culprit in "/#.\u2026"
+        is_misquoted = value.is_container() and culprit in ("'", "\u201c", "\u2018")
+        is_only_kind = value.opener == "[" and self._preview.takes_only_arrays
+        if value.is_first and (value.is_meant or is_misquoted or is_only_kind):
+            self._found.add_problem(reason, end)
         self._note_prose()
 
     def _confirm(self) -> None:
         if self._unconfirmed is not None:
-            self._found.add_standing(self._unconfirmed)
+            self._found.add_alone(self._unconfirmed)
             self._unconfirmed = None
-            # A bracket that closes after this value would make it part of something larger.
-            self._open_braces = self._open_brackets = 0
 
     def _demote(self) -> None:
         if self._unconfirmed is not None:
-            self._found.add_mention(self._unconfirmed)
+            self._found.add_in_prose(self._unconfirmed)
             self._unconfirmed = None
 
-    def _char_before(self, position: int) -> str:
-        return self._text.slice(position - 1, position) if position > 0 else "\n"
+    def _before(self, size: int) -> str:
+        return self._text.slice(max(self._offset - size, 0), self._offset)
 
     def _show(self) -> None:
         """Brackets in prose, such as `[1]` at the start of a line, must not flicker by."""
@@ -450,7 +370,7 @@ class Finder:
         if value is None:
             return
         found = self._found
-        if value.is_json or not found.has_prose or value is found.answer or self._is_list(value):
+        if value.is_meant or not found.has_prose or value is found.answer or self._is_list(value):
             self._preview.show()
 
     def _is_list(self, value: Value) -> bool:
@@ -465,12 +385,9 @@ class Finder:
         preview = self._preview
         is_only_kind = value.opener == "[" and preview.takes_only_arrays
         is_answer = value is found.answer and not found.may_be_citation(value)
-        if preview.fault is not None and (value.is_json or is_only_kind or is_answer):
+        if preview.fault is not None and (value.is_meant or is_only_kind or is_answer):
             self._show()
             raise SchemaValidationError([preview.fault])
-        problem = found.problem
-        if problem is None and is_only_kind:
-            problem = found.broken_array
-        if problem is not None:
+        if found.problem is not None:
             self._show()
-            raise invalid_json(problem[0], self._text.text(), problem[1])
+            raise invalid_json(found.problem[0], self._text.text(), found.problem[1])

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamfold._json.marks import AFTER, BEFORE, CLOSING_MARKS, TEXT, THOUGHT, ReasoningScanner
+from streamfold._json.tags import CLOSING_TAGS, ReasoningScanner, Section
 from tests.support.feeding import cuts_of
+
+BEFORE, THOUGHT, AFTER, TEXT = Section
 
 
 def split(deltas):
@@ -17,9 +19,9 @@ def split(deltas):
     return [(kind, "".join(text for _, text in run)) for kind, run in runs]
 
 
-@pytest.mark.parametrize(("opening", "closing"), CLOSING_MARKS.items())
+@pytest.mark.parametrize(("opening", "closing"), CLOSING_TAGS.items())
 @pytest.mark.parametrize("case", [str.lower, str.upper])
-def test_each_pair_of_marks_makes_a_block(opening, closing, case):
+def test_each_pair_of_tags_makes_a_block(opening, closing, case):
     before, after = f" {case(opening)}\n", f"{case(closing)}\n\n"
     text = f"{before}a < b [c]{after}Hi <think>"
     expected = [(BEFORE, before), (THOUGHT, "a < b [c]"), (AFTER, after), (TEXT, "Hi <think>")]
@@ -37,7 +39,22 @@ def test_a_thought_is_given_as_it_arrives():
     assert scanner.feed("b>") == [(THOUGHT, "</b>")]
 
 
-scraps = st.sampled_from(["<think>", "</think>", "[THINK]", "[/THINK]", "<", "</th", " ", "a", "İ"])
+@pytest.mark.parametrize("spoken", ["`</think>`", '"</think>"', "用“</think>”", "('</THINK>')"])
+def test_a_quoted_tag_closes_nothing(spoken):
+    text = f"<think>{spoken}</think>Hi"
+    assert split(text) == split([text])
+    assert split(text)[1:] == [(THOUGHT, spoken), (AFTER, "</think>"), (TEXT, "Hi")]
+
+
+@pytest.mark.parametrize(("thought", "text"), [("```", "```json"), ('say "hi"', "Hi"), ("`a`", "")])
+def test_a_quote_on_one_side_is_no_quotation(thought, text):
+    assert split(f"<think>{thought}</think>{text}")[1:3] == [
+        (THOUGHT, thought),
+        (AFTER, "</think>"),
+    ]
+
+
+scraps = st.sampled_from(["<think>", "</think>", "[THINK]", "[/THINK]", "</th", *'< aİ`"'])
 
 
 @given(st.lists(scraps, max_size=10).map("".join), st.data())

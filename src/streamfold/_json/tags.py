@@ -1,0 +1,185 @@
+"""The tags that models put around reasoning in their text, and the tokens after the text's end.
+
+Tags are matched in any case. Only the start of a tag is ever carried from one piece of text to the
+next, so the cost is linear however the text is cut.
+"""
+
+from __future__ import annotations
+
+import enum
+from typing import Final, final
+
+from .scan import is_space
+
+
+class Section(enum.Enum):
+    """The sections of `<think> Hm.</think> Hello`, in order."""
+
+    BEFORE = enum.auto()
+    """The opening tag, and the blanks around it."""
+    THOUGHT = enum.auto()
+    AFTER = enum.auto()
+    """The closing tag, and the blanks that follow."""
+    TEXT = enum.auto()
+
+
+BYTE_ORDER_MARK: Final = 0xFEFF
+UNDECIDED: Final = "..."
+"""What `tag_at` gives when only more text can tell, as after `</thi`."""
+
+_NAMES: Final = (
+    "think thinking thought thoughts reasoning reflection scratchpad seed:think mm:think "
+    "thinking_process thought_process inner_monologue"
+)
+CLOSING_TAGS: Final[dict[str, str]] = {
+    **{f"<{name}>": f"</{name}>" for name in _NAMES.split()},
+    "[think]": "[/think]",
+    "◁think▷": "◁/think▷",
+    "<|channel>thought": "<channel|>",
+    "<|channel|>analysis<|message|>": "<|end|><|start|>assistant<|channel|>final<|message|>",
+    "<|start_thinking|>": "<|end_thinking|>",
+    "<|begin_of_thought|>": "<|end_of_thought|>",
+}
+"""Each opening tag, and the tag that closes its block."""
+
+SILENT_TOKENS: Final = (
+    "</s>",
+    "<eos>",
+    "<end_of_turn>",
+    "<seed:eos>",
+    "<turn|>",
+    "<|channel|>final<|message|>",
+    "<|end|>",
+    "<|end_of_text|>",
+    "<|end_of_turn|>",
+    "<|end_of_turn_token|>",
+    "<|end_response|>",
+    "<|endoftext|>",
+    "<|eom_id|>",
+    "<|eos|>",
+    "<|eot|>",
+    "<|eot_id|>",
+    "<|im_end|>",
+    "<|return|>",
+    "<|start_response|>",
+    "<\uff5cend▁of▁sentence\uff5c>",
+    "[eos]",
+    "[|endofturn|]",
+)
+"""They end a sequence or announce the answer, and say nothing themselves."""
+
+_TAGS: Final[frozenset[str]] = frozenset([*CLOSING_TAGS, *CLOSING_TAGS.values(), *SILENT_TOKENS])
+_STARTS: Final[frozenset[str]] = frozenset(
+    [tag[:size] for tag in _TAGS for size in range(1, len(tag))]
+)
+_CLOSING_QUOTES: Final = {"`": "`", "'": "'", '"': '"', "\u2018": "\u2019", "“": "”", "「": "」"}
+# More blanks than this before a tag make it plain text, so that little is ever held back.
+_MAX_LEADING_BLANKS: Final = 256
+
+
+def tag_at(text: str, at: int, is_last: bool, before: str = "") -> str:
+    """The longest tag at `at`, in lower case, or `""`. `is_last` says that no text follows.
+
+    `before` is the two characters before it. A model that writes "I close with `</think>`" is only
+    speaking of the tag, so a quoted one does not count. The backticks of a fence are no quote.
+    """
+    found = ""
+    for stop in range(at + 1, len(text) + 1):
+        start = text[at:stop].lower()
+        if start in _TAGS and len(start) == stop - at:
+            found = start
+        if start not in _STARTS:
+            break
+    else:
+        if not is_last:
+            return UNDECIDED
+    if not found or before[-1:] not in _CLOSING_QUOTES or before == "``":
+        return found
+    if at + len(found) == len(text) and not is_last:
+        return UNDECIDED
+    return "" if text.startswith(_CLOSING_QUOTES[before[-1]], at + len(found)) else found
+
+
+@final
+class ReasoningScanner:
+    """Splits the blocks of reasoning that lead a text from the rest, as the text arrives.
+
+    It gives pieces, each a section and some text. Joined, they are the text as it came.
+    """
+
+    def __init__(self) -> None:
+        self.is_past = False
+        """All further text is `Section.TEXT`, so the scanner is no longer needed."""
+        self.opening_tag = ""
+        """The tag of the block that is open, if one is."""
+        self._section = Section.TEXT
+        self._carry = ""
+        self._before = ""
+
+    def feed(self, text: str) -> list[tuple[Section, str]]:
+        return self._split(self._carry + text, False)
+
+    def flush(self) -> list[tuple[Section, str]]:
+        """Give up what was held back as the possible start of a tag."""
+        return self._split(self._carry, True)
+
+    def _split(self, text: str, is_last: bool) -> list[tuple[Section, str]]:
+        pieces: list[tuple[Section, str]] = []
+        at = 0
+        while at < len(text):
+            stop = self._read(text, at, is_last)
+            if stop == at:
+                break
+            pieces.append((self._section, text[at:stop]))
+            at = stop
+        self._before = self._two_before(text, at)
+        self._carry = text[at:]
+        return pieces
+
+    def _two_before(self, text: str, at: int) -> str:
+        return text[at - 2 : at] if at >= 2 else (self._before + text[:at])[-2:]
+
+    def _read(self, text: str, start: int, is_last: bool) -> int:
+        """Set the section of the next piece and return its end, or `start` if it must wait."""
+        if self.is_past:
+            return len(text)
+        if self.opening_tag:
+            return self._read_block(text, start, is_last)
+        at = start
+        while at < len(text) and (is_space(ord(text[at])) or ord(text[at]) == BYTE_ORDER_MARK):
+            at += 1
+        if at > start and self._section is Section.AFTER:
+            return at
+        tag = tag_at(text, at, is_last) if at - start <= _MAX_LEADING_BLANKS else ""
+        if tag == UNDECIDED:
+            return start
+        if tag in CLOSING_TAGS:
+            self.opening_tag = tag
+            self._section = Section.BEFORE
+            return at + len(tag)
+        self.is_past = True
+        self._section = Section.TEXT
+        return len(text)
+
+    def _read_block(self, text: str, start: int, is_last: bool) -> int:
+        at = start
+        while self._section is Section.BEFORE and at < len(text) and is_space(ord(text[at])):
+            at += 1
+        if at > start:
+            return at
+        closing = CLOSING_TAGS[self.opening_tag]
+        tag = ""
+        at = text.find(closing[0], start)
+        while at >= 0:
+            tag = tag_at(text, at, is_last, self._two_before(text, at))
+            if tag == closing or tag == UNDECIDED:
+                break
+            at = text.find(closing[0], at + 1)
+        if at != start:
+            self._section = Section.THOUGHT
+            return len(text) if at < 0 else at
+        if tag == UNDECIDED:
+            return start
+        self.opening_tag = ""
+        self._section = Section.AFTER
+        return start + len(tag)
