@@ -1,0 +1,124 @@
+"""The vendor data that may pass through a client: an allow-list, applied on the way out and in.
+
+A request puts this data into the vendor's own message, and the provider acts on it with the
+server's rights. So only opaque strings and ids pass, and copies of reasoning that the client has.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any, TypeAlias
+
+from .._json.tags import CLOSING_TAGS
+from .._reply import VendorData
+
+# An object's fields, a list's one rule, the strings that match a pattern, or a type.
+_Rule: TypeAlias = "dict[str, _Rule] | list[_Rule] | re.Pattern[str] | type"
+
+_ID = re.compile(r"\S*")
+_REASONING_FIELD = re.compile("reasoning_content|reasoning|reasoning_text|thinking")
+_FIELD = re.compile(f"{_REASONING_FIELD.pattern}|content|summary|text")
+_SIGNATURES: dict[str, _Rule] = dict.fromkeys(
+    ["signature", "thoughtSignature", "thought_signature", "encrypted_content", "reasoning_opaque"],
+    str,
+)
+_COMMON: dict[str, _Rule] = {
+    **_SIGNATURES,
+    **dict.fromkeys(["id", "format"], _ID),
+    "status": re.compile("completed|incomplete|in_progress"),
+    "phase": re.compile("commentary|final_answer"),
+    "extra_content": {**_SIGNATURES, "google": _SIGNATURES},
+    "provider_specific_fields": _SIGNATURES,
+    "function": _SIGNATURES,
+}
+# Chat servers repeat the reasoning beside its signature, under these keys.
+_COPIES = ("text", "summary", "thinking")
+_DETAIL: dict[str, _Rule] = {
+    **_COMMON,
+    **dict.fromkeys([*_COPIES, "data"], str),
+    "type": re.compile(r"reasoning\.(text|summary|encrypted)|(redacted_)?thinking"),
+    "index": int,
+}
+_DETAIL_LISTS = ("reasoning_details", "thinking_blocks")
+_DATA: dict[str, _Rule] = {
+    **_COMMON,
+    **dict.fromkeys(["after", "namespace", "toolset_name"], _ID),
+    "type": re.compile("custom|custom_tool_call|function|tool_use"),
+    "position": int,
+    # Any other caller is a server tool, whose work does not pass.
+    "caller": {"type": re.compile("direct")},
+    # The list is required in Responses. Its entries quote sources, so none passes.
+    "annotations": [],
+    "item": {
+        **_COMMON,
+        **{key: [_DETAIL] for key in _DETAIL_LISTS},
+        "after": _ID,
+        "type": re.compile("message|reasoning|thought|model_output"),
+        "role": re.compile("assistant"),
+        "also": [_REASONING_FIELD],
+        "thinking_part": {"type": re.compile("thinking"), "closed": bool},
+    },
+}
+_ENCRYPTED_REASONING: dict[tuple[str | None, str], dict[str, _Rule]] = {
+    ("anthropic", "redacted_thinking"): {"type": re.compile("redacted_thinking"), "data": str},
+    ("bedrock", "redactedContent"): {"redactedContent": str},
+}
+
+
+def allowed_data(vendor: VendorData, reasoning: str | None) -> VendorData:
+    """What may pass of a part's vendor data.
+
+    `reasoning` is what the client has of the reply's reasoning, or `None` if it has the data too.
+    """
+    field = vendor.field if vendor.field and _FIELD.fullmatch(vendor.field) else None
+    if field == "text":
+        return VendorData(vendor.dialect, _think_tags(vendor.data), field)
+    data = _matching(vendor.data, _DATA) or {}
+    for key in _DETAIL_LISTS if reasoning is not None else ():
+        details = data.get("item", {}).get(key, ())
+        copy = "".join(detail.get(name, "") for detail in details for name in _COPIES)
+        if copy and not _squeezed(reasoning or "").startswith(_squeezed(copy)):
+            del data["item"][key]
+    return VendorData(vendor.dialect, data, field)
+
+
+def allowed_content(dialect: str | None, kind: str, native: object) -> dict[str, Any] | None:
+    """Encrypted reasoning. Other content, such as a search's results, stays on the server."""
+    rule = _ENCRYPTED_REASONING.get((dialect, kind))
+    kept = rule and _matching(native, rule)
+    return kept if rule and kept and kept.keys() == rule.keys() else None
+
+
+def _think_tags(data: dict[str, Any]) -> dict[str, Any]:
+    """`{"before": "<think>\\n", "after": "</think>"}` goes back as text, so it is only tags."""
+    before, after = data.get("before"), data.get("after")
+    if not (isinstance(before, str) and isinstance(after, str)):
+        return {}
+    opening, closing = before.strip().lower(), after.strip().lower()
+    is_pair = opening in CLOSING_TAGS and closing in ("", CLOSING_TAGS[opening])
+    # Some chat templates write the opening tag themselves.
+    is_closing = not opening and closing in CLOSING_TAGS.values()
+    return {"before": before, "after": after} if is_pair or is_closing else {}
+
+
+def _squeezed(text: str) -> str:
+    return "".join(text.split())
+
+
+def _matching(value: Any, rule: _Rule) -> Any:
+    """The part of `value` that the rule allows, or `None`."""
+    if isinstance(rule, dict):
+        if not isinstance(value, dict):
+            return None
+        members = ((key, _matching(value[key], rule[key])) for key in value if key in rule)
+        kept = {key: member for key, member in members if member is not None}
+        # An object of another type means something else by its other fields.
+        return None if "type" in rule and "type" in value and "type" not in kept else kept
+    if isinstance(rule, list):
+        if not isinstance(value, list):
+            return None
+        elements = (_matching(element, each) for each in rule for element in value)
+        return [element for element in elements if element is not None]
+    if isinstance(rule, re.Pattern):
+        return value if isinstance(value, str) and rule.fullmatch(value) else None
+    return value if type(value) is rule else None
