@@ -69,6 +69,7 @@ from .partial import Partial, PartialParser, apply_patch, parse_partial_json
 from .replies import ReplyStream
 
 if TYPE_CHECKING:
+    from ._plain import to_plain
     from ._stored import from_json, to_json
     from .prompt import MediaPart, Message, Messages, Options, Rules, Tool, as_options
     from .request import (
@@ -96,6 +97,7 @@ else:
     __getattr__ = lazy_names(
         __name__,
         {
+            "._plain": "to_plain",
             "._stored": "from_json to_json",
             ".writers": (
                 "ErrorResponse HistoryError ObjectWriter ReplyFormat ReplyWriter ToolOutput "
@@ -210,4 +212,5 @@ __all__ = [
     "read_messages",
     "redact",
     "to_json",
+    "to_plain",
 ]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import attrs
 
-from ..schema import Subset
+from .._subset import Subset
 
 if TYPE_CHECKING:
     from .._reply import Reply

@@ -2,7 +2,7 @@
 
 import attrs
 
-from ..schema import Subset
+from .._subset import Subset
 
 _FORMATS = frozenset(
     {"date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "time", "uuid"}

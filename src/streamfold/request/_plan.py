@@ -16,6 +16,7 @@ import attrs
 from .. import schema as schemas  # Its functions load on first use. Plain chat needs none.
 from .._errors import MisuseError
 from .._reply import TextPart
+from .._subset import Subset
 from ..dialects import Dialect
 from ..prompt import (
     REASONING_LEVELS,
@@ -32,7 +33,6 @@ from ..prompt import (
     UserTurn,
     check_json,
 )
-from ..schema import Subset
 
 if TYPE_CHECKING:
     from ..schema import Rewrite

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from .._lazy_names import lazy_names
-from ._subset import Subset
+from .._subset import Subset
 
 if TYPE_CHECKING:
     from ._choose import as_schema, cursor_of, schema_at, validate_arguments

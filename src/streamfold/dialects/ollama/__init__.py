@@ -1,7 +1,7 @@
 """Ollama's own chat endpoint."""
 
 from ..._lazy_names import LazyFunction
-from ...schema import Subset
+from ..._subset import Subset
 from .._dialect import Dialect
 from ._fold import OllamaFold
 

@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from .._subset import Subset
+from ..._subset import Subset
 from .._values import JSONSchema, kind_of
 from ._bundle import DEFS, Bundle, InexpressibleError, references_in, subschemas, walk
 from ._nodes import SchemaReader

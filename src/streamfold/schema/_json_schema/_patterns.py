@@ -9,7 +9,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 
-from .._subset import RegexFeature
+from ..._subset import RegexFeature
 
 _FEATURES: dict[RegexFeature, str] = {
     "lookaround": r"\(\?<?[=!]",

@@ -10,9 +10,9 @@ import msgspec
 
 from ..._errors import MisuseError
 from ..._json.paths import Path
+from ..._subset import Subset
 from .._nodes import Node, nodes_below, shapes_of
 from .._schema import given_text
-from .._subset import Subset
 from .._values import REFUSALS, JSONSchema, dump_exact, load_literal, refuse, too_deep
 from ._bundle import Bundle, InexpressibleError, bundle, walk
 from ._narrow import check_budgets, narrow, with_note
