@@ -38,15 +38,20 @@ HOT = [
 COLD = ["__init__.py", "_faults.py", "_tokens.py", "_values.py"]
 
 
-def has_compiler():
+# mypyc writes one C file of about 10 MB. With this flag, GCC optimises it on every core.
+ON_ALL_CORES = ["-flto=auto"]
+
+
+def compiles_with(flags):
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "probe.c")
         source.write_text("#include <Python.h>\nPyMODINIT_FUNC PyInit_probe(void) { return 0; }\n")
-        probe = Distribution({"ext_modules": [Extension("probe", [str(source)])]})
-        command = probe.get_command_obj("build_ext")
+        probe = Extension("probe", [str(source)], extra_compile_args=flags, extra_link_args=flags)
+        distribution = Distribution({"ext_modules": [probe]})
+        command = distribution.get_command_obj("build_ext")
         command.build_lib = command.build_temp = folder
         try:
-            probe.run_command("build_ext")
+            distribution.run_command("build_ext")
         except (BaseError, CCompilerError):
             return False
     return True
@@ -56,7 +61,7 @@ def extensions():
     wish = os.environ.get("STREAMFOLD_COMPILE")
     if wish == "0" or not {"bdist_wheel", "build_ext"} & set(sys.argv):
         return []
-    if wish != "1" and (sys.implementation.name != "cpython" or not has_compiler()):
+    if wish != "1" and (sys.implementation.name != "cpython" or not compiles_with([])):
         return []
     from mypyc.build import mypycify
 
@@ -64,9 +69,16 @@ def extensions():
     modules = sorted(str(path) for path in found if path.name not in COLD)
     # The build has none of the optional libraries, and CI type-checks with all of them.
     flags = ["--follow-imports=silent", "--ignore-missing-imports", "--cache-dir=.build/mypy"]
-    return mypycify(
+    library, *shims = mypycify(
         [*flags, *modules], group_name="streamfold._hot", target_dir=".build/c", debug_level="0"
     )
+    if compiles_with(ON_ALL_CORES):
+        library.extra_compile_args = [*library.extra_compile_args, *ON_ALL_CORES]
+        library.extra_link_args = ON_ALL_CORES
+    return [library, *shims]
 
 
-setup(ext_modules=extensions(), options={"build": {"build_base": ".build"}})
+setup(
+    ext_modules=extensions(),
+    options={"build": {"build_base": ".build"}, "build_ext": {"parallel": os.cpu_count()}},
+)
