@@ -5,8 +5,10 @@ from typing import Any
 
 from streamfold.pacing import Pacer
 
-CLOSE_SECONDS = 5.0
-"""How long a response waits for the app's own clean-up."""
+CLEAN_UP_SECONDS = 5.0
+"""How long closing a body waits for the app's generator to finish its own work."""
+WAKING_SECONDS = 0.25
+"""How long a reader gets to notice that it is done. A wait in the app's own code may never end."""
 
 _log = logging.getLogger("streamfold_io.serve")
 

@@ -4,7 +4,7 @@ import asyncio
 import contextvars
 import math
 import weakref
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterable, AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -13,143 +13,91 @@ import anyio
 from streamfold import MisuseError, Writer
 from streamfold.pacing import Finish, Head, Pacer, Wait
 
-from ._serving import CLOSE_SECONDS, log_failures
+from ._serving import CLEAN_UP_SECONDS, WAKING_SECONDS, log_failures
 
 EventT = TypeVar("EventT")
 
-# The loop refers to its tasks only weakly.
-_readers: set[asyncio.Task[None]] = set()
-
-
-class _AsyncioLoop:
-    """One task's sleep, which another can end, and the two things that anyio has no call for.
-
-    A timer for each sleep would cost more than writing the event that ends it. So a timer stays
-    set, and may end a later sleep early.
-    """
-
-    def __init__(self) -> None:
-        self._loop = asyncio.get_running_loop()
-        self.time = self._loop.time
-        self._woken = self._loop.create_future()
-        self._timer: asyncio.TimerHandle | None = None
-        self._timer_due = math.inf
-
-    async def sleep_until(self, deadline: float) -> None:
-        if deadline < self._timer_due:
-            self._timer_due = deadline
-            if self._timer is not None:
-                self._timer.cancel()
-            self._timer = self._loop.call_at(deadline, self._ring, context=contextvars.Context())
-        self._woken = self._loop.create_future()
-        await self._woken
-
-    def wake(self) -> None:
-        if not self._woken.done():
-            self._woken.set_result(None)
-
-    def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        task = self._loop.create_task(work())
-        _readers.add(task)
-        task.add_done_callback(_readers.discard)
-
-    def call_from_any_thread(self, function: Callable[[], None]) -> None:
-        self._loop.call_soon_threadsafe(function)
-
-    def _ring(self) -> None:
-        self._timer_due = math.inf
-        self.wake()
-
-
-class _TrioLoop:
-    def __init__(self) -> None:
-        import trio
-
-        self._trio = trio
-        self.time = trio.current_time
-        self.call_from_any_thread = trio.lowlevel.current_trio_token().run_sync_soon
-        self._woken = trio.Event()
-
-    async def sleep_until(self, deadline: float) -> None:
-        self._woken = self._trio.Event()
-        with self._trio.move_on_at(deadline):
-            await self._woken.wait()
-
-    def wake(self) -> None:
-        self._woken.set()
-
-    def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        self._trio.lowlevel.spawn_system_task(work, context=contextvars.copy_context())
+_readers: set[asyncio.Task[None]] = set()  # asyncio refers to its tasks only weakly.
 
 
 class Relay:
     """A pacer between two tasks: one runs `read`, and the other sends each `next_step`."""
 
     def __init__(self, stream: AsyncIterable[Any], pacer: Pacer[Any]) -> None:
-        is_asyncio = anyio.get_cancelled_exc_class() is asyncio.CancelledError
-        self.loop = _AsyncioLoop() if is_asyncio else _TrioLoop()
+        self.pacer = pacer
         self._stream = stream
-        self._pacer = pacer
         self._reading = anyio.CancelScope()
-        self._has_room: anyio.Event | None = None
-        self._has_read = anyio.Event()
+        self._alarm = anyio.CancelScope()
+        self._changed: anyio.Event | None = None
+        self._has_read = False
 
     async def read(self) -> None:
         try:
             with self._reading:
-                await self._read(aiter(self._stream))
-        except Exception as error:
-            self._pacer.receive_failure(error)
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(self._ring_alarms)
+                    try:
+                        await self._read(aiter(self._stream))
+                    except Exception as error:
+                        self.pacer.receive_failure(error)
+                    self._reading.cancel()
         finally:
-            self._pacer.receive_eof()
-            self.loop.wake()
-            self._has_read.set()
+            self.pacer.receive_eof()
+            self._has_read = True
+            self._notify()
 
     async def next_step(self) -> Head | bytes | Finish:
-        while isinstance(step := self._pacer.next_step(self.loop.time()), Wait):
-            await self.loop.sleep_until(step.until)
-        self._make_room()
+        while isinstance(step := self.pacer.next_step(anyio.current_time()), Wait):
+            # A timer for each wait would cost more than the event that ends it.
+            if step.until < self._alarm.deadline:
+                self._alarm.deadline = step.until
+            await self._wait()
+        self._notify()  # There is room again.
         return step
 
     def abandon(self) -> None:
-        self._pacer.receive_disconnect()
-        self._make_room()
-        self.loop.wake()
-        if not self._pacer.wants_events:
+        self.pacer.receive_disconnect()
+        self._notify()
+        if not self.pacer.wants_events:
             self._reading.cancel()
 
-    def abandon_soon(self) -> None:
-        with suppress(RuntimeError):  # The event loop has ended, and the reader with it.
-            self.loop.call_from_any_thread(self.abandon)
-
-    async def stop(self) -> None:
-        """Abandon the response, and wait for the stream to close, even under cancellation."""
+    async def stop(self, seconds: float) -> None:
+        """Abandon the response, and wait a while for the reader, even under cancellation."""
         self.abandon()
-        if not self._pacer.wants_events:
-            with anyio.move_on_after(CLOSE_SECONDS, shield=True):
-                await self._has_read.wait()
+        with anyio.move_on_after(seconds, shield=True):
+            while not self._has_read:
+                await self._wait()
 
     async def _read(self, events: AsyncIterator[Any]) -> None:
-        pacer = self._pacer
         try:
             async for event in events:
-                pacer.receive_event(event)
-                if pacer.has_news:
-                    self.loop.wake()
-                while pacer.is_full:
-                    self._has_room = anyio.Event()
-                    await self._has_room.wait()
-                if not pacer.wants_events:
+                self.pacer.receive_event(event)
+                if self.pacer.has_news:
+                    self._notify()
+                while self.pacer.is_full:
+                    await self._wait()
+                if not self.pacer.wants_events:
                     break
         finally:
             if aclose := getattr(events, "aclose", None):
-                with anyio.move_on_after(CLOSE_SECONDS, shield=True):
+                with anyio.move_on_after(CLEAN_UP_SECONDS, shield=True):
                     await aclose()
 
-    def _make_room(self) -> None:
-        if self._has_room is not None:
-            self._has_room.set()
-            self._has_room = None
+    async def _ring_alarms(self) -> None:
+        while True:
+            with self._alarm:
+                await anyio.sleep(math.inf)
+            self._alarm = anyio.CancelScope()
+            self._notify()
+
+    async def _wait(self) -> None:
+        self._changed = self._changed or anyio.Event()
+        await self._changed.wait()
+
+    def _notify(self) -> None:
+        if self._changed is not None:
+            self._changed.set()
+            self._changed = None
 
 
 class AsyncBody(AsyncIterator[bytes]):
@@ -158,31 +106,28 @@ class AsyncBody(AsyncIterator[bytes]):
     Closing it closes the stream. So does dropping it, or cancelling a task that waits for it.
     """
 
-    def __init__(self, relay: Relay) -> None:
+    def __init__(self, relay: Relay, abandon_soon: Callable[[], None]) -> None:
         self._relay = relay
-        self._abandon = weakref.finalize(self, relay.abandon_soon)
-        self._abandon.atexit = False
+        self._abandon_soon = weakref.finalize(self, abandon_soon)
 
     async def __anext__(self) -> bytes:
         try:
             step = await self._relay.next_step()
+            if isinstance(step, bytes):
+                return step
+            assert isinstance(step, Finish)
+            raise step.error or StopAsyncIteration
         except BaseException:
-            await self.aclose()
+            await self._relay.stop(WAKING_SECONDS)
             raise
-        if isinstance(step, bytes):
-            return step
-        assert isinstance(step, Finish)
-        await self.aclose()
-        raise step.error or StopAsyncIteration
 
     async def aclose(self) -> None:
         """Close the stream, and wait until it has closed."""
-        self._abandon.detach()
-        await self._relay.stop()
+        await self._relay.stop(CLEAN_UP_SECONDS)
 
     def close(self) -> None:
         """Start to close the stream, from any thread or callback. Django does so by itself."""
-        self._abandon()
+        self._abandon_soon()
 
 
 def check_stream(stream: object) -> None:
@@ -207,20 +152,38 @@ async def serve(
     a task of its own, with a copy of the caller's context variables.
     """
     check_stream(stream)
-    pacer = Pacer(writer, frame_rate=frame_rate, keep_alive=keep_alive)
-    relay = Relay(stream, pacer)
-
-    async def read() -> None:
-        await relay.read()
-        log_failures(pacer)
-
-    relay.loop.spawn(read)
+    relay = Relay(stream, Pacer(writer, frame_rate=frame_rate, keep_alive=keep_alive))
+    body = AsyncBody(relay, _start_reading(relay))
     try:
         head = await relay.next_step()
         if isinstance(head, Finish) and head.error is not None:
             raise head.error
     except BaseException:
-        await relay.stop()
+        await body.aclose()
         raise
     assert isinstance(head, Head)
-    return head.status, head.headers, AsyncBody(relay)
+    return head.status, head.headers, body
+
+
+def _start_reading(relay: Relay) -> Callable[[], None]:
+    """Read in a task that outlives the caller. Returns a way to abandon it from any thread."""
+
+    async def read() -> None:
+        await relay.read()
+        log_failures(relay.pacer)
+
+    def abandon_soon() -> None:
+        with suppress(RuntimeError):  # The event loop has ended, and the reader with it.
+            call_soon(relay.abandon)
+
+    call_soon: Callable[[Callable[[], None]], object]
+    if anyio.get_cancelled_exc_class() is asyncio.CancelledError:
+        _readers.add(task := asyncio.create_task(read()))
+        task.add_done_callback(_readers.discard)
+        call_soon = task.get_loop().call_soon_threadsafe
+    else:
+        from trio import lowlevel
+
+        lowlevel.spawn_system_task(read, context=contextvars.copy_context())
+        call_soon = lowlevel.current_trio_token().run_sync_soon
+    return abandon_soon

@@ -10,7 +10,7 @@ import anyio
 try:
     from starlette.background import BackgroundTask
     from starlette.responses import Response
-    from starlette.types import Receive, Scope, Send
+    from starlette.types import Message, Receive, Scope, Send
 except ModuleNotFoundError as error:
     error.add_note("streamfold_io.asgi needs an extra: pip install 'streamfold[asgi]'")
     raise
@@ -49,7 +49,6 @@ class StreamResponse(Response):
         check_stream(stream)
         self._stream = stream
         self._pacer = Pacer(writer, frame_rate=frame_rate, keep_alive=keep_alive)
-        self._writer = writer
         self._has_head = False
         self._finish: Finish | None = None
         self.status_code = 200
@@ -58,7 +57,7 @@ class StreamResponse(Response):
         self.headers.update(headers or {})
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._writer.finished:
+        if not self._pacer.wants_events:
             raise MisuseError("the writer has ended: each response needs a new one")
         relay = Relay(self._stream, self._pacer)
         async with anyio.create_task_group() as tasks:
@@ -79,37 +78,33 @@ class StreamResponse(Response):
         async with anyio.create_task_group() as sending:
             sending.start_soon(_cancel_on_disconnect, receive, sending.cancel_scope)
             with suppress(OSError):  # Since ASGI 2.4, a send to a client that has left raises it.
-                self._finish = await self._send_steps(relay, send)
+                while not isinstance(step := await relay.next_step(), Finish):
+                    await send(self._message(step))
+                self._finish = step
             sending.cancel_scope.cancel()
         relay.abandon()
         # A server reports a disconnect during the last send too, so that one is not cancelled.
         with suppress(OSError):
             if self._finish is None and not self._has_head:
                 # BaseHTTPMiddleware raises if its app returns without a response.
-                await self._send_head(Head(_CLIENT_LEFT, {}), send)
-                await send({"type": "http.response.body"})
+                await send(self._message(Head(_CLIENT_LEFT, {})))
+                await send({"type": "http.response.body", "body": b""})
             elif self._finish is not None and self._finish.error is None:
-                await send({"type": "http.response.body"})
+                await send({"type": "http.response.body", "body": b""})
 
-    async def _send_steps(self, relay: Relay, send: Send) -> Finish:
-        while True:
-            step = await relay.next_step()
-            if isinstance(step, bytes):
-                await send({"type": "http.response.body", "body": step, "more_body": True})
-            elif isinstance(step, Head):
-                await self._send_head(step, send)
-            else:
-                return step
-
-    async def _send_head(self, head: Head, send: Send) -> None:
-        if head.status != 200:
+    def _message(self, step: Head | bytes) -> Message:
+        if isinstance(step, bytes):
+            return {"type": "http.response.body", "body": step, "more_body": True}
+        if step.status != 200:
             # What the app set on this response, such as a cookie, goes with an error too.
-            self.status_code = head.status
-            self.headers.update(head.headers)
+            self.status_code = step.status
+            self.headers.update(step.headers)
         self._has_head = True
-        await send(
-            {"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers}
-        )
+        return {
+            "type": "http.response.start",
+            "status": self.status_code,
+            "headers": self.raw_headers,
+        }
 
 
 async def _cancel_on_disconnect(receive: Receive, sending: anyio.CancelScope) -> None:
