@@ -1,6 +1,7 @@
-"""The docs' examples run, their links lead somewhere, and they list every public name."""
+"""The docs' examples run and type-check, their links lead somewhere, and the reference is current."""
 
 import re
+import subprocess
 import sys
 import types
 from pathlib import Path
@@ -23,21 +24,59 @@ def blocks_of(page):
     return list(re.finditer(r"^```python\n(.*?)^```", text_of(page), re.DOTALL | re.MULTILINE))
 
 
+def program_of(page):
+    """The page's Python blocks as one program, each line where it is on the page."""
+    program = ""
+    for block in blocks_of(page):
+        gap = block.string.count("\n", 0, block.start(1)) - program.count("\n")
+        program += "\n" * gap + block[1]
+    return program
+
+
 def run_blocks(page, monkeypatch):
     module = types.ModuleType(f"docs_{page.stem}")
     monkeypatch.setitem(sys.modules, module.__name__, module)
-    for block in blocks_of(page):
-        padding = "\n" * block.string.count("\n", 0, block.start(1))
-        exec(compile(padding + block[1], str(page), "exec"), vars(module))
+    exec(compile(program_of(page), str(page), "exec"), vars(module))
 
 
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if page.parent != ROOT and blocks_of(page)],
-    ids=lambda page: page.relative_to(ROOT).as_posix(),
-)
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+WITH_CODE = [page for page in PAGES if blocks_of(page)]
+
+
+@pytest.mark.parametrize("page", [page for page in WITH_CODE if page.parent != ROOT], ids=name_of)
 def test_examples_run(page, monkeypatch):
     run_blocks(page, monkeypatch)
+
+
+def module_name_of(page):
+    return re.sub(r"\W", "_", name_of(page))
+
+
+@pytest.fixture(scope="module")
+def type_errors(tmp_path_factory):
+    """What mypy says of all the pages, with the settings that a new user would have."""
+    folder = tmp_path_factory.mktemp("pages")
+    for page in WITH_CODE:
+        (folder / f"{module_name_of(page)}.py").write_text(program_of(page), encoding="utf-8")
+    (folder / "mypy.ini").write_text(
+        f"[mypy]\nmypy_path = {ROOT / 'src'}, {ROOT / 'adapters'}\n"
+        f"cache_dir = {ROOT / '.mypy_cache/docs'}\n"
+        "check_untyped_defs = True\nfollow_imports = silent\ndisable_error_code = import-untyped\n"
+    )
+    command = [sys.executable, "-m", "mypy", "."]
+    checked = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert checked.returncode in (0, 1), checked.stdout + checked.stderr
+    return [line for line in checked.stdout.splitlines() if ": error: " in line]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", WITH_CODE, ids=name_of)
+def test_examples_pass_mypy(page, type_errors):
+    errors = [line for line in type_errors if line.startswith(f"{module_name_of(page)}.py:")]
+    assert not errors, "\n".join(errors)
 
 
 def test_the_readmes_example_runs(monkeypatch, capsys):
@@ -60,7 +99,7 @@ def anchors_of(page):
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`]*`", "", text_of(page), flags=re.DOTALL)
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
