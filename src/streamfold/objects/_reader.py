@@ -192,8 +192,8 @@ class ObjectReader(Sink):
             raise
         except StreamfoldError as error:
             drop_frames(error)
-            redact(error, self.secrets)
             error.reply = reply
+            redact(error, self.secrets)
             self._end(Invalid(error, self._preview.text.text(), reply, tool=self._tool))
         else:
             text = self._preview.text.text()
