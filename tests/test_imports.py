@@ -24,7 +24,7 @@ def test_reading_a_reply_loads_no_schema_library_and_no_io():
     [
         (
             "from streamfold_io.cli import main; assert not main(['read', '-d', 'ollama'])",
-            {"httpx2", "streamfold.prompt", "streamfold.writers", "streamfold.schema._choose"},
+            {"httpx2", "streamfold.writers", "streamfold.schema._choose"},
         ),
         (
             "import streamfold_io.asyncio, streamfold_io.sync;"

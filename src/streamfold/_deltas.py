@@ -141,3 +141,13 @@ def previewed_delta(
     event._preview = preview
     event._number = number
     return event
+
+
+def is_same_part(earlier: _Delta, later: _Delta) -> bool:
+    if type(earlier) is not type(later) or earlier._choice != later._choice:
+        return False
+    if isinstance(earlier, ToolCallDelta) and isinstance(later, ToolCallDelta):
+        return earlier._index == later._index
+    if isinstance(earlier, TextDelta) and isinstance(later, TextDelta):
+        return earlier._commentary == later._commentary and earlier._part_index == later._part_index
+    return earlier._part_index == later._part_index

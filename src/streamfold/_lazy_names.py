@@ -5,8 +5,6 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import attrs
-
 
 def lazy_names(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
     """A `__getattr__` for a package. `homes` maps each of its modules to the names in it."""
@@ -20,14 +18,3 @@ def lazy_names(package: str, homes: Mapping[str, str]) -> Callable[[str], Any]:
         return value
 
     return load
-
-
-@attrs.frozen
-class LazyFunction:
-    """Stands for the function `name` of `module`, which its first call imports."""
-
-    module: str
-    name: str
-
-    def __call__(self, *arguments: Any) -> Any:
-        return getattr(importlib.import_module(self.module), self.name)(*arguments)

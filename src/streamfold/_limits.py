@@ -46,3 +46,5 @@ class Limits:
 
 
 DEFAULT_LIMITS = Limits()
+NO_LIMITS = Limits(**dict.fromkeys(attrs.fields_dict(Limits), 2**40))
+"""For what was read within limits before."""

@@ -151,9 +151,6 @@ class Machine(Generic[EventT]):
     """
 
     def __init__(self, outbox: Outbox, framer: Framer) -> None:
-        if not type(self).__module__.startswith("streamfold."):
-            # Compiled classes refuse it, so both builds do.
-            raise TypeError("a machine can't be subclassed; keep one in an attribute instead")
         self._outbox = outbox
         self._framer = framer
         self._unread = _NO_EVENTS
@@ -311,3 +308,19 @@ def _as_bytes(data: Any) -> bytes:
     if not isinstance(data, (bytearray, memoryview)):
         raise MisuseError(f"receive_data takes bytes, not {type(data).__name__}")
     return bytes(data)
+
+
+def refuse_subclasses(*classes: Any) -> None:
+    """Compiled classes can't be subclassed, so say so at the `class` statement in both builds."""
+    for cls in classes:
+        cls.__init_subclass__ = classmethod(_refuse_subclass)
+
+
+def _refuse_subclass(cls: Any, /, **keywords: Any) -> None:
+    if not cls.__module__.startswith("streamfold."):
+        parents = [base for base in cls.__mro__[1:] if base.__module__.startswith("streamfold.")]
+        name = parents[0].__name__
+        raise TypeError(f"{name} can't be subclassed; keep one in an attribute instead")
+
+
+refuse_subclasses(Machine, Record)

@@ -10,19 +10,16 @@ import attrs
 import msgspec
 
 from ._errors import MisuseError
-from ._limits import Limits
+from ._limits import NO_LIMITS
 from ._reply import Choice, OtherContent, Part, ReasoningPart, Reply, ToolCall
 from .dialects import DIALECT_NAMES
 from .replies import ReplyStream
-
-# The reply was within whatever limits its owner had set.
-_NO_LIMITS = Limits(**dict.fromkeys(attrs.fields_dict(Limits), 2**40))
 
 
 def choices_with_vendor_data(reply: Reply) -> tuple[Choice, ...]:
     if reply.dialect is None or reply.dialect not in DIALECT_NAMES or not reply.native:
         return reply.choices
-    stream = ReplyStream(reply.dialect, limits=_NO_LIMITS)
+    stream = ReplyStream(reply.dialect, limits=NO_LIMITS)
     with suppress(MisuseError):
         stream.receive_payload(reply.native)
     stream.receive_eof()

@@ -23,6 +23,11 @@ T = TypeVar("T")
 
 PICKLE_VERSION = 2
 
+CHAT_REASONING_KEYS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
+"""The names that servers give to the text of the reasoning in a Chat message."""
+CHAT_SIGNED_KEYS = ("reasoning_details", "reasoning_opaque", "thinking_blocks", "extra_content")
+"""And those that they give to its signed or encrypted form."""
+
 
 class Stored:
     """The base of values that are pickled. A field that an older pickle lacks gets its default."""
@@ -50,6 +55,17 @@ class FinishReason(enum.StrEnum):
     UNFINISHED = "unfinished"
     """The turn was paused or cancelled, and another request must continue it."""
     ERROR = "error"
+    OTHER = "other"
+
+
+class PartKind(enum.StrEnum):
+    """What a part holds. Commentary is text that the model says on the way, and not its answer."""
+
+    TEXT = "text"
+    COMMENTARY = "commentary"
+    REASONING = "reasoning"
+    REFUSAL = "refusal"
+    TOOL_CALL = "tool-call"
     OTHER = "other"
 
 
@@ -83,7 +99,11 @@ class Usage:
         for name, count in attrs.asdict(self, recurse=False).items():
             if name != "native" and count is not None:
                 sums[name] = count + (getattr(later, name) or 0)
-        return attrs.evolve(later, **sums)
+        both = attrs.evolve(later, **sums)
+        # One side may have had no total, as when it ended before its output was counted.
+        least = _total(both)
+        is_short = least is not None and least > (both.total_tokens or 0)
+        return attrs.evolve(both, total_tokens=least) if is_short else both
 
 
 @attrs.frozen
@@ -218,6 +238,11 @@ class OtherContent(Stored):
 
 Part: TypeAlias = TextPart | ReasoningPart | RefusalPart | ToolCall | OtherContent
 """A piece of one of the model's answers."""
+
+
+def kind_of(part: Part) -> PartKind:
+    is_commentary = isinstance(part, TextPart) and part.commentary
+    return PartKind.COMMENTARY if is_commentary else PartKind(part.type)
 
 
 @attrs.frozen(getstate_setstate=False)

@@ -14,8 +14,6 @@ from typing import Any, TypeVar, cast
 
 import attrs
 
-from ._lazy_names import LazyFunction
-
 T = TypeVar("T")
 
 _MARK = "[redacted]"
@@ -30,7 +28,6 @@ _ESCAPE = re.compile(
 )
 # What can follow the cut: half an escape, an ellipsis and the quote's closing marks.
 _AFTER_CUT = re.compile(r"(%[0-9a-fA-F]?|u[0-9a-fA-F]{0,3})?[.…'\")]*")
-_unescape_html = LazyFunction("html", "unescape")  # Its table of entities is slow to load.
 
 
 def worth_hiding(secrets: str | Iterable[str | None]) -> list[str]:
@@ -174,7 +171,9 @@ def _unescape(text: str) -> str:
 def _read_escape(escape: re.Match[str]) -> str:
     if digits := escape[1] or escape[2] or escape[4]:
         return chr(int(digits, 16)).replace("\\", "")
-    return _unescape_html(escape[0]) if escape[0][0] == "&" else escape[3] or ""
+    import html
+
+    return html.unescape(escape[0]) if escape[0][0] == "&" else escape[3] or ""
 
 
 def _escape_ends(text: str) -> tuple[list[int], list[int]]:

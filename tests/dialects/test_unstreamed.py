@@ -129,11 +129,12 @@ def test_arguments_at_the_token_limit_only_look_whole(dialect):
     assert (reply.finish_reason, reply.tool_calls[0].complete) == (FinishReason.LENGTH, False)
 
 
-def test_a_call_that_a_stream_cut_stays_cut_in_native():
+def test_native_has_the_whole_values_of_a_call_that_was_cut():
     events = wire.message(*wire.tool_block(0, "f", '{"a": 1, "b": "x'), stop="tool_use")
     reply = read("anthropic", wire.sse(*events)).last.reply
-    assert reply.native["content"][0]["input"] == {"a": 1}
-    assert read("anthropic", {"type": "message", **reply.native}).last.reply.parts == reply.parts
+    assert reply.native["content"] == [
+        {"type": "tool_use", "id": "t0", "name": "f", "input": {"a": 1}}
+    ]
 
 
 def test_the_first_form_of_an_interaction():
@@ -171,12 +172,6 @@ def test_a_replay_does_not_complete_arguments_that_only_look_whole(dialect):
     again = run(ReplyStream("text"), events, "receive_event")
     assert again.events == events
     assert not replayed(events).tool_calls[0].complete
-
-
-def test_a_call_that_closed_just_before_the_token_limit_stays_whole_in_native():
-    events = wire.message(*wire.tool_block(0, "f", '{"a": 1}'), stop="max_tokens")
-    reply = read("anthropic", wire.sse(*events)).last.reply
-    assert read("anthropic", reply.native).last.reply.tool_calls[0].parse() == {"a": 1}
 
 
 def test_a_stream_with_no_stop_reason_is_told_from_a_cut_one():

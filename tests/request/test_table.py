@@ -202,7 +202,7 @@ def test_a_users_dialect_gets_only_what_it_says_that_it_takes():
         body_of(
             Model(mine, "m"), [{"role": "user", "content": [{"type": "image", "data": b"%PDF-"}]}]
         )
-    mine = attrs.evolve(mine, rules=Rules(settings=["stop"]), can_force_tools=lambda name: False)
+    mine = attrs.evolve(mine, rules=Rules(settings=["stop"], tool_choices=("auto", "none")))
     options = {"stop": "x", "tools": [Tool("t")], "tool_choice": "required"}
     assert body_of(Model(mine, "m"), options=options) == {"stop": ["x"], "choice": None}
 

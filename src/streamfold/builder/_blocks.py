@@ -6,6 +6,7 @@ for its end carries that, so that the events hold all that the reply's parts do.
 
 from __future__ import annotations
 
+import enum
 from typing import Any, Final, final
 
 from .._deltas import ReasoningDelta, RefusalDelta, TextDelta, previewed_delta
@@ -17,6 +18,7 @@ from .._machine import Sink
 from .._reply import (
     OtherContent,
     Part,
+    PartKind,
     ReasoningPart,
     RefusalPart,
     TextPart,
@@ -26,17 +28,15 @@ from .._reply import (
 )
 from ..partial._parser import LazyPreview
 from ._budget import Budget, weigh
-from ._native import ABSENT, Leaf, Parsed, render
+from ._native import Leaf, Parsed, render
 
-TEXT: Final = "text"
-COMMENTARY: Final = "commentary"
-REASONING: Final = "reasoning"
-REFUSAL: Final = "refusal"
-OTHER: Final = "other"
-
-CUT_TEXT: Final = "cut_arguments"
-"""The native member that tells a cut call from a whole one with fewer arguments. It has the text of
-a cut call, and is false on a whole one that the finish reason would put in doubt."""
+# A compiled module reads a constant of its own much faster than a member of an enum.
+TEXT: Final = PartKind.TEXT
+COMMENTARY: Final = PartKind.COMMENTARY
+REASONING: Final = PartKind.REASONING
+REFUSAL: Final = PartKind.REFUSAL
+TOOL_CALL: Final = PartKind.TOOL_CALL
+OTHER: Final = PartKind.OTHER
 
 
 @final
@@ -47,28 +47,27 @@ class Shared:
         self.budget = Budget(limits)
         self.sink = sink
         self.dialect: str | None = None
-        self.tells_of_ends = True
+        self.emits_part_ends = True
         """False for plain text, which has no `PartEnd`s of its own."""
         self.has_reasoning_tags = False
         self.tag_scanners = 0
         """How many choices are still looking for those, and so must see every piece of text."""
         self.part_counts: dict[int, int] = {}
-        self.wanted_number: int | None = None
-        """A replay keeps the numbers that the parts had."""
+        self.has_ended = False
+        """The format's terminal event has come."""
 
-    def number_part(self, choice: int) -> int:
+    def number_part(self, choice: int, given: int | None = None) -> int:
         count = self.part_counts.get(choice, 0)
-        number = count if self.wanted_number is None else self.wanted_number
-        self.wanted_number = None
+        number = count if given is None else given
         self.part_counts[choice] = max(count, number + 1)
         return number
 
 
 class Block(Leaf):
-    def __init__(self, shared: Shared, choice: int, kind: str) -> None:
+    def __init__(self, shared: Shared, choice: int, kind: PartKind, part_index: int | None) -> None:
         shared.budget.count_part()
         self.kind = kind
-        self.part_index: int | None = shared.number_part(choice)
+        self.part_index: int | None = shared.number_part(choice, part_index)
         """`None` once the block has stopped with nothing in it."""
         self.vendor: VendorData | None = None
         """Vendor data that came ready made, in place of a description."""
@@ -81,7 +80,7 @@ class Block(Leaf):
     def describe(self, source: dict[str, Any], *but: str, field: str | None = None) -> None:
         """Give the part its vendor data: the members of `source`, `but` for some keys."""
         data = {key: value for key, value in source.items() if key not in but and value is not None}
-        if data or field is not None or self.kind == REASONING or self.kind == OTHER:
+        if data or field is not None or self.kind is REASONING or self.kind is OTHER:
             self._data = data
             self._field = field
             self._ended_as = None
@@ -108,8 +107,8 @@ class Block(Leaf):
 class GrowingBlock(Block):
     """A block of text. A gateway that cuts UTF-16 strings may split a character across deltas."""
 
-    def __init__(self, shared: Shared, choice: int, kind: str) -> None:
-        super().__init__(shared, choice, kind)
+    def __init__(self, shared: Shared, choice: int, kind: PartKind, part_index: int | None) -> None:
+        super().__init__(shared, choice, kind, part_index)
         self._budget = shared.budget
         self._text = TextBuffer()
         self._half = ""
@@ -118,6 +117,22 @@ class GrowingBlock(Block):
 
     def append(self, delta: str) -> None:
         """Add text and emit its event. An empty delta does nothing."""
+        delta = self._store(delta)
+        if len(delta) > 0:
+            self._emit(delta)
+
+    def append_quietly(self, delta: str) -> str:
+        """Add to a part that is under way, and return the text in place of an event.
+
+        Returns `""`, and does nothing, for a delta that needs `append`.
+        """
+        is_plain = len(self._half) == 0 and (delta.isascii() or not _has_surrogate(delta))
+        return self._store(delta) if is_plain and self._is_under_way() else ""
+
+    def _is_under_way(self) -> bool:
+        return self._text.size() > 0 and self._ended_as is None
+
+    def _store(self, delta: str) -> str:
         self.last_delta = delta
         size = len(delta)
         if len(self._half) > 0 or not delta.isascii():
@@ -130,7 +145,7 @@ class GrowingBlock(Block):
         if size > 0:
             self._budget.count_text(size)
             self._text.append(delta)
-            self._emit(delta)
+        return delta
 
     def continues_with(self, delta: str) -> bool:
         """Whether this delta is sure to be more of this block, given that the last one was."""
@@ -160,8 +175,8 @@ class GrowingBlock(Block):
 class TextBlock(GrowingBlock):
     """Text, commentary, reasoning or a refusal. What comes after its end opens it again."""
 
-    def __init__(self, shared: Shared, choice: int, kind: str) -> None:
-        super().__init__(shared, choice, kind)
+    def __init__(self, shared: Shared, choice: int, kind: PartKind, part_index: int | None) -> None:
+        super().__init__(shared, choice, kind, part_index)
         self.ends_at_next_block = False
         self.was_shown = False
         self._was_ended = False
@@ -174,9 +189,17 @@ class TextBlock(GrowingBlock):
     def stop(self) -> None:
         self.flush()
         if not self.has_ended():
-            self.end(self._shared.tells_of_ends)
+            self._end(self._shared.emits_part_ends)
 
-    def end(self, tells: bool = True) -> None:
+    def end_with(self, vendor: VendorData | None, emits: bool) -> None:
+        """End as a part that has ended elsewhere, even if it is empty."""
+        if not self.has_ended() or vendor is not None:
+            self.flush()
+            self.vendor = vendor
+            self.was_shown = True
+            self._end(emits)
+
+    def _end(self, emits: bool) -> None:
         """Make the part. A block with nothing in it gives its number back instead, if it can."""
         vendor = self._vendor_data(self.render())
         is_empty = self.size() == 0 and (vendor is None or not any(vendor.data.values()))
@@ -192,7 +215,7 @@ class TextBlock(GrowingBlock):
         self._was_ended = True
         self._show()
         part = self._ended_as = self._as_part(vendor)
-        if tells:
+        if emits:
             self._shared.sink.put(PartEnd(part, self.part_index, self.choice))
 
     def overwrite(self, text: str) -> None:
@@ -211,11 +234,11 @@ class TextBlock(GrowingBlock):
 
     def _as_part(self, vendor: VendorData | None) -> TextPart | ReasoningPart | RefusalPart:
         text = self.render()
-        if self.kind == REASONING:
+        if self.kind is REASONING:
             return ReasoningPart(text, vendor=vendor)
-        if self.kind == REFUSAL:
+        if self.kind is REFUSAL:
             return RefusalPart(text, vendor=vendor)
-        return TextPart(text, self.kind != TEXT, vendor=vendor)
+        return TextPart(text, self.kind is not TEXT, vendor=vendor)
 
     def _show(self) -> None:
         self.was_shown = True
@@ -227,14 +250,25 @@ class TextBlock(GrowingBlock):
         if not self.was_shown or self._ended_as is not None:
             self._show()
         sink = self._shared.sink
-        if self.kind == TEXT:
+        if self.kind is TEXT:
             sink.put(TextDelta(delta, self.choice, False, self.part_index, self.item_id))
-        elif self.kind == REASONING:
+        elif self.kind is REASONING:
             sink.put(ReasoningDelta(delta, self.choice, self.part_index, self.item_id))
-        elif self.kind == REFUSAL:
+        elif self.kind is REFUSAL:
             sink.put(RefusalDelta(delta, self.choice, self.part_index, self.item_id))
         else:
             sink.put(TextDelta(delta, self.choice, True, self.part_index, self.item_id))
+
+
+class CallState(enum.Enum):
+    OPEN = enum.auto()
+    UNFINISHED = enum.auto()
+    """The format says that more is to come, so not even closed brackets end it."""
+    STOPPED = enum.auto()
+    """The format says that the arguments are over, but they have not closed. They may be cut."""
+    ENDED = enum.auto()
+    VOID = enum.auto()
+    """It must not run: the provider said so, or sent more arguments after its end."""
 
 
 @final
@@ -245,21 +279,17 @@ class CallBlock(GrowingBlock):
     arguments must also be JSON that leaves no bracket or string open.
     """
 
-    def __init__(self, shared: Shared, choice: int, index: int, default: str) -> None:
-        super().__init__(shared, choice, "tool-call")
+    def __init__(
+        self, shared: Shared, choice: int, index: int, default: str, part_index: int | None
+    ) -> None:
+        super().__init__(shared, choice, TOOL_CALL, part_index)
         shared.budget.count_call()
         self.index = index
         self.id: str | None = None
         self.name = ""
-        self.stopped = False
-        self.ended = False
         self.is_json = True
-        self.is_unfinished = False
-        """The format says that more of it is to come."""
-        self.beat_the_stop = False
-        """It was whole, though the model was stopped right after it."""
+        self._state = CallState.OPEN
         self._default = default
-        self._void = False
         self._brackets = BracketScanner()
         self._scanned = 0
         self._preview = LazyPreview(self._text, shared.budget.limits)
@@ -279,12 +309,34 @@ class CallBlock(GrowingBlock):
         self.name = name
         self._ended_as = None
 
+    def sign(self, vendor: VendorData) -> None:
+        self.vendor = vendor
+        self._ended_as = None
+
+    def expect_more(self, is_expected: bool) -> None:
+        """Take the format's word on whether the call is unfinished. An end stands."""
+        if self._state is CallState.UNFINISHED and not is_expected:
+            self._state = CallState.OPEN
+        elif is_expected and self._state in (CallState.OPEN, CallState.STOPPED):
+            self._state = CallState.UNFINISHED
+
+    def stop_arguments(self) -> None:
+        """The arguments are over, but the call's vendor data may still come."""
+        if self._state is CallState.OPEN:
+            self._state = CallState.STOPPED
+
     def stop(self) -> None:
-        """The format says that the arguments are over. End the call now if they have closed."""
-        self.stopped = True
+        """The format says that the call is over. End it now if the arguments have closed."""
+        self.stop_arguments()
         if self.is_empty() and self._default != "{}":
             self.append(self._default)
         self.end_if_closed()
+
+    def has_stopped(self) -> bool:
+        return self._state is CallState.STOPPED
+
+    def has_ended(self) -> bool:
+        return self._state is CallState.ENDED
 
     def is_empty(self) -> bool:
         return self.size() == 0
@@ -297,7 +349,7 @@ class CallBlock(GrowingBlock):
         size = self._text.size()
         self._brackets.scan_all(self._text.slice(self._scanned, size))
         self._scanned = size
-        return self.is_unfinished or (self.is_json and self._brackets.is_open())
+        return self._state is CallState.UNFINISHED or (self.is_json and self._brackets.is_open())
 
     def end_if_closed(self) -> None:
         if self.is_closed():
@@ -305,18 +357,19 @@ class CallBlock(GrowingBlock):
 
     def end(self) -> None:
         """End the call unless it is plainly unfinished. Empty arguments count as whole."""
-        if self.ended or self._void or not self.name or self.is_open():
+        if self.has_ended() or self._state is CallState.VOID or not self.name or self.is_open():
             return
         if self.is_empty():
             self.append(self._default)
-        self.ended = True
+        self._state = CallState.ENDED
         self._shared.sink.put(ToolCallEnd(self.part(), self.index, self.choice))
 
     def void(self, is_withdrawn: bool = False) -> None:
         """The call must not run, even if it has ended."""
-        self.ended = False
+        is_news = is_withdrawn or self._state is not CallState.VOID
+        self._state = CallState.VOID
         self._ended_as = None
-        if self.name and (is_withdrawn or not self._void):
+        if self.name and is_news:
             text = self.render()
             reset = Reset(
                 "tool-call",
@@ -327,7 +380,6 @@ class CallBlock(GrowingBlock):
                 remains=None if is_withdrawn else text,
             )
             self._shared.sink.put(reset)
-        self._void = True
 
     def continues_with(self, delta: str) -> bool:
         return len(delta) > 0 and not delta.startswith("{") and delta != "null"
@@ -335,23 +387,22 @@ class CallBlock(GrowingBlock):
     def render(self) -> str:
         return self._default if self.is_empty() else self._text.text()
 
-    def stand_in(self, holder: dict[str, Any], key: str) -> None:
-        """Put the value of the arguments in the native message, and their text until they end."""
-        holder[key] = Parsed(self._text, self._budget.limits, self._default)
-        holder[CUT_TEXT] = _CutText(self)
-
-    def cut_text(self) -> object:
-        if not self.ended:
-            return self._text.text()
-        return False if self.beat_the_stop else ABSENT
+    def parsed(self) -> Parsed:
+        """What stands for the arguments in a native message that holds them as a value."""
+        return Parsed(self._text, self._budget.limits, self._default)
 
     def part(self) -> ToolCall:
         part = self._ended_as
         if not isinstance(part, ToolCall):
-            vendor = self._vendor_data(self.render(), self.name) if self.ended else None
-            part = ToolCall(self.id, self.name, self.render(), self.ended, vendor=vendor)
-            self._ended_as = part if self.ended else None
+            is_whole = self.has_ended()
+            vendor = self._vendor_data(self.render(), self.name) if is_whole else None
+            part = ToolCall(self.id, self.name, self.render(), is_whole, vendor=vendor)
+            self._ended_as = part if is_whole else None
         return part
+
+    def _is_under_way(self) -> bool:
+        is_over = self._state is CallState.ENDED or self._state is CallState.VOID
+        return len(self.name) > 0 and not is_over
 
     def _start(self) -> None:
         self._shared.sink.put(
@@ -369,39 +420,31 @@ class CallBlock(GrowingBlock):
             self._emit(self._text.text())
 
     def _emit(self, delta: str) -> None:
-        if self.ended:
-            if not delta.isspace():
-                self.void()
-        elif self.name and not self._void:
+        if self._is_under_way():
             number = self._preview.end_delta()
             self._shared.sink.put(
                 previewed_delta(
                     delta, self.index, self.choice, self._preview, number, self.part_index
                 )
             )
-
-
-@final
-class _CutText(Leaf):
-    def __init__(self, call: CallBlock) -> None:
-        self._call = call
-
-    def render(self) -> Any:
-        return self._call.cut_text()
+        elif self.has_ended() and not delta.isspace():
+            self.void()
 
 
 @final
 class OtherBlock(Block):
     """Content in the vendor's own shape. `native` may change until `stop` emits the event."""
 
-    def __init__(self, shared: Shared, choice: int, label: str, native: Any) -> None:
-        super().__init__(shared, choice, OTHER)
+    def __init__(
+        self, shared: Shared, choice: int, type: str, native: Any, part_index: int | None
+    ) -> None:
+        super().__init__(shared, choice, OTHER, part_index)
         self.native = native
-        self._label = label
+        self._type = type
 
     def part(self) -> Part:
         return self._ended_as or OtherContent(
-            self._label,
+            self._type,
             self.render(),
             self.choice,
             vendor=self._vendor_data(""),
@@ -415,6 +458,14 @@ class OtherBlock(Block):
         if self._ended_as is None:
             self._ended_as = self.part()
             self._shared.sink.put(self._ended_as)
+
+
+def _has_surrogate(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return True
+    return False
 
 
 def _join_halves(text: str) -> str:

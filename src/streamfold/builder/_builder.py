@@ -12,8 +12,17 @@ from .._events import Reset
 from .._json.tags import ReasoningScanner, Section
 from .._json.text import TextBuffer
 from .._limits import DEFAULT_LIMITS, Limits
-from .._machine import Sink
-from .._reply import Choice, FinishReason, OtherContent, Reply, Usage, VendorData, defer_native
+from .._machine import Sink, refuse_subclasses
+from .._reply import (
+    Choice,
+    FinishReason,
+    OtherContent,
+    PartKind,
+    Reply,
+    Usage,
+    VendorData,
+    defer_native,
+)
 from ._blocks import (
     COMMENTARY,
     REASONING,
@@ -30,9 +39,11 @@ from ._finish import ERROR, OTHER, STOP, TOOL_CALLS, finish_reason, is_final, st
 from ._matching import CallMatcher, is_placeholder
 from ._native import Parsed, mark, render
 
-TextKind: TypeAlias = Literal["text", "commentary", "reasoning", "refusal"]
+TextKind: TypeAlias = PartKind | Literal["text", "commentary", "reasoning", "refusal"]
 
-_TEXT_KINDS: Final = (TEXT, COMMENTARY, REASONING, REFUSAL)
+_TEXT_KINDS: Final[dict[str, PartKind]] = {
+    kind.value: kind for kind in (TEXT, COMMENTARY, REASONING, REFUSAL)
+}
 
 
 @final
@@ -53,7 +64,6 @@ class ReplyBuilder:
         self._budget = self.shared.budget
         self._choices: dict[int, ChoiceBuilder] = {}
         self._logs: dict[int, list[Any]] = {}
-        self._saw_marker = False
 
     def choice(self, index: int = 0) -> ChoiceBuilder:
         """The choice at this index, made on first use."""
@@ -130,13 +140,7 @@ class ReplyBuilder:
 
     def end(self) -> None:
         """The format's terminal marker has come. The reply ends after this payload."""
-        self._saw_marker = True
-
-    def take_marker(self) -> bool:
-        """Whether `end` was called since this was last asked."""
-        saw_marker = self._saw_marker
-        self._saw_marker = False
-        return saw_marker
+        self.shared.has_ended = True
 
     def close(self) -> None:
         """The reply is over: end its parts, and the calls that are whole."""
@@ -145,7 +149,7 @@ class ReplyBuilder:
 
     def build(self, usage: Usage | None = None) -> Reply:
         """The reply as it stands. Later pieces don't change it."""
-        if self.take_marker():
+        if self.shared.has_ended:
             self.close()
         reply = Reply(
             id=self.id,
@@ -179,20 +183,21 @@ class ChoiceBuilder:
             self._scanner = ReasoningScanner()
             shared.tag_scanners += 1
 
-    def add_text(self, delta: str, kind: TextKind = "text") -> TextBlock:
+    def add_text(self, delta: str, kind: TextKind = TEXT) -> TextBlock:
         """Continue the last block if it is of this kind, or else open one."""
+        known = TEXT if kind is TEXT else _text_kind(kind)
         scanner = self._scanner
-        if scanner is None or kind != TEXT:
-            return self._add_text(delta, kind)
+        if scanner is None or known is not TEXT:
+            return self._add_text(delta, known)
         self._add_scanned(scanner.feed(delta))
         if scanner.is_past:
             self._stop_scanning()
         last = self.blocks[-1] if self.blocks else None
-        return last if isinstance(last, TextBlock) else self._add_text("", kind)
+        return last if isinstance(last, TextBlock) else self._add_text("", TEXT)
 
-    def _add_text(self, delta: str, kind: TextKind) -> TextBlock:
+    def _add_text(self, delta: str, kind: PartKind) -> TextBlock:
         last = self.blocks[-1] if self.blocks else None
-        if isinstance(last, TextBlock) and last.kind == kind and not last.has_ended():
+        if isinstance(last, TextBlock) and last.kind is kind and not last.has_ended():
             block = last
         else:
             block = self.open_text(kind)
@@ -200,11 +205,11 @@ class ChoiceBuilder:
         block.append(delta)
         return block
 
-    def open_text(self, kind: TextKind = "text") -> TextBlock:
-        if kind not in _TEXT_KINDS:
-            raise MisuseError(f"a kind of text is one of {_TEXT_KINDS}, not {kind!r}")
+    def open_text(self, kind: TextKind = TEXT, *, part_index: int | None = None) -> TextBlock:
+        """Begin a block of text. By default, parts are numbered in the order that they open."""
+        known = _text_kind(kind)
         self._move_on()
-        block = TextBlock(self._shared, self.index, kind)
+        block = TextBlock(self._shared, self.index, known, part_index)
         self.blocks.append(block)
         return block
 
@@ -237,13 +242,15 @@ class ChoiceBuilder:
         """The call that `add_tool_call` last placed at this index."""
         return None if self._matcher is None else self._matcher.at(index)
 
-    def open_tool_call(self, id: str | None, name: str | None, default: str = "") -> CallBlock:
+    def open_tool_call(
+        self, id: str | None, name: str | None, default: str = "", *, part_index: int | None = None
+    ) -> CallBlock:
         """Begin a call. `default` is its arguments if no text for them arrives."""
         self._stop_scanning()
         if self._calls:
             self._calls[-1].end_if_closed()
         self._move_on()
-        call = CallBlock(self._shared, self.index, self._call_count, default)
+        call = CallBlock(self._shared, self.index, self._call_count, default, part_index)
         self._call_count += 1
         self.blocks.append(call)
         self._calls.append(call)
@@ -257,23 +264,30 @@ class ChoiceBuilder:
         fresh.describe_as(call)
         return fresh
 
-    def add_other(self, kind: str, native: Any, vendor: VendorData | None = None) -> OtherBlock:
+    def add_other(
+        self,
+        kind: str,
+        native: Any,
+        vendor: VendorData | None = None,
+        *,
+        part_index: int | None = None,
+    ) -> OtherBlock:
         """Add content that has no type of its own, and that arrived whole."""
         self._budget.count_native(len(kind) + weigh(native))
-        block = self._open_other(kind, native)
+        block = self._open_other(kind, native, part_index)
         block.vendor = vendor
         block.stop()
         return block
 
     def open_other(self, kind: str, native: Any) -> OtherBlock:
         """Give a place among the parts to a piece of `ReplyBuilder.native`."""
-        block = self._open_other(kind, native)
+        block = self._open_other(kind, native, None)
         block.describe({})
         return block
 
-    def _open_other(self, kind: str, native: Any) -> OtherBlock:
+    def _open_other(self, kind: str, native: Any, part_index: int | None) -> OtherBlock:
         self._move_on()
-        block = OtherBlock(self._shared, self.index, kind, native)
+        block = OtherBlock(self._shared, self.index, kind, native, part_index)
         self.blocks.append(block)
         return block
 
@@ -319,13 +333,10 @@ class ChoiceBuilder:
         for call in self._calls:
             if reason is ERROR:
                 call.void()
-            elif call.stopped and not self.may_be_cut():
+            elif call.has_stopped() and not self.may_be_cut():
                 call.end()
             else:
                 call.end_if_closed()
-        last = self.blocks[-1] if self.blocks else None
-        if isinstance(last, CallBlock) and last.ended and stops_short(reason):
-            last.beat_the_stop = True
 
     def stop_last(self) -> None:
         if self.blocks:
@@ -336,7 +347,7 @@ class ChoiceBuilder:
         last = self.blocks[-1] if self.blocks else None
         if isinstance(last, CallBlock) and stops_short(reason or finish_reason(native)):
             # Arguments that were cut come as a smaller object, which looks whole.
-            last.is_unfinished = not last.beat_the_stop
+            last.expect_more(True)
         self.stop_last()
         self.finish(native, reason)
 
@@ -345,16 +356,16 @@ class ChoiceBuilder:
         is_unsaid = self.finish_reason is OTHER and self.native_finish_reason is None
         return is_unsaid or stops_short(self.finish_reason)
 
-    def text(self, kind: str) -> str:
-        return "".join([block.render() for block in self._in_order() if block.kind == kind])
+    def text(self, kind: PartKind) -> str:
+        return "".join([block.render() for block in self._in_order() if block.kind is kind])
 
-    def text_as_sent(self, kind: str) -> str:
+    def text_as_sent(self, kind: PartKind) -> str:
         """`text`, with reasoning that came inside the text back in its place."""
         pieces: list[str] = []
         for block in self.blocks:
             if not isinstance(block, TextBlock) or block.tags is None:
-                pieces.append(block.render() if block.kind == kind else "")
-            elif kind == TEXT:
+                pieces.append(block.render() if block.kind is kind else "")
+            elif kind is TEXT:
                 pieces += [block.tags[0].text(), block.render(), block.tags[1].text()]
         return "".join(pieces)
 
@@ -395,7 +406,7 @@ class ChoiceBuilder:
             if role is Section.BEFORE and (
                 block is None or block.tags is None or block.tags[1].size() > 0
             ):
-                block = self._tagged = self.open_text("reasoning")
+                block = self._tagged = self.open_text(REASONING)
                 block.ends_at_next_block = True
                 block.tags = TextBuffer(), TextBuffer()
             if (
@@ -403,7 +414,7 @@ class ChoiceBuilder:
                 or block.tags is None
                 or role not in (Section.BEFORE, Section.THOUGHT, Section.AFTER)
             ):
-                self._add_text(text, "text")
+                self._add_text(text, TEXT)
             elif role is Section.THOUGHT:
                 block.append(text)
             else:
@@ -424,8 +435,8 @@ class ChoiceBuilder:
         return sorted(self.blocks, key=_number) if len(self.blocks) > 1 else self.blocks
 
     def _reset_text(self, block: TextBlock, voided: str, remains: str | None) -> None:
-        kind: Any = block.kind
-        kept = self.text(kind)
+        kind: Any = block.kind.value
+        kept = self.text(block.kind)
         # The event holds that much, and a reader must go through it again.
         self._budget.count_native(len(kept))
         self._shared.sink.put(
@@ -438,9 +449,19 @@ class ChoiceBuilder:
         last = self.blocks[-1] if self.blocks else None
         if isinstance(last, TextBlock) and last.ends_at_next_block:
             last.stop()
-        elif isinstance(last, CallBlock) and last.stopped:
+        elif isinstance(last, CallBlock) and last.has_stopped():
             # A call that stopped with no arguments was not cut off if the model went on.
             last.end()
+
+
+refuse_subclasses(ReplyBuilder, ChoiceBuilder, Block)
+
+
+def _text_kind(kind: TextKind) -> PartKind:
+    known = _TEXT_KINDS.get(kind)
+    if known is None:
+        raise MisuseError(f"a kind of text is one of {', '.join(_TEXT_KINDS)}, not {kind!r}")
+    return known
 
 
 def plain_usage(usage: Usage | None) -> Usage | None:

@@ -19,8 +19,6 @@ from ..partial import Partial, PartialParser
 
 OPEN_ENTRIES: Final = 16
 """How many entries at the end of a log may still change."""
-ABSENT: Final = object()
-"""What a leaf gives if its member is to be left out."""
 
 _decode: Final = msgspec.json.Decoder().decode
 
@@ -50,9 +48,7 @@ def _copy(tree: object, logs: Container[int] | None) -> Any:
         members = tree.copy()
         for key, value in tree.items():
             if not _is_scalar(value):
-                copied = members[key] = _copy(value, logs)
-                if copied is ABSENT:
-                    del members[key]
+                members[key] = _copy(value, logs)
         return members
     if isinstance(tree, list):
         settled = len(tree) - OPEN_ENTRIES

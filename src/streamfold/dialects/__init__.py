@@ -4,6 +4,7 @@ import functools
 import importlib
 
 from .._errors import MisuseError
+from .._machine import refuse_subclasses
 from ._dialect import Dialect, Draft
 from ._fields import count_at, label_at, object_at, objects_at, text_at
 
@@ -46,4 +47,5 @@ def as_dialect(dialect: str | Dialect) -> Dialect:
 @functools.cache
 def _built_in(name: str) -> Dialect:
     found: Dialect = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").DIALECT
+    refuse_subclasses(found.fold)
     return found

@@ -26,16 +26,19 @@ class Draft:
     headers: Mapping[str, str] = attrs.field(factory=dict, hash=False)
 
 
-def _always(model: str) -> bool:
-    return True
-
-
 @attrs.frozen(repr=False)
 class Dialect:
     """A wire format. `Dialect("mine", MyFold)` reads; with `encode` it also writes requests."""
 
     name: str
     fold: Callable[[ReplyBuilder], Fold]
+    recognizes: Callable[[dict[str, Any], str], bool] | None = attrs.field(
+        default=None, kw_only=True
+    )
+    """Whether a payload, with its type or event name, is of this format.
+
+    A built-in dialect is named in the error when another one is given such a payload.
+    """
     encode: Callable[[Prompt], Draft] | None = attrs.field(default=None, kw_only=True)
     base_url: str | None = attrs.field(default=None, kw_only=True)
     key_header: str | None = attrs.field(default=None, kw_only=True)
@@ -44,8 +47,6 @@ class Dialect:
     """The JSON Schema that structured output accepts. Without one, schemas go in the prompt."""
     strict_only: bool = attrs.field(default=False, kw_only=True)
     """A schema that can't be made strict goes in the prompt."""
-    can_force_tools: Callable[[str], bool] = attrs.field(default=_always, kw_only=True)
-    """Whether the named model can be made to call a tool. If not, the prompt asks it to."""
     rules: Rules | None = attrs.field(default=None, kw_only=True, hash=False)
     """What its models accept, where that is more or less than the default `Rules`."""
     resume: Callable[[dict[str, Any], Reply], dict[str, Any]] | None = attrs.field(

@@ -7,7 +7,7 @@ from typing import Any, final
 from mypy_extensions import mypyc_attr
 
 from .._reply import Usage
-from ..builder._blocks import CUT_TEXT, CallBlock, GrowingBlock
+from ..builder._blocks import GrowingBlock
 from ..builder._builder import ReplyBuilder, plain_usage
 from ._fields import label_at
 
@@ -101,12 +101,3 @@ class Fold:
 
     def receive_running_usage(self, usage: dict[str, Any]) -> None:
         """Take those totals, from a payload that skipped `receive`."""
-
-
-def restore_cut(call: CallBlock, source: dict[str, Any]) -> None:
-    """Keep a call cut or whole, if it comes from the native message of a stream that knew."""
-    text = source.get(CUT_TEXT)
-    call.beat_the_stop = text is False
-    if isinstance(text, str):
-        call.is_unfinished = True
-        call.append(text)

@@ -51,6 +51,9 @@ class BodyReader(Framer):
         if len(opening) >= LONGEST_OPENING or (opening and opening[0] not in b"H\x1f\xef\xfe\xff"):
             self._choose()
 
+    def has_begun(self) -> bool:
+        return self._reader is not None
+
     def eof(self) -> None:
         if self._reader is None:
             self._choose()

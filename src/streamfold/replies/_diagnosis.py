@@ -8,6 +8,7 @@ from typing import Any
 
 from .._errors import ProtocolError, StreamfoldError
 from .._provider_errors import provider_error
+from ..dialects import DIALECT_NAMES, as_dialect
 from ..dialects._fields import label_at
 
 _KEEP_ALIVES = ("ping", "keepalive", "keep_alive", "keep-alive", "heartbeat")
@@ -97,14 +98,8 @@ def _is_bare_error(payload: dict[str, Any], is_first: bool) -> bool:
 
 def _dialect_of(payload: dict[str, Any], event: str) -> str | None:
     kind = str(payload.get("type") or payload.get("event_type") or event or next(iter(payload), ""))
-    signs = {
-        "openai-chat": "choices" in payload,
-        "openai-responses": kind.startswith("response.") or payload.get("object") == "response",
-        "anthropic": kind.startswith(("message_", "content_block_"))
-        or payload.get("type") == "message",
-        "gemini": "candidates" in payload or "promptFeedback" in payload,
-        "gemini-interactions": kind.startswith(("interaction.", "step.")) or "steps" in payload,
-        "bedrock": re.match("messageSt|contentBlock", kind) is not None or "stopReason" in payload,
-        "ollama": "done" in payload and "model" in payload,
-    }
-    return next((name for name, fits in signs.items() if fits), None)
+    for name in DIALECT_NAMES:
+        recognizes = as_dialect(name).recognizes
+        if recognizes is not None and recognizes(payload, kind):
+            return name
+    return None

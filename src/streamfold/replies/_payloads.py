@@ -41,7 +41,7 @@ class PayloadReader:
         # Events wait here for the `ReplyStart`, which needs all of the first payload.
         self._early: Outbox | None = None if self.is_plain_text else Outbox()
         shared.sink = self._early or sink
-        shared.tells_of_ends = not self.is_plain_text
+        shared.emits_part_ends = not self.is_plain_text
         self._has_folded = False
         self._is_known = False
         self._has_unknown = False
@@ -105,28 +105,25 @@ class PayloadReader:
             self._take_unknown(event, payload)
             return
         self._is_known = True
-        has_ended = self.builder.take_marker()
         if self._early is not None and self.builder.has_choices():
             self.start()
-        if has_ended:
+        if self._shared.has_ended:
+            self._shared.has_ended = False
             raise EndOfResponse
 
-    def start(self, given: ReplyStart | None = None) -> None:
+    def start(self, is_given: bool = False) -> None:
         """Emit the `ReplyStart` if it is still due, and the events that waited for it."""
         early = self._early
-        if early is None and given is None:
+        if early is None:
             return
         self._early = None
         self._shared.sink = self._sink
-        if given is None:
+        if not is_given:
             if self._has_folded:
                 self.fold.summarize()
-            builder = self.builder
-            given = ReplyStart(
-                builder.id, builder.model, self.usage(), dialect=self._shared.dialect
-            )
-        self._sink.put(given)
-        for event in [] if early is None else early.events:
+            builder, dialect = self.builder, self._shared.dialect
+            self._sink.put(ReplyStart(builder.id, builder.model, self.usage(), dialect=dialect))
+        for event in early.events:
             self._sink.put(event)
 
     def end(self, marked: bool, is_one_object: bool = False) -> None:
@@ -150,7 +147,7 @@ class PayloadReader:
 
     def abandon(self) -> None:
         """Hand out what is still held back, since the stream has failed."""
-        self.builder.take_marker()
+        self._shared.has_ended = False
         if self.builder.has_choices():
             self.start()
         self.fold.conclude()

@@ -4,20 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any, TypeVar, final
+from typing import Any, Final, TypeVar, final
 
 from .._errors import MisuseError, StreamfoldError
-from .._events import ReplyDone, ReplyEvent
+from .._events import KeepAlive, ReplyDone, ReplyEvent, ReplyStart
 from .._limits import DEFAULT_LIMITS, Limits
 from .._machine import Framer, Machine, Outbox, Sink, State
 from .._reply import Reply, Usage
 from .._secrets import redact, worth_hiding
+from ..builder._replay import Replay
 from ..dialects import Dialect, as_dialect
 from ._body import BodyReader, TextReader
 from ._payloads import PayloadReader
-from ._replay import Replay
 
 EventT = TypeVar("EventT")
+
+# A fold knows nothing of what the events held, so it would read the same parts a second time.
+_MIXED_INPUT: Final = (
+    "a stream takes reply events or a response, and not both; to go on with a response that was "
+    "partly read, feed a new stream all of its bytes"
+)
+
+
+@final
+class _EventsOnly(Framer):
+    def __init__(self, payloads: PayloadReader) -> None:
+        self._payloads = payloads
+
+    def feed(self, data: bytes) -> None:
+        raise MisuseError(_MIXED_INPUT)
+
+    def eof(self) -> None:
+        self._payloads.end(False)
 
 
 class ResponseMachine(Machine[EventT]):
@@ -77,6 +95,11 @@ class ResponseMachine(Machine[EventT]):
         self._move("resume")
         self._framer = _reader_for(self._payloads, self._limits)
 
+    def add_usage(self, earlier: Usage | None) -> None:
+        """Count the tokens of earlier requests, such as for an answer that was asked for again."""
+        if earlier is not None:
+            self._earlier_usage = earlier + self._earlier_usage
+
     def hide(self, secrets: Iterable[str | None]) -> None:
         """Keep these, such as the request's key, out of any error that quotes the peer."""
         self._secrets = worth_hiding(secrets)
@@ -86,6 +109,8 @@ class ResponseMachine(Machine[EventT]):
         has_ended = False
         if self._wants_input():
             try:
+                if isinstance(self._framer, _EventsOnly):
+                    raise MisuseError(_MIXED_INPUT)
                 self._payloads.take_decoded(payload)
             except BaseException as cause:
                 has_ended = self._stop(cause)
@@ -96,13 +121,29 @@ class ResponseMachine(Machine[EventT]):
         """Take text, a reply event or the `Usage`, from a source that has already parsed them."""
         has_ended = False
         if self._wants_input():
-            self._replay = self._replay or Replay(self._payloads)
             try:
-                self._replay.take(event)
+                has_ended = self._take_event(event)
             except BaseException as cause:
                 has_ended = self._stop(cause)
         if has_ended:
             self._conclude()
+
+    def _take_event(self, event: object) -> bool:
+        payloads = self._payloads
+        if isinstance(event, KeepAlive):
+            payloads.keep_alive()
+            return False
+        if isinstance(event, Usage):
+            payloads.builder.usage = event
+            return False
+        if self._replay is None:
+            if isinstance(self._framer, BodyReader):
+                if self._framer.has_begun() or payloads.builder.has_choices():
+                    raise MisuseError(_MIXED_INPUT)
+                self._framer = _EventsOnly(payloads)
+            self._replay = Replay(payloads.builder)
+        payloads.start(isinstance(event, ReplyStart))
+        return self._replay.take(event)
 
     def _build_reply(self) -> Reply:
         reply = self._payloads.reply(self.usage)

@@ -150,8 +150,6 @@ class Model:
             rules = rules_for(self.dialect.name, host, port, self.name)
         else:
             rules = self.dialect.rules or Rules()
-        if not self.dialect.can_force_tools(self.name):
-            rules = attrs.evolve(rules, tool_choices=("auto", "none"))
         return attrs.evolve(rules, **self.overrides) if self.overrides else rules
 
     def with_rules(self, **rules: Any) -> Model:

@@ -6,7 +6,7 @@ from typing import Any, Final, final
 
 from ..._errors import ProtocolError
 from ..._reply import Usage
-from ...builder._blocks import CUT_TEXT, Block, CallBlock, TextBlock
+from ...builder._blocks import Block, CallBlock, TextBlock
 from ...builder._builder import ReplyBuilder, TextKind
 from .._fields import (
     JSONObject,
@@ -19,7 +19,7 @@ from .._fields import (
     objects_at,
     text_at,
 )
-from .._fold import Fold, restore_cut
+from .._fold import Fold
 from .._merging import overlay
 from .._usage import usage_beside_cache
 
@@ -56,7 +56,7 @@ class _Content:
     def describe(self) -> None:
         first = self.blocks[0]
         if isinstance(first, CallBlock):
-            first.describe(self.native, "type", "id", "name", "input", CUT_TEXT)
+            first.describe(self.native, "type", "id", "name", "input")
         elif isinstance(first, TextBlock):
             cited = "" if self.native.get("citations") else "citations"
             # Unsigned reasoning says so, which tells it from reasoning that was edited.
@@ -117,6 +117,13 @@ class AnthropicFold(Fold):
                 if isinstance(step, dict) and step.get("type") == "compaction"
             ]
         return usage_beside_cache(usage, steps, _USAGE_KEYS, thinking)
+
+    def summarize(self) -> None:
+        super().summarize()
+        if self.builder.has_choices() and self.asks_to_continue():
+            # The code that a paused turn was running goes on only in the same container.
+            container = label_at(details_at(self.builder.native, "container"), "id")
+            self.builder.choice().continuation_token = container or None
 
     def asks_to_continue(self) -> bool:
         return self.builder.choice().native_finish_reason == "pause_turn"
@@ -190,8 +197,7 @@ class AnthropicFold(Fold):
             opening = arguments_at(native, "input") or "{}"
             call = choice.open_tool_call(label_at(native, "id"), text_at(native, "name"), opening)
             content.blocks.append(call)
-            restore_cut(call, native)
-            call.stand_in(native, "input")
+            native["input"] = call.parsed()
         else:
             content.blocks.append(choice.open_other(kind, native))
         content.describe()

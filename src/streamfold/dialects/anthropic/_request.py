@@ -86,9 +86,7 @@ def encode(prompt: Prompt) -> Draft:
 
 def resume(body: JSONObject, reply: Reply) -> JSONObject:
     """A paused turn goes back as it is, as the last message, and its code runs on where it was."""
-    container = reply.native.get("container")
-    if isinstance(container, dict):
-        body = present(container=container.get("id")) | body
+    body = present(container=reply.choices[0].continuation_token) | body
     turn = read_turns([reply], "anthropic")[0]
     assert isinstance(turn, AssistantTurn)
     *earlier, last = body["messages"]

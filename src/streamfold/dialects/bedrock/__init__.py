@@ -1,16 +1,19 @@
 """Amazon Bedrock's ConverseStream."""
 
-from ..._lazy_names import LazyFunction
 from .._dialect import Dialect
 from .._subsets import BEDROCK
 from ._fold import BedrockFold
+from ._request import encode
 
 __all__ = ["DIALECT"]
 
 DIALECT = Dialect(
     "bedrock",
     BedrockFold,
-    encode=LazyFunction(f"{__name__}._request", "encode"),
+    recognizes=lambda payload, kind: (
+        kind.startswith(("messageSt", "contentBlock")) or "stopReason" in payload
+    ),
+    encode=encode,
     subset=BEDROCK,
     strict_only=True,
 )

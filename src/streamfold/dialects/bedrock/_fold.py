@@ -6,7 +6,7 @@ from typing import Any, Final, final
 
 from ..._provider_errors import provider_error
 from ..._reply import Usage
-from ...builder._blocks import CUT_TEXT, Block, CallBlock, TextBlock
+from ...builder._blocks import Block, CallBlock, TextBlock
 from ...builder._builder import ReplyBuilder
 from .._fields import (
     JSONObject,
@@ -18,7 +18,7 @@ from .._fields import (
     objects_at,
     text_at,
 )
-from .._fold import Fold, restore_cut
+from .._fold import Fold
 from .._merging import overlay
 from .._usage import usage_beside_cache
 
@@ -52,7 +52,7 @@ class _Content:
 
     def describe(self) -> None:
         if isinstance(self.block, CallBlock):
-            self.block.describe(self.fields, "toolUseId", "name", "input", "type", CUT_TEXT)
+            self.block.describe(self.fields, "toolUseId", "name", "input", "type")
         elif isinstance(self.block, TextBlock):
             # Unsigned reasoning says so, which tells it from reasoning that was edited.
             unsigned: JSONObject = {} if self.kind == "text" else {"signature": ""}
@@ -172,8 +172,7 @@ class BedrockFold(Fold):
             id = label_at(fields, "toolUseId")
             default = arguments_at(fields, "input") or "{}"
             block = call = choice.open_tool_call(id, text_at(fields, "name"), default)
-            restore_cut(call, fields)
-            call.stand_in(fields, "input")
+            fields["input"] = call.parsed()
         else:
             block = choice.open_other(kind, fields)
         content = self._open[index] = _Content(kind, fields, block)

@@ -31,7 +31,7 @@ class ArgumentWriter:
         self._builder = builder
         self._choice = choice
         self._call = call
-        call.is_unfinished = True
+        call.expect_more(True)
         function = part["functionCall"]
         function["willContinue"] = True
         if not isinstance(function.get("args"), dict):
@@ -65,7 +65,7 @@ class ArgumentWriter:
         return not self._call.is_empty() and not self._continues
 
     def close(self) -> None:
-        self._call.is_unfinished = False
+        self._call.expect_more(False)
         self.part["functionCall"].pop("willContinue", None)
         self._call.describe(self.part, "functionCall")
         if self._in_order:

@@ -7,7 +7,7 @@ from typing import Any, Final, final
 from ..._errors import ProtocolError
 from ..._provider_errors import provider_error
 from ..._reply import FinishReason, Usage
-from ...builder._blocks import CUT_TEXT, Block, CallBlock, TextBlock
+from ...builder._blocks import Block, CallBlock, TextBlock
 from ...builder._builder import ReplyBuilder, TextKind
 from ...builder._native import render
 from .._fields import (
@@ -22,7 +22,7 @@ from .._fields import (
     text_at,
     total,
 )
-from .._fold import Fold, restore_cut
+from .._fold import Fold
 from .._merging import overlay
 
 _MEDIA: Final = frozenset(["audio", "document", "image", "text", "video"])
@@ -51,8 +51,7 @@ class _Step:
             default = arguments_at(opening, "arguments") or "{}"
             id = label_at(opening, "id")
             call = self._choice.open_tool_call(id, text_at(opening, "name"), default)
-            restore_cut(call, opening)
-            call.stand_in(self.native, "arguments")
+            self.native["arguments"] = call.parsed()
             self._block = call
             self._describe()
         else:
@@ -93,7 +92,7 @@ class _Step:
 
     def _describe(self, is_last: bool = True) -> None:
         if isinstance(self._block, CallBlock):
-            self._block.describe(self.native, "type", "id", "name", "arguments", CUT_TEXT)
+            self._block.describe(self.native, "type", "id", "name", "arguments")
         elif self._text is not None:
             data = {**self._last_text, "position": self._position}
             data["item"] = self._item() if is_last else None

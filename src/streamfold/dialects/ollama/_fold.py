@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, final
 
 from ..._reply import FinishReason, Usage
-from ...builder._blocks import TextBlock
+from ...builder._blocks import REASONING, TEXT, TextBlock
 from .._fields import JSONObject, arguments_at, count_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold
 from .._merging import accumulate
@@ -26,7 +26,7 @@ class OllamaFold(Fold):
         thinking = text_at(source, "thinking")
         text = text_at(source, text_key)
         if thinking:
-            only = choice.add_text(thinking, "reasoning")
+            only = choice.add_text(thinking, REASONING)
             only.describe({})
         if text:
             only = choice.add_text(text)
@@ -58,8 +58,8 @@ class OllamaFold(Fold):
         if builder.has_choices():
             is_chat = "message" in native
             holder = native["message"] if is_chat else native
-            holder["content" if is_chat else "response"] = builder.choice().text_as_sent("text")
-            if thinking := builder.choice().text_as_sent("reasoning"):
+            holder["content" if is_chat else "response"] = builder.choice().text_as_sent(TEXT)
+            if thinking := builder.choice().text_as_sent(REASONING):
                 holder["thinking"] = thinking
 
     def _keep_fields(self, payload: JSONObject, message: JSONObject) -> bool:

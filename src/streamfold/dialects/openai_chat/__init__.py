@@ -1,16 +1,17 @@
 """OpenAI's Chat Completions, and the many servers that copy it."""
 
-from ..._lazy_names import LazyFunction
 from .._dialect import Dialect
 from .._subsets import OPENAI
 from ._fold import ChatFold
+from ._request import encode
 
 __all__ = ["DIALECT"]
 
 DIALECT = Dialect(
     "openai-chat",
     ChatFold,
-    encode=LazyFunction(f"{__name__}._request", "encode"),
+    recognizes=lambda payload, kind: "choices" in payload,
+    encode=encode,
     subset=OPENAI,
     base_url="https://api.openai.com/v1",
 )

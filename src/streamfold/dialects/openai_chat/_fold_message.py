@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any, Final, final
 
 from ..._json.text import TextBuffer
-from ...builder._blocks import Block, CallBlock, GrowingBlock, TextBlock
+from ..._reply import CHAT_REASONING_KEYS, CHAT_SIGNED_KEYS
+from ...builder._blocks import REASONING, REFUSAL, TEXT, Block, CallBlock, GrowingBlock, TextBlock
 from ...builder._builder import ReplyBuilder, TextKind
 from ...builder._finish import finish_reason, is_final
 from .._fields import (
@@ -24,9 +25,6 @@ from .._merging import accumulate, has_same_place, overlay
 STOPPED_BY: Final = "stopped_by"
 """Where `native` keeps a token limit or a filter that the last finish word hides."""
 
-_REASONING_KEYS: Final = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
-# A message's signed or encrypted reasoning, under the names that gateways give it.
-_OPAQUE_KEYS: Final = ("reasoning_details", "reasoning_opaque", "thinking_blocks", "extra_content")
 _ANNOUNCED: Final = frozenset(["annotations", "audio", "images"])
 _CALL_KEYS: Final = frozenset(["function", "id", "index", "type"])
 _CONTENT_KEYS: Final = frozenset(["content", "function_call", "refusal", "tool_calls"])
@@ -127,7 +125,7 @@ class ChatChoice:
             if value is None or key == reasoning_key:
                 continue
             if key not in _CONTENT_KEYS:
-                if value and (key in _OPAQUE_KEYS or key in _REASONING_KEYS):
+                if value and (key in CHAT_SIGNED_KEYS or key in CHAT_REASONING_KEYS):
                     self._hold_reasoning()
                 if is_whole and isinstance(value, list):
                     # Its entries are not pieces of each other, even where they share an index.
@@ -142,8 +140,8 @@ class ChatChoice:
         if isinstance(delta.get("content"), list):
             self._read_parts(parts_at(delta, "content"))
         else:
-            self._add_text(delta, "content", "text")
-        self._add_text(delta, "refusal", "refusal")
+            self._add_text(delta, "content", TEXT)
+        self._add_text(delta, "refusal", REFUSAL)
         for fragment in objects_at(delta, "tool_calls"):
             self._read_call(fragment, object_at(fragment, "function"), is_whole)
         # A whole message may give its first call in the older form too.
@@ -161,7 +159,7 @@ class ChatChoice:
             return
         if is_last and not self._comes_in_messages:
             return
-        said = self.choice.text_as_sent("text")
+        said = self.choice.text_as_sent(TEXT)
         text = label_at(message, "content")
         if text.startswith(said) and (is_last or len(text) > len(said) > 0):
             self.read({"content": text[len(said) :]})
@@ -170,9 +168,9 @@ class ChatChoice:
 
     def conclude(self) -> None:
         """Give the message's signed reasoning to the last reasoning part, or to an empty one."""
-        item = {key: self._fields[key] for key in _OPAQUE_KEYS if self._fields.get(key)}
+        item = {key: self._fields[key] for key in CHAT_SIGNED_KEYS if self._fields.get(key)}
         if echoes := [
-            key for key in _REASONING_KEYS if isinstance(self._fields.get(key), TextBuffer)
+            key for key in CHAT_REASONING_KEYS if isinstance(self._fields.get(key), TextBuffer)
         ]:
             item["also"] = echoes
         if self._thinking_part is not None:
@@ -181,7 +179,7 @@ class ChatChoice:
             return
         block = self._reasoning
         if block is None or block.has_ended():
-            block = self.choice.open_text("reasoning")
+            block = self.choice.open_text(REASONING)
             self._reasoning_position += 1
         data = {"position": self._reasoning_position, "item": item}
         block.describe(data, field=self._reasoning_field)
@@ -191,11 +189,11 @@ class ChatChoice:
     def entry(self) -> JSONObject:
         """The choice as an unstreamed reply would have it."""
         message: JSONObject = {"role": "assistant", "content": None, **self._fields}
-        for key, kind in (("content", "text"), ("refusal", "refusal")):
+        for key, kind in (("content", TEXT), ("refusal", REFUSAL)):
             if text := self.choice.text_as_sent(kind):
                 message[key] = text
         if self._reasoning_key:
-            message[self._reasoning_key] = self.choice.text_as_sent("reasoning")
+            message[self._reasoning_key] = self.choice.text_as_sent(REASONING)
         if self._thinking_part is not None or self._other_parts:
             message["content"] = self._listed_content()
         calls = [call for call in self.choice.blocks if isinstance(call, CallBlock)]
@@ -238,7 +236,7 @@ class ChatChoice:
         earlier = self._reasoning
         if earlier is not None and earlier is not self.choice.blocks[-1]:
             earlier.stop()
-        block = self.choice.add_text(text, "reasoning")
+        block = self.choice.add_text(text, REASONING)
         if block is not earlier or (field and not self._reasoning_field):
             self._reasoning = block
             self._reasoning_position += block is not earlier
@@ -258,7 +256,7 @@ class ChatChoice:
 
     def _read_reasoning(self, delta: JSONObject) -> str:
         """Reasoning under several names counts once. Returns the name that needs no keeping."""
-        for key in _REASONING_KEYS:
+        for key in CHAT_REASONING_KEYS:
             if key in delta and isinstance(delta[key], (str, int, float)) and delta[key] != "":
                 self._note(self._add_reasoning(_token_at(delta, key), key), key)
                 self._reasoning_key = self._reasoning_key or key
@@ -275,7 +273,7 @@ class ChatChoice:
         block = self._reasoning
         if block is None or not self._reasoning_key or 2 * sum(map(len, texts)) < block.size():
             return False
-        streamed = self.choice.text("reasoning")
+        streamed = self.choice.text(REASONING)
         return all(text in streamed for text in texts)
 
     def _read_parts(self, parts: list[JSONObject]) -> None:
@@ -290,9 +288,9 @@ class ChatChoice:
                         self._add_reasoning(text, "content")
                 self._hold_reasoning()
             elif kind == "refusal":
-                self._add_text(part, "refusal", "refusal")
+                self._add_text(part, "refusal", REFUSAL)
             elif kind in ("", "text", "output_text"):
-                self._add_text(part, "text", "text")
+                self._add_text(part, "text", TEXT)
             else:
                 self._other_parts[self.choice.add_other(kind, part)] = None
 
@@ -300,9 +298,9 @@ class ChatChoice:
         parts: list[JSONObject] = []
         for block in self.choice.blocks:
             text = {"type": "text", "text": block}
-            if block.kind == "reasoning" and self._thinking_part is not None:
+            if block.kind is REASONING and self._thinking_part is not None:
                 parts.append({**self._thinking_part, "thinking": [text]})
-            elif block.kind == "text":
+            elif block.kind is TEXT:
                 parts.append(text)
             elif block in self._other_parts:
                 parts.append(block.render())

@@ -1,16 +1,19 @@
 """OpenAI's Responses API."""
 
-from ..._lazy_names import LazyFunction
 from .._dialect import Dialect
 from .._subsets import OPENAI
 from ._fold import ResponsesFold
+from ._request import encode
 
 __all__ = ["DIALECT"]
 
 DIALECT = Dialect(
     "openai-responses",
     ResponsesFold,
-    encode=LazyFunction(f"{__name__}._request", "encode"),
+    recognizes=lambda payload, kind: (
+        kind.startswith("response.") or payload.get("object") == "response"
+    ),
+    encode=encode,
     subset=OPENAI,
     base_url="https://api.openai.com/v1",
 )

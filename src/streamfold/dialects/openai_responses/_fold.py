@@ -173,7 +173,7 @@ class ResponsesFold(Fold):
         call.identify(None, text_at(payload, "name"))
         if action == "done":
             # It ends with its item, or else with whatever comes next.
-            call.stopped = True
+            call.stop_arguments()
         else:
             call.append(text_at(payload, "delta"))
             self.repeats(call, "delta")

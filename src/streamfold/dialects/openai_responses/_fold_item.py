@@ -126,11 +126,11 @@ class OutputItem:
                 self.call.append(arguments_at(native, "arguments") or streamed)
             self.call.identify(id, name)
             self.settle_arguments(arguments_at(native, "arguments"))
-            if not self.call.ended:
+            if not self.call.has_ended():
                 self.call.describe(
                     native | self._link(), "type", "call_id", "name", "arguments", "status"
                 )
-            self.call.is_unfinished = native.get("status") == "incomplete"
+            self.call.expect_more(native.get("status") == "incomplete")
         else:
             for part_type in PART_TYPES:
                 self._settle_parts(part_type, relabelled and part_type == "output_text")

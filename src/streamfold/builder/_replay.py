@@ -1,0 +1,394 @@
+"""Folds reply events back into a builder, for `receive_event` and for the writers.
+
+Events may have been filtered or edited on the way, so the deltas decide what a part says. An event
+that repeats the part whole adds only its vendor data, which the part drops if the text differs.
+The builder emits the events again, numbered and consistent with each other.
+"""
+
+from __future__ import annotations
+
+from typing import final
+
+import attrs
+
+from .._deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta, _Delta, is_same_part
+from .._errors import MisuseError
+from .._events import KeepAlive, PartEnd, ReplyDone, ReplyStart, Reset, ToolCallEnd, ToolCallStart
+from .._limits import NO_LIMITS
+from .._machine import Sink
+from .._reply import (
+    Choice,
+    OtherContent,
+    Part,
+    PartKind,
+    Reply,
+    ToolCall,
+    Usage,
+    defer_native,
+    kind_of,
+)
+from ._blocks import COMMENTARY, REASONING, REFUSAL, TEXT, Block, CallBlock, GrowingBlock, TextBlock
+from ._builder import ChoiceBuilder, ReplyBuilder
+
+
+@final
+class Replay:
+    def __init__(self, builder: ReplyBuilder, holds_citations: bool = False) -> None:
+        self._builder = builder
+        self._holds_citations = holds_citations
+        self._choices: dict[int, _ChoiceReplay] = {}
+        self._given: Reply | None = None
+        self._was_started = False
+        # The last event and the block that it extended, if it was a delta.
+        self._delta: _Delta | None = None
+        self._block: GrowingBlock | None = None
+
+    def take(self, event: object) -> bool:
+        """Take text, a reply event or a `Usage`. Returns whether it was the `ReplyDone`."""
+        self._delta = None
+        if isinstance(event, str):
+            self._choice(0).add_text(TEXT, TextDelta(event))
+        elif isinstance(event, _Delta):
+            self._block = self._choice(event.choice).add_delta(event)
+            self._delta = event
+        elif isinstance(event, PartEnd):
+            self._choice(event.choice).end_text(event, self._was_started)
+        elif isinstance(event, ToolCallStart):
+            self._choice(event.choice).start_call(event)
+        elif isinstance(event, ToolCallEnd):
+            self._choice(event.choice).end_call(event.index, event.call)
+        elif isinstance(event, OtherContent):
+            choice = self._choice(event.choice)
+            if self._holds_citations and event.transient and _is_citation(event.kind):
+                choice.citations.append(event)
+            else:
+                choice.add_other(event)
+        elif isinstance(event, Reset):
+            self._choice(event.choice).reset(event)
+        elif isinstance(event, KeepAlive):
+            self._builder.shared.sink.put(event)
+        elif isinstance(event, Usage):
+            self._builder.usage = event
+        elif isinstance(event, ReplyStart):
+            self._start(event)
+        elif isinstance(event, ReplyDone):
+            self._take_ending(event.reply)
+            return True
+        else:
+            raise MisuseError(f"expected text, a reply event or Usage, not {type(event).__name__}")
+        return False
+
+    def extend(self, event: object) -> str:
+        """If this delta continues the last one's part, keep its text unannounced and return it.
+
+        Otherwise return `""`, and the event is still to be taken.
+        """
+        last, block = self._delta, self._block
+        if last is None or block is None or not isinstance(event, _Delta):
+            return ""
+        return block.append_quietly(event.delta) if is_same_part(last, event) else ""
+
+    def text_of(self, choice: int, part_index: int) -> str:
+        block = self._choice(choice).blocks.get(part_index)
+        return block.render() if isinstance(block, GrowingBlock) else ""
+
+    def finish(self) -> Reply:
+        """End the open parts, and return the reply."""
+        self.conclude()
+        self._builder.close()
+        return self.complete(self._builder.build())
+
+    def conclude(self) -> None:
+        """Events that began with a `ReplyStart` and have no `ReplyDone` may have been cut off."""
+        for choice in self._choices.values():
+            choice.release_citations()
+        if self._given is not None:
+            return
+        for choice in self._choices.values():
+            for call in choice.calls.values():
+                call.expect_more(self._was_started)
+        if self._was_started:
+            for builder in self._builder.choices() or [self._builder.choice()]:
+                builder.finish(None)
+
+    def complete(self, reply: Reply) -> Reply:
+        """The replayed reply. If no event was edited, it gets what only the `ReplyDone` had."""
+        given = self._given
+        if given is None:
+            return reply
+        originals = {choice.index: choice for choice in given.choices}
+        choices = [
+            self._choice(choice.index).restore(choice, originals.get(choice.index))
+            for choice in reply.choices
+        ]
+        reply = attrs.evolve(reply, choices=tuple(choices))
+        if [_content(choice) for choice in choices] == [_content(each) for each in given.choices]:
+            defer_native(reply, lambda: given.native)
+        return reply
+
+    def _choice(self, index: int) -> _ChoiceReplay:
+        choice = self._choices.get(index)
+        if choice is None:
+            choice = self._choices[index] = _ChoiceReplay(self._builder.choice(index))
+        return choice
+
+    def _start(self, start: ReplyStart) -> None:
+        builder = self._builder
+        self._was_started = True
+        builder.id, builder.model = start.id, start.model
+        builder.usage = start.usage or builder.usage
+        builder.shared.dialect = start.dialect or builder.shared.dialect
+        if not any(choice.blocks for choice in builder.choices()):
+            builder.shared.emits_part_ends = True
+            builder.shared.sink.put(start)
+
+    def _take_ending(self, reply: Reply) -> None:
+        builder = self._builder
+        has_content = any(choice.blocks for choice in builder.choices())
+        stands_alone = not (self._was_started or self._choices or has_content)
+        self._given = reply
+        builder.id = reply.id or builder.id
+        builder.model = reply.model or builder.model
+        builder.usage = reply.usage or builder.usage
+        builder.shared.dialect = reply.dialect or builder.shared.dialect
+        for given in reply.choices:
+            choice = self._choice(given.index)
+            if stands_alone:
+                for part in given.parts:
+                    choice.add_whole(part, builder.shared.emits_part_ends)
+            choice.finish(given)
+
+
+@final
+class _ChoiceReplay:
+    def __init__(self, builder: ChoiceBuilder) -> None:
+        self.blocks: dict[int | None, Block] = {}
+        """By the number that each has in the events that come out."""
+        self.calls: dict[int, CallBlock] = {}
+        """By the index that each has in the events that come in."""
+        self.citations: list[OtherContent] = []
+        """Those that wait until the text that they may quote is known to be unedited."""
+        self._builder = builder
+        self._numbered: dict[int, Block] = {}
+        """By the number that each has in the events that come in."""
+        self._unclaimed: dict[PartKind, dict[TextBlock, None]] = {}
+        """The blocks of deltas that had no number, until a `PartEnd` claims them."""
+        self._has_part_ends = False
+        self._is_text_edited = False
+
+    def add_delta(self, event: _Delta) -> GrowingBlock:
+        if isinstance(event, TextDelta):
+            return self.add_text(COMMENTARY if event.commentary else TEXT, event)
+        if isinstance(event, ReasoningDelta):
+            return self.add_text(REASONING, event)
+        if isinstance(event, RefusalDelta):
+            return self.add_text(REFUSAL, event)
+        assert isinstance(event, ToolCallDelta)
+        call = self.calls.get(event.index)
+        if call is None:
+            raise MisuseError(f"a ToolCallDelta names call {event.index}, which never started")
+        call.append(event.delta)
+        return call
+
+    def add_text(self, kind: PartKind, event: _Delta) -> TextBlock:
+        number = event.part_index
+        if number is None:
+            block = self._builder.add_text(event.delta, kind)
+            self._unclaimed.setdefault(kind, {})[block] = None
+            self.blocks[block.part_index] = block
+        else:
+            block = self._text_block(kind, number)
+            block.item_id = event.item_id
+            block.append(event.delta)
+        return block
+
+    def end_text(self, end: PartEnd, was_started: bool) -> None:
+        part, number = end.part, end.part_index
+        kind = kind_of(part)
+        self._has_part_ends = True
+        unclaimed = self._unclaimed.get(kind)
+        if number is not None and (number in self._numbered or not (unclaimed and part.text)):
+            block = self._text_block(kind, number)
+        elif unclaimed and part.text:
+            block = next(iter(unclaimed))
+            del unclaimed[block]
+        elif not part.text or not was_started:
+            # Readers number their parts, so this one was made by hand and never had deltas.
+            self.add_whole(part, True)
+            return
+        else:
+            return
+        is_intact = block.render() == part.text
+        if kind is TEXT or kind is COMMENTARY:
+            self._is_text_edited = self._is_text_edited or not is_intact
+            self.release_citations()
+        if is_intact or block.size() > 0:
+            block.end_with(part.vendor, True)
+
+    def start_call(self, start: ToolCallStart) -> None:
+        number = self._free(start.part_index)
+        call = self._builder.open_tool_call(None, None, start.default, part_index=number)
+        self.calls[start.index] = call
+        self._register(call, start.part_index)
+        call.item_id = start.item_id
+        # A stream that numbers its parts also says which calls are whole. Brackets can't tell.
+        call.expect_more(start.part_index is not None)
+        call.identify(start.id, start.name)
+
+    def end_call(self, index: int, whole: ToolCall) -> None:
+        call = self.calls.get(index)
+        if call is None or (call.has_ended() and call.id != whole.id):
+            call = self.calls[index] = self._builder.open_tool_call(None, None)
+            self._register(call, None)
+            call.item_id = None if whole.vendor is None else _item_id(whole.vendor.data.get("id"))
+        call.identify(whole.id, whole.name)
+        if whole.name != call.name and whole.name.startswith(call.name):
+            call.rename(whole.name)
+        if call.is_empty() and self._numbered.get(call.part_index or 0) is not call:
+            call.append(whole.arguments)  # It was made by hand, and never had deltas.
+        call.vendor = whole.vendor
+        if whole.complete:
+            # Free text may leave a quote open, and the source has said that it is whole.
+            call.is_json = call.is_json and not (whole.vendor and whole.arguments == call.render())
+            call.expect_more(False)
+            call.end()
+        else:
+            call.expect_more(True)
+
+    def add_other(self, other: OtherContent) -> None:
+        if not other.transient:
+            number = self._free(other.part_index)
+            block = self._builder.add_other(
+                other.kind, other.native, other.vendor, part_index=number
+            )
+            self._register(block, other.part_index)
+        else:
+            self._builder.announce(other.kind, other.native)
+
+    def release_citations(self) -> None:
+        citations, self.citations = self.citations, []
+        if not self._is_text_edited:
+            for citation in citations:
+                self._builder.announce(citation.kind, citation.native)
+
+    def add_whole(self, part: Part, emits_end: bool) -> None:
+        """Add a part that no delta has carried."""
+        if isinstance(part, ToolCall):
+            self.end_call(-1 - len(self.calls), part)
+        elif isinstance(part, OtherContent):
+            self.add_other(attrs.evolve(part, part_index=None))
+        else:
+            block = self._builder.open_text(kind_of(part))
+            self._register(block, None)
+            block.append(part.text)
+            block.end_with(part.vendor, emits_end or part.vendor is not None)
+
+    def reset(self, reset: Reset) -> None:
+        if reset.kind == "tool-call":
+            self._reset_call(reset)
+        elif reset.part_index is not None:
+            self._reset_part(reset, reset.part_index)
+        elif reset.kind != "other" and reset.kind != "preview":
+            kind = PartKind(reset.kind)
+            for block in [block for block in self._builder.blocks if block.kind is kind]:
+                self._withdraw(block, block.part_index)
+            self.add_text(kind, TextDelta(reset.kept))
+
+    def finish(self, given: Choice) -> None:
+        builder = self._builder
+        if self.citations and not self._has_part_ends:
+            self._is_text_edited = builder.text(TEXT) + builder.text(COMMENTARY) != given.text
+        finals = {(call.id, call.name): call for call in given.tool_calls}
+        for call in self.calls.values():
+            final = finals.get((call.id, call.name))
+            if final is not None:
+                call.expect_more(not final.complete)
+                if final.vendor is not None and final.arguments == call.render():
+                    call.sign(final.vendor)  # A signature can come after the call's end.
+        if all(call.name for call in self.calls.values()):
+            # A call with no name has no events. Without it, the reply would look whole.
+            for final in given.tool_calls:
+                if not final.name:
+                    builder.open_tool_call(final.id, None)
+        builder.continuation_token = given.continuation_token
+        if given.finish_reason or given.native_finish_reason:
+            builder.finish(given.native_finish_reason, given.finish_reason)
+
+    def restore(self, replayed: Choice, given: Choice | None) -> Choice:
+        """Deltas alone carry no vendor data. If they say what `given` does, it has the parts."""
+        if given is None or _content(given) != _content(replayed):
+            return replayed
+        if self._has_part_ends and all(call.name for call in given.tool_calls):
+            return replayed
+        return attrs.evolve(replayed, parts=given.parts)
+
+    def _reset_call(self, reset: Reset) -> None:
+        call = self.calls.get(reset.index or 0)
+        if call is None:
+            return
+        if reset.remains is None:
+            del self.calls[reset.index or 0]
+            self._withdraw(call, reset.part_index)
+            return
+        call.void()
+        # Text after a call's end voids it, and has no delta. It stays only with unedited arguments.
+        streamed = call.render()
+        if streamed and reset.remains.startswith(streamed):
+            call.append(reset.remains[len(streamed) :])
+
+    def _reset_part(self, reset: Reset, number: int) -> None:
+        # Deltas that lost their numbers on the way are given the same ones again, as a rule.
+        block = self._numbered.get(number) or self.blocks.get(number)
+        if block is None or block.kind != reset.kind:
+            return
+        if isinstance(block, TextBlock) and reset.remains is not None:
+            # The new text has passed no filter, so it can't replace a text that was edited.
+            if block.render() == reset.voided:
+                self._builder.correct(block, reset.remains)
+        else:
+            self._withdraw(block, number)
+
+    def _withdraw(self, block: Block, number: int | None) -> None:
+        if number is not None:
+            self._numbered.pop(number, None)
+        if isinstance(block, TextBlock):
+            self._unclaimed.get(block.kind, {}).pop(block, None)
+        self._builder.withdraw(block)
+
+    def _text_block(self, kind: PartKind, number: int) -> TextBlock:
+        block = self._numbered.get(number)
+        if not isinstance(block, TextBlock) or block.kind is not kind:
+            block = self._builder.open_text(kind, part_index=self._free(number))
+            self._register(block, number)
+        return block
+
+    def _free(self, number: int | None) -> int | None:
+        """A part keeps its number, unless one that came without a number has taken it."""
+        return None if number in self.blocks else number
+
+    def _register(self, block: Block, number: int | None) -> None:
+        self.blocks[block.part_index] = block
+        if number is not None:
+            self._numbered[number] = block
+
+
+def replay_into(sink: Sink) -> Replay:
+    """A replay of one reply, with no limits, whose events go to `sink`."""
+    builder = ReplyBuilder(limits=NO_LIMITS)
+    builder.shared.sink = sink
+    return Replay(builder, holds_citations=True)
+
+
+def _is_citation(kind: str) -> bool:
+    return any(word in kind for word in ("citation", "annotation", "grounding"))
+
+
+def _item_id(id: object) -> str | None:
+    return id if isinstance(id, str) else None
+
+
+def _content(choice: Choice) -> tuple[object, ...]:
+    """What a choice says, however its text is split into parts."""
+    others = [part for part in choice.parts if isinstance(part, OtherContent)]
+    calls = [call for call in choice.tool_calls if call.name]
+    return choice.text, choice.reasoning, choice.refusal, calls, others
