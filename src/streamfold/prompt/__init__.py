@@ -11,8 +11,7 @@ from ._given import ToolOutput
 from ._media import MediaPart
 from ._media import ending_of as ending_of
 from ._media import essence_of as essence_of
-from ._messages import Message, Messages
-from ._messages import read_turns as read_turns
+from ._messages import read_given as read_given
 from ._options import Options, Tool, as_options
 from ._pairing import Pairing as Pairing
 from ._prompt import (
@@ -33,6 +32,8 @@ from ._prompt import (
 from ._results import read_result as read_result
 from ._rules import REASONING_LEVELS as REASONING_LEVELS
 from ._rules import Rules
+from ._turns import Message, Messages
+from ._turns import read_turns as read_turns
 
 Image = MediaPart
 """The only media that a dialect gets, unless its `Rules` name other kinds."""

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, Literal, TypeAlias
 import attrs
 
 from .._reply import Part, ToolCall
-from ._checks import Place
 from ._media import MediaPart
+from ._place import Place
 from ._prompt import CacheMark, Content
 
 

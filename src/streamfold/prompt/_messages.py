@@ -1,19 +1,19 @@
-"""Reads the caller's messages into turns.
+"""Reads the caller's messages, and with them those that a Chat Completions client posts.
 
-A `Reply` and an assistant's dict both become a list of parts first, and share one way from there.
+The caller's dicts are Chat's messages with a few more forms: parts as objects, files as
+`{"type": "image", "data": ...}`, and the keys `cache` and `is_error`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias, get_args
-
-import attrs
 
 from .._errors import MisuseError
 from .._reply import (
+    CHAT_REASONING_KEYS,
+    CHAT_SIGNED_KEYS,
     FinishReason,
-    OtherContent,
     Part,
     ReasoningPart,
     RefusalPart,
@@ -22,347 +22,237 @@ from .._reply import (
     ToolCall,
     VendorData,
 )
-from ._calls import UnansweredCalls
-from ._checks import check_keys, dump_json, expect, expect_mapping, text_field
+from ._fields import Author, Fields
+from ._given import Given, GivenMessage, GivenReply, GivenResult, ToolOutput
 from ._media import MEDIA_KINDS, MediaPart
-from ._prompt import AssistantPart, AssistantTurn, CacheMark, Content, SystemTurn, Turn, UserTurn
-
-Message: TypeAlias = Mapping[str, Any] | Reply
-"""A dict with a `role` and `content`, or an earlier reply."""
-Messages: TypeAlias = str | Iterable[Message]
-"""A conversation. A string is one user message."""
+from ._place import Place, PostedMessage, Sender
+from ._prompt import CacheMark, Content, cache_marks
+from ._results import read_result
 
 _AnyPart: TypeAlias = str | Part | MediaPart | CacheMark
-_READY = (str, *get_args(Part), MediaPart)
+_READY = (str, *get_args(Part), MediaPart, CacheMark)
 """What needs no reading."""
 
-_MESSAGE_KEYS = ("role", "content", "name", "cache")
-_MEDIA_KEYS = ("data", "url", "file_id", "media_type", "name", "detail")
-
-# An assistant's message as the openai SDK dumps it, from any compatible server.
 _CHAT = "openai-chat"
-_REASONING_KEYS = ("reasoning_content", "reasoning", "reasoning_text", "thinking")
-_OPAQUE_KEYS = ("reasoning_details", "reasoning_opaque", "thinking_blocks", "extra_content")
-# These repeat or annotate the content, and no server takes them back.
-_OUTPUT_KEYS = ("annotations", "parsed", "provider_specific_fields")
-_THOUGHT_KEYS = frozenset((*_REASONING_KEYS, *_OPAQUE_KEYS))
-_ASSISTANT_KEYS = (
-    *_MESSAGE_KEYS,
-    "tool_calls",
-    "refusal",
-    "audio",
-    *_REASONING_KEYS,
-    *_OPAQUE_KEYS,
-    *_OUTPUT_KEYS,
-)
-_CALL_KEYS = ("id", "name", "arguments", "function", "custom", "type", "index", "extra_content")
+_THINKING_KEYS = frozenset((*CHAT_REASONING_KEYS, *CHAT_SIGNED_KEYS))
+_CACHE_KEYS = frozenset(("cache", "cache_control", "prompt_cache_breakpoint"))
+FILE_KEYS = ("data", "url", "file_id", "media_type", "name", "detail", "context", "citations")
+_LINKED_FILES = {f"{kind}_url": kind for kind in MEDIA_KINDS} | {"file_url": "document"}
 
 
-def read_turns(messages: Messages, dialect: str) -> tuple[Turn, ...]:
-    """Check a conversation that is bound for `dialect`. Raises `MisuseError`."""
+def read_given(messages: object) -> list[Given]:
+    """Read a conversation, and repair nothing. Raises `MisuseError`."""
     if isinstance(messages, str):
-        messages = [{"role": "user", "content": messages}]
+        return [GivenMessage(Place((0,)), "user", (messages,))]
     if isinstance(messages, Mapping) or not isinstance(messages, Iterable):
         raise MisuseError(f"messages must be a list or a string, not {type(messages).__name__}")
-
-    turns: list[Turn] = []
-    calls = UnansweredCalls()
-    has_answered = False
+    app = Author()
+    conversation: list[Given] = []
     for index, message in enumerate(messages):
-        where = f"messages[{index}]"
-        if isinstance(message, Reply):
-            turns += (*calls.close(), _read_reply(message, calls, dialect))
-            has_answered = True
-        elif not isinstance(message, Mapping):
-            raise MisuseError(f"{where} must be a dict or a Reply, not {type(message).__name__}")
-        elif message.get("role") == "tool":
-            _read_result(message, calls, where, of_stored_call=not has_answered)
-        elif message.get("role") == "assistant":
-            turns += calls.close()
-            parts, foreign = _to_send(_read_assistant(message, where), None, calls, dialect)
-            name = text_field(message, "name", where) or None
-            turns.append(AssistantTurn(parts, name=name, foreign=foreign))
-            has_answered = True
+        place = message.place if isinstance(message, PostedMessage) else Place((index,))
+        if isinstance(message, dict | Mapping):
+            conversation.append(read_chat_message(Fields(message, (index,), app), place))
+        elif isinstance(message, Reply):
+            paused = message.finish_reason is FinishReason.UNFINISHED
+            conversation.append(
+                GivenReply(place, message.parts, None, message.dialect or "", paused)
+            )
+        elif isinstance(message, ToolOutput):
+            call = message.call
+            id, name = (call.id or "", call.name) if isinstance(call, ToolCall) else (call, "")
+            conversation.append(read_result(place, id, name, message.output, message.is_error))
         else:
-            turns += (*calls.close(), *_read_message(message, where))
-    turns += calls.close()
-    if not turns:
-        raise MisuseError("messages is empty")
-    return tuple(turns)
+            place.refuse(f"must be a dict, a Reply or a ToolOutput, not {type(message).__name__}")
+    for path in app.unread_keys():
+        app.refuse(path[:-1], f"has the unknown key {path[-1]!r}")
+    return conversation
 
 
-def _read_message(message: Mapping[str, Any], where: str) -> list[Turn]:
-    role = message.get("role")
+def read_chat_message(message: Fields, place: Place) -> Given:
+    role, name = message.text("role"), message.text("name")
+    if role == "assistant":
+        return GivenReply(place, _read_assistant(message), name or None)
+    if role in ("tool", "function"):
+        return _read_result(message, place, name)
     if role not in ("system", "developer", "user"):
-        raise MisuseError(
-            f"{where} has the role {role!r}; the roles are system, user, assistant and tool"
-        )
-    check_keys(message, _MESSAGE_KEYS, where)
-    name = text_field(message, "name", where) or None
-    content = _read_content(message.get("content"), f"{where}.content")
-    marked = (*content, *_cache_mark(message, where))
-    if role != "user":
-        if any(isinstance(part, MediaPart) for part in content):
-            raise _misplaced_file(where)
-        return [SystemTurn(marked, name)] if content else []
-    if not content:
-        raise MisuseError(f"{where}.content is empty")
-    return [UserTurn(marked, name)]
+        message.unknown("role", "a role")
+    content = _read_content(message) + read_cache_mark(message)
+    return GivenMessage(place, "user" if role == "user" else "system", content, name or None)
+
+
+def read_cache_mark(fields: Fields) -> tuple[CacheMark, ...]:
+    """The mark that a message or a part ends with, in our spelling, Anthropic's or OpenAI's."""
+    if _CACHE_KEYS.isdisjoint(fields.value):
+        return ()
+    cache = fields.take("cache")
+    key = "cache"
+    for vendors_key in ("cache_control", "prompt_cache_breakpoint"):
+        if fields.value.get(vendors_key):
+            mark, key = fields.object(vendors_key), vendors_key
+            mark.ignore("type", "mode")
+            cache = mark.text("ttl") or True
+    try:
+        return cache_marks(cache, "")
+    except MisuseError:
+        fields.refuse('must be a bool, or a time such as "5m" or "1h"', key)
 
 
 # Content
 
 
-def _read_content(given: object, where: str) -> Content:
-    """Text and files. Empty text is left out, as most vendors refuse it."""
+def _read_content(message: Fields) -> Content:
+    """Text, files and cache marks."""
+    given = message.take("content")
     if isinstance(given, str):
-        return (given,) if given else ()
+        return (given,)
     content: list[str | MediaPart | CacheMark] = []
-    for part in _read_parts(given, where):
+    for part in _read_parts(message, given):
         said = part.text if isinstance(part, TextPart) else part
         if not isinstance(said, str | MediaPart | CacheMark):
             kind = type(part).__name__
-            raise MisuseError(f"{where} has a {kind}, which only an assistant's message can hold")
-        if said != "" and (content or not isinstance(said, CacheMark)):
-            content.append(said)
+            message.refuse(f"has a {kind}, which only an assistant's message can hold", "content")
+        content.append(said)
     return tuple(content)
 
 
-def _read_parts(given: object, where: str) -> Iterator[_AnyPart]:
+def _read_parts(message: Fields, given: object) -> list[_AnyPart]:
     if isinstance(given, _READY):
-        given = [given]
+        return [given]
     if not isinstance(given, list | tuple):
-        raise MisuseError(
-            f"{where} must be a string or a list of parts, not {type(given).__name__}"
-        )
+        message.refuse("must be a string or a list of parts", "content")
+    parts: list[_AnyPart] = []
     for index, part in enumerate(given):
         if isinstance(part, _READY):
-            yield part
+            parts.append(part)
         else:
-            yield _read_part(part, f"{where}[{index}]")
-            yield from _cache_mark(part, f"{where}[{index}]")
+            fields = Fields(part, (*message.path, "content", index), message.author)
+            parts += (_read_part(fields), *read_cache_mark(fields))
+    return parts
 
 
-def _read_part(part: Any, where: str) -> _AnyPart:
-    kind = part.get("type") if isinstance(part, Mapping) else None
+def _read_part(part: Fields) -> _AnyPart:
+    kind = part.text("type")
+    if kind == "text":
+        return part.text("text")
+    if kind == "refusal":
+        return RefusalPart(part.text("refusal"))
+    if kind == "thinking" and isinstance(part.value.get(kind), list):  # Mistral's
+        pieces = part.objects(kind)
+        part.ignore("closed")
+        text = "".join(piece.text("text") for piece in pieces if piece.text("type") == "text")
+        data = {"position": 0, "item": {"thinking_part": {"type": kind}}}
+        return ReasoningPart(text, vendor=VendorData(_CHAT, data, "content"))
+    if kind == "thinking":  # Claude's own block, as LiteLLM takes it
+        vendor = VendorData("anthropic", {"signature": part.text("signature")})
+        return ReasoningPart(part.text(kind), vendor=vendor)
     if kind in MEDIA_KINDS:
-        check_keys(part, ("type", *_MEDIA_KEYS, "cache"), where)
-        return _media(kind, where, **{key: part.get(key) for key in _MEDIA_KEYS})
-    if kind not in ("text", "refusal", "image_url", "input_audio", "file"):
-        raise MisuseError(
-            f"{where} must be a string, or a dict whose type is one of text, "
-            f"{', '.join(MEDIA_KINDS)}, or a part such as TextPart"
-        )
-    # The rest are OpenAI's forms, each of which has its value under its type's name.
-    check_keys(part, ("type", kind, "cache"), where)
-    value, where = part.get(kind), f"{where}.{kind}"
-    if kind in ("text", "refusal"):
-        text = expect(value, str, where)
-        return text if kind == "text" else RefusalPart(text)
-    return _read_openai_file(kind, value, where)
+        return part.file(kind, (), **{key: part.take(key) for key in FILE_KEYS})
+    return read_openai_file(part)
 
 
-def _read_openai_file(kind: str, value: object, where: str) -> MediaPart:
-    if kind == "image_url":
-        image = value if isinstance(value, Mapping) else {"url": value}
-        check_keys(image, _MEDIA_KEYS, where)
-        return _media("image", where, **{key: image.get(key) for key in _MEDIA_KEYS})
-    file = expect_mapping(value, where)
-    if kind == "input_audio":
-        check_keys(file, ("data", "format"), where)
-        ending = text_field(file, "format", where)
-        return _media(
-            "audio", where, data=file.get("data"), media_type=ending and f"audio/{ending}"
-        )
-    check_keys(file, ("file_data", "file_id", "filename"), where)
-    data = text_field(file, "file_data", where)
-    source = {"url" if ":" in data[:8] else "data": data}  # Base64 has no colon.
-    return _media(
-        "document", where, file_id=file.get("file_id"), name=file.get("filename"), **source
-    )
+def read_openai_file(part: Fields) -> MediaPart:
+    """Chat puts a file's fields in an object under the part's type, and Responses in the part."""
+    kind = part.text("type")
+    if kind in _LINKED_FILES and isinstance(part.value.get(kind), str):
+        url, name = part.take(kind), part.take("document_name")
+        return part.file(_LINKED_FILES[kind], (kind,), url=url, name=name)
+    if kind not in (*_LINKED_FILES, "file", "input_file", "input_image", "input_audio"):
+        part.unknown("type", "a type of content that this message can hold")
+    file = part.object(kind) if kind in part.value else part
+    values = {key: file.take(key) for key in FILE_KEYS}
+    values["name"] = values["name"] or file.take("filename")
+    source = "file_id" if values["file_id"] else "url"
+    for key in ("image_url", "audio_url", "file_url", "file_data"):
+        if text := file.text(key):
+            # OpenAI documents `file_data` as base64, which has no colon, and shows a data: URL.
+            is_base64 = key == "file_data" and ":" not in text[:8]
+            values["data" if is_base64 else "url"], source = text, key
+    if isinstance(ending := file.take("format"), str) and ending:
+        values["media_type"] = ending if "/" in ending else f"audio/{ending}"
+    family = {"input_image": "image", "input_audio": "audio", **_LINKED_FILES}.get(kind, "document")
+    return part.file(family, (source,) if file is part else (kind, source), **values)
 
 
-def _media(kind: Any, where: str, **fields: Any) -> MediaPart:
-    try:
-        return MediaPart(kind, **{key: value or None for key, value in fields.items()})
-    except MisuseError as error:
-        raise MisuseError(f"{where}: {error}") from None
+# The assistant's messages
 
 
-def _cache_mark(given: Mapping[str, Any], where: str) -> list[CacheMark]:
-    cache = given.get("cache")
-    return [CacheMark()] if cache and expect(cache, bool, f"{where}.cache") else []
-
-
-def _misplaced_file(where: str) -> MisuseError:
-    return MisuseError(f"{where}.content has a file, which only user and tool messages can hold")
-
-
-# The assistant's turns
-
-
-def _read_reply(reply: Reply, calls: UnansweredCalls, dialect: str) -> AssistantTurn:
-    parts, foreign = _to_send(reply.parts, reply.dialect or "", calls, dialect)
-    if reply.dialect != dialect:
-        return AssistantTurn(parts, foreign=foreign)
-    paused = reply.finish_reason is FinishReason.UNFINISHED
-    return AssistantTurn(parts, paused=paused, native=reply.native or None)
-
-
-def _to_send(
-    parts: Sequence[Part | CacheMark], origin: str | None, calls: UnansweredCalls, dialect: str
-) -> tuple[tuple[AssistantPart, ...], bool]:
-    """The parts that `dialect` gets, and whether they are foreign to it.
-
-    `origin` is the dialect of the reply that the parts are from, if they are from one.
-    """
-    origins = {p.vendor.dialect for p in parts if not isinstance(p, CacheMark) and p.vendor}
-    if origin is not None:
-        origins.add(origin)
-    foreign = dialect not in origins
-    kept: list[AssistantPart] = []
-    for part in _portable(parts) if foreign else _own(parts, dialect):
-        if not isinstance(part, ToolCall):
-            kept.append(part)
-        elif call := calls.add(part, foreign=foreign and bool(origins)):
-            kept.append(call)
-    return tuple(kept), foreign
-
-
-def _own(parts: Iterable[Part | CacheMark], dialect: str) -> Iterator[Part | CacheMark]:
-    for part in parts:
-        if isinstance(part, CacheMark) or part.vendor is None:
-            if not isinstance(part, OtherContent):  # An unknown event was never in the message.
-                yield part
-        elif part.vendor.dialect != dialect:
-            if not isinstance(part, ReasoningPart | OtherContent):
-                yield attrs.evolve(part, vendor=None)
-        elif isinstance(part, ReasoningPart) and part.vendor.field == "text":
-            # The server wrote it into the text. After an edit, its marks are no longer known.
-            if marks := part.vendor.data:
-                before, after = (text_field(marks, at, "vendor data") for at in ("before", "after"))
-                yield TextPart(before + part.text + after)
-        else:
-            yield part
-
-
-def _portable(parts: Sequence[Part | CacheMark]) -> list[Part | CacheMark]:
-    """What every vendor takes: one text, and then the calls."""
-    answer, refusal, calls, marks = [], [], [], []
-    for part in parts:
-        if isinstance(part, TextPart):
-            answer.append(part.text)
-        elif isinstance(part, RefusalPart):
-            refusal.append(part.text)
-        elif isinstance(part, ToolCall):
-            calls.append(attrs.evolve(part, vendor=None) if part.vendor else part)
-        elif isinstance(part, CacheMark):
-            marks = [part]
-    text = "".join(answer) or "".join(refusal)
-    return [*([TextPart(text)] if text else []), *calls, *marks]
-
-
-def _read_assistant(message: Mapping[str, Any], where: str) -> list[Part | CacheMark]:
-    check_keys(message, _ASSISTANT_KEYS, where)
-    content = message.get("content") or ""
-    if not content and (audio := message.get("audio")):
-        content = text_field(expect_mapping(audio, f"{where}.audio"), "transcript", where)
-    parts: list[Part | CacheMark] = [*_read_chat_reasoning(message, where)]
+def _read_assistant(message: Fields) -> tuple[Part | MediaPart | CacheMark, ...]:
+    # These repeat or annotate the content, and no server takes them back.
+    message.ignore("annotations", "parsed", "provider_specific_fields")
+    content = message.take("content") or ""
+    if message.value.get("audio"):
+        audio = message.object("audio")
+        audio.ignore("id", "data", "expires_at")
+        content = content or audio.required("transcript")
+    parts: list[Part | MediaPart | CacheMark] = [*_read_reasoning(message)]
     follows_string = False
-    for part in _read_parts(content, f"{where}.content"):
-        if isinstance(part, MediaPart):
-            raise _misplaced_file(where)
+    for part in _read_parts(message, content):
         if not isinstance(part, str):
             parts.append(part)
         elif part:
             parts.append(TextPart("\n\n" * follows_string + part))  # Strings are paragraphs.
             follows_string = True
-    if refusal := text_field(message, "refusal", where):
+    if refusal := message.text("refusal"):
         parts.append(RefusalPart(refusal))
-    listed = message.get("tool_calls") or ()
-    if not isinstance(listed, list | tuple):
-        raise MisuseError(f"{where}.tool_calls must be a list, not {type(listed).__name__}")
-    parts += [_read_call(call, f"{where}.tool_calls[{n}]") for n, call in enumerate(listed)]
-    return parts + _cache_mark(message, where)
+    if message.value.get("function_call"):
+        parts.append(read_chat_call(message.object("function_call")))
+    for index, call in enumerate(message.elements("tool_calls")):
+        if isinstance(call, ToolCall):
+            parts.append(call)
+        else:
+            fields = Fields(call, (*message.path, "tool_calls", index), message.author)
+            parts += (read_chat_call(fields), *read_cache_mark(fields))
+    return (*parts, *read_cache_mark(message))
 
 
-def _read_chat_reasoning(message: Mapping[str, Any], where: str) -> list[ReasoningPart]:
+def _read_reasoning(message: Fields) -> list[ReasoningPart]:
     """The part that reading this message from a stream would have given."""
-    if _THOUGHT_KEYS.isdisjoint(message):
+    if _THINKING_KEYS.isdisjoint(message.value):
         return []
-    field, *also = [key for key in _REASONING_KEYS if message.get(key)] or [""]
-    item = {key: value for key in _OPAQUE_KEYS if (value := message.get(key))}
+    field, *also = [key for key in CHAT_REASONING_KEYS if message.take(key)] or [""]
+    item = {key: value for key in CHAT_SIGNED_KEYS if (value := message.take(key))}
     if not field and not item:
         return []
     data = {"position": 0, "item": item | ({"also": also} if also else {})}
-    text = text_field(message, field, where) if field else ""
+    text = message.text(field) if field else ""
     return [ReasoningPart(text, vendor=VendorData(_CHAT, data, field or None))]
 
 
-def _read_call(given: object, where: str) -> ToolCall:
-    if isinstance(given, ToolCall):
-        return given
-    call = expect_mapping(given, where)
-    check_keys(call, _CALL_KEYS, where)
-    extras = {"extra_content": call["extra_content"]} if call.get("extra_content") else {}
-    if call.get("custom"):
-        called = expect_mapping(call["custom"], f"{where}.custom")
-        arguments, extras = called.get("input") or "", extras | {"type": "custom"}
+def read_chat_call(call: Fields) -> ToolCall:
+    call.ignore("type", "index")
+    data: dict[str, Any] = {}
+    if extra := call.take("extra_content"):
+        data["extra_content"] = extra
+    if call.value.get("custom"):
+        called, key = call.object("custom"), "input"
+        data["type"] = "custom"
     else:
-        called = expect_mapping(call.get("function", call), f"{where}.function")
-        arguments = called.get("arguments") or ""
+        called, key = call.object("function") if "function" in call.value else call, "arguments"
+    called.ignore("parsed_arguments")  # The openai SDK's helpers add this.
+    arguments = called.take(key) or ""
     return ToolCall(
-        text_field(call, "id", where) or None,
-        expect(called.get("name"), str, f"{where}.name"),
-        arguments if isinstance(arguments, str) else dump_json(arguments, f"{where}.arguments"),
-        vendor=VendorData(_CHAT, extras) if extras else None,
+        call.text("id") or None,
+        called.required("name"),
+        arguments if isinstance(arguments, str) else called.json(key),
+        vendor=VendorData(_CHAT, data) if data else None,
     )
 
 
-# Tool results
+def _read_result(message: Fields, place: Place, name: str) -> GivenResult:
+    if "content" not in message.value:
+        message.refuse("has no content")
+    id, output = message.text("tool_call_id"), message.take("content")
+    is_error = bool(message.take("is_error"))
+    if message.author.sender is Sender.APP:
+        result = read_result(place, id, name, output, is_error)
+    elif isinstance(output, str) or _is_list_of_parts(output):
+        result = GivenResult(place, id, name, _read_content(message), is_error)
+    else:
+        text = "" if output is None else message.json("content")
+        result = GivenResult(place, id, name, (text,), is_error)
+    result.content += read_cache_mark(message)
+    return result
 
 
-def _read_result(
-    message: Mapping[str, Any], calls: UnansweredCalls, where: str, *, of_stored_call: bool
-) -> None:
-    check_keys(message, (*_MESSAGE_KEYS, "tool_call_id", "is_error"), where)
-    if "content" not in message:
-        raise MisuseError(f"{where} has no content")
-    call_id, name = text_field(message, "tool_call_id", where), text_field(message, "name", where)
-    if call_id and of_stored_call:
-        calls.add(ToolCall(call_id, name, ""), foreign=False)
-    content = (*_read_output(message["content"], f"{where}.content"), *_cache_mark(message, where))
-    calls.answer(call_id, name, content, bool(message.get("is_error")), where)
-
-
-def _read_output(output: object, where: str) -> Content:
-    """A tool returns text, parts, or any other data, which is sent as JSON text."""
-    rows = output if isinstance(output, list | tuple) else ()
-    if isinstance(output, str | TextPart | MediaPart) or any(map(_cannot_be_data, rows)):
-        return _read_content(output, where)
-    dicts = [row for row in rows if not isinstance(row, str)]
-    # Beside a string, only a file's data shows that the list is of parts.
-    is_meant = len(dicts) == len(rows) or any(map(_is_inline, dicts))
-    if dicts and is_meant and all(map(_may_be_part, dicts)):
-        try:
-            return _read_content(output, where)
-        except MisuseError:
-            pass  # They are rows that happen to have a key named "type".
-    return (dump_json(output, where),)
-
-
-def _cannot_be_data(row: object) -> bool:
-    holds_bytes = isinstance(row, Mapping) and isinstance(row.get("data"), bytes | bytearray)
-    return holds_bytes or isinstance(row, TextPart | MediaPart)
-
-
-def _may_be_part(row: object) -> bool:
-    """A search hit may well be `{"type": "video", "url": ...}`, which nobody is to fetch."""
-    if not isinstance(row, Mapping):
-        return False
-    is_bare_image = row.get("type") == "image" and not (row.get("name") or row.get("file_id"))
-    return is_bare_image or _is_inline(row) or row.get("type") in ("text", "image_url")
-
-
-def _is_inline(row: object) -> bool:
-    return isinstance(row, Mapping) and row.get("type") in MEDIA_KINDS and bool(row.get("data"))
+def _is_list_of_parts(output: object) -> bool:
+    return isinstance(output, list) and all(isinstance(p, dict) and "type" in p for p in output)

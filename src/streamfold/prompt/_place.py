@@ -10,6 +10,7 @@ import attrs
 
 from .._errors import MisuseError, StreamfoldError
 from .._json.paths import Path, format_path
+from ._media import MediaPart
 
 
 class HistoryError(StreamfoldError):
@@ -30,9 +31,7 @@ class UnfitError(HistoryError, MisuseError):
 
 class Sender(enum.Enum):
     APP = enum.auto()
-    API_CLIENT = enum.auto()
-    BROWSER = enum.auto()
-    """Here a person can stop a reply at any point and write on, and the chat must survive."""
+    CLIENT = enum.auto()
 
 
 @attrs.define
@@ -43,6 +42,11 @@ class Place:
     sender: Sender = Sender.APP
     root: Path = ("messages",)
     """What `path` starts from."""
+    files: Mapping[MediaPart, Path] | None = None
+    """Where a client posted each file of the message."""
+
+    def of(self, file: MediaPart) -> Place:
+        return Place((self.files or {}).get(file, self.path), self.sender, self.root)
 
     def __str__(self) -> str:
         return format_path((*self.root, *self.path))
