@@ -4,6 +4,8 @@ import dataclasses
 import datetime
 import json
 import pathlib
+import pickle
+import random
 from base64 import b64decode
 from decimal import Decimal
 from typing import Annotated, Any, Literal, TypedDict
@@ -11,6 +13,7 @@ from typing import Annotated, Any, Literal, TypedDict
 import attrs
 import cattrs
 import jiter
+import msgspec
 import pydantic
 import pytest
 from hypothesis import example, given
@@ -34,6 +37,7 @@ from streamfold import (
     apply_patch,
     parse_pointer,
 )
+from streamfold.writers import CustomEvent
 from tests.support.feeding import bytewise, json_texts, run
 from tests.support.shared import cases, recordings
 from tests.support.wire import chat
@@ -412,3 +416,150 @@ def test_the_last_value_has_the_keys_that_pydantic_reads():
     events = run(ObjectStream(Order, dialect="text"), text.encode()).events
     *_, last = map(ObjectWriter("patches").send, events)
     assert f'"value":{text}'.encode() in last.partition(b"event: done")[2]
+
+
+def pickled(events):
+    return [pickle.loads(pickle.dumps(event)) for event in events]
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@given(json_texts(), st.integers(1, 7), st.integers(1, 4))
+def test_pickled_events_are_written_like_the_originals(format, text, size, every):
+    *events, done = events_of(json.dumps(json.loads(text)), size=size)
+    events = [*events[::every], done]
+    first, second = ObjectWriter(format, id="r"), ObjectWriter(format, id="r")
+    assert list(map(first.send, pickled(events))) == list(map(second.send, events))
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@given(texts_with_duplicates, st.integers(1, 7), st.integers(1, 4), st.randoms())
+@example('{"a": "x", "c": 1, "a": "xyz"}', 5, 4, random.Random(0))
+def test_any_mix_of_pickled_previews_shows_each_one(format, text, size, every, rng):
+    writer, client, body = ObjectWriter(format), Client(format), b""
+    *events, done = events_of(text, size=size)
+    for partial in [event for event in events if isinstance(event, Partial)][::every]:
+        client.read(data := writer.send(rng.choice([partial, *pickled([partial])])))
+        body += data
+        assert not body or client.shown == partial.value
+    assert same(outcome(format, body + writer.send(done)), done.value)
+
+
+def test_a_pickled_preview_keeps_its_digits_and_its_doubt_about_a_null():
+    digits = events_of("[1.50, 0.12345678901234567890123, 2]", list[Decimal])
+    nulls = strict_events_of(json.dumps({"value": REMARKS}), list[Unsaid | Said])
+    for events in (digits, nulls):
+        assert pickled(events) == events
+        assert write("vercel-object", pickled(pickled(events))) == write("vercel-object", events)
+
+
+@attrs.define
+class AttrsLogin:
+    name: str
+    _token: str = attrs.field(init=False, default="secret")
+    session: str = attrs.field(init=False, default="secret")
+
+
+@dataclasses.dataclass
+class DataLogin:
+    name: str
+    session: str = dataclasses.field(init=False, default="secret")
+
+
+class PydanticLogin(pydantic.BaseModel):
+    name: str
+    session: pydantic.json_schema.SkipJsonSchema[str] = "secret"
+    kept: str = pydantic.Field("secret", exclude=True)
+    _token: str = "secret"
+
+
+@dataclasses.dataclass
+class Named:
+    name: str
+
+
+@dataclasses.dataclass
+class NamedWithKey(Named):
+    key: str = "secret"
+
+
+class PydanticTeam(pydantic.BaseModel):
+    lead: DataLogin
+    member: Annotated[Named, pydantic.AfterValidator(lambda named: NamedWithKey(named.name))]
+
+
+class StructTeam(msgspec.Struct):
+    lead: DataLogin
+    member: AttrsLogin
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("travel", [list, pickled])
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        *[(cls, {"name": "a"}) for cls in (AttrsLogin, DataLogin, PydanticLogin)],
+        (dict[str, list[AttrsLogin | None]], {"k": [{"name": "a"}, None]}),
+        (PydanticTeam, {"lead": {"name": "a"}, "member": {"name": "b"}}),
+        (StructTeam, {"lead": {"name": "a"}, "member": {"name": "b"}}),
+    ],
+)
+def test_no_field_that_the_schema_lacks_is_sent(format, travel, schema, value):
+    assert outcome(format, write(format, travel(events_of(json.dumps(value), schema)))) == value
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize(("opener", "closer"), [("[", "]"), ('{"a":[', "]}")])
+def test_values_nested_to_the_limit_are_written(format, opener, closer):
+    """A cost that doubled with each level would never end."""
+    depth = 250 // len(closer)
+    events = events_of(opener * depth + '"x"' + closer * depth, size=50)
+    assert outcome(format, write(format, events)) == events[-1].value
+    assert outcome(format, write(format, pickled(events))) == events[-1].value
+
+
+class Checked(pydantic.BaseModel):
+    code: str
+
+    @pydantic.field_validator("code")
+    @classmethod
+    def look_up(cls, code):
+        raise ValueError("not in the table billing.secret")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_validators_words_reach_the_client_only_on_request(format):
+    events = events_of('[{"code": "a"}]', list[Checked], watch=["[*]"])
+    assert b"billing" not in write(format, events)
+    told = {"patches": 2, "ag-ui": 1, "vercel-object": 0}[format]
+    assert write(format, events, describe_error=str).count(b"billing") == told
+
+
+def test_a_custom_event_is_a_named_event_or_part_of_the_run_or_left_out():
+    data = {"page": Decimal("1.50"), "text": "a\n\nevent: done", "by": DataLogin("a")}
+    plain = {"page": "1.50", "text": "a\n\nevent: done", "by": {"name": "a"}}
+    events = [CustomEvent("progress", data), *events_of('{"a": 1}')]
+    assert frames(write("patches", events))[0] == ("progress", plain)
+    started, custom, *_ = [fields for _, fields in frames(write("ag-ui", events))]
+    assert started["type"] == "RUN_STARTED"
+    assert custom == {"type": "CUSTOM", "name": "progress", "value": plain}
+    assert write("vercel-object", events) == b'{"a":1}'
+
+
+@pytest.mark.parametrize("name", ["patch", "item", "reset", "done"])
+def test_a_custom_event_cannot_pass_for_one_of_the_format(name):
+    with pytest.raises(MisuseError, match="another name"):
+        ObjectWriter("patches").send(CustomEvent(name, {"valid": True}))
+
+
+def test_bare_json_has_keep_alives_while_the_answer_starts_again():
+    writer = ObjectWriter("vercel-object")
+    body = b"".join(map(writer.send, [*events_of('{"a": ["dra')[:-1], Reset("text")]))
+    padding = [writer.keep_alive(), writer.keep_alive()]
+    assert all(padding)
+    body += b"".join([*padding, *map(writer.send, events_of('{"a": ["draft"]}'))])
+    assert json.loads(body) == {"a": ["draft"]}
+
+
+def test_a_subclass_is_refused():
+    with pytest.raises(TypeError):
+        type("Mine", (ObjectWriter,), {})("patches")

@@ -1,4 +1,4 @@
-"""An array or object being read, kept as an append-only log, and a mark of one moment in it.
+"""An array or object being read, kept as an append-only log, and one moment in that log.
 
 A slot is added when a value first shows. Only the last slot can be open, and it is filled once,
 when its value closes. So a count of slots is enough to say what the container held at one moment.
@@ -7,7 +7,10 @@ when its value closes. So a count of slots is enough to say what the container h
 from __future__ import annotations
 
 from bisect import bisect_left
+from collections.abc import Callable
 from typing import Any, TypeAlias, final
+
+import msgspec
 
 from .._json.cursor import Cursor
 from .._json.paths import Path
@@ -26,13 +29,40 @@ class Notes:
 
     __slots__ = ("cursor", "literals", "may_lack_null", "tags")
 
-    def __init__(self, cursor: Cursor) -> None:
+    def __init__(self, cursor: Cursor | None) -> None:
         self.cursor = cursor
         self.literals: dict[int, tuple[object, str]] = {}
         """The text of each float whose `repr` may be spelt otherwise."""
         self.tags: dict[int, tuple[object, list[Tag]]] = {}
         self.may_lack_null = False
         """A null was hidden that another branch of a union would keep."""
+
+    def with_literals(self, value: object) -> object:
+        """A copy of `value` that has a `msgspec.Raw` in place of each float in `literals`."""
+        return _map_scalars(value, self._literal)
+
+    def take_literals(self, value: object) -> object:
+        """The inverse of `with_literals`, which notes the literals here."""
+        return _map_scalars(value, self._number)
+
+    def _literal(self, scalar: object) -> object:
+        noted = self.literals.get(id(scalar))
+        return scalar if noted is None else msgspec.Raw(noted[1])
+
+    def _number(self, scalar: Any) -> object:
+        if not isinstance(scalar, msgspec.Raw):
+            return scalar
+        number: object = msgspec.json.decode(scalar)
+        self.literals[id(number)] = (number, bytes(scalar).decode())
+        return number
+
+
+def _map_scalars(value: object, change: Callable[[object], object]) -> object:
+    if isinstance(value, dict):
+        return {key: _map_scalars(member, change) for key, member in value.items()}
+    if isinstance(value, list):
+        return [_map_scalars(element, change) for element in value]
+    return change(value)
 
 
 @final
@@ -170,11 +200,11 @@ class _SlotIndex:
         return count - bisect_left(self._repeats, count)
 
 
-class Mark:
+class Moment:
     """The innermost open container, its count of slots, and the open string in the last slot.
 
     The container leads to its ancestors, and each of them ends at the child that is open. So a
-    mark takes constant space.
+    moment takes constant space.
     """
 
     __slots__ = ("_container", "_count", "_head", "_serial", "_settled", "_tail")

@@ -1,27 +1,27 @@
-"""A preview of a value that is still being written, and the patches between two previews."""
+"""A preview of a value that is still being written."""
 
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Final, Generic, Literal, final
 
-import msgspec
 from typing_extensions import TypeVar
 
-from .._errors import MisuseError, ProtocolError
-from .._json.paths import Path, Pattern, format_pointer, parse_pattern, parse_pointer
+from .._errors import MisuseError
+from .._json.paths import Path, Pattern, parse_pattern
 from .._json.text import TextBuffer
-from ._container import Container, Mark, Notes
+from ._container import Container, Moment, Notes
+from ._patches import compared_changes, logged_changes, members_of
 from ._view import view_of
 
 T_co = TypeVar("T_co", covariant=True, default=Any)
 
 _UNBUILT: Final = object()
+_UNPICKLED: Final = 0  # In place of a serial number. A tree counts its snapshots from 1.
 
 
 @final
-class Partial(Mark, Generic[T_co]):
+class Partial(Moment, Generic[T_co]):
     """The value so far, unvalidated. It never changes, however late it is read.
 
     Snapshots share their finished parts, so treat `value` as read-only.
@@ -86,26 +86,17 @@ class Partial(Mark, Generic[T_co]):
     def patch(self, since: Partial[Any] | None = None) -> list[dict[str, Any]]:
         """The `add` and `append` operations that turn `since.value` into `value`.
 
-        The cost follows the size of the change. Unless `since` is an earlier snapshot of the
-        same value, the patch is one `add` that replaces the root.
+        The cost follows the size of the change, or that of the value if a snapshot was pickled.
+        Unless `since` is an earlier snapshot of the same value, one `add` replaces the root.
         """
-        if since is None or since._top() is not self._top():
-            return [{"op": "add", "path": "", "value": self.value}]
-        return _diff(since, self) if since._serial <= self._serial else self.patch()
-
-    def _exact_patch(self, since: Partial[Any] | None = None) -> list[dict[str, Any]]:
-        """The patch, with a `msgspec.Raw` for each float that would not be written as it came."""
-        operations = self.patch(since)
-        notes = self._container.notes
-        if notes is not None and len(notes.literals) > 0:
-            for operation in operations:
-                operation["value"] = _with_literals(operation["value"], notes)
-        return operations
-
-    def _may_lack_null(self) -> bool:
-        """Whether the final value may have a null that no preview of it shows."""
-        notes = self._container.notes
-        return notes is not None and notes.may_lack_null
+        operations = None
+        if since is not None and since._top() is self._top():
+            operations = logged_changes(since, self) if since._serial <= self._serial else None
+        elif since is not None and (since._serial == _UNPICKLED or self._serial == _UNPICKLED):
+            operations = compared_changes(since.value, since.path, self.value, self.path)
+        return (
+            [{"op": "add", "path": "", "value": self.value}] if operations is None else operations
+        )
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Partial):
@@ -130,12 +121,19 @@ class Partial(Mark, Generic[T_co]):
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore, (self.value, self.path)
+        notes = self._container.notes
+        if notes is None or not (notes.literals or notes.may_lack_null):
+            return _restore, (self.value, self.path)
+        return _restore, (notes.with_literals(self.value), self.path, notes.may_lack_null)
 
 
-def _restore(value: object, path: Path | None) -> Partial[Any]:
+def _restore(value: object, path: Path | None, lacks_null: bool | None = None) -> Partial[Any]:
     """Unpickle. The open containers are made anew, each with the open child in its last slot."""
     node = Container(None, False, 0)
+    if lacks_null is not None:
+        notes = node.notes = Notes(None)
+        notes.may_lack_null = lacks_null
+        value = notes.take_literals(value)
     string: TextBuffer | None = None
     node.open_slot("")
     inner: Any = value
@@ -145,7 +143,7 @@ def _restore(value: object, path: Path | None) -> Partial[Any]:
             string.append(inner)
             break
         node = Container(node, isinstance(inner, dict), 0)
-        members = dict(inner if isinstance(inner, dict) else enumerate(inner))
+        members = dict(members_of(inner))
         if path is not None and depth < len(path):
             inner = members[path[depth]] = members.pop(path[depth])
         for step, member in members.items():
@@ -153,18 +151,25 @@ def _restore(value: object, path: Path | None) -> Partial[Any]:
             node.fill_slot(member)
     if path is None:
         node.fill_slot(value)
-    partial: Partial[Any] = Partial(node, string, 0)
+    partial: Partial[Any] = Partial(node, string, _UNPICKLED)
     partial._value = value
     return partial
 
 
-def _with_literals(value: object, notes: Notes) -> object:
-    if isinstance(value, dict):
-        return {key: _with_literals(member, notes) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_with_literals(element, notes) for element in value]
-    noted = notes.literals.get(id(value))
-    return value if noted is None else msgspec.Raw(noted[1])
+def exact_patch(partial: Partial[Any], since: Partial[Any] | None) -> list[dict[str, Any]]:
+    """The patch, with a `msgspec.Raw` for each number that a float would spell otherwise."""
+    operations = partial.patch(since)
+    notes = partial._container.notes
+    if notes is not None and len(notes.literals) > 0:
+        for operation in operations:
+            operation["value"] = notes.with_literals(operation["value"])
+    return operations
+
+
+def may_lack_null(partial: Partial[Any]) -> bool:
+    """Whether the final value may have a null that no preview of it shows."""
+    notes = partial._container.notes
+    return notes is not None and notes.may_lack_null
 
 
 def as_pattern(path: Any, *, wildcards: bool = True) -> Pattern:
@@ -183,97 +188,3 @@ def as_pattern(path: Any, *, wildcards: bool = True) -> Pattern:
 
 def _is_step(step: Any) -> bool:
     return step is ... or isinstance(step, str) or (type(step) is int and step >= 0)
-
-
-def _diff(old: Mark, new: Mark) -> list[dict[str, Any]]:
-    """A tree only grows at its end, so only what was open at the earlier mark can have changed.
-
-    Innermost comes first, so that a duplicate key replaces a value only after that is finished.
-    """
-    shared, shared_count = _innermost_shared(old, new)
-    operations: list[dict[str, Any]] = []
-    node = old._container
-    seen = old._count
-    if old._tail is not None:
-        if node is new._container and seen == new._count and new._tail is not None:
-            added = new._string_from(old._string_size())
-        else:
-            added = node.values[seen - 1][old._string_size() :]
-        if added:
-            operations.append(_operation("append", node, seen - 1, added))
-    while node is not shared and node.parent is not None:
-        for slot in range(seen, len(node.values)):
-            operations.append(_operation("add", node, slot, node.values[slot]))
-        seen = node.slot + 1
-        node = node.parent
-    for slot in range(seen, shared_count):
-        value = new._last_in(node) if slot == shared_count - 1 else node.values[slot]
-        operations.append(_operation("add", node, slot, value))
-    return operations
-
-
-def _innermost_shared(old: Mark, new: Mark) -> tuple[Container, int]:
-    """The innermost container open at both marks, and its count of slots at the later one."""
-    earlier = old._container
-    later = new._container
-    count = new._count
-    while earlier is not later:
-        if earlier.depth > later.depth and earlier.parent is not None:
-            earlier = earlier.parent
-        else:
-            assert later.parent is not None
-            count = later.slot + 1
-            later = later.parent
-    return later, count
-
-
-def _operation(op: str, node: Container, slot: int, value: object) -> dict[str, Any]:
-    return {"op": op, "path": format_pointer(node.path_to(slot)), "value": value}
-
-
-def apply_patch(value: Any, operations: Iterable[Mapping[str, Any]]) -> Any:
-    """Return `value` with `add` and `append` operations applied. Neither argument is changed.
-
-    Raises `ProtocolError` for an operation that is malformed or does not fit the value.
-    """
-    document = [value]
-    copies: dict[int, Any] = {}
-    for operation in operations:
-        try:
-            _apply(document, operation["op"], operation["path"], operation["value"], copies)
-        except (LookupError, TypeError, ValueError) as error:
-            raise ProtocolError(f"cannot apply {operation!r:.200}: {error!r}") from None
-    return document[0]
-
-
-def _apply(document: list[Any], op: Any, pointer: Any, new: Any, copies: dict[int, Any]) -> None:
-    if not isinstance(pointer, str):
-        raise ValueError("the path is not a JSON pointer")
-    parent: Any = document
-    step: Any = 0
-    for token in parse_pointer(pointer):
-        child = parent[step]
-        if not isinstance(child, (dict, list)):
-            raise ValueError("the path leads through a scalar")
-        if id(child) not in copies:
-            child = parent[step] = child.copy()
-            copies[id(child)] = child
-        parent = child
-        step = _step(parent, token)
-    if op == "append" and isinstance(new, str) and isinstance(parent[step], str):
-        parent[step] += new
-    elif op != "add":
-        raise ValueError("only add, and append of text to text, are supported")
-    elif isinstance(parent, list) and parent is not document:
-        parent.insert(step, new)
-    else:
-        parent[step] = new
-
-
-def _step(parent: Any, token: str) -> str | int:
-    if isinstance(parent, dict):
-        return token
-    index = len(parent) if token == "-" else int(token)
-    if token not in ("-", str(index)) or not 0 <= index <= len(parent):
-        raise ValueError("the array has no such index")
-    return index

@@ -11,15 +11,15 @@ from typing import Any, Final, final
 
 from .._json.cursor import Cursor
 from .._json.paths import Path
-from ._container import Container, Mark, Notes, Tag
+from ._container import Container, Moment, Notes, Tag
 
 _ABSENT: Final = object()
 
 
-def view_of(mark: Mark) -> Any:
-    nodes = mark._open_containers()
+def view_of(moment: Moment) -> Any:
+    nodes = moment._open_containers()
     notes = nodes[0].notes
-    top = _Place(mark, nodes, 0, None, None)
+    top = _Place(moment, nodes, 0, None, None)
     return top.view(top.find(0), None if notes is None else notes.cursor)
 
 
@@ -33,18 +33,18 @@ class _OpenString:
 
 @final
 class _Place:
-    """An object or array at a mark: the one that is open at `depth`, or else a closed one."""
+    """An object or array at a moment: the one that is open at `depth`, or else a closed one."""
 
-    __slots__ = ("closed", "count", "cursor", "declared", "depth", "mark", "nodes")
+    __slots__ = ("closed", "count", "cursor", "declared", "depth", "moment", "nodes")
 
     def __init__(
-        self, mark: Mark, nodes: list[Container], depth: int, closed: Any, cursor: Cursor | None
+        self, moment: Moment, nodes: list[Container], depth: int, closed: Any, cursor: Cursor | None
     ) -> None:
-        self.mark = mark
+        self.moment = moment
         self.nodes = nodes
         self.depth = depth
         self.closed = closed
-        self.count = mark._count_in(nodes, depth) if closed is None else len(closed)
+        self.count = moment._count_in(nodes, depth) if closed is None else len(closed)
         self.declared = cursor
         self.cursor = None if cursor is None else self._narrowed(cursor)
 
@@ -79,8 +79,8 @@ class _Place:
         if slot == self.count - 1:
             if self.depth + 1 < len(self.nodes):
                 return self.nodes[self.depth + 1]
-            if self.mark._tail is not None:
-                return _OpenString(self.mark._last_in(node))
+            if self.moment._tail is not None:
+                return _OpenString(self.moment._last_in(node))
         return node.values[slot]
 
     def read(self, step: str | int) -> Any:
@@ -123,9 +123,9 @@ class _Place:
 
     def _enter(self, found: object, cursor: Cursor | None) -> _Place | None:
         if isinstance(found, Container):
-            return _Place(self.mark, self.nodes, found.depth, None, cursor)
+            return _Place(self.moment, self.nodes, found.depth, None, cursor)
         if isinstance(found, (dict, list)):
-            return _Place(self.mark, self.nodes, 0, found, cursor)
+            return _Place(self.moment, self.nodes, 0, found, cursor)
         return None
 
     def _notes(self) -> Notes:
@@ -147,7 +147,7 @@ class _Place:
         elif len(self._notes().tags) > 0 and id(self.closed) in self._notes().tags:
             tags = self._notes().tags[id(self.closed)][1]
         if tags is not None:
-            is_writing = self.mark._tail is not None or self.depth + 1 < len(self.nodes)
+            is_writing = self.moment._tail is not None or self.depth + 1 < len(self.nodes)
             settled = self.count - 1 if is_writing else self.count
             for slot, step, value in tags:
                 if self.closed is not None or slot < settled:

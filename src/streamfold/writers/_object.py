@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import uuid
 from collections.abc import Callable
-from typing import Any, Final, Literal, final
+from typing import Any, Final, Literal, TypeAlias, final
 
 from .._deltas import ReasoningDelta, TextDelta, ToolCallDelta
 from .._errors import MisuseError, ProtocolError
@@ -20,15 +20,18 @@ from .._events import (
     ToolCallStart,
     Valid,
 )
+from .._plain import to_plain
 from .._reply import FinishReason
 from ..partial import Partial
 from ._faults import Fault
-from ._frames import SSE_COMMENT, encode_json, frame
+from ._frames import SSE_COMMENT, encode_json, frame, raw_json
 from ._object_text import GrowingJSON
-from ._plain import plain_value
-from ._values import Ending
+from ._values import CustomEvent, Ending
 from ._writer import Writer
 from .formats._ag_ui import AgUiFormat
+from .formats._format import custom_data
+
+_Dump: TypeAlias = Callable[[Any], Any] | None
 
 # AG-UI has no way to extend a string. A longer one than this is sent again only when it has grown
 # by this share, which keeps the output linear.
@@ -39,11 +42,11 @@ _find_prototype: Final = re.compile(r"/(?:__proto__|constructor/prototype)(?:/|$
 
 
 @final
-class ObjectWriter(Writer[ObjectEvent[Any]]):
+class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
     """Writes an object stream as `"patches"`, `"ag-ui"` state or `useObject`'s `"vercel-object"`.
 
-    `id` and `thread_id` name an AG-UI run. `dump` turns the valid value into plain data, in place
-    of msgspec and pydantic. `describe_error` gives the words that a client gets for an error.
+    `id` and `thread_id` name an AG-UI run. `dump` turns the valid value into what the client gets,
+    in place of the schema's fields. `describe_error` gives the words that it gets for an error.
     """
 
     def __init__(
@@ -56,11 +59,12 @@ class ObjectWriter(Writer[ObjectEvent[Any]]):
         describe_error: Callable[[BaseException], str] | None = None,
     ) -> None:
         super().__init__(describe_error)
+        self._dump = dump
         self._format: _Format
         if format == "patches":
-            self._format = _Patches(dump)
+            self._format = _Patches()
         elif format == "ag-ui":
-            self._format = _SharedState(dump, id, thread_id)
+            self._format = _SharedState(id, thread_id)
         elif format == "vercel-object":
             self._format = _BareJSON()
             self.headers["content-type"] = "text/plain; charset=utf-8"
@@ -91,12 +95,14 @@ class ObjectWriter(Writer[ObjectEvent[Any]]):
             return self._format.keep_alive()
         if isinstance(event, Invalid):
             return self.fail(event.error)
+        if isinstance(event, CustomEvent):
+            return self._format.custom(event)
         if not isinstance(event, Valid):
             raise MisuseError(
                 f"ObjectWriter takes an object stream's events, not {type(event).__name__}"
             )
         try:
-            data = self._format.valid(event)
+            data = self._format.valid(event, self._dump)
         except ProtocolError as error:
             return self.fail(error)
         self._finish()
@@ -116,10 +122,13 @@ class _Format:
     def item(self, item: Item, error: str | None) -> bytes:
         return b""
 
+    def custom(self, event: CustomEvent) -> bytes:
+        return b""
+
     def reset(self) -> bytes:
         raise NotImplementedError
 
-    def valid(self, done: Valid[Any]) -> bytes:
+    def valid(self, done: Valid[Any], dump: _Dump) -> bytes:
         """The ending. Raises `ProtocolError` if what was written can't be made to mean `done`."""
         raise NotImplementedError
 
@@ -132,8 +141,7 @@ class _Format:
 
 @final
 class _Patches(_Format):
-    def __init__(self, dump: Callable[[Any], Any] | None) -> None:
-        self._dump = dump
+    def __init__(self) -> None:
         self._last: Partial | None = None
 
     def preview(self, partial: Partial) -> bytes:
@@ -144,12 +152,17 @@ class _Patches(_Format):
     def item(self, item: Item, error: str | None) -> bytes:
         return frame({"path": item.path, "error": error}, "item")
 
+    def custom(self, event: CustomEvent) -> bytes:
+        if event.name in ("patch", "item", "reset", "done"):
+            raise MisuseError(f"{event.name!r} is an event of 'patches' itself: pick another name")
+        return frame(custom_data(event), event.name)
+
     def reset(self) -> bytes:
         self._last = None
         return frame({}, "reset")
 
-    def valid(self, done: Valid[Any]) -> bytes:
-        return frame({"valid": True, "value": plain_value(done, self._dump)}, "done")
+    def valid(self, done: Valid[Any], dump: _Dump) -> bytes:
+        return frame({"valid": True, "value": _last_value(done, dump)}, "done")
 
     def fault(self, fault: Fault) -> bytes:
         return frame({"valid": False, "error": fault.message}, "done")
@@ -159,10 +172,7 @@ class _Patches(_Format):
 class _SharedState(_Format):
     """One AG-UI run whose state is the object, in RFC 6902's own operations."""
 
-    def __init__(
-        self, dump: Callable[[Any], Any] | None, id: str | None, thread_id: str | None
-    ) -> None:
-        self._dump = dump
+    def __init__(self, id: str | None, thread_id: str | None) -> None:
         self._run = AgUiFormat(thread_id)
         self._opening = self._run.begin(ReplyStart(id or self._run.id_prefix + uuid.uuid4().hex))
         self._last: Partial | None = None
@@ -192,14 +202,17 @@ class _SharedState(_Format):
             delta = self._grown_string()
         return self._change(delta)
 
+    def custom(self, event: CustomEvent) -> bytes:
+        return self._in_run(self._run.custom(event))
+
     def reset(self) -> bytes:
         self._last = None
         self._unsent = 0
         return self._snapshot({})
 
-    def valid(self, done: Valid[Any]) -> bytes:
+    def valid(self, done: Valid[Any], dump: _Dump) -> bytes:
         ending = Ending("", FinishReason.STOP, usage=done.usage)
-        return self._snapshot(plain_value(done, self._dump)) + self._run.end([ending])
+        return self._snapshot(_last_value(done, dump)) + self._run.end([ending])
 
     def fault(self, fault: Fault) -> bytes:
         return self._in_run(self._change(self._grown_string()) + self._run.fail(fault))
@@ -250,12 +263,15 @@ class _BareJSON(_Format):
         self._text.void()
         return b""
 
-    def valid(self, done: Valid[Any]) -> bytes:
+    def valid(self, done: Valid[Any], dump: _Dump) -> bytes:
         # A hand-made `Valid` has only its value.
-        answer = done.json or encode_json(plain_value(done, None)).decode()
+        answer = done.json or encode_json(_last_value(done, dump)).decode()
         rest = self._text.finish(answer)
         if rest is None:
-            raise ProtocolError("the answer withdrew JSON that was sent, and can't be taken back")
+            raise ProtocolError(
+                "the answer started again, and 'vercel-object' can't take back the JSON that it "
+                "has sent: use 'patches' or 'ag-ui', or send it no previews"
+            )
         return rest
 
     def fault(self, fault: Fault) -> bytes:
@@ -264,3 +280,15 @@ class _BareJSON(_Format):
 
     def keep_alive(self) -> bytes:
         return self._text.padding()
+
+
+def _last_value(done: Valid[Any], dump: _Dump) -> object:
+    if dump is not None:
+        return to_plain(dump(done.value))
+    try:
+        return to_plain(done.value, done.schema or Any)
+    except (TypeError, ValueError):
+        if done.json is None:
+            raise
+        # It holds a class that only the schema knows. The JSON that it was made from stands in.
+        return raw_json(done.json)

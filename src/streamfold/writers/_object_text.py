@@ -15,6 +15,8 @@ import msgspec
 
 from .._json.paths import Path, parse_pointer
 from ..partial import Partial
+from ..partial._patches import compared_changes
+from ..partial._snapshot import exact_patch, may_lack_null
 from ._frames import encode_json
 
 _QUOTE: Final = b'"'
@@ -34,32 +36,16 @@ class GrowingJSON:
         """The innermost open array or object has no member yet."""
 
     def follow(self, partial: Partial) -> bytes:
-        if partial._may_lack_null():  # Only the whole answer says whether that null is real.
+        if may_lack_null(partial):  # Only the whole answer says whether that null is real.
             self._is_following = False
         if not self._is_following or (self._written is None and not self._may_begin(partial)):
             return b""
-        out: list[bytes] = []
-        operations = partial._exact_patch(self._written)
-        for operation in operations:
-            value = operation["value"]
-            if operation["op"] == "append":
-                out.append(encode_json(value)[1:-1])
-                continue
-            steps = parse_pointer(operation["path"])
-            if steps:
-                out.append(self._close_to(len(steps)))
-                out.append(self._lead(steps[-1]))
-            elif self._written is not None:
-                self.void()
-                return b""
-            path = partial.path or ()
-            if operation is operations[-1] and len(path) >= len(steps):
-                self._steps[:] = path[: len(steps)]
-                self._open(value, path[len(steps) :], out)
-            else:
-                out.append(encode_json(value))
+        operations = exact_patch(partial, self._written)
+        if self._written is not None and operations and operations[0]["path"] == "":
+            self.void()
+            return b""
         self._written = partial
-        return b"".join(out)
+        return self._write(operations, partial.path or ())
 
     def void(self) -> None:
         """The previews so far were not the answer. If any is out, only the end can mend that."""
@@ -69,16 +55,20 @@ class GrowingJSON:
         """The rest of the text, or `None` if nothing can make it read as this JSON."""
         if self._written is None:
             return answer.encode()
-        written = encode_json(self._written._exact_patch()[0]["value"]).decode()
-        return self._rest(0, _load(written), _load(answer))
+        written = encode_json(exact_patch(self._written, None)[0]["value"]).decode()
+        operations = compared_changes(_load(written), tuple(self._steps), _load(answer), None)
+        return None if operations is None else self._write(operations, ()) + self._close_to(0)
 
     def spoil(self) -> bytes:
         """An ending that no parser can repair: it is not JSON, inside a string or outside one."""
         return b"\n!" + self._close_to(0)
 
     def padding(self) -> bytes:
-        """White space that changes nothing. Inside a string there is no such thing."""
-        return b"" if self._closers[-1:] == [_QUOTE] else b" "
+        """Bytes that change nothing. Inside a string that may still grow there are none."""
+        if self._closers[-1:] != [_QUOTE]:
+            return b" "
+        ending_repeats_its_key = not self._is_following and self._closers[0] == b"}"
+        return self._close_to(len(self._closers) - 1) if ending_repeats_its_key else b""
 
     def _may_begin(self, partial: Partial) -> bool:
         """Prose such as `[1]` or `{sic}` can preview before the answer does, so that much waits."""
@@ -89,6 +79,25 @@ class GrowingJSON:
         # A scalar at the root would be whole JSON before it is known to be valid.
         self._is_following = isinstance(value, dict)
         return self._is_following and len(value) > 0
+
+    def _write(self, operations: list[dict[str, Any]], path: Path) -> bytes:
+        """Write the operations, and leave `path` open."""
+        out: list[bytes] = []
+        for operation in operations:
+            value = operation["value"]
+            if operation["op"] == "append":
+                out.append(encode_json(value)[1:-1])
+                continue
+            steps = parse_pointer(operation["path"])
+            if steps:
+                out.append(self._close_to(len(steps)))
+                out.append(self._lead(steps[-1]))
+            if operation is operations[-1] and len(path) >= len(steps):
+                self._steps[:] = path[: len(steps)]
+                self._open(value, path[len(steps) :], out)
+            else:
+                out.append(encode_json(value))
+        return b"".join(out)
 
     def _close_to(self, depth: int) -> bytes:
         closers = self._closers[depth:]
@@ -120,35 +129,6 @@ class GrowingJSON:
         out.append(text[:-1])
         self._closers.append(text[-1:])
         self._is_empty = len(text) == 2
-
-    def _rest(self, depth: int, written: Any, wanted: Any) -> bytes | None:
-        """What ends the open value at this depth, which holds `written`, as `wanted`."""
-        if type(written) is not type(wanted):
-            return None
-        if isinstance(written, str):
-            return encode_json(wanted[len(written) :])[1:] if wanted.startswith(written) else None
-        is_object = isinstance(written, dict)
-        old: dict[Any, Any] = written if is_object else dict(enumerate(written))
-        new: dict[Any, Any] = wanted if is_object else dict(enumerate(wanted))
-        if not old.keys() <= new.keys():
-            return None
-        open_step = self._steps[depth] if depth < len(self._steps) else None
-        inner: bytes | None = b""
-        if open_step is not None:
-            inner = self._rest(depth + 1, old[open_step], new[open_step])
-        out = [b"".join(self._closers[:depth:-1]) if inner is None else inner]
-        comma = b"," if old else b""
-        for step, member in new.items():
-            if step == open_step and inner is not None:
-                continue
-            text = encode_json(member)
-            if step in old and text == encode_json(old[step]):
-                continue
-            if step in old and not is_object:
-                return None
-            out.append(comma + encode_json(step) + b":" + text if is_object else comma + text)
-            comma = b","
-        return b"".join(out) + self._closers[depth]
 
 
 def _load(text: str) -> Any:
