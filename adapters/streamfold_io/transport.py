@@ -7,13 +7,21 @@ the hiding of keys stay with the adapter.
 import threading
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Protocol
+from typing import Any, Protocol, TypeAlias
 
 import attrs
 
 from streamfold import Timeouts
 
-__all__ = ["AsyncResponse", "AsyncTransport", "Attempt", "Response", "Transport"]
+__all__ = [
+    "AsyncClient",
+    "AsyncResponse",
+    "AsyncTransport",
+    "Attempt",
+    "Client",
+    "Response",
+    "Transport",
+]
 
 
 @attrs.define(eq=False, repr=False)
@@ -27,7 +35,7 @@ class Attempt:
     headers: dict[str, str]
     body: bytes
     timeouts: Timeouts
-    hide: Callable[[str, Iterable[tuple[str, str]]], None]
+    hide: Callable[[str, Iterable[tuple[str, str]]], object]
     """Takes the URL and headers as the library sends them, if it adds secrets of its own."""
 
     _wake: Callable[[], object] | None = attrs.field(default=None, init=False)
@@ -67,6 +75,8 @@ class Response:
     headers: Mapping[str, str]
     chunks: Iterable[bytes]
     close: Callable[[], object]
+    limit_reads: Callable[[float], object] | None = attrs.field(default=None, kw_only=True)
+    """Makes each later read fail after so many seconds. Without it, that takes a timer thread."""
 
 
 @attrs.frozen(repr=False)
@@ -99,3 +109,28 @@ class AsyncTransport(Protocol):
 
     async def send(self, attempt: Attempt, /) -> AsyncResponse:
         """Return once the response's headers have come."""
+
+
+# These stand for the libraries' classes, which an annotation could not name without importing them.
+
+
+class _HTTPX2Client(Protocol):
+    def build_request(self, method: str, url: str) -> Any: ...
+    def close(self) -> None: ...
+
+
+class _HTTPX2AsyncClient(Protocol):
+    def build_request(self, method: str, url: str) -> Any: ...
+    async def aclose(self) -> None: ...
+
+
+class _AiohttpSession(Protocol):
+    @property
+    def connector_owner(self) -> bool: ...
+
+
+Client: TypeAlias = _HTTPX2Client | Transport
+"""What `client=` takes in sync code: an `httpx2.Client` or a `Transport`."""
+
+AsyncClient: TypeAlias = _HTTPX2AsyncClient | _AiohttpSession | AsyncTransport
+"""In async code: an `httpx2.AsyncClient`, an `aiohttp.ClientSession` or an `AsyncTransport`."""

@@ -182,27 +182,6 @@ async def test_an_unusable_variable_is_named(adapter, server, model, monkeypatch
     assert text_of(await read_all(adapter.stream_reply(model))) == "ok"
 
 
-@pytest.mark.parametrize("proxy", ["http://", "http://127.0.0.1:99999"])
-def test_a_proxy_with_no_address_is_named(monkeypatch, proxy):
-    monkeypatch.setenv("http_proxy", proxy)
-    with pytest.raises(MisuseError, match="proxy in http_proxy:"):
-        routes.Route.to("http://model.invalid").new_client(httpx2.Client)
-
-
-def test_stale_certificates_are_named_for_a_proxy_too(monkeypatch):
-    monkeypatch.setenv("HTTP_PROXY", "https://proxy.invalid")
-    monkeypatch.setenv("SSL_CERT_FILE", "/no/such/file.pem")
-    with pytest.raises(MisuseError, match="of SSL_CERT_FILE"):
-        routes.Route.to("http://model.invalid").new_client(httpx2.Client)
-
-
-def test_an_unusable_proxy_does_not_stop_a_host_that_is_exempt(monkeypatch):
-    monkeypatch.setenv("ALL_PROXY", "socks://proxy.invalid")
-    monkeypatch.setenv("NO_PROXY", "model.invalid")
-    with routes.Route.to("http://model.invalid").new_client(httpx2.Client) as client:
-        assert not client.trust_env
-
-
 @without_aiohttp
 @on_its_loop
 async def test_a_proxy_is_named_in_a_failure_and_its_login_is_not(adapter, server, monkeypatch):

@@ -1,26 +1,26 @@
-"""How a default client reaches a server: the proxy and certificates that the environment names."""
+"""The default client's way to a server: the proxy and certificates that the environment names."""
 
 import functools
+import importlib.util
 import ipaddress
 import os
 import re
 import socket
 import ssl
 from contextlib import suppress
-from http.cookiejar import CookieJar, DefaultCookiePolicy
-from typing import Self, TypeVar
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass_environment  # type: ignore[attr-defined]
+from typing import Any
+from urllib.request import getproxies
 
 import attrs
+import httpcore2
 import httpx2
 
 from streamfold import MisuseError
 
-ClientT = TypeVar("ClientT", httpx2.Client, httpx2.AsyncClient)
+from .httpx2_shared import parse_url
 
+_IDLE_SECONDS = 5.0
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
-_BAD_PROXY = (ValueError, ImportError, httpx2.InvalidURL)
 # RFC 6761's names, and those in the hosts files of Debian and Red Hat.
 _LOOPBACK_NAME = re.compile(
     r"(.+\.)?localhost|localhost[46]?(\.localdomain[46]?)?|ip6-(localhost|loopback)"
@@ -29,44 +29,70 @@ _LOOPBACK_NAME = re.compile(
 
 @attrs.frozen(repr=False)
 class Route:
-    """All that a default client is made from, so one client can serve equal routes."""
+    """All that a connection is made from, so one connection can serve equal routes."""
 
-    scheme: str
-    host: str
-    port: int | None
+    origin: httpcore2.Origin
+    authority: str
+    """The value of the `Host` header."""
     proxy: str | None
     """The proxy's URL, if one is set for this server. It may hold a login."""
     cert_file: str | None
     cert_dir: str | None
 
-    @classmethod
-    def to(cls, url: str) -> Self:
-        parts = urlsplit(url)
-        host = parts.hostname or ""
-        proxies = {} if _is_this_machine(host) else getproxies()
-        proxy = proxies.get(parts.scheme) or proxies.get("all")
-        if proxy is not None:
-            proxy = None if proxy_bypass_environment(host) else _with_scheme(proxy)
-        certificates = map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR"))
-        return cls(parts.scheme, host, parts.port, proxy, *certificates)
+    def connect(self, pool_type: Any, backend: object) -> Any:
+        """A connection that opens on first use. Raises `MisuseError` for an unusable variable."""
+        proxy = None
+        if self.proxy is not None:
+            for url in _proxy_variables().values():
+                _read_proxy(url)
+            given = _read_proxy(self.proxy)
+            context = self._tls_context_for(given.url.raw_scheme)
+            proxy = httpcore2.Proxy(_for_httpcore2(given.url), given.raw_auth, ssl_context=context)
+        context = self._tls_context_for(self.origin.scheme)
+        maker = pool_type(context, proxy, keepalive_expiry=_IDLE_SECONDS, network_backend=backend)
+        return maker.create_connection(self.origin)
 
-    def new_client(self, client_type: type[ClientT]) -> ClientT:
-        """Raises `MisuseError` for a variable of the environment that it can't use."""
-        uses_tls = self.scheme == "https" or (self.proxy or "").startswith("https:")
-        context = _tls_context(self.cert_file, self.cert_dir) if uses_tls else _unused_context()
-        no_cookies = CookieJar(DefaultCookiePolicy(allowed_domains=[]))
-        if self.proxy is None or _is_usable_proxy(self.proxy):
-            with suppress(*_BAD_PROXY):  # Not chained: it quotes the proxy's URL, password and all.
-                return client_type(verify=context, cookies=no_cookies, trust_env=bool(self.proxy))
-        unusable = [name for name, url in _proxy_variables() if not _is_usable_proxy(url)]
-        raise MisuseError(
-            f"cannot use the proxy in {_list(unusable)}: it must be an http://, https:// or "
-            "socks5:// URL, and the last needs pip install 'httpx2[socks]'"
-        )
+    def _tls_context_for(self, scheme: bytes) -> ssl.SSLContext | None:
+        return _tls_context(self.cert_file, self.cert_dir) if scheme == b"https" else None
 
-    def name_proxy(self) -> str:
-        """Where the proxy was set."""
-        return _list([name for name, url in _proxy_variables() if url == self.proxy])
+
+def find_route(address: str) -> tuple[httpcore2.URL, Route]:
+    """The URL as httpcore2 takes it, and the way there that the environment gives now."""
+    url, authority, is_local = _read_address(address)
+    proxies = {} if is_local else getproxies()
+    proxy = proxies.get(url.scheme.decode()) or proxies.get("all")
+    exemptions = proxies.get("no", "").lower().split(",")
+    if proxy is not None:
+        is_exempt = any(_matches(entry.strip(), url.origin) for entry in exemptions)
+        proxy = None if is_exempt else _with_scheme(proxy)
+    certificates = map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR"))
+    return url, Route(url.origin, authority, proxy, *certificates)
+
+
+@functools.lru_cache(maxsize=64)
+def _read_address(address: str) -> tuple[httpcore2.URL, str, bool]:
+    url = parse_url(address)
+    return _for_httpcore2(url), url.netloc.decode(), _is_this_machine(url.raw_host.decode())
+
+
+def _for_httpcore2(url: httpx2.URL) -> httpcore2.URL:
+    return httpcore2.URL(scheme=url.scheme, host=url.raw_host, port=url.port, target=url.raw_path)
+
+
+def _matches(entry: str, origin: httpcore2.Origin) -> bool:
+    """Whether an entry of `NO_PROXY` names the server.
+
+    Entries look like `*`, `corp.test`, `*.corp.test`, `llm:8000`, `http://llm` or `10.0.0.0/8`.
+    """
+    scheme, _, name = entry.removesuffix("/").rpartition("://")
+    if scheme not in ("", "all", origin.scheme.decode()):
+        return False
+    host = origin.host.decode()
+    with suppress(ValueError):
+        return ipaddress.ip_address(host) in ipaddress.ip_network(name.strip("[]"), strict=False)
+    with_port = f"[{host}]:{origin.port}" if ":" in host else f"{host}:{origin.port}"
+    ending = "." + name.lstrip("*.")
+    return name == "*" or any(f".{each}".endswith(ending) for each in (host.rstrip("."), with_port))
 
 
 def _is_this_machine(host: str) -> bool:
@@ -83,35 +109,35 @@ def _is_this_machine(host: str) -> bool:
     return address.is_loopback or address.is_unspecified  # OLLAMA_HOST is often 0.0.0.0.
 
 
-def _proxy_variables() -> list[tuple[str, str]]:
-    return [
-        (name, _with_scheme(url))
+def name_proxy(proxy: str) -> str:
+    """Where the proxy was set."""
+    names = [name for name, url in _proxy_variables().items() if url == proxy]
+    return " and ".join(names) or "the system settings"
+
+
+def _proxy_variables() -> dict[str, str]:
+    return {
+        name: _with_scheme(url)
         for name, url in os.environ.items()
         if url and name.upper() in _PROXY_VARIABLES
-    ]
+    }
 
 
-def _list(variables: list[str]) -> str:
-    return " and ".join(variables) or "the system settings"
+def _read_proxy(text: str) -> httpx2.Proxy:
+    with suppress(ValueError, httpx2.InvalidURL):  # Not chained: it quotes the password.
+        proxy = httpx2.Proxy(text)
+        url = proxy.url
+        lacks_socks = url.scheme.startswith("socks") and not importlib.util.find_spec("socksio")
+        if url.host and (url.port is None or 0 < url.port < 65536) and not lacks_socks:
+            return proxy
+    raise MisuseError(
+        f"cannot use the proxy in {name_proxy(text)}: it must be an http://, https:// or "
+        "socks5:// URL, and the last needs pip install 'httpx2[socks]'"
+    )
 
 
 def _with_scheme(proxy: str) -> str:
     return proxy if "://" in proxy else f"http://{proxy}"
-
-
-def _is_usable_proxy(url: str) -> bool:
-    try:
-        httpx2.HTTPTransport(_unused_context(), proxy=url)
-        parts = urlsplit(url)
-        return bool(parts.hostname) and parts.port != 0  # `port` raises if it is out of range.
-    except _BAD_PROXY:
-        return False
-
-
-@functools.cache
-def _unused_context() -> ssl.SSLContext:
-    """It trusts nobody, and keeps httpx2 from loading certificates that no handshake will need."""
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 @functools.lru_cache(maxsize=1)

@@ -1,22 +1,19 @@
 """A response body as a stream's source: send until an attempt succeeds, then read, then close."""
 
-import inspect
-import sys
 import threading
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import suppress
 from time import monotonic
-from typing import Any, Protocol
+from typing import Protocol
 
 import anyio
-import httpx2
 
-from streamfold import MAX_ERROR_BODY_BYTES, MisuseError, TransportError
+from streamfold import MAX_ERROR_BODY_BYTES, TransportError
 
 from .._sources import CLOSE_SECONDS, AsyncSource, Source
-from ..transport import AsyncResponse, AsyncTransport, Attempt, Response, Transport
+from ..transport import AsyncResponse, Attempt, Response
+from . import as_async_transport, as_transport
 from .exchange import Exchange
-from .over_httpx2 import AsyncHTTPX2Transport, HTTPX2Transport
 
 # The wait for the end of the body after the reply's own ending, to keep the connection.
 _DRAIN_SECONDS = 0.25
@@ -35,7 +32,7 @@ class AiohttpSession(Protocol):
 
 class HTTPSource(Source):
     def __init__(self, exchange: Exchange, client: object) -> None:
-        self._transport = _as_transport(client)
+        self._transport = as_transport(client)
         self.failures = self._transport.failures
         self._exchange = exchange
         self._attempt: Attempt | None = None
@@ -120,7 +117,7 @@ class HTTPSource(Source):
 
 class AsyncHTTPSource(AsyncSource):
     def __init__(self, exchange: Exchange, client: object) -> None:
-        self._transport = _as_async_transport(client)
+        self._transport = as_async_transport(client)
         self.failures = self._transport.failures
         self._exchange = exchange
         self._response: AsyncResponse | None = None
@@ -179,34 +176,3 @@ class AsyncHTTPSource(AsyncSource):
                 if len(data) >= max_bytes:
                     break
         return bytes(data)
-
-
-def _as_transport(client: Any) -> Transport:
-    if client is None or isinstance(client, httpx2.Client):
-        return HTTPX2Transport(client)
-    _check_transport(client, "an httpx2.Client or a Transport", is_async=False)
-    return client  # type: ignore[no-any-return]
-
-
-def _as_async_transport(client: Any) -> AsyncTransport:
-    if client is None or isinstance(client, httpx2.AsyncClient):
-        return AsyncHTTPX2Transport(client)
-    # Whoever has a session has imported aiohttp. Others need not have it, or wait for it.
-    if "aiohttp" in sys.modules and isinstance(client, sys.modules["aiohttp"].ClientSession):
-        from .over_aiohttp import AiohttpTransport
-
-        return AiohttpTransport(client)
-    kinds = "an httpx2.AsyncClient, an aiohttp.ClientSession or an AsyncTransport"
-    _check_transport(client, kinds, is_async=True)
-    return client  # type: ignore[no-any-return]
-
-
-def _check_transport(client: Any, kinds: str, *, is_async: bool) -> None:
-    send = getattr(client, "send", None)
-    has_shape = callable(send) and isinstance(getattr(client, "failures", None), tuple)
-    if not has_shape or inspect.iscoroutinefunction(send) != is_async:
-        given = type(client)
-        raise MisuseError(
-            f"client must be {kinds} (see streamfold_io.transport), "
-            f"not {given.__module__}.{given.__name__}"
-        )

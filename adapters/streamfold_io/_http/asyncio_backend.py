@@ -1,0 +1,154 @@
+"""The default client's sockets under asyncio, as an httpcore2 network back end.
+
+httpcore2's own goes through anyio, which opens a cancel scope and registers the socket with the
+event loop again for every read. That costs more than parsing what the read brings. asyncio's
+`StreamReader` won't do either: after a reset, it drops the bytes that came before.
+"""
+
+import asyncio
+import math
+import socket
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import aiohappyeyeballs
+import httpcore2
+
+from .backends import keep_alive
+
+_READ_BYTES = 16 * 1024
+_MAX_UNREAD_BYTES = 64 * 1024
+_NEXT_ADDRESS_SECONDS = 0.25  # RFC 8305.
+
+
+class AsyncioBackend(httpcore2.AsyncNetworkBackend):
+    async def connect_tcp(
+        self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any
+    ) -> httpcore2.AsyncNetworkStream:
+        loop = asyncio.get_running_loop()
+        async with _connecting(timeout):
+            addresses: Any = await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+            opened = await aiohappyeyeballs.start_connection(
+                addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
+            )
+            keep_alive(opened)
+            stream = _Stream(opened)
+            stream.transport = (await loop.create_connection(lambda: stream, sock=opened))[0]
+        return stream
+
+
+@asynccontextmanager
+async def _connecting(timeout: float | None) -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(timeout):
+            yield
+    except TimeoutError as error:
+        raise httpcore2.ConnectTimeout("timed out") from error
+    except OSError as error:
+        raise httpcore2.ConnectError(error) from error
+
+
+class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
+    """To httpcore2 it is a stream, and to asyncio a protocol."""
+
+    transport: asyncio.Transport
+
+    def __init__(self, opened: socket.socket) -> None:
+        self._socket = opened
+        self._loop = asyncio.get_running_loop()
+        self._buffer = memoryview(bytearray(_READ_BYTES))
+        self._unread = b""
+        self._is_paused = False
+        self._has_ended = False
+        self._is_lost = False
+        self._failure: str | None = None
+        self._reader: asyncio.Future[None] | None = None
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self._unread += self._buffer[:nbytes]
+        if len(self._unread) >= _MAX_UNREAD_BYTES and not self._is_paused:
+            self._is_paused = True
+            self.transport.pause_reading()
+        self._wake_reader()
+
+    def eof_received(self) -> None:
+        self._has_ended = True
+        self._wake_reader()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._has_ended = self._is_lost = True
+        self._failure = None if exc is None else str(exc)
+        self._wake_reader()
+
+    def _wake_reader(self) -> None:
+        if self._reader is not None and not self._reader.done():
+            self._reader.set_result(None)
+
+    async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
+        if not (self._unread or self._has_ended):
+            self._reader = self._loop.create_future()
+            if self._is_paused:
+                self._is_paused = False
+                self.transport.resume_reading()
+            if timeout is None:
+                await self._reader
+            else:  # Only a SOCKS handshake has one. The driver times all other reads.
+                async with _connecting(timeout):
+                    await self._reader
+        data, self._unread = self._unread[:max_bytes], self._unread[max_bytes:]
+        if not data and self._failure is not None:
+            raise httpcore2.ReadError(self._failure)
+        return data
+
+    async def write(self, buffer: bytes, timeout: float | None = None) -> None:
+        """It need not wait for the bytes to leave, since the whole request is in memory anyway."""
+        if self.transport.is_closing():
+            raise httpcore2.WriteError("the connection has closed")
+        self.transport.write(buffer)
+
+    async def aclose(self) -> None:
+        if not self._is_lost:
+            self.transport.abort()
+
+    async def start_tls(
+        self,
+        ssl_context: ssl.SSLContext,
+        server_hostname: str | None = None,
+        timeout: float | None = None,
+    ) -> httpcore2.AsyncNetworkStream:
+        # A new stream, so that nothing which came in clear can pass for the server's.
+        secure = _Stream(self._socket)
+        try:
+            async with _connecting(timeout):
+                if self.transport.is_closing():
+                    raise ConnectionResetError("the connection closed before the TLS handshake")
+                transport = await self._loop.start_tls(
+                    self.transport,
+                    secure,
+                    ssl_context,
+                    server_hostname=server_hostname,
+                    ssl_handshake_timeout=math.inf,
+                )
+                if transport is None:
+                    raise ConnectionResetError("the connection closed after the TLS handshake")
+        except BaseException:
+            await self.aclose()
+            raise
+        secure.transport = transport
+        return secure
+
+    def get_extra_info(self, info: str) -> Any:
+        if info != "is_readable":
+            return self.transport.get_extra_info(info)
+        try:  # The event loop may not have turned since the server hung up.
+            self._socket.recv(1, socket.MSG_PEEK)
+        except BlockingIOError:
+            return bool(self._unread) or self._has_ended
+        except OSError:
+            pass
+        return True
