@@ -1,6 +1,8 @@
 """Writes events in a format, and reads the bytes back as a strict client would."""
 
+import base64
 import json
+import re
 
 import attrs
 
@@ -40,6 +42,13 @@ def write(format, events, fault=None, **options):
 
 def payloads(body):
     return [json.loads(e.data) for e in run(SSEParser(), body).events if e.data != "[DONE]"]
+
+
+def decoded(body):
+    """All that a client can learn from a body: its JSON, and what its tokens hold."""
+    text = json.dumps(payloads(body) if isinstance(body, bytes) else body, ensure_ascii=False)
+    tokens = re.findall(r"streamfold1\.([\w+/=]+)\"", text)
+    return text + "".join(base64.b64decode(token).decode() for token in tokens)
 
 
 @attrs.define

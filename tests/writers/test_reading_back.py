@@ -49,10 +49,10 @@ def counts(usage):
 
 
 def may_fail(format, events):
-    """The endings that docs/writers.md lists as faults."""
+    """The endings that docs/reference/writers.md lists as faults."""
     reply = events[-1].reply
     kinds = {event.kind for event in events if isinstance(event, Reset)}
-    if kinds - ({"reasoning"} if format in ("openai-responses", "vercel-ui") else set()):
+    if kinds - {"reasoning"}:
         return True
     return not succeeds(reply) and (
         format == "ag-ui"
@@ -71,6 +71,9 @@ def check(format, events, fault=None):
     if seen.error:
         assert may_fail(format, events), seen.error
         return seen
+    for draft in [event.voided for event in events if isinstance(event, Reset)]:
+        if seen.reasoning != reply.reasoning and format != "openai-responses":
+            seen.reasoning = seen.reasoning.replace(draft, "", 1)
     assert_same_content(seen, reply)
     # A refusal in words is only text in AG-UI, and beside calls.
     is_plain = reply.refusal and (format == "ag-ui" or reply.tool_calls)
@@ -140,7 +143,7 @@ def overlapping_replies(draw):
                 has_cuts or reason not in (FinishReason.STOP, FinishReason.TOOL_CALLS)
             ):
                 part = attrs.evolve(part, arguments="{}")
-                events[-1] = ToolCallEnd(part, number)
+                events[1:] = [ToolCallDelta("{}", number), ToolCallEnd(part, number)]
         else:
             delta, make = TEXTS[kind]
             said = draw(pieces)

@@ -36,7 +36,16 @@ from streamfold import (
     encode_sse,
 )
 
-from .support import BROWSER_FORMATS, FORMATS, VENDOR_FORMATS, done, payloads, read_back, write
+from .support import (
+    BROWSER_FORMATS,
+    FORMATS,
+    VENDOR_FORMATS,
+    decoded,
+    done,
+    payloads,
+    read_back,
+    write,
+)
 
 every_format = pytest.mark.parametrize("format", FORMATS)
 CALL = ToolCall("c1", "weather", '{"city":"Oslo"}')
@@ -72,8 +81,9 @@ class TestHandMadeEvents:
         assert seen(format, *events).text == "\0" + text
 
     @every_format
-    def test_half_a_surrogate_pair_is_escaped(self, format):
-        assert b"\\ud83d" in write(format, [TextDelta("a"), TextDelta("\ud83d"), done()])
+    def test_half_a_surrogate_pair_is_joined_replaced_or_escaped(self, format):
+        halves = map(TextDelta, ["a", "\ud83d", "\ude00", "\ud83d"])
+        assert seen(format, *halves, done()).text == "a\U0001f600\ufffd"
         assert b"\\ud83d" in write(format, [ToolCallEnd(ToolCall("\ud83d", "f", "{}")), done()])
 
     @pytest.mark.parametrize("format", ["anthropic", "vercel-ui"])
@@ -202,10 +212,19 @@ class TestResets:
         events = [ReasoningDelta("Draft.", part_index=0)]
         events += [PartEnd(ReasoningPart("Draft."), 0), TextDelta("Hi", part_index=1)] * has_ended
         events += [Reset("reasoning", "Draft.", "So.", part_index=0, remains="So.")]
-        got = seen("openai-responses", *events, PartEnd(ReasoningPart("So. Yes."), 0), done())
-        assert (got.reasoning, got.is_success) == ("So. Yes.", True)
         got = seen("openai-responses", *events, PartEnd(ReasoningPart("So."), 0), done())
         assert (got.reasoning, got.is_success) == ("So.", True)
+
+    @every_format
+    @pytest.mark.parametrize("between", [[], [TextDelta("Hi", part_index=1)], [ToolCallEnd(CALL)]])
+    def test_revised_reasoning_fails_no_reply(self, format, between):
+        signed = ReasoningPart("So.", vendor=VendorData("gemini", {"thoughtSignature": "c2ln"}))
+        revision = Reset("reasoning", "Draft.", "So.", part_index=0, remains="So.")
+        events = ReasoningDelta("Draft.", part_index=0), *between, revision, PartEnd(signed, 0)
+        got = seen(format, *events, done())
+        assert got.reasoning in ("So.", "Draft.So.")
+        assert got.is_success
+        assert "c2ln" in decoded(write(format, [*events, done()]))
 
     def test_vercel_starts_the_step_again_with_what_stands(self):
         events = [
@@ -258,15 +277,15 @@ class TestFlow:
         assert (b"zone" in writer.send(ToolCallDelta('{"zone', 1))) != waits
         assert (b"zone" in writer.send(ToolCallEnd(CALL))) == waits
 
-    @pytest.mark.parametrize("format", [f for f in FORMATS if f != "openai-responses"])
-    def test_text_is_not_held(self, format):
+    @every_format
+    def test_text_is_held_once(self, format):
         writer = ReplyWriter(format)
         tracemalloc.start()
         for number in range(2000):
             writer.send(TextDelta(f"{number:500}"))
         held = tracemalloc.get_traced_memory()[0]
         tracemalloc.stop()
-        assert held < 50_000
+        assert held < 1.3 * 2000 * 500
 
     def test_chat_has_every_choice_and_the_rest_have_the_first(self):
         parts = [(TextPart(text),) for text in ("Aa", "Bb", "Cc")]

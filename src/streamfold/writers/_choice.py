@@ -1,58 +1,68 @@
-"""Turns the events of one choice into spans that open, grow and close in an order a client takes.
+"""Puts the parts of one choice in an order that a client takes, as spans that open and close.
+
+The events come from the builder, so they are numbered and agree with each other.
 
 A text span closes when its part ends, or when a part of another kind begins. A span waits only
 behind one that may still grow and that it can't overlap: an earlier text of its own kind, or, in a
-format that has one block at a time, an unfinished call. Nothing else is held.
+format that has one block at a time, an unfinished call.
 """
 
 from __future__ import annotations
 
 from collections import deque
-from typing import final
+from typing import Final, final
 
-from .._deltas import _Delta
+from .._deltas import ReasoningDelta, TextDelta, ToolCallDelta, _Delta
 from .._errors import MisuseError, ProtocolError, TruncatedError
-from .._events import Reset, ToolCallStart
+from .._events import PartEnd, Reset, ToolCallEnd, ToolCallStart
 from .._reply import (
     Choice,
     FinishReason,
     OtherContent,
     Part,
+    PartKind,
     ReasoningPart,
-    RefusalPart,
-    TextPart,
     ToolCall,
+    kind_of,
+    or_no_arguments,
 )
+from ..builder._replay import Replay
 from ._frames import encode_json
-from ._span import CALL, OTHER, Span
-from .formats._format import ReplyFormat
+from ._span import Span, SpanState
+from .formats import ReplyFormat
+
+_CALL: Final = PartKind.TOOL_CALL
 
 
 @final
 class Output:
-    """What the choices of a message share: the format, the bytes not yet handed over, and ids."""
+    """What the replies of a message share: the format, the bytes not yet handed over, and ids."""
 
     def __init__(self, format: ReplyFormat) -> None:
         self.format = format
-        self.overlaps = bool(format.overlapping_calls)
         self.pieces: list[bytes] = []
         self.stem = ""
         """What the ids of the present reply begin with."""
+        self.call_ids: set[str] = set()
+        self.unanswered: dict[str | None, list[Span]] = {}
+        """The calls that have no result yet, by the id that the model gave them."""
         self._count = 0
-        self._call_ids: set[str] = set()
 
     def new_id(self) -> str:
         self._count += 1
         return f"{self.stem}_{self._count}"
 
-    def claim_call_id(self, span: Span) -> None:
-        # Clients find a call by its id, and some servers give every call the same one.
-        id = span.source_id and self.format.call_id(span, span.source_id)
-        span.call_id = id if id and id not in self._call_ids else f"call_{span.id}"
-        self._call_ids.add(span.call_id)
-
-    def release_call_id(self, span: Span) -> None:
-        self._call_ids.discard(span.call_id)
+    def answer(self, call: ToolCall | str) -> Span:
+        """Take the span that a result is for. Calls may share an id, or have none."""
+        id, name = (call, None) if isinstance(call, str) else (call.id, call.name)
+        spans = self.unanswered.get(id, [])
+        for at, span in enumerate(spans):
+            if span.part == call:
+                return spans.pop(at)
+        for at, span in enumerate(spans):
+            if name in (None, span.name):
+                return spans.pop(at)
+        raise MisuseError(f"no call {name or id!r} in the last reply is waiting for a result")
 
     def take(self) -> bytes:
         data = b"".join(self.pieces)
@@ -62,301 +72,229 @@ class Output:
 
 @final
 class ChoiceWriter:
-    def __init__(self, output: Output, index: int) -> None:
-        self.index = index
+    """Holds everything back until `begin`, since clients need choices to begin in order."""
+
+    def __init__(self, output: Output, replay: Replay, index: int) -> None:
+        self.position = -1
+        """The index that the client is told."""
         self.spans: list[Span] = []
         self._output = output
         self._format = output.format
-        self._by_part: dict[int, Span] = {}
+        self._replay = replay
+        self._index = index
+        self._by_part: dict[int | None, Span] = {}
         self._by_call: dict[int, Span] = {}
-        self._unanswered: dict[str | None, list[Span]] = {}
-        """The closed calls, by the id that the model gave them."""
         self._waiting: deque[Span] = deque()
         self._current: Span | None = None
-        self._latest: dict[str, Span] = {}
+        """The open span that must close before another opens."""
+        self._latest: dict[PartKind, Span] = {}
         """The span of each kind that was opened last."""
         self._opened = 0
 
-    def add_text(self, kind: str, delta: _Delta) -> Span:
-        span = self._text_span(kind, delta.part_index)
-        span.item_id = delta.item_id
-        self._extend(span, delta.delta)
-        return span
+    def begin(self, position: int) -> None:
+        self.position = position
+        self._advance()
 
-    def end_text(self, part: TextPart | ReasoningPart | RefusalPart, index: int | None) -> None:
-        self._end(self._text_span(_kind_of(part), index), part, part.text)
+    def take(self, event: object) -> Span | None:
+        """Write an event. For a delta, returns its span if more text can go straight out."""
+        if isinstance(event, _Delta):
+            span = self._span(_kind_of_delta(event), event.part_index)
+            span.item_id = event.item_id or span.item_id
+            span.part = None
+            self._extend(span, event.delta)
+            return span if span._state is SpanState.OPEN else None
+        if isinstance(event, PartEnd):
+            self._end(self._span(kind_of(event.part), event.part_index), event.part)
+        elif isinstance(event, ToolCallStart):
+            span = self._by_call[event.index] = self._span(_CALL, event.part_index)
+            span.name, span.item_id, span._model_id = event.name, event.item_id, event.id
+            self._queue(span)
+        elif isinstance(event, ToolCallEnd):
+            span = self._by_call[event.index]
+            was_misnamed = span.rank > 0 and span.name != event.call.name
+            span.name, span._model_id = event.call.name, event.call.id
+            if was_misnamed and not self._restart():
+                raise ProtocolError("the name of a call changed after the client was sent it")
+            self._end(span, event.call)
+        elif isinstance(event, OtherContent):
+            if self.position == 0 and not self._is_native(event):
+                self._output.pieces.append(self._format.other(event))
+            if not event.transient and event.vendor is not None:
+                self._end(self._span(PartKind.OTHER, event.part_index), event)
+        elif isinstance(event, Reset) and event.part_index in self._by_part:
+            self._reset(self._by_part[event.part_index], event)
+        return None
 
-    def start_call(self, start: ToolCallStart) -> Span:
-        span = self._by_call[start.index] = self._add(CALL, start.part_index)
-        span.call_index = start.index
-        span.source_id = start.id
-        span.name = start.name
-        span.item_id = start.item_id
-        self._queue(span)
-        return span
-
-    def add_arguments(self, index: int, text: str) -> Span:
-        span = self._by_call.get(index)
-        if span is None or span.ended:
-            raise MisuseError(f"a ToolCallDelta came for call {index}, which is not in progress")
-        self._extend(span, text)
-        return span
-
-    def end_call(self, index: int, call: ToolCall) -> None:
-        span = self._by_call.get(index)
-        if span is None or span.ended:
-            item_id = None if call.vendor is None else call.vendor.data.get("id")
-            span = self.start_call(ToolCallStart(index, call.id, call.name, item_id=item_id))
-        elif span.openings > 0 and span.name != call.name:
-            self._withdraw([span])
-            start = ToolCallStart(index, call.id, call.name, part_index=span.part_index)
-            span = self.start_call(start)
-        span.name = call.name
-        span.source_id = call.id
-        if call.complete:
-            self._end(span, call, call.arguments)
-        else:
-            self._extend(span, call.arguments[span.size :])
-
-    def add_other(self, content: OtherContent) -> None:
-        # Content with no vendor is an unknown event, which no format has a place for.
-        if not content.transient and content.vendor is not None:
-            span = self._find(content.part_index) or self._add(OTHER, content.part_index)
-            self._end(span, content, "")
-
-    def reset(self, event: Reset) -> None:
-        if event.kind == CALL:
-            span = self._by_call.get(event.index or 0)
-        elif event.part_index is not None:
-            span = self._by_part.get(event.part_index)
-        else:
-            # Without a part's index, all of that kind gives way to what is kept.
-            self._withdraw([span for span in self.spans if span.kind == event.kind])
-            if event.kept:
-                self._extend(self._add(event.kind, None), event.kept)
-            return
-        if span is None:
-            return
-        remains = "" if span.kind == CALL else event.remains or ""
-        if not remains:
-            self._withdraw([span])
-        elif span.openings == 1 and not span.waiting and self._format.correct(span, remains):
-            span.size = len(remains)
-        else:
-            fresh = Span(span.kind, self.index, event.part_index)
-            fresh.size = len(remains)
-            fresh.held.append(remains)
-            self._withdraw([span], fresh)
-
-    def finish(self, choice: Choice) -> FinishReason:
+    def finish(self, choice: Choice, lists_cut_call: bool) -> FinishReason:
         """Write and close all that is left. Returns the reason, in view of what was written."""
-        if not self.spans:
-            for part in choice.parts:
-                self._add_whole(part)
-        calls = [span for span in self.spans if span.kind == CALL]
-        if len(calls) == len(choice.tool_calls):
-            for span, call in zip(calls, choice.tool_calls, strict=True):
-                if call.complete and not span.ended:
-                    self.end_call(span.call_index, call)
-                elif call.complete and call.vendor is not None:
-                    # A signature can come after the arguments have closed.
-                    self._set_part(span, call)
+        self.spans = [span for span in self.spans if span._state is not SpanState.WITHDRAWN]
+        self.spans.sort(key=lambda span: span._part_index)
+        # A signature can come after the call's end.
+        ended = [span for span in self.spans if isinstance(span.part, ToolCall)]
+        complete = [call for call in choice.tool_calls if call.complete]
+        if len(ended) == len(complete):
+            for span, call in zip(ended, complete, strict=True):
+                span.part = call
 
         reason = choice.finish_reason or FinishReason.STOP
         if reason is FinishReason.STOP or reason is FinishReason.TOOL_CALLS:
-            calls = [span for span in self.spans if span.kind == CALL]
-            cut = sum([not call.complete for call in choice.tool_calls])
-            if cut != sum([not span.ended for span in calls]):
-                raise TruncatedError("a tool call was cut off, though the model is said to be done")
-            if cut:
+            if lists_cut_call:
                 reason = FinishReason.UNFINISHED
-            elif calls:
+            elif len(complete) < len(choice.tool_calls):
+                raise TruncatedError("a tool call was cut off, though the model is said to be done")
+            elif complete:
                 reason = FinishReason.TOOL_CALLS
-            elif "refusal" in self._latest:
+            elif choice.refusal:
                 reason = FinishReason.REFUSAL
-
         while self._waiting:
             self._open(self._waiting.popleft())
         for span in self.spans:
-            if span.is_open:
-                self._close(span)
-        if all(span.part_index is not None for span in self.spans):
-            self.spans.sort(key=_part_index_of)
+            self._close(span)
         return reason
 
-    def answer(self, call: ToolCall | str) -> Span | None:
-        """Take the span that a result is for. Calls may share an id, or have none."""
-        spans = self._unanswered.get(call if isinstance(call, str) else call.id, [])
-        for at, span in enumerate(spans):
-            if span.part == call:
-                return spans.pop(at)
-        for at, span in enumerate(spans):
-            if isinstance(call, str) or span.name == call.name:
-                return spans.pop(at)
-        return None
-
-    def _add_whole(self, part: Part) -> None:
-        if isinstance(part, OtherContent):
-            self.add_other(part)
-        elif not isinstance(part, ToolCall):
-            self._end(self._add(_kind_of(part), None), part, part.text)
-        elif part.name:
-            self.end_call(len(self._by_call), part)
-
-    def _find(self, part_index: int | None) -> Span | None:
-        return None if part_index is None else self._by_part.get(part_index)
-
-    def _text_span(self, kind: str, part_index: int | None) -> Span:
-        if part_index is None and self.spans:
-            last = self.spans[-1]
-            if last.kind == kind and not last.ended:
-                return last
-        return self._find(part_index) or self._add(kind, part_index)
-
-    def _add(self, kind: str, part_index: int | None) -> Span:
-        span = Span(kind, self.index, part_index)
-        self.spans.append(span)
-        if part_index is not None:
-            self._by_part[part_index] = span
+    def _span(self, kind: PartKind, part_index: int | None) -> Span:
+        span = self._by_part.get(part_index)
+        if span is None:
+            span = self._by_part[part_index] = Span(kind, part_index or 0)
+            self.spans.append(span)
         return span
 
-    def _extend(self, span: Span, text: str) -> None:
-        if len(text) == 0:
-            return
-        span.size += len(text)
-        if span.is_open:
-            self._write(span, text)
-        else:
-            span.held.append(text)
-            self._queue(span)
+    def _is_native(self, content: OtherContent) -> bool:
+        return content.vendor is not None and content.vendor.dialect == self._format.native_content
 
-    def _end(self, span: Span, part: Part, text: str) -> None:
-        if len(text) < span.size:
-            raise ProtocolError("a part ended with less text than its deltas had")
-        self._extend(span, text[span.size :])
-        self._set_part(span, part)
-        if span.is_open:
-            self._close(span)
-        elif span.openings == 0 and self._shows(part):
+    def _extend(self, span: Span, text: str) -> None:
+        span._held.append(text)
+        if span._state is not SpanState.OPEN and span._state is not SpanState.BLANK:
+            self._queue(span)
+        elif span._state is SpanState.OPEN or not text.isspace():
+            self._release(span)
+
+    def _end(self, span: Span, part: Part) -> None:
+        span.part = part
+        self._close(span)
+        # These get a block of their own though they have no text.
+        is_signed = isinstance(part, ReasoningPart) and part.vendor is not None
+        is_native = isinstance(part, OtherContent) and self._is_native(part)
+        if span._state is SpanState.NEW and (is_signed or is_native):
             self._queue(span)
         self._advance()
 
-    def _set_part(self, span: Span, part: Part) -> None:
-        if span.part is None or span.part.vendor != part.vendor:
-            span.carried = False
-        span.part = part
-        span.ended = True
-
-    def _shows(self, part: Part) -> bool:
-        """Whether a part that has no text still gets a block of its own."""
-        if isinstance(part, OtherContent):
-            vendor = part.vendor
-            return vendor is not None and vendor.dialect == self._format.native_content
-        return isinstance(part, ReasoningPart) and part.vendor is not None
-
     def _queue(self, span: Span) -> None:
-        if not span.waiting:
-            span.waiting = True
-            # A part that was interrupted goes on before those that wait for its end.
-            if span.openings > 0:
-                self._waiting.appendleft(span)
-            else:
-                self._waiting.append(span)
-            self._advance()
+        if span._state is SpanState.NEW:
+            self._waiting.append(span)
+        elif span._state is SpanState.CLOSED:
+            self._waiting.appendleft(span)  # It goes on before those that wait for its end.
+        span._state = SpanState.WAITING
+        self._advance()
 
     def _advance(self) -> None:
         while self._waiting and not self._must_wait(self._waiting[0]):
             self._open(self._waiting.popleft())
 
     def _must_wait(self, span: Span) -> bool:
-        if self._current is not None and self._current.kind == CALL:
+        if self.position < 0 or (self._current is not None and self._current.kind is _CALL):
             return True
-        earlier = self._latest.get(span.kind)
-        if earlier is None or earlier is span or span.kind == CALL:
-            return False
-        # Bare deltas have no `PartEnd` to wait for.
-        return not earlier.ended and earlier.part_index is not None
+        earlier = self._latest.get(span.kind, span)
+        return earlier is not span and earlier.part is None and span.kind is not _CALL
 
     def _open(self, span: Span) -> None:
-        if span.openings > 0 and self._latest[span.kind] is not span:
+        if span.rank > 0 and self._latest[span.kind] is not span:
             raise ProtocolError("a part grew after a later part of its kind was written")
         if self._current is not None:
             self._close(self._current)
         output = self._output
-        span.id = output.new_id()
-        if span.kind == CALL:
-            output.claim_call_id(span)
-        if span.kind != CALL or not output.overlaps:
+        self._opened += 1
+        span.id, span.choice, span.rank = output.new_id(), self.position, self._opened
+        span.start = len(span.text)
+        span._state = SpanState.BLANK if span.kind is _CALL else SpanState.OPEN
+        if span.kind is _CALL:
+            # Clients find a call by its id, and some servers give every call the same one.
+            id = span._model_id and self._format.call_id(span, span._model_id)
+            span.call_id = id if id and id not in output.call_ids else f"call_{span.id}"
+            output.call_ids.add(span.call_id)
+        if span.kind is not _CALL or not self._format.overlapping_calls:
             self._current = span
         self._latest[span.kind] = span
-        self._opened += 1
-        span.rank = self._opened
-        span.openings += 1
-        span.waiting = False
-        span.is_open = True
         output.pieces.append(self._format.open(span))
-        if span.held.size() > 0:
-            self._write(span, span.held.take())
-        if span.ended:
+        self._release(span)
+        if span.part is not None:
             self._close(span)
 
-    def _write(self, span: Span, text: str) -> None:
-        if len(span.prefix) > 0:
-            self._output.pieces.append(span.prefix + encode_json(text) + span.suffix)
-        else:
-            self._output.pieces.append(self._format.delta(span, text))
+    def _release(self, span: Span) -> None:
+        text = "".join(span._held)
+        if span._state is SpanState.OPEN or not "null".startswith(text.strip()):
+            span._state = SpanState.OPEN
+            span._held.clear()
+            self._output.pieces.append(write_delta(self._format, span, text) if text else b"")
 
     def _close(self, span: Span) -> None:
-        span.is_open = False
+        if span._state is not SpanState.OPEN and span._state is not SpanState.BLANK:
+            return
+        span.text = self._text_of(span)
+        if span._state is SpanState.BLANK:
+            if span.part is not None and or_no_arguments(span.text) != span.text:
+                span.text = self._format.no_arguments
+            span._state, span._held = SpanState.OPEN, [span.text]
+            self._release(span)
+        span._state = SpanState.CLOSED
         if self._current is span:
             self._current = None
-        if span.kind == CALL:
-            self._unanswered.setdefault(span.source_id, []).append(span)
+        if span.kind is _CALL:
+            self._output.unanswered.setdefault(span._model_id, []).append(span)
         self._output.pieces.append(self._format.close(span))
 
-    def _withdraw(self, void: list[Span], replacement: Span | None = None) -> None:
-        """Drop spans. If the client has seen one, it must start the reply again."""
-        was_seen = any(span.openings > 0 for span in void)
-        dropped = set(void)
-        standing: list[Span] = []
-        for span in self.spans:
-            if span not in dropped:
-                standing.append(span)
-            elif replacement is not None:
-                standing.append(replacement)
-        if was_seen:
-            self._restart(standing)
-        self.spans = standing
-        self._by_part = {s.part_index: s for s in standing if s.part_index is not None}
-        self._by_call = {s.call_index: s for s in standing if s.kind == CALL}
-        self._waiting = deque([s for s in standing if s.waiting or s is replacement])
-        if replacement is not None:
-            replacement.waiting = True
+    def _text_of(self, span: Span) -> str:
+        if isinstance(span.part, ReasoningPart):
+            return span.part.text  # A draft is no longer in the builder.
+        return self._replay.text_of(self._index, span._part_index)
+
+    def _reset(self, span: Span, reset: Reset) -> None:
+        remains = "" if span.kind is _CALL else reset.remains or ""
+        is_in_one_piece = span.rank > 0 and span.start == 0 and not span._held
+        if remains and is_in_one_piece and self._format.correct(span, remains):
+            span.text = remains
+            return
+        del self._by_part[reset.part_index]
+        if span.rank == 0 or self._restart():
+            if span._state is SpanState.WAITING:
+                self._waiting.remove(span)
+            span._state = SpanState.WITHDRAWN
+        elif span.kind is PartKind.REASONING:
+            # Reasoning is not the answer, so its draft can stay, with the revision after it.
+            self._end(span, ReasoningPart(reset.voided))
+        else:
+            raise ProtocolError("the model withdrew content that the client has already been sent")
+        if remains:
+            self._extend(self._span(span.kind, reset.part_index), remains)
         self._advance()
 
-    def _restart(self, standing: list[Span]) -> None:
-        # The client may have run a finished call, and the text of an unfinished part is not held.
-        may_have_run = any(s.kind == CALL and s.ended and s.openings > 0 for s in self.spans)
-        seen = [span for span in standing if span.openings > 0]
-        restart = None
-        if not may_have_run and all(span.ended for span in seen):
-            restart = self._format.restart()
+    def _restart(self) -> bool:
+        """Have the client forget the reply, and queue again what it had seen."""
+        seen = [span for span in self.spans if span.rank > 0]
+        may_have_run = any(span.kind is _CALL and span.part is not None for span in seen)
+        restart = None if may_have_run else self._format.restart()
         if restart is None:
-            raise ProtocolError("the model withdrew content that the client has already been sent")
+            return False
         self._output.pieces.append(restart)
         self._current = None
         self._latest.clear()
-        for span in self.spans:
-            self._output.release_call_id(span)
         for span in seen:
-            span.held.append(getattr(span.part, "text", ""))
-            span.openings = 0
-            span.waiting = True
+            self._output.call_ids.discard(span.call_id)
+            span._held = [self._text_of(span)]
+            span._state, span.rank, span.text = SpanState.WAITING, 0, ""
+        self._waiting = deque([span for span in self.spans if span._state is SpanState.WAITING])
+        return True
 
 
-def _kind_of(part: TextPart | ReasoningPart | RefusalPart) -> str:
-    return "commentary" if isinstance(part, TextPart) and part.commentary else part.type
+def write_delta(format: ReplyFormat, span: Span, text: str) -> bytes:
+    if len(span.prefix) > 0:
+        return span.prefix + encode_json(text) + span.suffix
+    return format.delta(span, text)
 
 
-def _part_index_of(span: Span) -> int:
-    return span.part_index or 0
+def _kind_of_delta(delta: _Delta) -> PartKind:
+    if isinstance(delta, TextDelta):
+        return PartKind.COMMENTARY if delta.commentary else PartKind.TEXT
+    if isinstance(delta, ToolCallDelta):
+        return _CALL
+    return PartKind.REASONING if isinstance(delta, ReasoningDelta) else PartKind.REFUSAL

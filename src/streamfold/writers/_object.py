@@ -29,7 +29,7 @@ from ._object_text import GrowingJSON
 from ._values import CustomEvent, Ending
 from ._writer import Writer
 from .formats._ag_ui import AgUiFormat
-from .formats._format import custom_data
+from .formats._format import Settings, custom_data
 
 _Dump: TypeAlias = Callable[[Any], Any] | None
 
@@ -173,7 +173,7 @@ class _SharedState(_Format):
     """One AG-UI run whose state is the object, in RFC 6902's own operations."""
 
     def __init__(self, id: str | None, thread_id: str | None) -> None:
-        self._run = AgUiFormat(thread_id)
+        self._run = AgUiFormat(Settings(thread_id=thread_id))
         self._opening = self._run.begin(ReplyStart(id or self._run.id_prefix + uuid.uuid4().hex))
         self._last: Partial | None = None
         # The string that is open.

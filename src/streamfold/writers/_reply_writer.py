@@ -1,13 +1,18 @@
-"""The machine that writes reply events in a client's format."""
+"""The machine that writes reply events in a client's format.
+
+Each event goes through the builder, so what is written is what the deltas carried, however the
+events were edited. `ChoiceWriter` orders the parts, and a `ReplyFormat` makes the bytes.
+"""
 
 from __future__ import annotations
 
 import hashlib
+import re
 import uuid
 from collections.abc import Callable
-from typing import Any, final
+from typing import Any, Final, final
 
-from .._deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta, _Delta
+from .._deltas import _Delta
 from .._errors import MisuseError, ProviderError, StreamfoldError, TruncatedError
 from .._events import (
     KeepAlive,
@@ -19,34 +24,30 @@ from .._events import (
     ToolCallEnd,
     ToolCallStart,
 )
-from .._reply import Choice, FinishReason, OtherContent, Reply, ToolCall, Usage
-from ._choice import ChoiceWriter, Output
-from ._faults import ErrorResponse, Fault
-from ._frames import encode_json
+from .._machine import Outbox
+from .._reply import Choice, FinishReason, OtherContent, PartKind, Reply, Usage
+from ..builder._replay import replay_into
+from ._choice import ChoiceWriter, Output, write_delta
+from ._faults import Fault
 from ._span import Span
-from ._values import CustomEvent, Ending, ToolOutput
+from ._tokens import Seal
+from ._values import ApprovalRequest, ClientContext, CustomEvent, Ending, ToolOutput
 from ._writer import Writer
-from .formats import ReplyFormat, format_named
+from .formats import FORMATS, ReplyFormat
+from .formats._format import Settings
 
-_IN_A_CHOICE = (
-    TextDelta,
-    ReasoningDelta,
-    RefusalDelta,
-    ToolCallDelta,
-    PartEnd,
-    ToolCallStart,
-    ToolCallEnd,
-    OtherContent,
-    Reset,
-)
+_IN_A_CHOICE: Final = (_Delta, PartEnd, ToolCallStart, ToolCallEnd, OtherContent, Reset)
+# A server can put anything in its finish reason, such as a key. A client gets only a plain word.
+_PLAIN_WORD: Final = re.compile("[A-Za-z_]{1,40}")
 
 
 @final
-class ReplyWriter(Writer[ReplyEvent | ToolOutput | CustomEvent]):
+class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent]):
     """Writes reply events as "openai-chat", "anthropic", "openai-responses", "vercel-ui", "ag-ui".
 
     `id` and `model` replace the reply's own. `thread_id` is AG-UI's, and `created` is the time in
-    OpenAI's formats. `describe_error` gives the words that a client sees for a failure.
+    OpenAI's formats. `describe_error` gives the words that a client sees for a failure. `seal`
+    encrypts the tokens. `context` is what the client asked for, which `asked.writer()` fills in.
     """
 
     def __init__(
@@ -58,199 +59,205 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | CustomEvent]):
         thread_id: str | None = None,
         created: int = 0,
         describe_error: Callable[[BaseException], str] | None = None,
+        seal: Seal | None = None,
+        context: ClientContext | None = None,
     ) -> None:
         super().__init__(describe_error)
-        if isinstance(format, str):
-            format = format_named(format, id, thread_id, created)
-        self.headers.update(format.headers)
-        self._format = format
-        self._output = Output(format)
-        self._id = id
-        self._model = model
-        self._key = ""
-        self._replies = 0
-        self._in_reply = False
-        self._choices: list[ChoiceWriter] = []
-        self._early: dict[int, list[Any]] = {}
-        """The events of choices that wait for a lower one, since clients need them in order."""
-        self._endings: list[Ending] = []
-        self._usage: Usage | None = None
-        # The open span that the last event extended, if that was a delta.
-        self._hot: Span | None = None
-        self._hot_type: object = None
+        self._given_format = format
+        self._settings = Settings(id, model, thread_id, created, seal, context or ClientContext())
+        self._message = _Message(format, self._settings)
+        self._format = self._message.output.format
+        self.headers.update(self._format.headers)
 
-    def _write(self, event: ReplyEvent | ToolOutput | CustomEvent) -> bytes:
-        span = self._hot
-        if span is not None and type(event) is self._hot_type:
-            text = _continuation(span, event)
-            if len(text) > 0:
-                span.size += len(text)
-                return span.prefix + encode_json(text) + span.suffix
-        self._hot = None
+    def whole(self, reply: Reply) -> dict[str, Any]:
+        """The JSON body for a client that did not ask for a stream, in the three vendor formats.
+
+        Where a stream would end in an error, this raises it. Give that to `error_response`.
+        """
+        if not isinstance(reply, Reply):
+            raise MisuseError(f"whole takes a Reply, not {type(reply).__name__}")
+        message = _Message(self._given_format, self._settings)
+        message.take(ReplyDone(reply))
+        return message.output.format.whole(message.endings)
+
+    def _write(self, event: object) -> bytes:
+        message = self._message
         try:
-            self._take(event)
+            reply = message.reply
+            if reply is not None and reply.growing is not None:
+                # Most events only continue the last one's part.
+                text = reply.replay.extend(event)
+                if len(text) > 0:
+                    return write_delta(self._format, reply.growing, text)
+            message.take(event)
+            if message.endings and not self._format.several_replies:
+                message.output.pieces.append(self._format.end(message.endings))
+                self._finish()
         except MisuseError:
             raise
         except StreamfoldError as error:
             return self._give_up(error)
-        return self._output.take()
-
-    def _take(self, event: Any) -> None:
-        if isinstance(event, _IN_A_CHOICE):
-            if not self._in_reply:
-                self._start_reply(ReplyStart())
-            self._route(event)
-        elif isinstance(event, ReplyStart):
-            if not self._in_reply:
-                self._start_reply(event)
-            elif any(choice.spans for choice in self._choices):
-                raise TruncatedError("a reply began before the last one had ended")
-        elif isinstance(event, ReplyDone):
-            self._end_reply(event.reply)
-        elif isinstance(event, KeepAlive):
-            self._output.pieces.append(self._format.keep_alive())
-        elif isinstance(event, CustomEvent):
-            data = self._format.custom(event)
-            if data and not self._key:
-                self._begin(ReplyStart())
-            self._output.pieces.append(data)
-        elif isinstance(event, ToolOutput):
-            self._write_result(event)
-        else:
-            raise MisuseError(f"a ReplyWriter takes reply events, not {type(event).__name__}")
-
-    def _route(self, event: Any) -> None:
-        index: int = event.choice
-        if index < len(self._choices):
-            self._apply(self._choices[index], event)
-        elif self._format.several_choices:
-            self._early.setdefault(index, []).append(event)
-        # Choice 0 is there from the start, so only its content shows that the reply has one.
-        while len(self._choices) in self._early and self._choices[0].spans:
-            self._catch_up(len(self._choices), len(self._choices))
-
-    def _catch_up(self, index: int, source: int) -> None:
-        """Write, as the choice at `index`, the events that waited under the index `source`."""
-        if index == len(self._choices):
-            self._add_choice(index)
-        for event in self._early.pop(source, []):
-            self._apply(self._choices[index], event)
-
-    def _apply(self, choice: ChoiceWriter, event: Any) -> None:
-        if isinstance(event, TextDelta):
-            kind = "commentary" if event.commentary else "text"
-            span = choice.add_text(kind, event)
-        elif isinstance(event, ReasoningDelta):
-            span = choice.add_text("reasoning", event)
-        elif isinstance(event, RefusalDelta):
-            span = choice.add_text("refusal", event)
-        elif isinstance(event, ToolCallDelta):
-            span = choice.add_arguments(event.index, event.delta)
-        else:
-            self._hot = None
-            if isinstance(event, PartEnd):
-                choice.end_text(event.part, event.part_index)
-            elif isinstance(event, ToolCallStart):
-                choice.start_call(event)
-            elif isinstance(event, ToolCallEnd):
-                choice.end_call(event.index, event.call)
-            elif isinstance(event, OtherContent):
-                choice.add_other(event)
-            else:
-                choice.reset(event)
-            return
-        self._hot = span if span.is_open and len(span.prefix) > 0 else None
-        self._hot_type = type(event)
-
-    def _add_choice(self, index: int) -> None:
-        self._choices.append(ChoiceWriter(self._output, index))
-        self._output.pieces.append(self._format.begin_reply(index))
-
-    def _begin(self, start: ReplyStart) -> None:
-        # A message that spans replies is not named after its first, which may come again.
-        id = self._id or (None if self._format.several_replies else start.id)
-        seed = id.encode(errors="replace") if id else uuid.uuid4().bytes
-        self._key = hashlib.sha256(seed).hexdigest()[:16]
-        id = id or self._format.id_prefix + self._key
-        named = ReplyStart(id, self._model or start.model, start.usage, dialect=start.dialect)
-        self._output.pieces.append(self._format.begin(named))
-
-    def _start_reply(self, start: ReplyStart) -> None:
-        if not self._key:
-            self._begin(start)
-        self._replies += 1
-        self._output.stem = f"{self._key}_{self._replies}"
-        self._in_reply = True
-        self._choices = []
-        self._add_choice(0)
-
-    def _end_reply(self, reply: Reply) -> None:
-        if not self._in_reply:
-            self._start_reply(ReplyStart(reply.id, reply.model, dialect=reply.dialect))
-        self._usage = reply.usage if self._usage is None else self._usage + reply.usage
-        choices = list(reply.choices if self._format.several_choices else reply.choices[:1])
-        # A hand-made reply may list fewer choices than its events had.
-        begun = [at for at, writer in enumerate(self._choices) if writer.spans]
-        choices += map(Choice, ([*begun, *sorted(self._early)] or [0])[len(choices) :])
-        self._endings = []
-        # A choice that never had its turn takes the next free index.
-        for index, choice in enumerate(choices):
-            self._catch_up(index, choice.index)
-            writer = self._choices[index]
-            word = choice.native_finish_reason
-            if choice.finish_reason is FinishReason.ERROR:
-                raise ProviderError(f"the provider says that the output is unusable ({word})")
-            reason = writer.finish(choice)
-            said = None if word is None else str(word)
-            id, spans = self._output.new_id(), tuple(writer.spans)
-            ending = Ending(id, reason, said, reply.dialect, self._usage, index, spans)
-            self._endings.append(ending)
-            self._output.pieces.append(self._format.end_reply(ending))
-        self._in_reply = False
-        self._hot = None
-        if not self._format.several_replies:
-            self._output.pieces.append(self._format.end(self._endings))
-            self._finish()
-
-    def _write_result(self, result: ToolOutput) -> None:
-        span = self._choices[0].answer(result.call) if self._choices else None
-        if span is None:
-            name = result.call.name if isinstance(result.call, ToolCall) else result.call
-            raise MisuseError(f"no call {name!r} in the last reply is waiting for a result")
-        self._output.pieces.append(self._format.result(span, result))
+        return message.output.take()
 
     def _is_whole(self) -> bool:
-        return self._replies > 0 and not self._in_reply
+        return len(self._message.endings) > 0 and self._message.reply is None
 
     def _write_ending(self) -> bytes:
-        try:
-            data = self._format.end(self._endings)
-        except StreamfoldError as error:
-            return self.fail(error)
-        self._finish()
-        return data
+        return self._format.end(self._message.endings)
 
     def _write_fault(self, fault: Fault) -> bytes:
-        if not self._key:
-            self._begin(ReplyStart())
-        self._output.pieces.append(self._format.fail(fault))
-        return self._output.take()
+        self._message.begin(ReplyStart())
+        return self._message.output.take() + self._format.fail(fault)
 
     def _write_keep_alive(self) -> bytes:
         return self._format.keep_alive()
 
-    def _refusal(self, fault: Fault, headers: dict[str, str]) -> ErrorResponse:
-        return self._format.error_response(fault, headers)
+    def _error_body(self, fault: Fault) -> object:
+        return self._format.error_body(fault)
 
 
-def _continuation(span: Span, event: object) -> str:
-    """The text of a delta of the span's own type, if it is for that span."""
-    # This runs once per token, so it reads the slots behind the events' read-only properties.
-    if isinstance(event, ToolCallDelta):
-        is_same = event._index == span.call_index and event._choice == span.choice
-        return event._delta if is_same else ""
-    if isinstance(event, TextDelta) and event._commentary != (span.kind != "text"):
-        return ""
-    assert isinstance(event, _Delta)
-    is_same = event._part_index == span.part_index and event._choice == span.choice
-    return event._delta if is_same else ""
+@final
+class _Message:
+    """One response. In a browser's format it may hold several replies, with results between."""
+
+    def __init__(self, format: str | ReplyFormat, settings: Settings) -> None:
+        if not isinstance(format, ReplyFormat):
+            if format not in FORMATS:
+                names = ", ".join(FORMATS)
+                raise MisuseError(f"there is no reply format {format!r}; the formats are {names}")
+            format = FORMATS[format](settings)
+        self.output = Output(format)
+        self.reply: _Reply | None = None
+        self.endings: list[Ending] = []
+        """Those of the last reply that ended."""
+        self._format = format
+        self._settings = settings
+        self._key = ""
+        self._replies = 0
+        for call in settings.context.approved:
+            span = Span(PartKind.TOOL_CALL)
+            span.id = span.call_id = call.id or ""
+            span.name, span.part, span.text = call.name, call, call.arguments
+            self.output.unanswered[call.id] = [span]
+
+    def take(self, event: object) -> None:
+        output, format = self.output, self._format
+        if isinstance(event, _IN_A_CHOICE):
+            (self.reply or self._start_reply(ReplyStart())).take(event)
+        elif isinstance(event, ReplyStart):
+            reply = self.reply or self._start_reply(event)
+            if any(choice.spans for choice in reply.choices.values()):
+                raise TruncatedError("a reply began before the last one had ended")
+            reply.take(event)
+        elif isinstance(event, ReplyDone):
+            given = event.reply
+            start = ReplyStart(given.id, given.model, dialect=given.dialect)
+            earlier = self.endings[0].usage if self.endings else None
+            usage = given.usage if earlier is None else earlier + given.usage
+            self.endings = (self.reply or self._start_reply(start)).end(event, usage)
+            self.reply = None
+        elif isinstance(event, KeepAlive):
+            output.pieces.append(format.keep_alive())
+        elif isinstance(event, CustomEvent):
+            self._add(format.custom(event))
+        elif isinstance(event, ToolOutput):
+            self._add(format.result(output.answer(event.call), event))
+        elif isinstance(event, ApprovalRequest):
+            self._add(format.ask_approval(output.answer(event.call)))
+        else:
+            raise MisuseError(f"a ReplyWriter takes reply events, not {type(event).__name__}")
+
+    def begin(self, start: ReplyStart) -> None:
+        if self._key:
+            return
+        # A message that spans replies is not named after its first, which may come again.
+        id = self._settings.id or (None if self._format.several_replies else start.id)
+        seed = id.encode(errors="replace") if id else uuid.uuid4().bytes
+        self._key = hashlib.sha256(seed).hexdigest()[:16]
+        id, model = id or self._format.id_prefix + self._key, self._settings.model or start.model
+        named = ReplyStart(id, model, start.usage, dialect=start.dialect)
+        self.output.pieces.append(self._format.begin(named))
+
+    def _add(self, data: bytes) -> None:
+        if data:
+            self.begin(ReplyStart())
+            self.output.pieces.append(data)
+
+    def _start_reply(self, start: ReplyStart) -> _Reply:
+        self.begin(start)
+        self._replies += 1
+        self._format.reply_start = start
+        self.output.stem = f"{self._key}_{self._replies}"
+        self.output.unanswered.clear()
+        self.output.pieces.append(self._format.begin_reply(0))
+        self.reply = _Reply(self.output)
+        return self.reply
+
+
+@final
+class _Reply:
+    """One reply: its builder, and a writer for each of its choices."""
+
+    def __init__(self, output: Output) -> None:
+        self._output = output
+        self._built = Outbox()
+        self.replay = replay_into(self._built)
+        self.choices: dict[int, ChoiceWriter] = {}
+        self.growing: Span | None = None
+        """The open span that the last event extended, if that was a delta."""
+        self._begun = 0
+
+    def take(self, event: object) -> None:
+        self.replay.take(event)
+        span = self._write_built()
+        self.growing = span if isinstance(event, _Delta) else None
+        while self._begun in self.choices and self._output.format.several_choices:
+            self._begin(self.choices[self._begun])
+
+    def end(self, done: ReplyDone, usage: Usage | None) -> list[Ending]:
+        output, given = self._output, done.reply
+        for choice in given.choices if output.format.several_choices else given.choices[:1]:
+            if choice.finish_reason is FinishReason.ERROR:
+                word = choice.native_finish_reason
+                raise ProviderError(f"the provider says that the output is unusable ({word})")
+        self.replay.take(done)
+        choices = self.replay.finish().choices or (Choice(),)
+        # The first choice begins now, so that a whole reply's images keep their place in its text.
+        self._begin(self._choice(choices[0].index))
+        self._write_built()
+        cut = {each.index for each in given.choices if not all(c.complete for c in each.tool_calls)}
+        endings: list[Ending] = []
+        # Choices that never had their turn take the next free indexes.
+        for choice in choices if output.format.several_choices else choices[:1]:
+            writer = self._choice(choice.index)
+            self._begin(writer)
+            reason = writer.finish(choice, choice.index in cut)
+            said = choice.native_finish_reason
+            word = said if isinstance(said, str) and _PLAIN_WORD.fullmatch(said) else None
+            id, spans = output.new_id(), tuple(writer.spans)
+            endings.append(Ending(id, reason, word, given.dialect, usage, writer.position, spans))
+            output.pieces.append(output.format.end_reply(endings[-1]))
+        return endings
+
+    def _write_built(self) -> Span | None:
+        events, self._built.events = self._built.events, []
+        span = None
+        for event in events:
+            if not isinstance(event, ReplyStart):
+                writer = self._choice(event.choice)
+                if event.choice == 0:
+                    self._begin(writer)
+                span = writer.take(event)
+        return span
+
+    def _choice(self, index: int) -> ChoiceWriter:
+        if index not in self.choices:
+            self.choices[index] = ChoiceWriter(self._output, self.replay, index)
+        return self.choices[index]
+
+    def _begin(self, writer: ChoiceWriter) -> None:
+        if writer.position < 0:
+            if self._begun > 0:
+                self._output.pieces.append(self._output.format.begin_reply(self._begun))
+            self._begun += 1
+            writer.begin(self._begun - 1)

@@ -2,23 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any, Final, final
+import enum
+from typing import Any, final
 
-from .._json.text import TextBuffer
-from .._reply import Part
+from .._reply import OtherContent, Part, PartKind
 
-CALL: Final = "tool-call"
-OTHER: Final = "other"
+
+class SpanState(enum.Enum):
+    """Only `ChoiceWriter` changes it. A closed span waits again if its part grows."""
+
+    NEW = enum.auto()
+    WAITING = enum.auto()
+    BLANK = enum.auto()
+    """An open call whose arguments are held back, since they may yet turn out to be `null`."""
+    OPEN = enum.auto()
+    CLOSED = enum.auto()
+    WITHDRAWN = enum.auto()
 
 
 @final
 class Span:
-    """One part of a reply, as a `ReplyFormat` sees it between `open` and `close`.
+    """One part of a reply, as a `ReplyFormat` sees it between `open` and `close`."""
 
-    `kind` is "text", "commentary", "reasoning", "refusal", "tool-call" or "other".
-    """
-
-    kind: str
+    kind: PartKind
     choice: int
     id: str
     """Unique to this span, in every response."""
@@ -30,40 +36,34 @@ class Span:
     """The vendor's id for the item that holds the part, if it has one."""
     part: Part | None
     """The finished part. A call that is closed without one was cut off, and must not run."""
+    text: str
+    """From `close` on, all of the part's text or arguments that has been sent."""
+    start: int
+    """Where in `text` the last `open` came. A part that another interrupts opens again."""
+    rank: int
+    """The place in the order of opening, from 1. It is 0 for a part that showed nothing."""
     prefix: bytes
     """If `open` sets this, each delta goes as JSON between it and `suffix`, without `delta`."""
     suffix: bytes
 
-    def __init__(self, kind: str, choice: int, part_index: int | None) -> None:
+    def __init__(self, kind: PartKind, part_index: int = 0) -> None:
         self.kind = kind
-        self.choice = choice
-        self.id = ""
-        self.call_id = ""
-        self.name = ""
-        self.item_id = None
-        self.part = None
-        self.prefix = b""
-        self.suffix = b""
+        self.choice = self.start = self.rank = 0
+        self.id = self.call_id = self.name = self.text = ""
+        self.item_id = self.part = None
+        self.prefix = self.suffix = b""
+        self._state = SpanState.NEW
+        self._part_index = part_index
+        self._model_id: str | None = None
+        self._held: list[str] = []
 
-        # The rest is the writer's own bookkeeping.
-        self.part_index = part_index
-        self.call_index = -1
-        self.source_id: str | None = None
-        """The id that the model gave a call."""
-        self.size = 0
-        """The characters so far, written or held."""
-        self.held = TextBuffer()
-        self.waiting = False
-        self.is_open = False
-        self.openings = 0
-        """A part that another one interrupts opens more than once."""
-        self.rank = 0
-        """Its place in the order of opening."""
-        self.ended = False
-        self.carried = False
-        """The format has written the part's vendor data."""
+    @property
+    def content(self) -> OtherContent:
+        """The part of a span whose kind is `OTHER`."""
+        assert isinstance(self.part, OtherContent)
+        return self.part
 
     def own_data(self, dialect: str) -> dict[str, Any] | None:
-        """The finished part's vendor data, if it came from `dialect` and is all in this span."""
-        vendor = None if self.part is None or self.openings > 1 else self.part.vendor
+        """The finished part's vendor data, if it came from `dialect` and opened only once."""
+        vendor = None if self.part is None or self.start else self.part.vendor
         return vendor.data if vendor is not None and vendor.dialect == dialect else None

@@ -17,14 +17,12 @@ import zlib
 from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Literal, Protocol
 
-import attrs
 import msgspec
 
 from .._errors import MisuseError
 from .._reply import OtherContent, Part, ReasoningPart, TextPart, ToolCall, or_no_arguments
 from ._allowed import allowed_content, allowed_data
 from ._frames import encode_json
-from ._span import Span
 
 # No vendor's signature has a full stop, since base64 has none.
 PREFIX = "streamfold1."
@@ -135,25 +133,6 @@ def approval_entry(call: ToolCall) -> Entry:
     """A checksum could be matched by other arguments, so an approval holds a digest."""
     digest = hashlib.sha256(_as_seen(call).encode(errors="replace")).hexdigest()
     return Entry("tool-call", name=call.id or "", content=digest)
-
-
-def part_token(span: Span) -> str:
-    token = "" if span.part is None or span.openings > 1 else TokenMaker().for_part(span.part)
-    span.carried |= bool(token)
-    return token
-
-
-def reply_token(spans: Sequence[Span], *, quote_reasoning: bool = False) -> str:
-    parts = [
-        attrs.evolve(span.part, id=span.call_id) if isinstance(span.part, ToolCall) else span.part
-        for span in spans
-        if span.part is not None
-    ]
-    left = [span.part for span in spans if span.part is not None and not span.carried]
-    ranks = [span.rank for span in spans if span.openings]
-    if any(map(needs_token, left)) or ranks != sorted(ranks):
-        return TokenMaker().for_reply(parts, quote_reasoning=quote_reasoning)
-    return ""
 
 
 def unpack(token: str, check: Callable[[str], None]) -> Token:

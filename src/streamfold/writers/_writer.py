@@ -12,7 +12,8 @@ from typing import Final, Generic, TypeVar
 
 import attrs
 
-from .._errors import MisuseError, TruncatedError
+from .._errors import MisuseError, StreamfoldError, TruncatedError
+from .._machine import refuse_subclasses
 from ._faults import ErrorResponse, Fault, fault_of, plain_body
 from ._frames import SSE_COMMENT, SSE_HEADERS, encode_json
 
@@ -42,9 +43,6 @@ class Writer(Generic[EventT]):
     """The response's HTTP headers."""
 
     def __init__(self, describe_error: Callable[[BaseException], str] | None = None) -> None:
-        if not type(self).__module__.startswith("streamfold."):
-            # Compiled classes refuse it, so both builds do.
-            raise TypeError("a writer can't be subclassed; subclass ReplyFormat, or wrap a writer")
         self.headers = dict(SSE_HEADERS)
         self._describe_error = describe_error
         self._error: BaseException | None = None
@@ -82,9 +80,14 @@ class Writer(Generic[EventT]):
 
     def close(self) -> bytes:
         """End the body. Before the last event, that is a failure. After the ending, it is empty."""
-        if not self.finished and self._is_whole():
-            return self._write_ending()
-        return self.fail(TruncatedError("the writer was closed before the last event"))
+        if self.finished or not self._is_whole():
+            return self.fail(TruncatedError("the writer was closed before the last event"))
+        try:
+            data = self._write_ending()
+        except StreamfoldError as error:
+            return self.fail(error)
+        self._finish()
+        return data
 
     def fail(self, error: BaseException) -> bytes:
         """End the body with the format's own error. After the ending, this is empty."""
@@ -103,7 +106,7 @@ class Writer(Generic[EventT]):
         headers = {"content-type": "application/json", "x-should-retry": str(retry).lower()}
         if fault.retry_after is not None:
             headers["retry-after"] = str(fault.retry_after)
-        return self._refusal(fault, headers)
+        return ErrorResponse(fault.status, headers, encode_json(self._error_body(fault)))
 
     def _finish(self) -> None:
         self._state = _State.ENDED
@@ -127,7 +130,6 @@ class Writer(Generic[EventT]):
         return False
 
     def _write_ending(self) -> bytes:
-        """Write the success and call `_finish`, or fail."""
         raise NotImplementedError
 
     def _write_fault(self, fault: Fault) -> bytes:
@@ -136,5 +138,8 @@ class Writer(Generic[EventT]):
     def _write_keep_alive(self) -> bytes:
         return SSE_COMMENT
 
-    def _refusal(self, fault: Fault, headers: dict[str, str]) -> ErrorResponse:
-        return ErrorResponse(fault.status, headers, encode_json(plain_body(fault)))
+    def _error_body(self, fault: Fault) -> object:
+        return plain_body(fault)
+
+
+refuse_subclasses(Writer)

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import assert_never
 
 from ..._errors import TruncatedError
 from ..._events import ReplyStart
 from ..._json.fields import present
+from ..._reply import PartKind
 from .._faults import Fault
 from .._frames import frame
-from .._span import CALL, Span
-from .._tokens import part_token, reply_token
+from .._span import Span
 from .._values import CustomEvent, Ending, ToolOutput
 from ._format import (
     HOLE,
-    ReplyFormat,
+    BuiltInFormat,
     browser_usage,
     check_ending,
     custom_data,
@@ -30,63 +31,60 @@ SPAN_ID = re.compile(r"([0-9a-f]{16}_\d+)_\d+")
 _COUNTED_ID = re.compile(r"(?:.*[\W_]|call|tool)?\d{1,3}")
 
 
-class AgUiFormat(ReplyFormat):
+class AgUiFormat(BuiltInFormat):
     id_prefix = "run_"
     overlapping_calls = True
     several_replies = True
 
-    def __init__(self, thread_id: str | None) -> None:
-        self._thread_id = thread_id
-        self._run: dict[str, str | None] = {}
-        self._model: str | None = None
-        self._is_a_models = False
+    def begin(self, start: ReplyStart) -> bytes:
+        self._run = {"threadId": self.settings.thread_id or start.id, "runId": start.id}
         self._message = ""
         """The assistant message that the next call belongs to."""
         self._last_message = ""
         self._is_text_open = False
         """Texts in a row share a message, since a sentence with a citation is several parts."""
         self._usage: list[dict[str, object]] | None = None
-
-    def begin(self, start: ReplyStart) -> bytes:
-        self._run = {"threadId": self._thread_id or start.id, "runId": start.id}
-        self._model = start.model
-        self._is_a_models = start.dialect is not None
         return _event("RUN_STARTED", **self._run)
 
     def call_id(self, span: Span, id: str) -> str:
         # Ids such as "call_0" come again in a thread, and the client would overwrite the old call.
-        may_repeat = id == span.name or _COUNTED_ID.fullmatch(id)
-        return f"{id}~{span.id}" if self._thread_id and self._is_a_models and may_repeat else id
+        may_repeat = self.reply_start.dialect and (id == span.name or _COUNTED_ID.fullmatch(id))
+        return f"{id}~{span.id}" if self.settings.thread_id and may_repeat else id
 
     def open(self, span: Span) -> bytes:
-        if span.kind == "reasoning":
-            self._message = ""
-            set_template(span, _payload("REASONING_MESSAGE_CONTENT", messageId=span.id))
-            return self._end_text() + _start_reasoning(span.id)
-        if span.kind == CALL:
-            data = self._end_text()
-            self._message = self._last_message = self._message or span.id
-            call = {"toolCallId": span.call_id}
-            set_template(span, _payload("TOOL_CALL_ARGS", **call))
-            return data + _event(
-                "TOOL_CALL_START", **call, toolCallName=span.name, parentMessageId=self._message
-            )
-        data = b""
-        if not self._is_text_open:
-            self._is_text_open = True
-            self._message = self._last_message = span.id
-            data = _event("TEXT_MESSAGE_START", messageId=span.id, role="assistant")
-        set_template(span, _payload("TEXT_MESSAGE_CONTENT", messageId=self._message))
-        return data
+        match span.kind:
+            case PartKind.TEXT | PartKind.COMMENTARY | PartKind.REFUSAL:
+                data = b""
+                if not self._is_text_open:
+                    self._is_text_open = True
+                    self._message = self._last_message = span.id
+                    data = _event("TEXT_MESSAGE_START", messageId=span.id, role="assistant")
+                set_template(span, _payload("TEXT_MESSAGE_CONTENT", messageId=self._message))
+                return data
+            case PartKind.REASONING:
+                self._message = ""
+                set_template(span, _payload("REASONING_MESSAGE_CONTENT", messageId=span.id))
+                return self._end_text() + _start_reasoning(span.id)
+            case PartKind.TOOL_CALL:
+                data = self._end_text()
+                self._message = self._last_message = self._message or span.id
+                call = {"toolCallId": span.call_id}
+                set_template(span, _payload("TOOL_CALL_ARGS", **call))
+                return data + _event(
+                    "TOOL_CALL_START", **call, toolCallName=span.name, parentMessageId=self._message
+                )
+            case PartKind.OTHER:
+                return b""
+            case _:
+                assert_never(span.kind)
 
     def close(self, span: Span) -> bytes:
-        if span.kind == "reasoning":
-            return _end_reasoning(span.id, part_token(span))
-        if span.kind != CALL:
+        if span.kind is PartKind.REASONING:
+            return _end_reasoning(span.id, self.part_token(span))
+        # A client runs a call that ends, so one that was cut off stays open and the run fails.
+        if span.kind is not PartKind.TOOL_CALL or span.part is None:
             return b""
-        if span.part is None:
-            return b""  # A client runs a call that ends, and a run can't finish with one open.
-        value = _encrypted("tool-call", span.call_id, part_token(span))
+        value = _encrypted("tool-call", span.call_id, self.part_token(span))
         return value + _event("TOOL_CALL_END", toolCallId=span.call_id)
 
     def end_reply(self, ending: Ending) -> bytes:
@@ -95,7 +93,7 @@ class AgUiFormat(ReplyFormat):
             check_ending(ending)
             raise TruncatedError("a tool call was cut off")
         data = self._end_text()
-        token = reply_token(ending.spans)
+        token = self.reply_token(ending)
         if self._last_message:
             data += _encrypted("message", self._last_message, token)
         elif token:
@@ -129,7 +127,8 @@ class AgUiFormat(ReplyFormat):
 
     def _count(self, ending: Ending) -> None:
         if ending.usage is not None:
-            self._usage = [present(model=self._model, **browser_usage(ending.usage))]
+            model = self.settings.model or self.reply_start.model
+            self._usage = [present(model=model, **browser_usage(ending.usage))]
 
     def _end_text(self) -> bytes:
         was_open, self._is_text_open = self._is_text_open, False

@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, assert_never
 
 from ..._errors import ProtocolError
 from ..._events import ReplyStart
 from ..._json.fields import present
-from ..._reply import FinishReason, OtherContent, ToolCall, Usage
+from ..._reply import FinishReason, PartKind, Usage
 from .._faults import Fault
-from .._frames import encode_json, frame
-from .._span import CALL, Span
-from .._tokens import input_of, part_token, reply_token
+from .._frames import frame
+from .._span import Span
 from .._values import Ending
-from ._format import HOLE, ReplyFormat, check_ending, has_cut_call, is_json, set_template
+from ._format import (
+    HOLE,
+    BuiltInFormat,
+    check_ending,
+    has_cut_call,
+    has_json_arguments,
+    set_template,
+)
 
 DIALECT = "anthropic"
 
@@ -40,83 +47,90 @@ _ERRORS = {
 }
 
 
-class AnthropicFormat(ReplyFormat):
+class AnthropicFormat(BuiltInFormat):
     id_prefix = "msg_"
     native_content = DIALECT
-
-    def __init__(self) -> None:
-        self._index = -1
-        self._held: list[str] = []
-        self._said = ""
+    no_arguments = ""  # A call's block begins with an empty input.
 
     def begin(self, start: ReplyStart) -> bytes:
-        message: dict[str, Any] = {
+        self._blocks: list[dict[str, Any]] = []
+        self._inputs: list[tuple[dict[str, Any], str]] = []
+        """Each whole call's block and arguments, which only a whole body has to parse."""
+        self._message: dict[str, Any] = {
             "id": start.id,
             "type": "message",
             "role": "assistant",
             "model": start.model or "",
-            "content": [],
+            "content": self._blocks,
             "stop_reason": None,
             "stop_sequence": None,
             "usage": {"input_tokens": 0, **_usage(start.usage)},
         }
-        return _event("message_start", message=message)
+        return _event("message_start", message=self._message)
 
     def open(self, span: Span) -> bytes:
-        if isinstance(span.part, OtherContent):
-            span.carried = True
-            # A delta of an unknown type is kept as it came, and is no block.
-            is_block = not span.part.kind.endswith("_delta")
-            return self._start(span.part.native) + self._stop() if is_block else b""
-        if span.kind == CALL:
-            self._held, self._said = [], ""
-            block = {"type": "tool_use", "id": span.call_id, "name": span.name, "input": {}}
-            return self._start(block)
-        if span.kind == "reasoning":
-            start = self._start({"type": "thinking", "thinking": "", "signature": ""})
-            self._template(span, {"type": "thinking_delta", "thinking": HOLE})
-        else:
-            start = self._start({"type": "text", "text": ""})
-            self._template(span, {"type": "text_delta", "text": HOLE})
-        return start
-
-    def delta(self, span: Span, text: str) -> bytes:
-        # Only a call's first deltas come here. Blanks or `null` alone are no input for the SDKs.
-        self._held.append(text)
-        self._said += text.strip()
-        if "null".startswith(self._said):
-            return b""
-        self._template(span, {"type": "input_json_delta", "partial_json": HOLE})
-        return span.prefix + encode_json("".join(self._held)) + span.suffix
+        match span.kind:
+            case PartKind.TEXT | PartKind.COMMENTARY | PartKind.REFUSAL:
+                block: dict[str, Any] = {"type": "text", "text": ""}
+                delta = {"type": "text_delta", "text": HOLE}
+            case PartKind.REASONING:
+                block = {"type": "thinking", "thinking": "", "signature": ""}
+                delta = {"type": "thinking_delta", "thinking": HOLE}
+            case PartKind.TOOL_CALL:
+                block = {"type": "tool_use", "id": span.call_id, "name": span.name, "input": {}}
+                delta = {"type": "input_json_delta", "partial_json": HOLE}
+            case PartKind.OTHER:
+                return b""
+            case _:
+                assert_never(span.kind)
+        name = "content_block_delta"
+        set_template(span, {"type": name, "index": len(self._blocks), "delta": delta}, name)
+        return self._start(block)
 
     def close(self, span: Span) -> bytes:
-        part = span.part
-        if isinstance(part, OtherContent):
-            return b""
-        # The SDKs would repair such arguments into ones that the model never wrote.
-        if isinstance(part, ToolCall) and not is_json(input_of(part)):
-            raise ProtocolError(f"the arguments of the call to {part.name!r} are not JSON")
-        own = span.own_data(DIALECT)
-        deltas = []
-        if span.kind == "reasoning":
-            span.carried = own is not None
-            signature = part_token(span) if own is None else own.get("signature")
-            deltas = [{"type": "signature_delta", "signature": signature}] if signature else []
-        elif own and isinstance(own.get("citations"), list):
-            deltas = [{"type": "citations_delta", "citation": cited} for cited in own["citations"]]
-        events = [_event("content_block_delta", index=self._index, delta=delta) for delta in deltas]
-        return b"".join([*events, self._stop()])
+        own, text, deltas = span.own_data(DIALECT), span.text[span.start :], []
+        match span.kind:
+            case PartKind.TEXT | PartKind.COMMENTARY | PartKind.REFUSAL:
+                citations = own["citations"] if own and type(own.get("citations")) is list else []
+                self._blocks[-1] |= present(text=text, citations=citations or None)
+                deltas = [{"type": "citations_delta", "citation": cited} for cited in citations]
+            case PartKind.REASONING:
+                signature = self.part_token(span) if own is None else own.get("signature")
+                self._blocks[-1] |= {"thinking": text, "signature": signature or ""}
+                if signature or own is not None:
+                    self.note_carried(span)
+                deltas = [{"type": "signature_delta", "signature": signature}] if signature else []
+            case PartKind.TOOL_CALL:
+                if span.part is not None:
+                    # The SDKs would repair such arguments into ones that the model never wrote.
+                    if not has_json_arguments(span):
+                        raise ProtocolError(f"the call to {span.name!r} has no JSON arguments")
+                    self._inputs.append((self._blocks[-1], span.text or "{}"))
+            case PartKind.OTHER:
+                self.note_carried(span)
+                # A delta of an unknown type is kept as it came, and is no block.
+                if span.content.kind.endswith("_delta"):
+                    return b""
+                return self._start(span.content.native) + self._event("stop")
+            case _:
+                assert_never(span.kind)
+        return b"".join(self._event("delta", delta=each) for each in deltas) + self._event("stop")
 
     def end_reply(self, ending: Ending) -> bytes:
-        token = reply_token(ending.spans)
+        token = self.reply_token(ending)
         block = {"type": "redacted_thinking", "data": token}
-        return self._start(block) + self._stop() if token else b""
+        return self._start(block) + self._event("stop") if token else b""
 
     def end(self, endings: Sequence[Ending]) -> bytes:
-        ending = endings[0]
-        delta = {"stop_reason": _stop_reason(ending), "stop_sequence": None}
-        last = _event("message_delta", delta=delta, usage=_usage(ending.usage))
+        delta = {"stop_reason": _stop_reason(endings[0]), "stop_sequence": None}
+        last = _event("message_delta", delta=delta, usage=_usage(endings[0].usage))
         return last + _event("message_stop")
+
+    def whole(self, endings: Sequence[Ending]) -> dict[str, Any]:
+        for block, arguments in self._inputs:
+            block["input"] = json.loads(arguments)
+        usage = {"input_tokens": 0, **_usage(endings[0].usage)}
+        return {**self._message, "stop_reason": _stop_reason(endings[0]), "usage": usage}
 
     def fail(self, fault: Fault) -> bytes:
         return frame(self.error_body(fault), "error")
@@ -125,28 +139,26 @@ class AnthropicFormat(ReplyFormat):
         return _event("ping")
 
     def error_body(self, fault: Fault) -> object:
-        kind = _ERRORS.get(fault.status, "api_error")
+        is_spent = fault.provider_kind == "quota"
+        kind = "billing_error" if is_spent else _ERRORS.get(fault.status, "api_error")
         return {"type": "error", "error": {"type": kind, "message": fault.message}}
 
-    def _start(self, block: object) -> bytes:
-        self._index += 1
-        return _event("content_block_start", index=self._index, content_block=block)
+    def _start(self, block: dict[str, Any]) -> bytes:
+        self._blocks.append(block)
+        return self._event("start", content_block=block)
 
-    def _stop(self) -> bytes:
-        return _event("content_block_stop", index=self._index)
-
-    def _template(self, span: Span, delta: dict[str, str]) -> None:
-        name = "content_block_delta"
-        set_template(span, {"type": name, "index": self._index, "delta": delta}, name)
+    def _event(self, action: str, /, **fields: object) -> bytes:
+        """An event of the last block."""
+        return _event(f"content_block_{action}", index=len(self._blocks) - 1, **fields)
 
 
 def _event(name: str, /, **fields: object) -> bytes:
     return frame({"type": name, **fields}, name)
 
 
-def _stop_reason(ending: Ending) -> str | None:
+def _stop_reason(ending: Ending) -> str:
     is_own_unknown = ending.reason is FinishReason.OTHER and ending.dialect == DIALECT
-    if is_own_unknown or (ending.reason, ending.word) in _FINER_WORDS:
+    if ending.word and (is_own_unknown or (ending.reason, ending.word) in _FINER_WORDS):
         return ending.word
     # A client sends a paused turn back, and its SDK would repair the cut arguments.
     is_unsafe = ending.reason is FinishReason.UNFINISHED and has_cut_call(ending)

@@ -5,16 +5,28 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
+import attrs
+
 from ..._errors import MisuseError, StreamfoldError
 from ..._events import ReplyStart
 from ..._json.fields import present
-from ..._reply import Choice, FinishReason, Reply, ToolCall, Usage
+from ..._reply import (
+    Choice,
+    FinishReason,
+    OtherContent,
+    PartKind,
+    Reply,
+    ToolCall,
+    Usage,
+    VendorData,
+)
 from ...partial._strict import check_json
 from ...prompt import json_text
-from .._faults import ErrorResponse, Fault, plain_body
+from .._faults import Fault, plain_body
 from .._frames import SSE_COMMENT, encode_json, frame, raw_json
-from .._span import CALL, Span
-from .._values import CustomEvent, Ending, ToolOutput
+from .._span import Span
+from .._tokens import Seal, TokenMaker, needs_token
+from .._values import ClientContext, CustomEvent, Ending, ToolOutput
 
 HOLE = "\0"
 """Stands for the delta in a frame that is given to `set_template`."""
@@ -40,6 +52,10 @@ class ReplyFormat:
     """A message goes on after a reply, with results and more replies, until `close()`."""
     native_content: ClassVar[str | None] = None
     """The dialect whose `OtherContent` gets spans."""
+    no_arguments: ClassVar[str] = "{}"
+    """What is sent for a call whose arguments are blank or `null`."""
+    reply_start: ReplyStart = ReplyStart()
+    """The present reply's own start. A response may begin before it, with the app's events."""
 
     def begin(self, start: ReplyStart) -> bytes:
         """The response begins. `start.id` is always set."""
@@ -65,6 +81,10 @@ class ReplyFormat:
         """No more is to come in this span."""
         return b""
 
+    def other(self, content: OtherContent) -> bytes:
+        """Content that gets no span, such as a citation or another vendor's image."""
+        return b""
+
     def correct(self, span: Span, text: str) -> bool:
         """Take `text` as all of a span's text so far. False means that the format can't."""
         return False
@@ -81,6 +101,10 @@ class ReplyFormat:
         """What the tool of a closed span returned."""
         raise MisuseError("this format has no place for a tool's result")
 
+    def ask_approval(self, call: Span) -> bytes:
+        """Ask the user whether the call of a closed span may run."""
+        raise MisuseError('this format has no way to ask for approval; "vercel-ui" has')
+
     def custom(self, event: CustomEvent) -> bytes:
         """The app's own event, which may come at any time. By default it is dropped."""
         return b""
@@ -88,6 +112,10 @@ class ReplyFormat:
     def end(self, endings: Sequence[Ending]) -> bytes:
         """The response is whole. There is an ending for each choice of its last reply."""
         raise NotImplementedError
+
+    def whole(self, endings: Sequence[Ending]) -> dict[str, Any]:
+        """Called in place of `end` for a reply that is not streamed. Returns its JSON body."""
+        raise MisuseError("this format is only ever streamed, and has no whole body")
 
     def fail(self, fault: Fault) -> bytes:
         """The response has failed. Spans may still be open."""
@@ -101,9 +129,52 @@ class ReplyFormat:
         """The JSON body of an HTTP error."""
         return plain_body(fault)
 
-    def error_response(self, fault: Fault, headers: dict[str, str]) -> ErrorResponse:
-        """The HTTP error. `headers` has its content type, and says whether and when to retry."""
-        return ErrorResponse(fault.status, headers, encode_json(self.error_body(fault)))
+
+@attrs.frozen
+class Settings:
+    """The arguments of `ReplyWriter` that a built-in format reads."""
+
+    id: str | None = None
+    model: str | None = None
+    thread_id: str | None = None
+    created: int = 0
+    seal: Seal | None = None
+    context: ClientContext = attrs.Factory(ClientContext)
+
+
+class BuiltInFormat(ReplyFormat):
+    """Keeps track of the vendor data that the client has, so that a reply token holds the rest."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.tokens = TokenMaker(settings.seal)
+        self._carried: dict[Span, VendorData | None] = {}
+
+    def note_carried(self, span: Span) -> None:
+        self._carried[span] = span.part.vendor if span.part else None
+
+    def part_token(self, span: Span) -> str:
+        """The token for a span that is being closed, or "" if it needs none."""
+        token = "" if span.part is None or span.start else self.tokens.for_part(span.part)
+        if token:
+            self.note_carried(span)
+        return token
+
+    def reply_token(self, ending: Ending, *, quote_reasoning: bool = False) -> str:
+        """The token for a finished reply, or "" if its vendor needs nothing more than was sent."""
+        parts = {span: span.part for span in ending.spans if span.part is not None}
+        ranks = [span.rank for span in ending.spans if span.rank]
+        is_needed = ranks != sorted(ranks) or any(
+            self._carried[span] != part.vendor if span in self._carried else needs_token(part)
+            for span, part in parts.items()
+        )
+        if not is_needed:
+            return ""
+        as_sent = [
+            attrs.evolve(part, id=span.call_id) if isinstance(part, ToolCall) else part
+            for span, part in parts.items()
+        ]
+        return self.tokens.for_reply(as_sent, quote_reasoning=quote_reasoning)
 
 
 def set_template(span: Span, payload: object, event: str = "") -> None:
@@ -119,30 +190,27 @@ def check_ending(ending: Ending) -> None:
 
 def is_success(ending: Ending) -> bool:
     """Whether the model said all that it meant to. A refusal in words counts."""
-    needed = {FinishReason.TOOL_CALLS: CALL, FinishReason.REFUSAL: "refusal"}.get(ending.reason)
-    shown = [span.kind for span in ending.spans if span.openings]
-    return ending.reason is FinishReason.STOP or needed in shown
+    kinds = {FinishReason.TOOL_CALLS: PartKind.TOOL_CALL, FinishReason.REFUSAL: PartKind.REFUSAL}
+    shown = {span.kind for span in ending.spans if span.rank}
+    return ending.reason is FinishReason.STOP or kinds.get(ending.reason) in shown
 
 
 def has_cut_call(ending: Ending) -> bool:
-    return any(span.kind == CALL and span.part is None for span in ending.spans)
+    return any(span.kind is PartKind.TOOL_CALL and span.part is None for span in ending.spans)
 
 
-def is_json(arguments: str) -> bool:
+def has_json_arguments(call: Span) -> bool:
     try:
-        check_json(arguments)
+        check_json(call.text or "{}")
     except StreamfoldError:
         return False
     return True
 
 
 def output_text(result: ToolOutput) -> str:
-    return result.output if isinstance(result.output, str) else output_json(result)
-
-
-def output_json(result: ToolOutput) -> str:
     """As a request would write it, so that the next turn shows the model the same result."""
-    return json_text(result.output, "a tool's output")
+    output = result.output
+    return output if isinstance(output, str) else json_text(output, "a tool's output")
 
 
 def custom_data(event: CustomEvent) -> object:
@@ -159,18 +227,3 @@ def browser_usage(usage: Usage) -> dict[str, int]:
         cachedInputTokens=usage.cache_read_tokens,
         cacheWriteInputTokens=usage.cache_write_tokens,
     )
-
-
-_OPENAI_TYPES = {400: "invalid_request_error", 413: "invalid_request_error"}
-_OPENAI_ERRORS = {
-    "context-length": ("invalid_request_error", "context_length_exceeded"),
-    "quota": ("insufficient_quota", "insufficient_quota"),
-    "rate-limit": ("rate_limit_error", "rate_limit_exceeded"),
-    "overloaded": ("server_error", "server_is_overloaded"),
-}
-
-
-def openai_error(fault: Fault) -> dict[str, Any]:
-    other = _OPENAI_TYPES.get(fault.status, "server_error"), fault.code
-    kind, code = _OPENAI_ERRORS.get(fault.provider_kind, other)
-    return {"message": fault.message, "type": kind, "param": None, "code": code}

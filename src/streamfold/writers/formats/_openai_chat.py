@@ -1,7 +1,7 @@
 """OpenAI Chat Completions.
 
 Python's helper joins what is sent twice, and Node's keeps only the last copy of a field that it
-does not know. So each opaque field is sent once, whole, and a reply token quotes the reasoning.
+does not know. So each opaque field is sent once, at the end, and a token quotes the reasoning.
 """
 
 from __future__ import annotations
@@ -11,19 +11,22 @@ from typing import Any
 
 from ..._events import ReplyStart
 from ..._json.fields import present
-from ..._reply import FinishReason, ReasoningPart, Usage
+from ..._reply import CHAT_SIGNED_KEYS, FinishReason, PartKind, Usage
 from .._faults import Fault
 from .._frames import SSE_DONE, frame
-from .._span import CALL, Span
-from .._tokens import part_token, reply_token
+from .._span import Span
 from .._values import Ending
-from ._format import HOLE, ReplyFormat, check_ending, is_success, openai_error, set_template
+from ._format import HOLE, check_ending, is_success, set_template
+from ._openai import OpenAIFormat, custom_input
 
 DIALECT = "openai-chat"
-OPAQUE_FIELDS = ("reasoning_details", "reasoning_opaque", "thinking_blocks", "extra_content")
-"""Where Chat servers put a message's signatures."""
 
-_FIELDS = {"reasoning": "reasoning_content", "refusal": "refusal"}
+_FIELDS = {
+    PartKind.TEXT: "content",
+    PartKind.COMMENTARY: "content",
+    PartKind.REASONING: "reasoning_content",
+    PartKind.REFUSAL: "refusal",
+}
 _WORDS = {
     FinishReason.STOP: "stop",
     FinishReason.TOOL_CALLS: "tool_calls",
@@ -35,17 +38,22 @@ _WORDS = {
 }
 
 
-class ChatFormat(ReplyFormat):
+class ChatFormat(OpenAIFormat):
     id_prefix = "chatcmpl-"
     overlapping_calls = True
     several_choices = True
 
-    def __init__(self, created: int) -> None:
-        self._envelope: dict[str, Any] = {"object": "chat.completion.chunk", "created": created}
-        self._calls: dict[int, dict[Span, int]] = {}
-
     def begin(self, start: ReplyStart) -> bytes:
-        self._envelope = {"id": start.id, **self._envelope, "model": start.model or ""}
+        self._envelope = {
+            "id": start.id,
+            "object": "chat.completion.chunk",
+            "created": self.settings.created,
+            "model": start.model or "",
+        }
+        self._calls: dict[int, dict[Span, int]] = {}
+        """For each choice, the index of each call."""
+        self._opaque: dict[Span | int, dict[str, Any]] = {}
+        """The fields that hold the signatures of a call, or of a choice's message."""
         return b""
 
     def begin_reply(self, choice: int) -> bytes:
@@ -53,68 +61,114 @@ class ChatFormat(ReplyFormat):
         return frame(self._chunk(choice, {"role": "assistant"}))
 
     def open(self, span: Span) -> bytes:
-        if span.kind != CALL:
-            set_template(span, self._chunk(span.choice, {_FIELDS.get(span.kind, "content"): HOLE}))
+        if span.kind is not PartKind.TOOL_CALL:
+            set_template(span, self._chunk(span.choice, {_FIELDS[span.kind]: HOLE}))
             return b""
         calls = self._calls[span.choice]
         calls[span] = len(calls)
-        set_template(span, self._call_chunk(span, function={"arguments": HOLE}))
-        function = {"name": span.name, "arguments": ""}
-        return frame(self._call_chunk(span, id=span.call_id, type="function", function=function))
+        if not self.is_custom(span):
+            set_template(span, self._fragment(span, self._input(span, HOLE)))
+        return frame(self._fragment(span, self._call(span, "")))
+
+    def delta(self, span: Span, text: str) -> bytes:
+        return b""  # Only a custom call has no template. Its input is unwrapped when it is whole.
 
     def close(self, span: Span) -> bytes:
-        if span.kind != CALL:
+        if not self.is_custom(span):
             return b""
-        fields = span.own_data(DIALECT) or {}
-        if fields.keys() == {"extra_content"}:
-            span.carried = True
-        elif token := part_token(span):
-            fields = {"extra_content": {"streamfold": token}}
-        else:
-            return b""
-        # Python's helper fails on a fragment with no function.
-        return frame(self._call_chunk(span, function={"arguments": ""}, **fields))
+        return frame(self._fragment(span, self._input(span, custom_input(span))))
 
     def end_reply(self, ending: Ending) -> bytes:
-        delta: dict[str, Any] = {}
-        for span in ending.spans:
-            item = (span.own_data(DIALECT) or {}).get("item", {})
-            own = {name: item[name] for name in OPAQUE_FIELDS if name in item}
-            if not _only_restates(own.get("reasoning_details", []), ending):
-                del own["reasoning_details"]  # The token has them.
-            delta |= own
-            if own and own == item and span.part == ReasoningPart(""):
-                span.carried = True
-        token = reply_token(ending.spans, quote_reasoning=True)
-        if token and (delta or ending.dialect == DIALECT):
-            # A Chat server's own details stay as that server wants them back.
-            extra = delta.get("extra_content")
-            delta["extra_content"] = {**(extra if type(extra) is dict else {}), "streamfold": token}
-        elif token:
+        calls = [span for span in self._calls[ending.choice] if span.part is not None]
+        for call in calls:
+            fields = call.own_data(DIALECT) or {}
+            if fields.keys() == {"extra_content"}:
+                self.note_carried(call)
+                self._opaque[call] = fields
+            elif token := self.part_token(call):
+                self._opaque[call] = _with_token({}, token)
+        fields = _own_fields(ending)
+        if token := self.reply_token(ending, quote_reasoning=True):
             detail = {"type": "reasoning.encrypted", "data": token, "format": "unknown", "index": 0}
-            delta["reasoning_details"] = [detail]
-        return frame(self._chunk(ending.choice, delta)) if delta else b""
+            # A Chat server's own details stay as that server wants them back.
+            is_own = fields or ending.dialect == DIALECT
+            fields = _with_token(fields, token) if is_own else {"reasoning_details": [detail]}
+            # Frameworks drop what they don't know of a message, but some keep a call's.
+            for call in calls[:1]:
+                self._opaque[call] = _with_token(self._opaque.get(call, {}), token)
+        self._opaque[ending.choice] = fields
+        # Python's helper fails on a fragment with no function.
+        chunks = [
+            self._fragment(call, self._input(call, "") | self._opaque[call])
+            for call in calls
+            if call in self._opaque
+        ]
+        return b"".join(map(frame, chunks + [self._chunk(ending.choice, fields)] * bool(fields)))
 
     def end(self, endings: Sequence[Ending]) -> bytes:
         chunks = [self._chunk(ending.choice, {}, **_finish(ending)) for ending in endings]
-        # A chunk with no choice would break a client that did not ask for usage.
-        if endings[-1].usage is not None:
-            chunks[-1]["usage"] = _usage(endings[-1].usage)
+        # A chunk with no choice would break a client that did not ask for it.
+        if self.settings.context.include_usage:
+            usage = _usage(endings[0].usage or Usage())
+            chunks.append({**self._envelope, "choices": [], "usage": usage})
+        elif endings[0].usage is not None:
+            chunks[-1]["usage"] = _usage(endings[0].usage)
         return b"".join([*map(frame, chunks), SSE_DONE])
+
+    def whole(self, endings: Sequence[Ending]) -> dict[str, Any]:
+        choices = [
+            {"index": each.choice, "message": self._message(each), "logprobs": None} | _finish(each)
+            for each in endings
+        ]
+        usage = present(usage=endings[0].usage and _usage(endings[0].usage))
+        return {**self._envelope, "object": "chat.completion", "choices": choices, **usage}
 
     def fail(self, fault: Fault) -> bytes:
         return frame(self.error_body(fault))
 
-    def error_body(self, fault: Fault) -> object:
-        return {"error": openai_error(fault)}
+    def _message(self, ending: Ending) -> dict[str, Any]:
+        message: dict[str, Any] = {"role": "assistant", "content": None, "refusal": None}
+        for field in ("content", "reasoning_content", "refusal"):
+            if text := "".join(s.text for s in ending.spans if _FIELDS.get(s.kind) == field):
+                message[field] = text
+        calls = [
+            self._call(call, custom_input(call) if self.is_custom(call) else call.text)
+            | self._opaque.get(call, {})
+            for call in self._calls[ending.choice]
+        ]
+        return message | present(tool_calls=calls or None) | self._opaque[ending.choice]
+
+    def _call(self, span: Span, text: str) -> dict[str, Any]:
+        [(kind, fields)] = self._input(span, text).items()
+        return {"id": span.call_id, "type": kind, kind: {"name": self.declared_name(span)} | fields}
+
+    def _input(self, span: Span, text: str) -> dict[str, Any]:
+        if self.is_custom(span):
+            return {"custom": {"input": text}}
+        return {"function": {"arguments": text}}
 
     def _chunk(self, index: int, delta: dict[str, Any], **finish: str) -> dict[str, Any]:
         choice = {"index": index, "delta": delta, "finish_reason": None, **finish}
         return {**self._envelope, "choices": [choice]}
 
-    def _call_chunk(self, span: Span, **fields: object) -> dict[str, Any]:
+    def _fragment(self, span: Span, fields: dict[str, Any]) -> dict[str, Any]:
         call = {"index": self._calls[span.choice][span], **fields}
         return self._chunk(span.choice, {"tool_calls": [call]})
+
+
+def _with_token(fields: dict[str, Any], token: str) -> dict[str, Any]:
+    extra = fields.get("extra_content")
+    others = extra if isinstance(extra, dict) else {}
+    return {**fields, "extra_content": {**others, "streamfold": token}}
+
+
+def _own_fields(ending: Ending) -> dict[str, Any]:
+    """The signatures that a Chat server put on its message."""
+    items = [(span.own_data(DIALECT) or {}).get("item", {}) for span in ending.spans]
+    fields = {name: item[name] for item in items for name in CHAT_SIGNED_KEYS if name in item}
+    if "reasoning_details" in fields and not _only_restates(fields["reasoning_details"], ending):
+        del fields["reasoning_details"]  # The token has them.
+    return fields
 
 
 def _only_restates(details: Any, ending: Ending) -> bool:
@@ -122,7 +176,7 @@ def _only_restates(details: Any, ending: Ending) -> bool:
     if not isinstance(details, list) or not all(isinstance(each, dict) for each in details):
         return False
     copy = "".join(str(each.get("text") or each.get("summary") or "") for each in details)
-    streamed = "".join(s.part.text for s in ending.spans if isinstance(s.part, ReasoningPart))
+    streamed = "".join(span.text for span in ending.spans if span.kind is PartKind.REASONING)
     return not copy or "".join(copy.split()) == "".join(streamed.split())
 
 
@@ -144,10 +198,12 @@ def _usage(usage: Usage) -> dict[str, Any]:
     cache = present(
         cached_tokens=usage.cache_read_tokens, cache_write_tokens=usage.cache_write_tokens
     )
+    # The SDKs' types require these three, so an unknown one is 0.
+    counts = usage.input_tokens or 0, usage.output_tokens or 0
     return present(
-        prompt_tokens=usage.input_tokens,
-        completion_tokens=usage.output_tokens,
-        total_tokens=usage.total_tokens,
+        prompt_tokens=counts[0],
+        completion_tokens=counts[1],
+        total_tokens=usage.total_tokens or sum(counts),
         prompt_tokens_details=cache or None,
         completion_tokens_details=present(reasoning_tokens=usage.reasoning_tokens) or None,
     )

@@ -1,32 +1,26 @@
-"""OpenAI's Responses API, in the shape that the Open Responses specification also takes.
-
-The format repeats each part when it ends, and every item in its last event. So this is the one
-format that holds the reply's text.
-"""
+"""OpenAI's Responses API, in the shape that the Open Responses specification also takes."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, assert_never
 
 from ..._events import ReplyStart
 from ..._json.fields import present
-from ..._json.text import TextBuffer
-from ..._reply import FinishReason, OtherContent, Usage
+from ..._reply import FinishReason, PartKind, ReasoningPart, Usage
 from .._faults import Fault
 from .._frames import SSE_DONE, encode_json, frame
-from .._span import CALL, Span
-from .._tokens import part_token, reply_token
+from .._span import Span
 from .._values import Ending
-from ._format import HOLE, ReplyFormat, has_cut_call, is_success, openai_error
+from ._format import HOLE, has_cut_call, is_success
+from ._openai import OpenAIFormat, custom_input
 
 DIALECT = "openai-responses"
 
-# The specification requires these. They echo the request, which a writer never sees.
-_ECHOES: dict[str, Any] = {
-    "completed_at": None,
-    "previous_response_id": None,
-    "instructions": None,
+# The specification requires all these. Most echo the request, which a writer never sees.
+_NULL_FIELDS = """completed_at error incomplete_details instructions max_output_tokens
+    max_tool_calls previous_response_id prompt_cache_key reasoning safety_identifier usage"""
+_DEFAULTS: dict[str, Any] = dict.fromkeys(_NULL_FIELDS.split()) | {
     "tools": [],
     "tool_choice": "auto",
     "truncation": "disabled",
@@ -37,15 +31,10 @@ _ECHOES: dict[str, Any] = {
     "frequency_penalty": 0,
     "top_logprobs": 0,
     "temperature": 1,
-    "reasoning": None,
-    "max_output_tokens": None,
-    "max_tool_calls": None,
     "store": False,
     "background": False,
     "service_tier": "default",
     "metadata": {},
-    "safety_identifier": None,
-    "prompt_cache_key": None,
 }
 _STOPPED_SHORT = {
     FinishReason.LENGTH: "max_output_tokens",
@@ -53,37 +42,35 @@ _STOPPED_SHORT = {
     FinishReason.CONTENT_FILTER: "content_filter",
     FinishReason.REFUSAL: "content_filter",
 }
+# For a call's item: what its id begins with, its type, and the field that holds its text.
+_FUNCTION_CALL = "fc", "function_call", "arguments"
+_CUSTOM_CALL = "ctc", "custom_tool_call", "input"
 _WRITTEN = ("id", "type", "status", "role", "call_id", "name", "arguments", "after")
 # For a kind of span: what its events are called, and the field that holds its text.
 _TEXTS = {
-    "text": ("output_text", "text"),
-    "commentary": ("output_text", "text"),
-    "refusal": ("refusal", "refusal"),
-    "reasoning": ("reasoning_summary_text", "text"),
-    CALL: ("function_call_arguments", "arguments"),
+    PartKind.TEXT: ("output_text", "text"),
+    PartKind.COMMENTARY: ("output_text", "text"),
+    PartKind.REFUSAL: ("refusal", "refusal"),
+    PartKind.REASONING: ("reasoning_summary_text", "text"),
+    PartKind.TOOL_CALL: ("function_call_arguments", "arguments"),
 }
 
 
-class ResponsesFormat(ReplyFormat):
+class ResponsesFormat(OpenAIFormat):
     id_prefix = "resp_"
     native_content = DIALECT
 
-    def __init__(self, created: int) -> None:
-        self._envelope: dict[str, Any] = {"object": "response", "created_at": created}
-        self._sequence = 0
+    def begin(self, start: ReplyStart) -> bytes:
+        self._start = start
+        self._sequence = -1
         self._output: list[dict[str, Any]] = []
         self._items: dict[Span, dict[str, Any]] = {}
         self._parts: dict[Span, dict[str, Any]] = {}
-        self._open_kind: str | None = None
-        """The kind of span that can still join the last item, which is open until then."""
-        self._own_id: str | None = None
-        self._ids: set[str] = set()
+        self._open_item: tuple[PartKind, str | None] | None = None
+        """While the last item is open, the kind and the `item_id` of a span that can join it."""
+        self._own_ids: set[str] = set()
         self._place: dict[str, Any] = {}
-        self._text = TextBuffer()
-        self._head = b""
-
-    def begin(self, start: ReplyStart) -> bytes:
-        self._envelope = {"id": start.id, **self._envelope, "model": start.model or ""}
+        """The ids and indexes that each event of the open span has."""
         response = self._response("in_progress")
         return self._event("created", response=response) + self._event(
             "in_progress", response=response
@@ -91,173 +78,186 @@ class ResponsesFormat(ReplyFormat):
 
     def open(self, span: Span) -> bytes:
         data = b""
-        kind = "text" if span.kind == "refusal" else span.kind
+        kind = PartKind.TEXT if span.kind is PartKind.REFUSAL else span.kind
         own_id = span.item_id or (span.own_data(DIALECT) or {}).get("item", {}).get("id")
-        if kind != self._open_kind or kind == CALL or own_id != self._own_id:
-            item = _new_item(span)
+        if self._open_item != (kind, own_id):
+            item = self._new_item(span)
             # OpenAI takes its items back only under their own ids. The SDKs refuse one twice.
-            if own_id and own_id not in self._ids:
-                self._ids.add(own_id)
+            if own_id and own_id not in self._own_ids and not self.is_custom(span):
+                self._own_ids.add(own_id)
                 item["id"] = own_id
-            self._own_id = own_id
-            data = self._end_item() + self._add_item(item, kind)
+            data = self._end_item() + self._add_item(item, kind, own_id)
         item = self._items[span] = self._output[-1]
-        if isinstance(span.part, OtherContent):
+        if kind is PartKind.OTHER:
             return data
         self._place = {"item_id": item["id"], "output_index": len(self._output) - 1}
-        if kind != CALL:
-            holder = "summary" if kind == "reasoning" else "content"
+        if kind is not PartKind.TOOL_CALL:
+            holder = "summary" if kind is PartKind.REASONING else "content"
             self._place[f"{holder}_index"] = len(item[holder])
+            # Reasoning that is only encrypted has no part.
+            if span.part != ReasoningPart(""):
+                part = self._parts[span] = _part(span, "")
+                item[holder].append(part)
+                data += self._part_event(span, "added")
         name = f"response.{_TEXTS[span.kind][0]}.delta"
         payload = {"type": name, **self._place, **_logprobs(span), "delta": HOLE}
-        self._head = frame(payload, name).rpartition(encode_json(HOLE))[0]
+        head = frame(payload, name).rpartition(encode_json(HOLE))[0]
+        # A custom call's input is unwrapped when it is whole, so its deltas are not sent.
+        self._delta_head = b"" if self.is_custom(span) else head
         return data
 
     def delta(self, span: Span, text: str) -> bytes:
-        # The part is announced with its first text, since reasoning that has none has no part.
-        added = b""
-        if self._text.size() == 0 and span.kind != CALL:
-            added = self._part_event(span, "added", _part(span, ""))
-        self._text.append(text)
-        self._sequence += 1
-        number = self._sequence - 1
-        return b'%b%b%b,"sequence_number":%d}\n\n' % (added, self._head, encode_json(text), number)
+        if not self._delta_head:
+            return b""
+        self._sequence = number = self._sequence + 1
+        return b'%b%b,"sequence_number":%d}\n\n' % (self._delta_head, encode_json(text), number)
 
     def close(self, span: Span) -> bytes:
-        item, text, data = self._output[-1], self._text.take(), b""
-        if isinstance(span.part, OtherContent):
-            span.carried = True
+        if span.kind is PartKind.OTHER:
+            self.note_carried(span)
             return self._end_item(None)
-        subject, field = _TEXTS[span.kind]
-        if span.kind == CALL:
-            item["arguments"] = text
-            _restore(span, item)
-            if span.part is None:
-                return self._end_item("incomplete")
-            done = self._event(f"{subject}.done", **self._place, name=span.name, arguments=text)
-            return done + self._end_item()
-        if text:
-            part = self._parts[span] = _part(span, text)
-            item["summary" if span.kind == "reasoning" else "content"].append(part)
-            data = self._event(f"{subject}.done", **self._place, **_logprobs(span), **{field: text})
-            data += self._part_event(span, "done", part)
-        is_last = _restore(span, item)
-        if span.kind == "reasoning" and span.own_data(DIALECT) is None:
-            item |= present(encrypted_content=part_token(span) or None)
+        if span.kind is PartKind.TOOL_CALL:
+            return self._close_call(span)
+        data = b""
+        if span in self._parts:
+            subject, field = _TEXTS[span.kind]
+            text = span.text[span.start :]
+            self._parts[span] |= _part(span, text)
+            fields = {**self._place, **_logprobs(span), field: text}
+            data = self._event(f"{subject}.done", **fields) + self._part_event(span, "done")
+        is_last = self._restore(span)
+        if span.kind is PartKind.REASONING and span.own_data(DIALECT) is None:
+            self._items[span] |= present(encrypted_content=self.part_token(span) or None)
             is_last = True
         return data + self._end_item() if is_last else data
 
     def correct(self, span: Span, text: str) -> bool:
         # OpenAI revises a summary in its last copy, but many clients show an answer by its deltas.
-        if span.kind != "reasoning":
+        if span.kind is not PartKind.REASONING or span not in self._parts:
             return False
-        if span in self._parts:
-            self._parts[span]["text"] = text
-            return True
-        if not span.is_open or self._text.size() == 0:
-            return False
-        self._text.take()
-        self._text.append(text)
+        self._parts[span]["text"] = text
         return True
 
     def end_reply(self, ending: Ending) -> bytes:
-        for span, item in self._items.items():
-            _restore(span, item)
+        for span in self._items:
+            self._restore(span)
         if not is_success(ending):
             return self._end_item("incomplete")
         data = self._end_item()
-        if ending.dialect != DIALECT and (token := reply_token(ending.spans)):
+        if ending.dialect != DIALECT and (token := self.reply_token(ending)):
             id = f"rs_{ending.id}"
             item = {"id": id, "type": "reasoning", "summary": [], "encrypted_content": token}
-            data += self._add_item(item, "reasoning") + self._end_item()
+            data += self._add_item(item, PartKind.REASONING, None) + self._end_item()
         return data
 
     def end(self, endings: Sequence[Ending]) -> bytes:
+        ending, response = endings[0], self.whole(endings)
+        # An event may give a reason that the SDKs' type for a whole body lacks.
+        if ending.reason is FinishReason.UNFINISHED and has_cut_call(ending):
+            response["incomplete_details"]["reason"] = "incomplete_tool_call"
+        elif not is_success(ending) and ending.reason not in _STOPPED_SHORT:
+            response["incomplete_details"]["reason"] = ending.word or ending.reason.value
+        return self._event(response["status"], response=response) + SSE_DONE
+
+    def whole(self, endings: Sequence[Ending]) -> dict[str, Any]:
         ending = endings[0]
-        status, details = "completed", None
-        if not is_success(ending):
-            status, details = "incomplete", {"reason": _why_incomplete(ending)}
-        response = self._response(status, incomplete_details=details, usage=_usage(ending.usage))
-        return self._event(status, response=response) + SSE_DONE
+        details = None if is_success(ending) else {"reason": _STOPPED_SHORT.get(ending.reason)}
+        status = "incomplete" if details else "completed"
+        return self._response(status, incomplete_details=details, usage=_usage(ending.usage))
 
     def fail(self, fault: Fault) -> bytes:
-        error = openai_error(fault)
+        error = self.error_body(fault)["error"]
+        self._sequence += 1
         # The event is declared flat and sent nested, and clients read one or the other.
         payload = {**error, "type": "error", "error": error, "sequence_number": self._sequence}
-        self._sequence += 1
-        code = "rate_limit_exceeded" if fault.status == 429 else "server_error"
-        if self._open_kind is not None and "status" in self._output[-1]:
+        # Codex skips that event, and decides by this code whether to compact, wait or give up.
+        code = "invalid_prompt" if fault.status < 500 else "server_error"
+        code = code if fault.provider_kind in ("other", "auth") else error["code"]
+        if self._open_item is not None and "status" in self._output[-1]:
             self._output[-1]["status"] = "incomplete"
         response = self._response("failed", error={"code": code, "message": fault.message})
         return frame(payload, "error") + self._event("failed", response=response) + SSE_DONE
 
-    def error_body(self, fault: Fault) -> object:
-        return {"error": openai_error(fault)}
+    def _new_item(self, span: Span) -> dict[str, Any]:
+        match span.kind:
+            case PartKind.TEXT | PartKind.COMMENTARY | PartKind.REFUSAL:
+                prefix, kind = "msg", "message"
+                phase = "commentary" if span.kind is PartKind.COMMENTARY else None
+                fields = present(role="assistant", content=[], phase=phase)
+            case PartKind.TOOL_CALL:
+                tool = self.settings.context.tools.get(span.name)
+                prefix, kind, field = _CUSTOM_CALL if self.is_custom(span) else _FUNCTION_CALL
+                fields = {"call_id": span.call_id, "name": self.declared_name(span), field: ""}
+                fields |= present(namespace=tool and tool.namespace)
+            case PartKind.REASONING:
+                return {"id": f"rs_{span.id}", "type": "reasoning", "summary": []}
+            case PartKind.OTHER:
+                return dict(span.content.native)
+            case _:
+                assert_never(span.kind)
+        return {"id": f"{prefix}_{span.id}", "type": kind, "status": "in_progress", **fields}
+
+    def _close_call(self, span: Span) -> bytes:
+        item, place, is_custom = self._items[span], self._place, self.is_custom(span)
+        item |= {"input": custom_input(span)} if is_custom else {"arguments": span.text}
+        self._restore(span)
+        if span.part is None and is_custom:
+            self._open_item = None  # Codex runs an item that is done, and cut text looks whole.
+            item["status"] = "incomplete"
+        if span.part is None:
+            return self._end_item("incomplete")
+        if is_custom:
+            data = self._event("custom_tool_call_input.delta", **place, delta=item["input"])
+            data += self._event("custom_tool_call_input.done", **place, input=item["input"])
+        else:
+            fields = {"name": item["name"], "arguments": span.text}
+            data = self._event("function_call_arguments.done", **place, **fields)
+        return data + self._end_item()
+
+    def _restore(self, span: Span) -> bool:
+        """Give OpenAI's own item the fields that come with its last part. Is this that part?"""
+        own = span.own_data(DIALECT)
+        if own is None:
+            return False
+        self.note_carried(span)
+        fields = own if span.kind is PartKind.TOOL_CALL else own.get("item")
+        if fields is not None:
+            self._items[span] |= {k: v for k, v in fields.items() if v and k not in _WRITTEN}
+        return fields is not None
 
     def _response(self, status: str, **fields: object) -> dict[str, Any]:
-        unset = {"error": None, "incomplete_details": None, "usage": None}
-        state = {"status": status, "output": self._output, **unset, **fields}
-        return {**self._envelope, **state, **_ECHOES}
+        names = {"id": self._start.id, "object": "response", "model": self._start.model or ""}
+        state = {"created_at": self.settings.created, "status": status, "output": self._output}
+        return names | state | _DEFAULTS | fields
 
     def _event(self, action: str, /, **fields: object) -> bytes:
         name = f"response.{action}"
         self._sequence += 1
-        return frame({"type": name, **fields, "sequence_number": self._sequence - 1}, name)
+        return frame({"type": name, **fields, "sequence_number": self._sequence}, name)
 
-    def _part_event(self, span: Span, action: str, part: dict[str, Any]) -> bytes:
-        subject = "reasoning_summary_part" if span.kind == "reasoning" else "content_part"
-        return self._event(f"{subject}.{action}", **self._place, part=part)
+    def _part_event(self, span: Span, action: str) -> bytes:
+        subject = "reasoning_summary_part" if span.kind is PartKind.REASONING else "content_part"
+        return self._event(f"{subject}.{action}", **self._place, part=self._parts[span])
 
-    def _add_item(self, item: dict[str, Any], kind: str) -> bytes:
+    def _add_item(self, item: dict[str, Any], kind: PartKind, own_id: str | None) -> bytes:
         self._output.append(item)
-        self._open_kind = kind
+        self._open_item = kind, own_id
         return self._event("output_item.added", output_index=len(self._output) - 1, item=item)
 
     def _end_item(self, status: str | None = "completed") -> bytes:
-        if self._open_kind is None:
+        if self._open_item is None:
             return b""
-        self._open_kind = None
+        self._open_item = None
         item = self._output[-1]
         if status and item.get("status") == "in_progress":
             item["status"] = status
         return self._event("output_item.done", output_index=len(self._output) - 1, item=item)
 
 
-def _why_incomplete(ending: Ending) -> str:
-    if ending.reason is FinishReason.UNFINISHED and has_cut_call(ending):
-        return "incomplete_tool_call"
-    return _STOPPED_SHORT.get(ending.reason) or ending.word or ending.reason.value
-
-
-def _new_item(span: Span) -> dict[str, Any]:
-    if isinstance(span.part, OtherContent):
-        return dict(span.part.native)
-    if span.kind == "reasoning":
-        return {"id": f"rs_{span.id}", "type": "reasoning", "summary": []}
-    if span.kind == CALL:
-        call = {"call_id": span.call_id, "name": span.name, "arguments": ""}
-        return {"id": f"fc_{span.id}", "type": "function_call", "status": "in_progress", **call}
-    message = {"role": "assistant", "content": []}
-    phase = {"phase": "commentary"} if span.kind == "commentary" else {}
-    return {"id": f"msg_{span.id}", "type": "message", "status": "in_progress", **message, **phase}
-
-
-def _restore(span: Span, item: dict[str, Any]) -> bool:
-    """Give an item of OpenAI's own the fields that come with its last part, if this is that."""
-    own = span.own_data(DIALECT)
-    if own is None:
-        return False
-    span.carried = True
-    fields = own if span.kind == CALL else own.get("item")
-    if fields is not None:
-        item |= {key: value for key, value in fields.items() if value and key not in _WRITTEN}
-    return fields is not None
-
-
 def _part(span: Span, text: str) -> dict[str, Any]:
-    if span.kind == "reasoning":
+    if span.kind is PartKind.REASONING:
         return {"type": "summary_text", "text": text}
-    if span.kind == "refusal":
+    if span.kind is PartKind.REFUSAL:
         return {"type": "refusal", "refusal": text}
     annotations = (span.own_data(DIALECT) or {}).get("annotations") or []
     return {"type": "output_text", "text": text, "annotations": annotations, "logprobs": []}
@@ -270,13 +270,14 @@ def _logprobs(span: Span) -> dict[str, list[object]]:
 def _usage(usage: Usage | None) -> dict[str, Any] | None:
     if usage is None:
         return None
-    # Codex drops the whole event if a count is missing.
+    # The SDKs' types require every count, and Codex drops the whole event if one is missing.
     counts = usage.input_tokens or 0, usage.output_tokens or 0
     return {
         "input_tokens": counts[0],
-        "input_tokens_details": present(
-            cached_tokens=usage.cache_read_tokens or 0, cache_write_tokens=usage.cache_write_tokens
-        ),
+        "input_tokens_details": {
+            "cached_tokens": usage.cache_read_tokens or 0,
+            "cache_write_tokens": usage.cache_write_tokens or 0,
+        },
         "output_tokens": counts[1],
         "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
         "total_tokens": usage.total_tokens or sum(counts),

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import attrs
 
 from ..._errors import MisuseError
+from ..._json.scan import is_json
 from ..._reply import Part, ToolCall
 from ...prompt import MediaPart
 from .._faults import HistoryError
 from ..formats._ag_ui import original_id
-from ..formats._format import is_json
 from ._node import Node
 from ._screen import is_public_link
 from ._turn import Turn

@@ -6,9 +6,16 @@ import base64
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from ..._reply import OtherContent, ReasoningPart, RefusalPart, TextPart, ToolCall, VendorData
+from ..._reply import (
+    CHAT_SIGNED_KEYS,
+    OtherContent,
+    ReasoningPart,
+    RefusalPart,
+    TextPart,
+    ToolCall,
+    VendorData,
+)
 from ..formats._ag_ui import SPAN_ID
-from ..formats._openai_chat import OPAQUE_FIELDS
 from ._conversation import ADJACENT, Content, Conversation, text_content
 from ._node import Node
 from ._screen import is_models_own
@@ -68,7 +75,7 @@ def read_chat(message: Node, conversation: Conversation) -> None:
 
 
 def _chat_assistant(message: Node, turn: Turn) -> None:
-    item = {name: message[name].plain() for name in OPAQUE_FIELDS if message[name]}
+    item = {name: message[name].plain() for name in CHAT_SIGNED_KEYS if message[name]}
     turn.take_token(message.dig("extra_content", "streamfold"))
     for detail in message["reasoning_details"].each_if_any():
         if turn.take_token(detail.dig("data")):
