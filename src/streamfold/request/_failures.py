@@ -65,7 +65,7 @@ def http_error(
         error = provider_error(_read_report(status, text), status=status, code=code)
         verdict = headers.get("x-should-retry")
         if verdict in ("true", "false"):
-            error.retryable = verdict == "true"
+            error.retryable = verdict == "true" and error.kind != "quota"
         if (seconds := find_retry_after(headers, now)) is not None:
             error.retry_after = seconds
 
