@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+from contextlib import suppress
 from typing import Any, Self
 
 import aiohttp
@@ -11,6 +12,8 @@ from yarl import URL
 from streamfold import MisuseError
 
 from ..transport import AsyncResponse, Attempt
+
+_WATCH_SECONDS = 0.25
 
 
 class AiohttpTransport:
@@ -24,7 +27,7 @@ class AiohttpTransport:
         attempt.hide("", self._session.headers.items())
         try:
             response = await self._session.post(
-                URL(attempt.url, encoded=True),  # As it was signed.
+                URL(attempt.url, encoded=attempt.url.isascii()),  # As it was signed.
                 headers=attempt.headers,
                 data=io.BytesIO(attempt.body),  # aiohttp warns of large `bytes`.
                 # Its default would end any request after five minutes, however well it goes.
@@ -49,48 +52,50 @@ class AiohttpTransport:
 
 
 class _Body:
+    """Works round two habits of aiohttp's reader, either of which would spoil a reply."""
+
     def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response
         self._content: Any = response.content
-        self._protocol = None if response.connection is None else response.connection.protocol
-        self._lost = None if self._protocol is None else self._protocol.closed
-        if self._lost is None:
-            self._pass_on_bad_framing()
-        else:
-            self._lost.remove_done_callback(_take_outcome)  # A kept connection has it already.
-            self._lost.add_done_callback(_take_outcome)
-            self._lost.add_done_callback(self._pass_on_bad_framing)
+        self._is_waiting = False
+        self._watch(was_stuck=False)
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> bytes:
+        self._is_waiting = True
         try:
             chunk: bytes = await self._content.readany()
         except AiohttpTransport.failures as failure:
-            # aiohttp puts a failure ahead of the bytes that came before it.
-            self._content.set_exception(None)
-            chunk = self._content.read_nowait()
-            self._content.set_exception(failure)
-            if not chunk:
+            if not (chunk := self._read_before(failure)):
                 raise
+        finally:
+            self._is_waiting = False
         if not chunk:
             raise StopAsyncIteration
         return chunk
 
     async def aclose(self) -> None:
-        if self._lost is not None:
-            self._lost.remove_done_callback(self._pass_on_bad_framing)
+        self._timer.cancel()
         self._response.close()  # At the body's end, the connection went back to the pool.
 
-    def _pass_on_bad_framing(self, _: object = None) -> None:
-        """At a bad chunk size, aiohttp hangs up but leaves the body's reader waiting."""
-        failure = None if self._protocol is None else self._protocol.exception()
-        if isinstance(failure, HttpProcessingError) and not self._content.is_eof():
+    def _read_before(self, failure: Exception) -> bytes:
+        """aiohttp raises a failure ahead of the bytes that came before it."""
+        chunk = b""
+        # `set_exception` is not documented. Without it, only these last bytes are lost.
+        with suppress(Exception):
+            self._content.set_exception(None)
+            chunk = self._content.read_nowait()
             self._content.set_exception(failure)
+        return chunk
 
-
-def _take_outcome(lost: asyncio.Future[None]) -> None:
-    """Otherwise asyncio would log a reset connection as an exception that nobody saw."""
-    if not lost.cancelled():
-        lost.exception()
+    def _watch(self, was_stuck: bool) -> None:
+        """At a bad chunk size, aiohttp hangs up, but leaves the body's reader waiting."""
+        connection = self._response.connection
+        is_stuck = self._is_waiting and connection is not None and connection.closed
+        if is_stuck and was_stuck:  # A proper ending reaches the reader within one period.
+            self._response.close()
+        else:
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(_WATCH_SECONDS, self._watch, is_stuck)
