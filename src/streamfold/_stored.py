@@ -38,7 +38,7 @@ from ._reply import (
     Usage,
     VendorData,
 )
-from .prompt import MediaPart, Message, dump_json
+from .prompt import MediaPart, Message, json_text
 
 VERSION: Final = 1
 
@@ -187,7 +187,7 @@ def _write_message(message: Any) -> dict[str, Any]:
         if message.get("role") != "tool":
             raise
         # A result of the app's own classes is stored as the text that the model gets.
-        fields = _write_data({**message, "content": dump_json(message.get("content"), "a result")})
+        fields = _write_data({**message, "content": json_text(message.get("content"), "a result")})
     return {"type": "message", "fields": fields}
 
 

@@ -502,7 +502,7 @@ def test_grok_gets_only_the_efforts_that_it_has_and_no_stop():
     assert [body.get("reasoning_effort") for body in bodies] == ["none", "low", None]
     assert body_of(at("api.x.ai", "grok-4.20-non-reasoning"), options={"stop": "x"})["stop"]
     for name in ["grok-4.7", "grok-4-1-fast-non-reasoning"]:
-        with pytest.raises(MisuseError, match="takes no stop in openai-chat"):
+        with pytest.raises(MisuseError, match="takes no stop"):
             body_of(at("api.x.ai", name), options={"stop": "x"})
 
 
@@ -562,4 +562,4 @@ def test_chat_gets_a_text_file_as_text():
     """PAI models/openai, which does the same: Chat's files are PDFs."""
     table = {"type": "document", "data": b"\xef\xbb\xbfa,b\r\n", "name": "rows.csv"}
     [message] = body_of("openai-chat", [{"role": "user", "content": [table]}])["messages"]
-    assert message["content"] == [{"type": "text", "text": "rows.csv:\na,b\r\n"}]
+    assert message["content"] == "rows.csv:\na,b\r\n"

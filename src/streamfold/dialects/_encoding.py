@@ -1,24 +1,38 @@
 """What the dialects' requests have in common."""
 
-import base64
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
 from .._errors import MisuseError
+from .._json.fields import present
 from ..prompt import (
+    MEDIA_KINDS,
     CacheMark,
     Content,
     MediaPart,
     Rules,
     Tool,
     ToolResult,
+    UnsendableError,
     ending_of,
-    essence_of,
     text_of,
 )
 
 JSONObject: TypeAlias = dict[str, Any]
+
+_GOOGLE_RESULTS = ("image/png", "image/jpeg", "image/webp", "application/pdf", "text/plain")
+GOOGLE_RULES: dict[str, Any] = {
+    "settings": ("temperature", "top_p", "seed", "stop"),
+    "strict_tools": True,
+    "tool_names": "[A-Za-z_][A-Za-z0-9_.:-]{0,127}",
+    "media": MEDIA_KINDS,
+    "media_types": ("image", "audio", "video", "text/csv", "text/html", *_GOOGLE_RESULTS),
+    "result_media": _GOOGLE_RESULTS,
+    "user_first": True,
+    "message_names": False,
+}
+"""What Gemini's two formats share."""
 
 _CACHE_VALUES = {
     "cache_control": {"type": "ephemeral"},
@@ -29,16 +43,21 @@ _YOUTUBE = ("https://www.youtube.com/", "https://youtube.com/", "https://youtu.b
 _GOOGLE_FILES = "https://generativelanguage.googleapis.com/"
 
 
-def present(**fields: Any) -> JSONObject:
-    """An object of the fields that have something to say: not `None`, `[]` or `{}`."""
-    return {name: value for name, value in fields.items() if value or value in (0, "")}
-
-
 def path_segment(name: str, safe: str = "") -> str:
     """A model's name as one segment of a URL's path, whatever characters it has."""
     if not name.strip("."):  # Clients resolve "." and "..", even when percent-encoded.
         raise MisuseError(f"{name!r} is not a model's name")
     return quote(name, safe=safe)
+
+
+def vertex_resource(model: str, parent: str, publisher: str) -> str:
+    """The path of a model on Vertex AI, from any of the names that Google's SDK takes."""
+    segments = model.split("/")
+    if segments[0] not in ("projects", "publishers", "endpoints", "models"):
+        *owner, name = model.split("/", 1)
+        segments = ["publishers", *(owner or [publisher]), "models", name]
+    path = "".join(f"/{path_segment(segment, '@')}" for segment in segments)
+    return path if segments[0] == "projects" else parent + path
 
 
 def function_of(tool: Tool, schema_field: str = "parameters") -> JSONObject:
@@ -58,35 +77,42 @@ def blocks_of(
     blocks: list[JSONObject] = []
     for part in content:
         if isinstance(part, CacheMark):
-            mark_last(blocks, rules)
+            mark_last(blocks, rules, part.ttl)
         else:
             blocks.append(text(part) if isinstance(part, str) else media(part))
     return blocks
 
 
-def mark_last(blocks: list[JSONObject], rules: Rules) -> None:
+def mark_last(blocks: list[JSONObject], rules: Rules, ttl: bool | str | None) -> None:
     """End a prefix to cache at the last block. Bedrock's mark is a block of its own."""
     if not blocks or rules.cache_field is None or rules.cache_field in blocks[-1]:
         return
-    mark = {rules.cache_field: _CACHE_VALUES[rules.cache_field]}
+    lifetime = {"ttl": ttl} if isinstance(ttl, str) else {}
+    mark = {rules.cache_field: _CACHE_VALUES[rules.cache_field] | lifetime}
     if rules.cache_field == "cachePoint":
         blocks.append(mark)
     else:
         blocks[-1] = blocks[-1] | mark
 
 
-def is_text(content: Content) -> bool:
-    return all(isinstance(part, str) for part in content)
+def text_or_blocks(
+    content: Content,
+    text: Callable[[str], JSONObject],
+    media: Callable[[MediaPart], JSONObject],
+    rules: Rules,
+) -> str | list[JSONObject]:
+    """A bare string where that says all, as every server takes one."""
+    for part in content:
+        if not isinstance(part, str):
+            return blocks_of(content, text, media, rules)
+    return text_of(content)
 
 
-def is_marked(parts: Iterable[object]) -> bool:
-    return any(isinstance(part, CacheMark) for part in parts)
-
-
-def without_blanks(content: Content) -> Content:
-    """Claude and Bedrock refuse a block of text that is only white space."""
-    kept = tuple(part for part in content if not isinstance(part, str) or not part.isspace())
-    return kept if unmarked(kept) else ()
+def mark_in(parts: Iterable[object]) -> CacheMark | None:
+    for part in parts:
+        if isinstance(part, CacheMark):
+            return part
+    return None
 
 
 def media_in(content: Content) -> list[MediaPart]:
@@ -94,7 +120,7 @@ def media_in(content: Content) -> list[MediaPart]:
 
 
 def unmarked(content: Content) -> Content:
-    return tuple(part for part in content if not isinstance(part, CacheMark))
+    return tuple([part for part in content if not isinstance(part, CacheMark)])
 
 
 def flagged(result: ToolResult) -> Content:
@@ -105,22 +131,12 @@ def flagged(result: ToolResult) -> Content:
     return (f"Error: {text_of(result.content)}", *others)
 
 
-def unsendable(dialect: str, part: MediaPart, advice: str) -> MisuseError:
+def unsendable(part: MediaPart, advice: str) -> UnsendableError:
     source = "data" if part.data else "a url" if part.url else "a file_id"
-    return MisuseError(
-        f"{dialect} can't take this {part.media_type or part.kind} as {source}; {advice}"
+    what = part.media_type or part.kind
+    return UnsendableError(
+        part, f"has a file, and this model takes no {what} as {source}; {advice}"
     )
-
-
-def document_text(dialect: str, part: MediaPart) -> str:
-    try:
-        return base64.b64decode(part.data or "").decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise unsendable(dialect, part, "a document must be a PDF or UTF-8 text") from None
-
-
-def is_text_file(part: MediaPart) -> bool:
-    return essence_of(part.media_type).startswith(("text/", "application/json"))
 
 
 def file_name(part: MediaPart) -> str:
@@ -130,13 +146,13 @@ def file_name(part: MediaPart) -> str:
     return name if name.lower().endswith(ending) or ending == "." else name + ending
 
 
-def google_uri(dialect: str, part: MediaPart) -> str | None:
+def google_uri(part: MediaPart) -> str | None:
     """Where a file that is not inline is. Google knows the type only of its own files."""
     if part.file_id:
         name = path_segment(part.file_id.removeprefix("files/"))
         return part.file_id if "://" in part.file_id else f"{_GOOGLE_FILES}v1beta/files/{name}"
     if part.url and not part.media_type and not part.url.startswith((_GOOGLE_FILES, *_YOUTUBE)):
-        raise unsendable(dialect, part, "give its media_type too")
+        raise unsendable(part, "give its media_type too")
     return part.url
 
 

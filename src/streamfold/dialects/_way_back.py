@@ -17,6 +17,14 @@ from ._encoding import JSONObject
 FOREIGN_SIGNATURE = "skip_thought_signature_validator"
 """What Gemini takes in place of a signature, on a call that it did not make."""
 
+THINKING_BUDGET: dict[str, Any] = {
+    "effort_field": "thinking.budget_tokens",
+    "efforts": (None, 2_048, 8_192, 16_384, 32_768),
+    "reasoning_on": {"thinking.type": "enabled"},
+    "reasoning_off": {"thinking.type": "disabled"},
+}
+"""The rules of a Claude that thinks by budget, which other Messages servers copy."""
+
 BINDING_BETA = "thinking-binding-controls-2026-08-01"
 
 

@@ -1,19 +1,26 @@
 """The input of a request, in no vendor's shape: messages, tools, options and a model's rules."""
 
-from ._checks import Place as Place
-from ._checks import check_json as check_json
-from ._checks import dump_json as dump_json
-from ._checks import encode_json as encode_json
+from ._checks import body_bytes as body_bytes
 from ._checks import expect as expect
 from ._checks import expect_mapping as expect_mapping
 from ._checks import json_text as json_text
+from ._files import OVERRIDE_HINT as OVERRIDE_HINT
+from ._files import UnsendableError as UnsendableError
+from ._files import generated_file as generated_file
+from ._fit import fit_turns as fit_turns
 from ._given import ToolOutput
+from ._media import MEDIA_KINDS as MEDIA_KINDS
+from ._media import MEDIA_TYPES as MEDIA_TYPES
 from ._media import MediaPart
 from ._media import ending_of as ending_of
 from ._media import essence_of as essence_of
+from ._message_types import Message, Messages
 from ._messages import read_given as read_given
-from ._options import Options, Tool, as_options
+from ._options import Options, OptionsDict, OptionsLike, Tool, as_options
 from ._pairing import Pairing as Pairing
+from ._place import Place
+from ._place import Sender as Sender
+from ._place import place_of_option as place_of_option
 from ._prompt import (
     AssistantPart,
     AssistantTurn,
@@ -32,11 +39,6 @@ from ._prompt import (
 from ._results import read_result as read_result
 from ._rules import REASONING_LEVELS as REASONING_LEVELS
 from ._rules import Rules
-from ._turns import Message, Messages
-from ._turns import read_turns as read_turns
-
-Image = MediaPart
-"""The only media that a dialect gets, unless its `Rules` name other kinds."""
 
 # What a user's own dialect needs. The other names above are for the built-in ones.
 __all__ = [
@@ -44,13 +46,15 @@ __all__ = [
     "AssistantTurn",
     "CacheMark",
     "Content",
-    "Image",
     "MediaPart",
     "Message",
     "Messages",
     "Options",
+    "OptionsDict",
+    "OptionsLike",
     "OutputSchema",
     "PastCall",
+    "Place",
     "Prompt",
     "Rules",
     "SystemTurn",

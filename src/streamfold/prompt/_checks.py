@@ -2,32 +2,18 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import contextmanager
-from functools import partial
-from typing import Any, TypeVar
+from collections.abc import Collection, Mapping
+from typing import Any, NoReturn, TypeVar
 
 import msgspec
 
 from .._errors import MisuseError
+from .._plain import to_plain
 
 T = TypeVar("T")
 
 _TTL = re.compile(r"[1-9][0-9]{0,3}[mh]")
-_dumps = partial(json.dumps, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-
-
-class Place(str):
-    """Where a message or an option was given, such as `messages[3]`.
-
-    A subclass stands for what a client posted, and so makes its errors the client's.
-    """
-
-    __slots__ = ()
-
-    def error(self, reason: str, advice: str = "") -> MisuseError:
-        """`reason` follows the place's name. `advice` is for the app, and may name its host."""
-        return MisuseError(f"{self} {reason}{'. ' * bool(advice)}{advice}")
+_UNWRITABLE = (TypeError, ValueError, RecursionError)
 
 
 def expect(value: object, kind: type[T], where: str) -> T:
@@ -61,70 +47,27 @@ def text_field(given: Mapping[str, Any], key: str, where: str) -> str:
 
 
 def json_text(value: object, where: str) -> str:
-    """The JSON text of data, which may hold models, attrs classes, dataclasses and dates."""
-    with _writing(where):
-        try:
-            return _dumps(value, default=_as_plain)
-        except TypeError:
-            return _dumps(_with_plain_keys(value), default=_as_plain)
-
-
-dump_json = json_text
-
-
-def check_json(value: object, where: str) -> None:
-    """Refuse what is not JSON. `encode_json` is faster, but writes NaN as null."""
-    with _writing(where):
-        _dumps(value, default=_as_dict)
-
-
-def encode_json(value: object, where: str) -> bytes:
-    """The bytes of a value that is JSON throughout."""
-    with _writing(where):
-        return msgspec.json.encode(value, enc_hook=_as_builtin)
-
-
-@contextmanager
-def _writing(where: str) -> Iterator[None]:
+    """The JSON text of the caller's data, which may hold models, dataclasses and dates."""
     try:
-        yield
-    except UnicodeEncodeError:
-        raise MisuseError(f"{where} has text with half a surrogate pair") from None
-    except (TypeError, ValueError, RecursionError) as error:
+        return _write_strictly(to_plain(value, keep=(bytes, bytearray, memoryview)))
+    except _UNWRITABLE as error:
         raise MisuseError(f"{where} can't be written as JSON: {error}") from None
 
 
-def _as_dict(value: object) -> dict[Any, Any]:
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise TypeError(f"it holds a {type(value).__name__}")
+def body_bytes(body: object) -> bytes:
+    """The bytes of a request's body. Half a surrogate pair, as from a cut emoji, becomes U+FFFD."""
+    try:
+        return msgspec.json.encode(body, enc_hook=to_plain)
+    except _UNWRITABLE:  # `UnicodeEncodeError` is a `ValueError`.
+        units = json_text(body, "the request").encode("utf-16", "surrogatepass")
+        return units.decode("utf-16", "replace").encode()
 
 
-def _as_builtin(value: object) -> object:
-    """msgspec takes no subclass of a scalar, such as numpy's float or a template's markup."""
-    if isinstance(value, str | int | float):
-        return json.loads(_dumps(value))
-    return _as_dict(value)
+def _refuse_bytes(_: object) -> NoReturn:
+    # As base64 text, a file would cost many tokens and show the model nothing.
+    raise TypeError("it holds bytes; a file goes in a part")
 
 
-def _as_plain(value: object) -> Any:
-    if isinstance(value, bytes | bytearray | memoryview):
-        # As base64 text, a file would cost many tokens and show the model nothing.
-        raise TypeError("it holds bytes; a file goes in a part")
-    return msgspec.to_builtins(value, str_keys=True, enc_hook=_dump_model)
-
-
-def _dump_model(value: Any) -> Any:
-    return value.model_dump(mode="json") if hasattr(value, "model_dump") else _as_dict(value)
-
-
-def _with_plain_keys(value: object) -> object:
-    """`json` asks what to do with an unknown value, but not with an unknown key such as a date."""
-    if isinstance(value, list | tuple):
-        return [_with_plain_keys(member) for member in value]
-    if not isinstance(value, Mapping):
-        return value
-    return {
-        key if isinstance(key, str | int | float | None) else _as_plain(key): _with_plain_keys(item)
-        for key, item in value.items()
-    }
+_write_strictly = json.JSONEncoder(
+    ensure_ascii=False, allow_nan=False, separators=(",", ":"), default=_refuse_bytes
+).encode

@@ -6,6 +6,7 @@ import base64
 import re
 import string
 from typing import ClassVar, Literal, TypeAlias, get_args
+from urllib.parse import unquote, unquote_to_bytes
 
 import attrs
 
@@ -16,10 +17,10 @@ from ._checks import expect
 MediaKind: TypeAlias = Literal["image", "document", "audio", "video"]
 MEDIA_KINDS: tuple[MediaKind, ...] = get_args(MediaKind)
 
-_DATA_URL = re.compile(r"data:([^;,]++)[^,]*;base64,", re.IGNORECASE)
+_DATA_URL = re.compile(r"data:([^;,]*+)([^,]*+),", re.IGNORECASE)
 # The types that a link's ending implies. `mimetypes` reads the system's files, and so differs
 # between machines.
-_ENDINGS = {
+MEDIA_TYPES = {
     "pdf": "application/pdf",
     "txt": "text/plain",
     "md": "text/markdown",
@@ -34,6 +35,7 @@ _ENDINGS = {
     "jpg": "image/jpeg",
     "gif": "image/gif",
     "webp": "image/webp",
+    "svg": "image/svg+xml",
     "wav": "audio/wav",
     "mp3": "audio/mpeg",
     "m4a": "audio/mp4",
@@ -56,9 +58,24 @@ _OTHER_SPELLINGS = {
     "audio/wave": "audio/wav",
 }
 _UNKNOWN = "application/octet-stream"
-# "%PDF-" in base64, as far as five bytes settle it.
-_PDF_START = "JVBERi"
+# A file's first bytes say what it is better than its name does, and vendors check them.
+_SIGNATURES = {
+    rb"%PDF-": "application/pdf",
+    rb"\x89PNG": "image/png",
+    rb"\xff\xd8\xff": "image/jpeg",
+    rb"GIF8[79]a": "image/gif",
+    rb"RIFF....WEBP": "image/webp",
+    rb"\0...ftyphei[cx]": "image/heic",
+    rb"\0...ftypavif": "image/avif",
+    rb"II\*\0|MM\0\*": "image/tiff",
+    rb"BM....\0\0\0\0": "image/bmp",
+    rb"<svg": "image/svg+xml",
+    rb"RIFF....WAVE": "audio/wav",
+    rb"ID3[\2-\4]": "audio/mpeg",
+    rb"fLaC\0": "audio/flac",
+}
 _BASE64_DIGITS = f"{string.ascii_letters}{string.digits}+/".encode()
+_FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
 def _as_base64(data: bytes | bytearray | memoryview | str | None) -> str | None:
@@ -66,11 +83,12 @@ def _as_base64(data: bytes | bytearray | memoryview | str | None) -> str | None:
         return None
     if isinstance(data, bytes | bytearray | memoryview):
         return base64.b64encode(data).decode()
-    if isinstance(data, str) and data.isascii() and len(data) % 4 == 0:
-        # Four times as fast as decoding it.
-        padding = data.encode().translate(None, _BASE64_DIGITS).decode()
-        if padding in ("", "=", "==") and data.endswith(padding):
-            return data
+    if isinstance(data, str) and data.isascii():
+        # Base64 also comes in lines, and in the alphabet for URLs.
+        text = data.encode().translate(_FROM_URL_SAFE, b"\r\n")
+        padding = text.translate(None, _BASE64_DIGITS)  # Four times as fast as decoding it.
+        if len(text) % 4 == 0 and padding in (b"", b"=", b"==") and text.endswith(padding):
+            return text.decode()
     raise MisuseError("data must be the file's bytes, or their base64 text")
 
 
@@ -102,21 +120,21 @@ class MediaPart(Stored):
     def __attrs_post_init__(self) -> None:
         if self.kind not in MEDIA_KINDS:
             raise MisuseError(f"kind must be one of {', '.join(MEDIA_KINDS)}, not {self.kind!r}")
-        for field in ("url", "file_id", "media_type", "name", "detail"):
+        for field in ("url", "file_id", "media_type", "name", "detail", "context"):
             if getattr(self, field) is not None:
                 expect(getattr(self, field), str, field)
         if bool(self.data) + bool(self.url) + bool(self.file_id) != 1:
             raise MisuseError("a file needs either a url or data or a file_id, not empty")
         if self.url and self.url[:5].lower() == "data:":
-            inline = _DATA_URL.match(self.url)
-            if inline is None or inline.end() == len(self.url):
-                raise MisuseError("a data: url must have the form data:image/png;base64,...")
-            self._set(data=_as_base64(self.url[inline.end() :]), url=None, media_type=inline[1])
-        media_type = self._find_media_type()
-        if media_type:
-            family = essence_of(media_type).partition("/")[0]
-            other = self.kind if media_type == _UNKNOWN else "document"
-            self._set(media_type=media_type, kind=family if family in MEDIA_KINDS else other)
+            self._read_data_url(self.url)
+        if media_type := self._type_by_content() or self._type_by_name():
+            essence = essence_of(media_type)
+            kind = essence.partition("/")[0]
+            if essence == _UNKNOWN and not (self.data and self.kind == "image"):
+                kind = self.kind
+            elif kind not in MEDIA_KINDS or (self.data and essence == MEDIA_TYPES["svg"]):
+                kind = "document"  # No model takes an SVG as a picture, but all can read its text.
+            self._set(media_type=media_type, kind=kind)
         elif self.data:
             raise MisuseError("data needs a media_type, such as 'image/png'")
 
@@ -124,9 +142,30 @@ class MediaPart(Stored):
         """The link, or else the data as a `data:` URL."""
         return self.url or f"data:{self.media_type};base64,{self.data}"
 
-    def _find_media_type(self) -> str | None:
-        if self.data and self.data.startswith(_PDF_START) and self.kind in ("image", "document"):
-            return _ENDINGS["pdf"]
+    def _read_data_url(self, url: str) -> None:
+        head = _DATA_URL.match(url)
+        if head is None or head.end() == len(url):
+            raise MisuseError("a data: url must have the form data:image/png;base64,...")
+        text, is_base64 = url[head.end() :], head[2].lower().endswith(";base64")
+        data = unquote(text) if is_base64 else unquote_to_bytes(text.encode(errors="replace"))
+        charset = "".join(re.findall(r"(?i);\s*charset=(?!utf-?8)[^;]+", head[2]))
+        media_type = head[1] or self.media_type or "text/plain"
+        self._set(data=_as_base64(data), url=None, media_type=media_type + charset)
+
+    def _type_by_content(self) -> str | None:
+        start = base64.b64decode((self.data or "")[:16])
+        for signature, media_type in _SIGNATURES.items() if start else ():
+            if re.match(signature, start, re.DOTALL):
+                return media_type
+        # Windows calls every .csv file Excel, and TypeScript a video.
+        match essence_of(self.media_type), (self.name or "").lower().rpartition(".")[2]:
+            case "application/vnd.ms-excel", "csv" | "" if start and start[0] != 0xD0:
+                return "text/csv"
+            case "video/mp2t" | "video/vnd.dlna.mpeg-tts", "ts" if start[:1] != b"G":
+                return "text/plain"
+        return None
+
+    def _type_by_name(self) -> str | None:
         if self.media_type and essence_of(self.media_type) != _UNKNOWN:
             return self.media_type
         path = re.split("[?#]", re.sub("^[^/]*//[^/]*", "", self.url or ""), maxsplit=1)[0]
@@ -136,7 +175,7 @@ class MediaPart(Stored):
             # A link such as "chart.html" may serve a picture all the same.
             if self.data or self.kind == "document" or not found.startswith("text/"):
                 return found
-        return self.media_type
+        return self.media_type or (_UNKNOWN if self.data and self.name else None)
 
     def _set(self, **fields: str | None) -> None:
         for name, value in fields.items():
@@ -145,13 +184,13 @@ class MediaPart(Stored):
 
 def _type_by_ending(name: str) -> str | None:
     _, dot, ending = name.rpartition(".")
-    return _ENDINGS.get(ending.lower()) if dot else None
+    return MEDIA_TYPES.get(ending.lower()) if dot else None
 
 
 def ending_of(media_type: str | None) -> str:
     """The usual file name ending for a media type, which several vendors call its format."""
     essence = essence_of(media_type)
-    known = (ending for ending, listed in _ENDINGS.items() if listed == essence)
+    known = (ending for ending, listed in MEDIA_TYPES.items() if listed == essence)
     return next(known, essence.partition("/")[2].removeprefix("x-"))
 
 

@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 import attrs
 
 from .._errors import MisuseError
-from ._checks import Place, check_cache, check_keys, expect, expect_mapping
+from ._checks import check_cache, check_keys, expect, expect_mapping
+from ._place import Place
 from ._rules import REASONING_LEVELS, ReasoningLevel
 
 SchemaMode: TypeAlias = Literal["native", "prompt", "tool"]
+
+_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema")
+# What an MCP server says of a tool to its client, and not to the model.
+_MCP_KEYS = ("title", "annotations", "icons", "execution", "outputSchema", "output_schema")
+_TOOL_KEYS = ("name", "description", *_SCHEMA_KEYS, "strict", "cache", "type")
 
 
 @attrs.frozen
@@ -44,26 +50,29 @@ class Tool:
         check_cache(self.cache, "a tool's cache")
 
 
-def _as_tools(tools: Iterable[Tool | Mapping[str, Any]] | None) -> tuple[Tool, ...]:
-    if tools is None:
-        return ()
-    if isinstance(tools, str | Mapping) or not isinstance(tools, Iterable):
-        raise MisuseError(f"tools must be a list, not {type(tools).__name__}")
-    return tuple(_as_tool(tool, f"tools[{index}]") for index, tool in enumerate(tools))
+def _as_tools(tools: Iterable[object] | None) -> tuple[Tool, ...]:
+    """An MCP server's list of tools has them under `tools`, as an attribute or as a key."""
+    listed = tools.get("tools", tools) if isinstance(tools, Mapping) else tools
+    listed = getattr(listed, "tools", () if listed is None else listed)
+    if isinstance(listed, str | Mapping) or not isinstance(listed, Iterable):
+        raise MisuseError(f"tools must be a list, not {type(listed).__name__}")
+    return tuple(_as_tool(tool, f"tools[{index}]") for index, tool in enumerate(listed))
 
 
-def _as_tool(tool: object, where: str) -> Tool:
+def _as_tool(tool: Any, where: str) -> Tool:
     if isinstance(tool, Tool):
         return tool
+    if not isinstance(tool, type) and any(hasattr(tool, key) for key in _SCHEMA_KEYS[1:]):
+        tool = {key: getattr(tool, key, None) for key in ("name", "description", *_SCHEMA_KEYS)}
     if not isinstance(tool, Mapping):
         raise MisuseError(f"{where} must be a Tool or a dict, not {type(tool).__name__}")
     if tool.get("type", "function") != "function":
         raise MisuseError(f"{where} is not a function; a vendor's own tools go in extra_body")
     function = expect_mapping(tool.get("function", tool), f"{where}.function")
-    check_keys(function, (*attrs.fields_dict(Tool), "type"), where)
+    check_keys(function, (*_TOOL_KEYS, *_MCP_KEYS, "_meta", "meta"), where)
     return Tool(
         expect(function.get("name"), str, f"{where}.name"),
-        function.get("parameters"),
+        next((function[key] for key in _SCHEMA_KEYS if function.get(key) is not None), None),
         description=function.get("description"),
         strict=function.get("strict") or False,
         cache=function.get("cache") or tool.get("cache") or False,
@@ -112,8 +121,8 @@ class Options:
     extra_body: Mapping[str, Any] | None = attrs.field(default=None, repr=False, hash=False)
     """The vendor's own fields. Objects merge, `tools` are added, and `None` removes a field."""
     extra_headers: Mapping[str, str] | None = attrs.field(default=None, repr=False, hash=False)
-    places: Mapping[str, Place] = attrs.field(factory=dict, repr=False, eq=False)
-    """For each option that a client set, where in its request. `read_request` fills this in."""
+    places: Mapping[tuple[str, str | None], Place] = attrs.field(factory=dict, repr=False, eq=False)
+    """Where a client's request had each option, or each tool. `read_request` fills this in."""
 
     def __attrs_post_init__(self) -> None:
         for name, number in [("temperature", self.temperature), ("top_p", self.top_p)]:
@@ -137,6 +146,8 @@ class Options:
         expect(self.store, bool, "store")
         if self.tool_choice is not None:
             expect(self.tool_choice, str, "tool_choice")
+        if self.response_format not in (None, "json"):
+            expect_mapping(self.response_format, "response_format")
         for name in ("response_schema", "extra_body", "extra_headers"):
             if getattr(self, name) is not None:
                 expect_mapping(getattr(self, name), name)
@@ -145,16 +156,40 @@ class Options:
             raise MisuseError(f"two tools are named {max(names, key=names.count)!r}")
 
 
+class OptionsDict(TypedDict, total=False):
+    """The fields of `Options`, as a dict."""
+
+    temperature: float | None
+    top_p: float | None
+    seed: int | None
+    stop: str | Iterable[str] | None
+    max_tokens: int | None
+    reasoning: ReasoningLevel | None
+    tools: Iterable[object] | None
+    tool_choice: str | None
+    parallel_tool_calls: bool | None
+    response_schema: Mapping[str, Any] | None
+    response_format: Literal["json"] | Mapping[str, Any] | None
+    schema_mode: SchemaMode
+    store: bool
+    extra_body: Mapping[str, Any] | None
+    extra_headers: Mapping[str, str] | None
+
+
+OptionsLike: TypeAlias = Options | OptionsDict
+"""What `options` takes."""
+
+
 def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
 
 
-def as_options(options: Options | Mapping[str, Any] | None) -> Options:
+def as_options(options: OptionsLike | Mapping[str, Any] | None) -> Options:
     """Accept `Options`, a mapping of its fields, or `None` for the defaults."""
     if isinstance(options, Options):
         return options
     given = {} if options is None else expect_mapping(options, "options")
-    known = attrs.fields_dict(Options)
+    known = OptionsDict.__annotations__
     for name in given:
         if name not in known:
             raise MisuseError(

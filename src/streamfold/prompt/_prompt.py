@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any, Literal, TypeAlias
 
 import attrs
 
 from .._reply import OtherContent, ReasoningPart, RefusalPart, TextPart, ToolCall, VendorData
-from ._checks import check_cache, dump_json
+from ._checks import check_cache, json_text
 from ._media import MediaPart
 from ._options import Tool
 from ._rules import Rules
@@ -36,7 +35,7 @@ Content: TypeAlias = tuple[str | MediaPart | CacheMark, ...]
 
 def text_of(content: Content) -> str:
     """The text parts, as paragraphs."""
-    return "\n\n".join(part for part in content if isinstance(part, str))
+    return "\n\n".join([part for part in content if isinstance(part, str)])
 
 
 @attrs.frozen
@@ -68,11 +67,9 @@ class ToolResult:
     is_error: bool = False
 
 
-@attrs.frozen(match_args=False)
+@attrs.frozen
 class SystemTurn:
     """A system or developer message, which holds no files."""
-
-    __match_args__ = ("text",)
 
     content: Content
     name: str | None = None
@@ -96,11 +93,9 @@ AssistantPart: TypeAlias = (
 """A part of an earlier reply. Each complete call is a `PastCall`, and the others are gone."""
 
 
-@attrs.frozen(match_args=False)
+@attrs.frozen
 class AssistantTurn:
     """What the model said. Any vendor data on its parts is that of the request's dialect."""
-
-    __match_args__ = ("text",)
 
     parts: tuple[AssistantPart, ...]
     name: str | None = attrs.field(default=None, kw_only=True)
@@ -108,10 +103,6 @@ class AssistantTurn:
     """Nothing shows that a model of this dialect said it."""
     paused: bool = attrs.field(default=False, kw_only=True)
     """The provider paused the turn, and goes on with it if it comes back as it is."""
-    native: Mapping[str, Any] | None = attrs.field(
-        default=None, kw_only=True, repr=False, hash=False
-    )
-    """`Reply.native`, if the reply has this dialect. It does not follow edits to the parts."""
 
     @property
     def text(self) -> str:
@@ -120,10 +111,10 @@ class AssistantTurn:
 
     @property
     def calls(self) -> tuple[PastCall, ...]:
-        return tuple(part for part in self.parts if isinstance(part, PastCall))
+        return tuple([part for part in self.parts if isinstance(part, PastCall)])
 
     def _joined(self, kind: type[TextPart | RefusalPart]) -> str:
-        return "".join(part.text for part in self.parts if isinstance(part, kind))
+        return "".join([part.text for part in self.parts if isinstance(part, kind)])
 
 
 @attrs.frozen
@@ -201,5 +192,5 @@ class Prompt:
         """Ask in words for an answer that fits the schema."""
         return self.with_instruction(
             "Answer with one JSON value and nothing else. It must fit this JSON Schema:\n"
-            + dump_json(json_schema, "the schema")
+            + json_text(json_schema, "the schema")
         )

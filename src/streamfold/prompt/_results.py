@@ -11,9 +11,10 @@ from typing import Any
 
 from .._errors import MisuseError
 from .._reply import TextPart
-from ._checks import Place, json_text
+from ._checks import json_text
 from ._given import GivenResult
 from ._media import MEDIA_KINDS, MediaPart
+from ._place import Place
 from ._prompt import CacheMark, Content, cache_marks
 
 # MCP's keys, as its JSON spells them and as the `mcp` package dumps them.

@@ -12,13 +12,15 @@ from .._errors import MisuseError
 from ..dialects import DIALECT_NAMES, Dialect, as_dialect
 from ..prompt import (
     Messages,
-    Options,
+    OptionsLike,
     Prompt,
     Rules,
+    UnsendableError,
     as_options,
     expect,
     expect_mapping,
-    read_turns,
+    fit_turns,
+    read_given,
 )
 from ._failures import find_secrets
 from ._http import (
@@ -42,10 +44,15 @@ from ._providers import (
     missing_address,
     read_model_string,
 )
-from ._request import Request, write_body
+from ._request import Request, sent_settings, write_body
 from ._table import rules_for
 
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
+# With one of these in `extra_body`, the provider has the start of the conversation.
+_STORED_HISTORY = (
+    *("previous_response_id", "previous_interaction_id", "conversation"),
+    *("cachedContent", "cached_content"),
+)
 
 
 def _as_overrides(given: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -122,7 +129,8 @@ class Model:
         if not self.base_url and as_dialect(provider.dialect) == self.dialect:
             return self._configure(provider, environ)
         if cloud and self.credentials:
-            allowed = [url.rstrip("/") for url in (cloud.url, provider.url_in(environ)) if url]
+            urls = (cloud.url_in({}), cloud.url_in(environ), provider.url_in(environ))
+            allowed = [url.rstrip("/") for url in urls if url]
             if self._address().rstrip("/") not in allowed:
                 raise MisuseError(
                     "a cloud's credentials are not sent to a base_url given in code: set the "
@@ -140,16 +148,16 @@ class Model:
     @property
     def rules(self) -> Rules:
         """What this model accepts at its host. An unknown model gets its family's newest rules."""
-        if self.dialect.rules is None and self.dialect.name in DIALECT_NAMES:
+        name, rules = self.dialect.name, self.dialect.rules
+        if name in DIALECT_NAMES and rules in (None, as_dialect(name).rules):
             host, port = "", None
             if isinstance(self._cloud(), Vertex):
                 host = Vertex.host
             elif self.base_url or self.dialect.base_url:
                 base = self._base()
                 host, port = base.hostname or "", base.port
-            rules = rules_for(self.dialect.name, host, port, self.name)
-        else:
-            rules = self.dialect.rules or Rules()
+            rules = rules_for(name, host, port, self.name)
+        rules = rules or Rules()
         return attrs.evolve(rules, **self.overrides) if self.overrides else rules
 
     def with_rules(self, **rules: Any) -> Model:
@@ -159,7 +167,7 @@ class Model:
     def request(
         self,
         messages: Messages,
-        options: Options | Mapping[str, Any] | None = None,
+        options: OptionsLike | None = None,
         *,
         schema: object = None,
         tool: str | None = None,
@@ -169,20 +177,26 @@ class Model:
         With `schema`, it asks for an object: as the text, or as the arguments of the tool that
         `tool` names.
         """
-        if self.dialect.encode is None:
+        if (encode := self.dialect.encode) is None:
             raise MisuseError(f"the dialect {self.dialect.name!r} reads, but writes no requests")
         options = as_options(options)
         base, rules, cloud = self._base(), self.rules, self._cloud()
+        extra = options.extra_body or {}
+        conversation = read_given(messages)
+        is_sequel = any(map(extra.get, _STORED_HISTORY))
         asked = Prompt(
             model=self.name,
             host=base.hostname or "",
-            turns=read_turns(messages, self.dialect.name),
+            turns=fit_turns(conversation, self.dialect.name, rules, is_sequel=is_sequel),
             rules=rules,
             api_version=self.api_version or rules.api_version,
             vertex_parent=cloud.parent if isinstance(cloud, Vertex) else None,
         )
         plan = plan_request(self.dialect, asked, options, schema, tool)
-        draft = self.dialect.encode(plan.prompt)
+        try:
+            draft = encode(plan.prompt)
+        except UnsendableError as error:
+            error.refuse(conversation, options)
         given = {
             **self._key_headers(rules),
             **basic_authorization(base),
@@ -192,24 +206,25 @@ class Model:
         return Request(
             join_url(base, draft.path),
             merge_headers({"content-type": "application/json", **as_headers(draft.headers)}, given),
-            write_body(draft.body, options.extra_body or {}, plan.needs()),
+            write_body(draft.body, extra, plan.needs()),
             plan.rewrite,
             plan.prompt.answer_tool,
             prefix=plan.prefix,
             secrets=find_secrets(base.geturl(), given.items()),
             dialect=self.dialect,
+            settings=sent_settings(plan.prompt, extra),
         )
 
     def _cloud(self) -> Cloud | None:
         fields = (self.aws_region, self.google_project, self.google_location)
         return cloud_of(self.dialect.name, *fields)
 
-    def _default_url(self) -> str | None:
+    def _default_url(self, environ: Mapping[str, str]) -> str | None:
         cloud = self._cloud()
-        return cloud.url if cloud else self.dialect.base_url
+        return cloud.url_in(environ) if cloud else self.dialect.base_url
 
     def _address(self) -> str:
-        url = self.base_url or self._default_url()
+        url = self.base_url or self._default_url({})
         if url is None:
             raise missing_address(self.dialect.name)
         return url
@@ -235,7 +250,8 @@ class Model:
             headers=provider.headers_in(environ) | dict(self.headers),
             **{field: getattr(self, field) or value for field, value in found.items()},
         )
-        url = provider.url_in(environ) or (None if provider.needs_url else model._default_url())
+        default = None if provider.needs_url else model._default_url(environ)
+        url = provider.url_in(environ) or default
         if url is None:
             raise self._unset(provider.address_variables)
         if not model._has_key():

@@ -6,42 +6,35 @@ words can ask for it, and left out if it is only a hint.
 
 from __future__ import annotations
 
-import itertools
-import re
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
 
 import attrs
 
-from .. import schema as schemas  # Its functions load on first use. Plain chat needs none.
 from .._errors import MisuseError
 from .._reply import TextPart
-from .._subset import Subset
 from ..dialects import Dialect
 from ..prompt import (
+    OVERRIDE_HINT,
     REASONING_LEVELS,
     AssistantTurn,
     CacheMark,
-    MediaPart,
     Options,
-    OutputSchema,
     Prompt,
     Rules,
+    SystemTurn,
     Tool,
     ToolTurn,
     Turn,
     UserTurn,
-    check_json,
+    json_text,
+    place_of_option,
 )
 
 if TYPE_CHECKING:
     from ..schema import Rewrite
 
-T = TypeVar("T")
-
-_DEFAULT_ANSWER_TOOL = "answer"
 _MOST_CACHE_MARKS = 4  # At Anthropic, Bedrock and OpenAI alike.
-_OBJECT_ROOT = Subset(object_root=True)
 _SMALLEST_BUDGET = 1_024
 _OFF = ("none", "disabled", "between_tools", 0)
 _GO_ON = "Go on from the exact character at which your last message stops. Repeat none of it."
@@ -79,95 +72,91 @@ def plan_request(
     """Complete a prompt that so far has only its model, its rules and its turns."""
     if answer_tool is not None and not isinstance(answer_tool, str):
         raise MisuseError(f"tool must be a tool's name, not a {type(answer_tool).__name__}")
-    # Read even if overridden, so that an unsupported type is refused before the request.
-    json_schema = None if schema is None else schemas.as_schema(schema).json_schema()
-    verbatim = options.response_schema is not None
     if options.response_schema is not None:
-        json_schema = dict(options.response_schema)
-        check_json(json_schema, "response_schema")
-    if answer_tool is None and options.schema_mode == "tool" and (verbatim or schema is not None):
-        answer_tool = _DEFAULT_ANSWER_TOOL
-
-    _check_media(prompt, dialect)
-    prompt = _set_apart_from_results(prompt)
-    has_tools = bool(options.tools or answer_tool or (options.extra_body or {}).get("tools"))
-    prompt, refused = _set_reasoning(prompt, options, has_tools)
-    prompt = _set_sampling(prompt, dialect, options, refused)
-    native = answer_tool is None and json_schema is not None and options.schema_mode == "native"
-    prompt, prefix = _set_prefill(prompt, refused, native)
+        json_text(options.response_schema, "response_schema")
+    has_schema = schema is not None or options.response_schema is not None
+    as_tool = answer_tool is not None or (has_schema and options.schema_mode == "tool")
+    has_tools = bool(options.tools or as_tool or (options.extra_body or {}).get("tools"))
+    prompt, refused = _set_reasoning_and_sampling(prompt, options, has_tools)
+    enforced = has_schema and not as_tool and options.schema_mode == "native"
+    prompt, prefix = _set_prefill(prompt, refused, enforced)
 
     rewrite = None
-    if json_schema is not None and answer_tool is None:
-        if not native or (has_tools and not prompt.rules.output_beside_tools):
-            prompt = _ask_in_words(prompt, json_schema, verbatim)
-        elif _ends_with_prefill(prompt):
-            prompt, rewrite = _ask_for_rest(prompt, dialect, json_schema, verbatim)
-        else:
-            prompt, rewrite = _ask_for_output(prompt, dialect, json_schema, verbatim)
-    prompt, rewrites = _declare_tools(prompt, options.tools, dialect)
-    if answer_tool in rewrites:
-        prompt, rewrite = attrs.evolve(prompt, answer_tool=answer_tool), rewrites[answer_tool]
-    elif answer_tool is not None:
-        prompt, rewrite = _add_answer_tool(prompt, answer_tool, json_schema, verbatim)
-    prompt = _choose_tool(prompt, options, refused)
-    return Plan(_limit_cache_marks(prompt), rewrite, "" if answer_tool else prefix)
+    if has_schema or as_tool or options.tools or options.response_format is not None:
+        from ._schemas import fit_schemas
+
+        if has_tools and not prompt.rules.output_beside_tools and not as_tool:
+            options = attrs.evolve(options, schema_mode="prompt")
+        prefill = _open_text(prompt.turns) if _ends_with_prefill(prompt) else None
+        prompt, rewrite = fit_schemas(dialect, prompt, options, schema, answer_tool, prefill)
+    if prompt.tools or options.tool_choice is not None:
+        prompt = _choose_tool(prompt, options, refused)
+    return Plan(_limit_cache_marks(prompt), rewrite, "" if as_tool else prefix)
 
 
-def _refusal(prompt: Prompt, what: str) -> MisuseError:
-    return MisuseError(
-        f"{prompt.model!r} at {prompt.host} takes no {what}. If it does by now, "
-        "tell streamfold with Model.with_rules"
-    )
+# Cache marks
 
 
-# Content
-
-
-def _parts_of(turn: Turn) -> Iterator[object]:
+def _parts_of(turn: Turn) -> tuple[object, ...] | list[object]:
     if isinstance(turn, ToolTurn):
-        return (part for result in turn.results for part in result.content)
-    return iter(turn.parts if isinstance(turn, AssistantTurn) else turn.content)
-
-
-def _check_media(prompt: Prompt, dialect: Dialect) -> None:
-    for part in (part for turn in prompt.turns for part in _parts_of(turn)):
-        if isinstance(part, MediaPart) and part.kind not in prompt.rules.media:
-            raise _refusal(prompt, f"{part.kind} in {dialect.name}")
-
-
-def _set_apart_from_results(prompt: Prompt) -> Prompt:
-    """Put a word of the assistant's between tool results and a message that may not follow them."""
-    turns = [prompt.turns[0]]
-    for before, turn in itertools.pairwise(prompt.turns):
-        if isinstance(before, ToolTurn) and isinstance(turn, UserTurn):
-            kinds = {part.kind if isinstance(part, MediaPart) else "text" for part in turn.content}
-            if not kinds.issubset(prompt.rules.after_results):
-                turns.append(AssistantTurn((TextPart("OK."),), foreign=True))
-        turns.append(turn)
-    return attrs.evolve(prompt, turns=tuple(turns))
+        return [part for result in turn.results for part in result.content]
+    return turn.parts if isinstance(turn, AssistantTurn) else turn.content
 
 
 def _limit_cache_marks(prompt: Prompt) -> Prompt:
     """Keep the last marks that fit. Each covers all that comes before it."""
     rules = prompt.rules
-    marks = [p for turn in prompt.turns for p in _parts_of(turn) if isinstance(p, CacheMark)]
-    if not marks and not any(tool.cache for tool in prompt.tools):
+    # A cached prefix has the tools first, then the system's text, and then the rest.
+    turns = sorted(prompt.turns, key=_is_spoken) if rules.cache_field else []
+    asked = [p.ttl or True for turn in turns for p in _parts_of(turn) if type(p) is CacheMark]
+    asked[:0] = [tool.cache for tool in prompt.tools if tool.cache]
+    if not asked:
         return prompt
-    marked: list[object] = [tool for tool in prompt.tools if tool.cache and rules.caches_tools]
-    kept = {id(each) for each in (marked + marks)[-_MOST_CACHE_MARKS:] if rules.cache_field}
+    kept = _fitted_marks(asked, rules)
 
-    def thin(parts: tuple[T, ...]) -> tuple[T, ...]:
-        return tuple(p for p in parts if not isinstance(p, CacheMark) or id(p) in kept)
+    def thin(parts: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(filter(None, [next(kept) if type(p) is CacheMark else p for p in parts]))
 
     def thin_turn(turn: Turn) -> Turn:
+        if CacheMark not in map(type, _parts_of(turn)):
+            return turn
         if isinstance(turn, ToolTurn):
             return ToolTurn(tuple(attrs.evolve(r, content=thin(r.content)) for r in turn.results))
         if isinstance(turn, AssistantTurn):
             return attrs.evolve(turn, parts=thin(turn.parts))
         return attrs.evolve(turn, content=thin(turn.content))
 
-    tools = tuple(attrs.evolve(tool, cache=id(tool) in kept) for tool in prompt.tools)
-    return attrs.evolve(prompt, turns=tuple(map(thin_turn, prompt.turns)), tools=tools)
+    def thin_tool(tool: Tool) -> Tool:
+        mark = next(kept)
+        return attrs.evolve(
+            tool, cache=(mark.ttl or True) if mark and rules.caches_tools else False
+        )
+
+    tools = tuple([thin_tool(tool) if tool.cache else tool for tool in prompt.tools])
+    thinned = {id(turn): thin_turn(turn) for turn in turns}
+    return attrs.evolve(
+        prompt, turns=tuple([thinned.get(id(t), t) for t in prompt.turns]), tools=tools
+    )
+
+
+def _fitted_marks(asked: list[bool | str], rules: Rules) -> Iterator[CacheMark | None]:
+    """Claude keeps a prefix for five minutes or an hour, and no longer than a shorter prefix."""
+    is_long = [isinstance(t, str) and (t[-1] == "h" or int(t[:-1]) > 5) for t in asked]
+    last_long = max((index for index, long in enumerate(is_long) if long), default=-1)
+    for index, ttl in enumerate(asked):
+        if index < len(asked) - _MOST_CACHE_MARKS or not rules.cache_field:
+            yield None
+        elif rules.cache_ttl and (index <= last_long or ttl is not True):
+            yield CacheMark("1h" if index <= last_long else "5m")
+        else:
+            yield CacheMark()
+
+
+# A last message that is the assistant's
+
+
+def _is_spoken(turn: Turn) -> bool:
+    return not isinstance(turn, SystemTurn)
 
 
 def _ends_with_prefill(prompt: Prompt) -> bool:
@@ -177,15 +166,16 @@ def _ends_with_prefill(prompt: Prompt) -> bool:
     return is_unfinished and prompt.rules.prefill != "ignored"
 
 
-def _set_prefill(prompt: Prompt, refused: tuple[str, ...], native: bool) -> tuple[Prompt, str]:
+def _set_prefill(prompt: Prompt, refused: Sequence[str], enforced: bool) -> tuple[Prompt, str]:
     """Have the model go on with a last message that is its own, and give that message's text."""
-    if not _ends_with_prefill(prompt):
+    last = next(filter(_is_spoken, reversed(prompt.turns)), None)
+    if not isinstance(last, AssistantTurn) or last.paused or prompt.rules.prefill == "ignored":
         return prompt, ""
-    *earlier, last = prompt.turns
-    assert isinstance(last, AssistantTurn)
+    if not _ends_with_prefill(prompt):  # It has no text, or a system message follows it.
+        return attrs.evolve(prompt, turns=(*prompt.turns, UserTurn(("Go on.",)))), ""
     if prompt.rules.prefill == "refused" or "prefill" in refused:
         # A schema that is enforced is surer than a request to go on.
-        request, prefix = (_START_OVER, "") if native else (_GO_ON, _open_text(prompt.turns))
+        request, prefix = (_START_OVER, "") if enforced else (_GO_ON, _open_text(prompt.turns))
         return attrs.evolve(prompt, turns=(*prompt.turns, UserTurn((request,)))), prefix
     # Claude refuses a prefill that ends in white space, and other models stumble on it.
     parts = list(last.parts)
@@ -194,8 +184,9 @@ def _set_prefill(prompt: Prompt, refused: tuple[str, ...], native: bool) -> tupl
             parts[index] = attrs.evolve(part, text=part.text.rstrip())
             if part.text.strip():
                 break
-    prompt = attrs.evolve(prompt, turns=(*earlier, attrs.evolve(last, parts=tuple(parts))))
-    return prompt, "" if prompt.rules.prefill == "echoed" else _open_text(prompt.turns)
+    turns = (*prompt.turns[:-1], attrs.evolve(last, parts=tuple(parts)))
+    prefix = "" if prompt.rules.prefill == "echoed" else _open_text(turns)
+    return attrs.evolve(prompt, turns=turns), prefix
 
 
 def _open_text(turns: tuple[Turn, ...]) -> str:
@@ -211,9 +202,9 @@ def _open_text(turns: tuple[Turn, ...]) -> str:
 # Reasoning and sampling
 
 
-def _set_reasoning(
+def _set_reasoning_and_sampling(
     prompt: Prompt, options: Options, has_tools: bool
-) -> tuple[Prompt, tuple[str, ...]]:
+) -> tuple[Prompt, Sequence[str]]:
     """Also gives what the model refuses because it will reason."""
     rules = prompt.rules
     cap = options.max_tokens or rules.default_max_tokens
@@ -226,12 +217,16 @@ def _set_reasoning(
     if told is not None and told != reasons:
         fields, reasons = {}, told  # Ours would contradict the caller's own.
     if no_tools and reasons:
-        raise _refusal(prompt, "tools in Chat Completions while it reasons; use openai-responses")
+        place_of_option(options, "tools" if options.reasoning is None else "reasoning").refuse(
+            "is set, and this model takes no tools in Chat Completions while it reasons",
+            f"For {prompt.model!r}, use openai-responses. {OVERRIDE_HINT}",
+        )
     if not reasons and rules.stale_reasoning == "dropped":
         # Only a request that reasons can ask for stale reasoning to be dropped.
         rules = attrs.evolve(rules, stale_reasoning="refused")
-    prompt = attrs.evolve(prompt, rules=rules, reasoning=_nested(fields), max_tokens=cap)
-    return prompt, rules.refused_while_reasoning if reasons else ()
+    refused = rules.refused_while_reasoning if reasons else ()
+    settings = {"max_tokens": cap, "store": options.store, **_sampling(rules, options, refused)}
+    return attrs.evolve(prompt, rules=rules, reasoning=_nested(fields), **settings), refused
 
 
 def _reasoning_fields(
@@ -273,89 +268,29 @@ def _nested(fields: Mapping[str, Any]) -> dict[str, Any]:
     return root
 
 
-def _set_sampling(
-    prompt: Prompt, dialect: Dialect, options: Options, refused: tuple[str, ...]
-) -> Prompt:
-    taken = set(prompt.rules.settings)
+def _sampling(rules: Rules, options: Options, refused: Sequence[str]) -> dict[str, Any]:
+    taken = set(rules.settings) - {"parallel_tool_calls"}
     if options.stop and "stop" not in taken:
-        raise _refusal(prompt, f"stop in {dialect.name}")
+        place_of_option(options, "stop").refuse(
+            "is set, and this model takes no stop", OVERRIDE_HINT
+        )
     if "sampling" in refused:
         taken -= {"temperature", "top_p"}
-    if options.temperature is not None and not prompt.rules.top_p_beside_temperature:
+    if options.temperature is not None and not rules.top_p_beside_temperature:
         taken -= {"top_p"}
-    settings = {name: getattr(options, name) for name in taken - {"parallel_tool_calls"}}
-    return attrs.evolve(prompt, store=options.store, **settings)
+    return {name: getattr(options, name) for name in taken}
 
 
-# Tools
+# The choice of a tool
 
 
-def _declare_tools(
-    prompt: Prompt, tools: tuple[Tool, ...], dialect: Dialect
-) -> tuple[Prompt, dict[str, Rewrite | None]]:
-    """Also gives, for each tool's name, what a reader of its arguments must undo.
-
-    A tool stays strict while the request's strict schemas are together within the limits.
-    """
-    rules = prompt.rules
-    subset = _subset(dialect, rules) or Subset()
-    limits = (rules.max_strict_tools, subset.max_optional_properties, subset.max_unions)
-    spent: list[int] = []
-    declared, rewrites = [], {}
-    for tool in tools:
-        sent, rewrite = _declare(tool, subset, strict=tool.strict and rules.strict_tools)
-        if sent.strict and limits != (None, None, None):
-            spent = spent or [0, *_complexity(prompt.output.json_schema if prompt.output else {})]
-            total = [a + b for a, b in zip(spent, (1, *_complexity(sent.parameters)), strict=True)]
-            if all(most is None or used <= most for used, most in zip(total, limits, strict=True)):
-                spent = total
-            else:
-                sent, rewrite = _declare(tool, subset, strict=False)
-        declared.append(sent)
-        rewrites[tool.name] = rewrite if sent.strict else None
-    return attrs.evolve(prompt, tools=tuple(declared)), rewrites
-
-
-def _declare(tool: Tool, subset: Subset, *, strict: bool) -> tuple[Tool, Rewrite]:
-    given = tool.parameters
-    if given is None:
-        given = {"type": "object", "properties": {}}
-        given |= {"additionalProperties": False} if strict else {}
-    # A JSON Schema is only sent here, so it needs no validator to be installed.
-    json_schema = given if isinstance(given, dict) else schemas.as_schema(given).json_schema()
-    check_json(json_schema, f"the schema of the tool {tool.name!r}")
-    # Where objects need not be closed, strictness is a mode of the request and takes any schema.
-    narrowed = strict and subset.closed_objects
-    try:
-        rewrite = schemas.tool_schema(json_schema or {"type": "object"}, subset, strict=narrowed)
-    except MisuseError as error:
-        raise MisuseError(
-            f"the parameters of the tool {tool.name!r} must describe one object: {error}"
-        ) from None
-    strict = rewrite.strict if narrowed else strict
-    return attrs.evolve(tool, parameters=rewrite.json_schema, strict=strict), rewrite
-
-
-def _complexity(json_schema: Any) -> tuple[int, int]:
-    """The optional properties and the unions in a schema."""
-    optional = unions = 0
-    pending = [json_schema]
-    while pending:
-        node = pending.pop()
-        properties = node.get("properties", {})
-        optional += len(properties.keys() - set(node.get("required", ())))
-        unions += "anyOf" in node or isinstance(node.get("type"), list)
-        below = [*properties.values(), *node.get("$defs", {}).values(), *node.get("anyOf", ())]
-        pending += [each for each in (*below, node.get("items")) if isinstance(each, dict)]
-    return optional, unions
-
-
-def _choose_tool(prompt: Prompt, options: Options, refused: tuple[str, ...]) -> Prompt:
+def _choose_tool(prompt: Prompt, options: Options, refused: Sequence[str]) -> Prompt:
     asked = options.tool_choice
     answer = next((tool for tool in prompt.tools if tool.name == prompt.answer_tool), None)
-    wanted = answer if asked is None else _read_choice(asked, prompt.tools)
+    wanted = answer if asked is None else _read_choice(options, prompt.tools)
     if answer and wanted not in (answer, "auto", "required"):
-        raise MisuseError(f"tool_choice={asked!r} rules out a call to {answer.name!r}")
+        place = place_of_option(options, "tool_choice")
+        place.refuse(f"is {asked!r}, which rules out a call to {answer.name!r}")
     taken = {"none", *(() if "forced tool" in refused else prompt.rules.tool_choices)}
     choice = wanted
     if ("named" if isinstance(wanted, Tool) else wanted) not in (None, *taken):
@@ -375,81 +310,15 @@ def _choose_tool(prompt: Prompt, options: Options, refused: tuple[str, ...]) -> 
 
 
 def _read_choice(
-    asked: str, tools: tuple[Tool, ...]
+    options: Options, tools: tuple[Tool, ...]
 ) -> Literal["auto", "none", "required"] | Tool | None:
+    asked, names = options.tool_choice, [tool.name for tool in tools]
     match asked:
         case "auto" | "none" | "required" if tools:
             return asked
         case "auto" | "none":
             return None  # Vendors refuse a choice among no tools.
-    for tool in tools:
-        if tool.name == asked:
-            return tool
-    names = ", ".join(tool.name for tool in tools) or "none"
-    raise MisuseError(f"tool_choice is {asked!r}, but the tools are: {names}")
-
-
-# The answer's schema
-
-
-def _subset(dialect: Dialect, rules: Rules) -> Subset | None:
-    if dialect.subset is None or not rules.anchored_patterns:
-        return dialect.subset
-    return attrs.evolve(dialect.subset, anchored_patterns=True)
-
-
-def _add_answer_tool(
-    prompt: Prompt, name: str, json_schema: dict[str, Any] | None, verbatim: bool
-) -> tuple[Prompt, Rewrite | None]:
-    tool = Tool(name, json_schema, description="Give the final answer.")
-    rewrite = None
-    if not verbatim:
-        rewrite = schemas.rewrite_schema(json_schema or {"type": "object"}, _OBJECT_ROOT)
-        subset = Subset(anchored_patterns=prompt.rules.anchored_patterns)
-        wrapped = attrs.evolve(tool, parameters=rewrite.json_schema)
-        tool, _ = _declare(wrapped, subset, strict=False)
-        rewrite = attrs.evolve(rewrite, json_schema=tool.parameters)
-    return attrs.evolve(prompt, tools=(*prompt.tools, tool), answer_tool=name), rewrite
-
-
-def _ask_for_output(
-    prompt: Prompt, dialect: Dialect, json_schema: dict[str, Any], verbatim: bool
-) -> tuple[Prompt, Rewrite | None]:
-    rules = prompt.rules
-    subset = _subset(dialect, rules)
-    if subset is None or rules.structured_output == "none":
-        return _ask_in_words(prompt, json_schema, verbatim), None
-    if rules.structured_output == "json":
-        # JSON mode writes only objects.
-        wrapped = None if verbatim else schemas.rewrite_schema(json_schema, _OBJECT_ROOT)
-        prompt = prompt.with_schema_instruction(wrapped.json_schema if wrapped else json_schema)
-        return attrs.evolve(prompt, json_mode=True), wrapped
-    rewrite = schemas.rewrite_schema(json_schema, subset)
-    name = re.sub(r"[^A-Za-z0-9_-]+", "_", str(json_schema.get("title", "")))[:64].strip("_")
-    name = name or "response"
-    if verbatim:
-        strict = rewrite.strict and rewrite.json_schema == json_schema
-        return attrs.evolve(prompt, output=OutputSchema(name, json_schema, strict)), None
-    if dialect.strict_only and not rewrite.strict:
-        return _ask_in_words(prompt, json_schema, verbatim), None
-    output = OutputSchema(name, rewrite.json_schema, rewrite.strict)
-    return attrs.evolve(prompt, output=output), rewrite
-
-
-def _ask_for_rest(
-    prompt: Prompt, dialect: Dialect, json_schema: dict[str, Any], verbatim: bool
-) -> tuple[Prompt, Rewrite | None]:
-    """A reply that was cut off under structured output has begun with that output's wrapper."""
-    _, rewrite = _ask_for_output(prompt, dialect, json_schema, verbatim)
-    last = prompt.turns[-1]
-    if rewrite and rewrite.wrapper and isinstance(last, AssistantTurn) and not last.foreign:
-        opening = rf'\s*{{\s*"{re.escape(rewrite.wrapper)}"'
-        if re.match(opening, _open_text(prompt.turns)):
-            return prompt.with_schema_instruction(rewrite.json_schema), rewrite
-    return _ask_in_words(prompt, json_schema, verbatim), None
-
-
-def _ask_in_words(prompt: Prompt, json_schema: dict[str, Any], verbatim: bool) -> Prompt:
-    """Even here a union's tags are made required, or an answer could leave its branch open."""
-    shown = json_schema if verbatim else schemas.rewrite_schema(json_schema, Subset()).json_schema
-    return prompt.with_schema_instruction(shown)
+    if asked is None or asked not in names:
+        listed = ", ".join(names) or "none"
+        place_of_option(options, "tool_choice").refuse(f"is {asked!r}, but the tools are: {listed}")
+    return tools[names.index(asked)]

@@ -189,7 +189,7 @@ def read_model_string(model: str, environ: Mapping[str, str]) -> tuple[Provider,
         raise MisuseError(
             f"{model!r} is not 'provider:name' with one of the providers {', '.join(PROVIDERS)}"
         )
-    if word == "vertex" and name.startswith("claude"):
+    if word == "vertex" and name.rpartition("/")[2].startswith("claude"):
         word = "vertex-anthropic"
     elif word in ("openai", "azure") and (url := PROVIDERS[word].url_in(environ)):
         base = split_base_url(url)
@@ -207,11 +207,17 @@ class Bedrock:
 
     region: str
 
-    @property
-    def url(self) -> str:
-        domains = {"cn": "amazonaws.com.cn", "eusc": "amazonaws.eu"}
-        domain = domains.get(self.region.split("-")[0], "amazonaws.com")
-        return f"https://bedrock-runtime.{self.region}.{domain}"
+    def url_in(self, environ: Mapping[str, str]) -> str:
+        """The address that botocore would use."""
+        fips, dual_stack = (
+            environ.get(f"AWS_USE_{kind}_ENDPOINT", "").lower() == "true"
+            for kind in ("FIPS", "DUALSTACK")
+        )
+        ending = {"cn": "com.cn", "eusc": "eu"}.get(self.region.split("-")[0])
+        domain = f"amazonaws.{ending or 'com'}"
+        if dual_stack:
+            domain = f"api.amazonwebservices.{ending}" if ending else "api.aws"
+        return f"https://bedrock-runtime{'-fips' * fips}.{self.region}.{domain}"
 
 
 @attrs.frozen
@@ -229,8 +235,7 @@ class Vertex:
     project: str | None
     location: str
 
-    @property
-    def url(self) -> str:
+    def url_in(self, environ: Mapping[str, str]) -> str:
         if self.location in ("us", "eu"):
             return f"https://aiplatform.{self.location}.rep.googleapis.com"
         return f"https://{'' if self.location == 'global' else self.location + '-'}{self.host}"

@@ -12,7 +12,7 @@ import attrs
 from .._errors import MisuseError
 from .._reply import FinishReason, Reply
 from ..dialects import Dialect, as_dialect
-from ..prompt import check_json, encode_json, expect
+from ..prompt import Prompt, body_bytes, expect, json_text
 from ._http import show_url
 
 if TYPE_CHECKING:
@@ -21,6 +21,16 @@ if TYPE_CHECKING:
 # A schema is one value: mixed with another, it would mean neither.
 _REPLACED_WHOLE = ("format", "response_format", "responseJsonSchema", "tool_choice", "toolChoice")
 _ADDED_TO = ("tools", "anthropic_beta")
+_SPELLINGS = {
+    "temperature": "temperature",
+    "top_p": "top_p topP",
+    "seed": "seed random_seed",
+    "stop": "stop stop_sequences stopSequences",
+    "max_tokens": "max_tokens max_completion_tokens max_output_tokens maxTokens maxOutputTokens "
+    "num_predict",
+}
+_SETTINGS = {key: name for name, keys in _SPELLINGS.items() for key in keys.split()}
+_SETTING_GROUPS = ("generationConfig", "generation_config", "inferenceConfig", "options")
 
 
 @attrs.frozen
@@ -41,6 +51,8 @@ class Request:
     """The values in the URL and the headers that no error or log may show."""
     dialect: Dialect | None = attrs.field(default=None, kw_only=True, repr=False, eq=False)
     """The format of the body, and of the response."""
+    settings: Mapping[str, Any] = attrs.field(factory=dict, kw_only=True, repr=False, eq=False)
+    """Those of `temperature`, `top_p`, `seed`, `stop` and `max_tokens` that the body has."""
 
 
 def continuation(request: Request, reply: Reply) -> Request:
@@ -59,7 +71,17 @@ def continuation(request: Request, reply: Reply) -> Request:
             f"{reply.native_finish_reason!r} has no continuation"
         )
     body = dialect.resume(json.loads(request.body), reply)
-    return attrs.evolve(request, body=encode_json(body, "the request"))
+    return attrs.evolve(request, body=body_bytes(body))
+
+
+def sent_settings(prompt: Prompt, extra: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings as they were fitted, or as `extra_body` then set them in a vendor's words."""
+    settings = {name: getattr(prompt, name) for name in _SPELLINGS}
+    for group in filter(None, (extra, *map(extra.get, _SETTING_GROUPS))):
+        for key in group if isinstance(group, Mapping) else ():
+            if key in _SETTINGS:
+                settings[_SETTINGS[key]] = group[key]
+    return {name: value for name, value in settings.items() if value not in (None, ())}
 
 
 def write_body(
@@ -69,7 +91,9 @@ def write_body(
 
     `needs` names the texts and values in the body on which reading the answer depends.
     """
-    check_json(extra, "extra_body")
+    if not extra:
+        return body_bytes(body)
+    extra = json.loads(json_text(extra, "extra_body"))
     merged = _merge(body, extra)
     for what, needed in needs.items():
         for given in extra:
@@ -79,7 +103,7 @@ def write_body(
                     f"extra_body[{given!r}] would overwrite {what}. Pass text in messages, "
                     "and a schema of your own as response_schema"
                 )
-    return encode_json(merged, "the request")
+    return body_bytes(merged)
 
 
 def _merge(base: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,7 +1,8 @@
-"""What each host and model family accepts. docs/providers.md shows this table with its sources.
+"""What each host and model family accepts. docs/reference/providers.md has the sources.
 
-Every row that matches a model applies, from top to bottom. A family's first row is its newest
-known behaviour, and the rows after it name what is older, so an unknown model counts as new.
+Every row that matches a model applies, from top to bottom, over its dialect's rules. A family's
+first row is its newest known behaviour, and later rows name what is older, so an unknown model
+counts as new.
 """
 
 from __future__ import annotations
@@ -14,6 +15,8 @@ from typing import Any
 
 import attrs
 
+from ..dialects import as_dialect
+from ..dialects._way_back import THINKING_BUDGET
 from ..prompt import Rules
 
 # As in "claude-3-5-haiku", "claude-opus-4-1-20250805", "gemini-2.5-pro" and "qwen/qwen3-32b".
@@ -35,8 +38,8 @@ class Row:
         places = (host, f"{host}:{port}")
         return (
             (not self.dialects or dialect in self.dialects)
-            and (not self.hosts or any(fnmatchcase(p, h) for p in places for h in self.hosts))
             and (not self.models or any(_is_named(model, name) for name in self.models))
+            and (not self.hosts or any(fnmatchcase(p, h) for p in places for h in self.hosts))
         )
 
 
@@ -44,7 +47,7 @@ def _is_named(model: str, name: str) -> bool:
     word, _, bound = name.partition("<")
     ending = "(?![a-z])" if word[-1].isalpha() else ""  # "gpt" is not in "qwen3-gptq".
     pattern = rf"(?<![a-z0-9]){re.escape(word)}{ending}{_VERSION if bound else ''}"
-    found = re.search(pattern, model.lower())
+    found = re.search(pattern, model) if word in model else None
     if found is None or not bound:
         return found is not None
     major, _, minor = bound.partition(".")
@@ -65,7 +68,8 @@ _WITH_CLAUDE = f"{_OPENAI_APIS} {_CLAUDE_APIS}"
 
 _OPENAI = "api.openai.com *.api.openai.com"
 _AZURE_OPENAI = (
-    "*.openai.azure.com *.openai.azure.us *.openai.azure.cn *.cognitiveservices.azure.com"
+    "*.openai.azure.com *.openai.azure.us *.openai.azure.cn *.cognitiveservices.azure.com "
+    "*.cognitiveservices.azure.us *.cognitiveservices.azure.cn *.api.cognitive.microsoft.com"
 )
 _FOUNDRY = "*.services.ai.azure.com"
 _AZURE = f"{_AZURE_OPENAI} {_FOUNDRY}"
@@ -84,24 +88,33 @@ _GPT_WITHOUT_REASONING = "gpt<5 gpt-5-chat gpt-audio gpt-35 gpt-41 gpt41"
 _OTHERS_ON_AZURE = "cohere deepseek gpt-oss grok kimi llama mai- phi"
 _MISTRALS = "mistral ministral magistral codestral devstral pixtral voxtral"
 _WITHOUT_THINKING = "gemma<4 llama<5 mistral phi<4 qwen<3 qwen3-coder smollm<3"
+_MAY_NOT_THINK_ON_OPENROUTER = "claude<5 claude-opus<5.5 claude-sonnet<5.5 claude-haiku gemini<3.5"
+_ALWAYS_THINK_ON_OPENROUTER = (
+    "aion- gemini-2.5-pro gemini-3-pro gemini-3.1-pro lfm-2.5 muse- minimax-m2.5 minimax-m2.7 "
+    "minimax-m3.1 mistral-large-4 kimi-k2.7-code thinking deepseek-r1 gpt-5.2-codex terra-pro "
+    "sonar-deep-research sonar-pro-search sonar-reasoning qwen3.8-max qwen3.8-2.4t flint- beam- "
+    "reka-flash-3 fugu- step-3.5 step-3.7 step-5 multi-agent grok-build grok-latest glm-5.3 "
+    "glm-latest glm-flash-latest"
+)
 _UNFORCED = ("auto", "none")
 _EVERY_CHOICE = ("auto", "none", "required", "named")
 _SAMPLING = ("temperature", "top_p")
 _EVERY_SETTING = (*_SAMPLING, "seed", "stop", "parallel_tool_calls")
 _WITHOUT_STOP = (*_SAMPLING, "seed", "parallel_tool_calls")
-_ALL_MEDIA = ("image", "document", "audio", "video")
+_PICTURES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_PICTURES_AND_PDF = (*_PICTURES, "application/pdf")
+_NAME = "[A-Za-z0-9_-]{1,64}"
+_ON_OR_OFF = ("none", "high", "high", "high", "high")
 _LOW_TO_HIGH = ("low", "low", "medium", "high", "high")
 _LOW_TO_MAX = ("low", "low", "medium", "high", "max")
 _NONE_TO_HIGH = ("none", "low", "medium", "high", "high")
 _NONE_TO_MAX = ("none", "low", "medium", "high", "max")
 _NONE_TO_XHIGH = ("none", "low", "medium", "high", "xhigh")
+_NOT_IF_TUNED = (
+    *("minLength", "maxLength", "pattern", "format", "minItems", "maxItems"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+)
 _DISABLED = {"thinking.type": "disabled"}
-_BUDGET: dict[str, Any] = {
-    "effort_field": "thinking.budget_tokens",
-    "efforts": (None, 2_048, 8_192, 16_384, 32_768),
-    "reasoning_on": {"thinking.type": "enabled"},
-    "reasoning_off": _DISABLED,
-}
 _DEEPSEEK_V4: dict[str, Any] = {
     "reasons_by_default": True,
     "refused_while_reasoning": ("forced tool",),
@@ -112,79 +125,24 @@ _OPENAIS_OWN: dict[str, Any] = {
     "token_cap_field": "max_completion_tokens",
     "stores_by_default": True,
     "reasoning_back": (),
+    "call_ids": "[A-Za-z0-9_-]{1,40}",
+}
+_ANTHROPICS_OWN: dict[str, Any] = {
+    "media_types": (*_PICTURES_AND_PDF, "text/plain"),
+    "citations": True,
+    "tool_names": "[A-Za-z0-9_-]{1,128}",
 }
 
 FOUNDRY_CLAUDE: dict[str, Any] = {"key_headers": ("x-api-key", "api-key")}
 
-_FORMATS = (
-    _row(
-        _CHAT,
-        settings=_EVERY_SETTING,
-        effort_field="reasoning_effort",
-        reasoning_back=(
-            "reasoning_content",
-            "reasoning",
-            "reasoning_text",
-            "thinking",
-            "reasoning_details",
-            "reasoning_opaque",
-            "thinking_blocks",
-            "extra_content",
-        ),
-    ),
-    _row(
-        _RESPONSES,
-        settings=(*_SAMPLING, "parallel_tool_calls"),
-        effort_field="reasoning.effort",
-        reasoning_on={"reasoning.summary": "auto"},
-    ),
-    _row(
-        "anthropic",
-        settings=(*_SAMPLING, "stop", "parallel_tool_calls"),
-        default_max_tokens=16_384,
-        **_BUDGET,
-        cache_field="cache_control",
-        caches_tools=True,
-        media=("image", "document"),
-        prefill="continued",
-    ),
-    _row(
-        "gemini",
-        effort_field="thinkingConfig.thinkingLevel",
-        efforts=("LOW", "LOW", "MEDIUM", "HIGH", "HIGH"),
-        reasoning_on={"thinkingConfig.includeThoughts": True},
-    ),
-    _row(
-        "gemini-interactions",
-        effort_field="thinking_level",
-        efforts=_LOW_TO_HIGH,
-        reasoning_on={"thinking_summaries": "auto"},
-    ),
-    _row(_GEMINI_APIS, settings=(*_SAMPLING, "seed", "stop")),
-    _row(
-        "bedrock",
-        settings=(*_SAMPLING, "stop"),
-        tool_choices=("auto", "required", "named"),
-        prefill="continued",
-    ),
-    _row(
-        "ollama",
-        settings=(*_SAMPLING, "seed", "stop"),
-        tool_choices=("auto",),
-        effort_field="think",
-        efforts=(None, "low", "medium", "high", "high"),
-        reasoning_off={"think": False},
-        prefill="continued",
-    ),
-    _row(f"{_OPENAI_APIS} {_GEMINI_APIS} bedrock", media=_ALL_MEDIA),
-    _row(f"{_OPENAI_APIS} {_GEMINI_APIS} {_CLAUDE_APIS}", strict_tools=True),
-    # Any unknown server may be llama.cpp.
-    _row(f"{_OPENAI_APIS} anthropic ollama", anchored_patterns=True),
+_VENDORS = (
+    # By default a server may be llama.cpp, whose grammars need anchors.
     _row(
         hosts=f"{_OPENAI} {_AZURE} api.anthropic.com {_VERTEX} {_GOOGLE} {_DEEPSEEK} {_GROQ} "
         f"{_MISTRAL} {_OPENROUTER} {_XAI} api.together.ai",
         anchored_patterns=False,
     ),
+    _row(_OPENAI_APIS, f"{_OPENAI} {_AZURE} {_DEEPSEEK} {_MISTRAL}", tool_names=_NAME),
 )
 
 _GPT_FAMILY = (
@@ -197,6 +155,13 @@ _GPT_FAMILY = (
         refused_while_reasoning=("sampling",),
         efforts=_LOW_TO_MAX,
     ),
+    _row(_OPENAI_APIS, models=_GPT, tool_names=_NAME, token_cap_field="max_completion_tokens"),
+    _row(_CHAT, models=_GPT, call_ids="[A-Za-z0-9_-]{1,40}"),
+    _row(_RESPONSES, models=_GPT, call_ids=_NAME, cached_instructions=False),
+    _row(_RESPONSES, models="gpt<6.2 gpt-oss gpt-35 gpt-41 o1 o3 o4", cached_instructions=True),
+    _row(_OPENAI_APIS, models=f"{_GPT_WITHOUT_REASONING} gpt-oss", token_cap_field="max_tokens"),
+    _row(_OPENAI_APIS, models="ft:gpt ft:o4", refused_keywords=_NOT_IF_TUNED),
+    _row(_OPENAI_APIS, _AZURE, "ft-", refused_keywords=_NOT_IF_TUNED),
     _row(_WITH_GPT, models="gpt<6 gpt-6-sol gpt-6-luna gpt-6.1-terra", efforts=_NONE_TO_MAX),
     _row(_CHAT, models="gpt", efforts=("low", "low", "medium", "high", "xhigh")),
     _row(_CHAT, models="gpt<6 gpt-6-sol gpt-6-luna gpt-6.1-terra", efforts=_NONE_TO_XHIGH),
@@ -218,17 +183,15 @@ _GPT_FAMILY = (
         effort_field=None,
     ),
     _row(_CHAT, models=_GPT, settings=_WITHOUT_STOP),
-    _row(_CHAT, f"{_OPENAI} {_AZURE}", "gpt", refused_while_reasoning=("sampling", "tools")),
+    _row(_CHAT, models="gpt", refused_while_reasoning=("sampling", "tools")),
     _row(_OPENAI_APIS, f"{_OPENAI} {_AZURE}", "gpt", cache_field="prompt_cache_breakpoint"),
     _row(_WITH_GPT, models=f"gpt<5.6 gpt-oss {_GPT_WITHOUT_REASONING}", cache_field=None),
-    _row(_WITH_GPT, models="gpt<5.4", refused_while_reasoning=("sampling",)),
+    _row(
+        _WITH_GPT, models=f"gpt<5.4 {_GPT_WITHOUT_REASONING}", refused_while_reasoning=("sampling",)
+    ),
     # It reasons by default, but refuses tools only beside an effort that was asked for.
     _row(
-        _CHAT,
-        f"{_OPENAI} {_AZURE}",
-        "gpt-5.5",
-        reasons_by_default=False,
-        settings=("seed", "parallel_tool_calls"),
+        _CHAT, models="gpt-5.5", reasons_by_default=False, settings=("seed", "parallel_tool_calls")
     ),
     _row(_WITH_GPT, models=_GPT_WITHOUT_REASONING, reasons_by_default=False, effort_field=None),
     _row(_OPENAI_APIS, f"{_OPENAI} {_AZURE}", "gpt<4.1 gpt-35", structured_output="none"),
@@ -255,7 +218,17 @@ _CLAUDE_FAMILY = (
         stale_reasoning="dropped",
         media=("image", "document"),
         prefill="refused",
+        tool_names="[A-Za-z0-9_-]{1,128}",
+        parameter_names="[A-Za-z0-9_.-]{1,64}",
+        call_ids=_NAME,
+        user_first=True,
+        blank_text=False,
+        cache_ttl=True,
     ),
+    _row(_OPENAI_APIS, models="claude", media_types=_PICTURES_AND_PDF),
+    _row("anthropic", models="claude", **_ANTHROPICS_OWN),
+    _row("bedrock", models="claude", tool_names=_NAME, citations=True),
+    _row("bedrock", models="claude<4.5", cache_ttl=False),
     _row(f"{_CHAT} anthropic", models="claude", settings=("stop", "parallel_tool_calls")),
     _row(_RESPONSES, models="claude", settings=("parallel_tool_calls",)),
     _row(
@@ -300,7 +273,7 @@ _CLAUDE_FAMILY = (
         refused_while_reasoning=("sampling", "forced tool", "prefill"),
         prefill="continued",
     ),
-    _row(_CLAUDE_APIS, models="claude<4.6", **_BUDGET),
+    _row(_CLAUDE_APIS, models="claude<4.6", **THINKING_BUDGET),
     _row(_CLAUDE_APIS, models="claude<4.5", default_max_tokens=16_384),
     _row(_WITH_CLAUDE, models="claude<4.1", structured_output="none", strict_tools=False),
     _row(_CLAUDE_APIS, models="claude<3.7", default_max_tokens=4_096, effort_field=None),
@@ -308,6 +281,10 @@ _CLAUDE_FAMILY = (
 
 _GEMINI_FAMILY = (
     _row(_GEMINI_APIS, models="gemini", signed_calls=True),
+    _row(models="gemini gemma", user_first=True),
+    _row(f"{_CHAT} {_GEMINI_APIS}", models="gemini", prefill="refused"),
+    _row(models="gemini<3.6", prefill="ignored"),
+    _row(_GEMINI_APIS, models="gemini<3 gemma", result_media=()),
     _row(_CHAT, _GOOGLE, "gemini", signed_calls=True),
     _row(_GEMINI_APIS, models="latest", api_version="v1beta"),
     _row(
@@ -349,7 +326,7 @@ _OTHER_FAMILIES = (
         reasons_by_default=False,
         unsigned_reasoning="taken",
     ),
-    _row(models=_MISTRALS, short_call_ids=True),
+    _row(models=_MISTRALS, short_call_ids=True, user_first=True),
     _row(_OPENAI_APIS, models="grok", efforts=_LOW_TO_HIGH),
     _row(_OPENAI_APIS, models="grok<4.5", efforts=_NONE_TO_HIGH),
     _row(_OPENAI_APIS, models="grok-3-mini", efforts=("none", "low", "high", "high", "high")),
@@ -359,6 +336,13 @@ _OTHER_FAMILIES = (
 _HOSTS = (
     _row(_OPENAI_APIS, f"{_OPENAI} {_AZURE_OPENAI}", **_OPENAIS_OWN),
     _row(_OPENAI_APIS, _FOUNDRY, _GPT, **_OPENAIS_OWN),
+    _row(_CHAT, f"{_OPENAI} {_AZURE}", media_types=(*_PICTURES_AND_PDF, "audio/wav", "audio/mpeg")),
+    _row(
+        _RESPONSES,
+        f"{_OPENAI} {_AZURE}",
+        media_types=(*_PICTURES, "document", "audio", "video", "text/plain", "text/csv"),
+        call_ids=_NAME,
+    ),
     _row(_CHAT, _OPENAI, media=("image", "document", "audio")),
     _row(_CHAT, _AZURE, media=("image", "audio")),
     _row(
@@ -370,7 +354,13 @@ _HOSTS = (
         stores_by_default=False,
     ),
     _row(_CHAT, models="audio search-preview search-api", prefers_responses=False),
-    _row("anthropic", f"api.anthropic.com {_VERTEX} {_FOUNDRY}", unsigned_reasoning="refused"),
+    _row(
+        "anthropic",
+        f"api.anthropic.com {_VERTEX} {_FOUNDRY}",
+        unsigned_reasoning="refused",
+        **_ANTHROPICS_OWN,
+    ),
+    _row("anthropic", "api.kimi.com api.z.ai open.bigmodel.cn", media=("image",)),
     _row("anthropic", _FOUNDRY, **FOUNDRY_CLAUDE),
     _row("anthropic", _FOUNDRY, "claude", stale_reasoning="refused"),
     _row(
@@ -419,7 +409,7 @@ _HOSTS = (
         _MISTRAL,
         seed_field="random_seed",
         effort_field=None,
-        efforts=("none", "high", "high", "high", "high"),
+        efforts=_ON_OR_OFF,
         reasoning_back=("content",),
         unsigned_reasoning="taken",
         media=("image", "document", "audio"),
@@ -430,11 +420,27 @@ _HOSTS = (
         short_call_ids=True,
         after_results=(),
     ),
-    _row(_CHAT, _MISTRAL, "mistral-small mistral-medium", effort_field="reasoning_effort"),
+    _row(
+        _CHAT,
+        _MISTRAL,
+        "mistral-small mistral-medium magistral-small-latest magistral-medium-latest "
+        "mistral-large-4 mistral-large-latest glm deepseek",
+        effort_field="reasoning_effort",
+    ),
+    _row(_CHAT, _MISTRAL, "small-24 small-25 medium-25", effort_field=None),
+    _row(_CHAT, _MISTRAL, "mistral-large", efforts=_LOW_TO_HIGH),
+    _row(_CHAT, _MISTRAL, "glm", efforts=("low", "low", "high", "high", "high")),
+    _row(_CHAT, _MISTRAL, "deepseek", efforts=("none", "low", "high", "high", "xhigh")),
     _row(_CHAT, _XAI, settings=_WITHOUT_STOP),
     _row(_CHAT, _XAI, "non-reasoning", settings=_EVERY_SETTING),
     _row(_CHAT, _XAI, "fast-non-reasoning", settings=_WITHOUT_STOP),
     _row(_CHAT, _OPENROUTER, effort_field="reasoning.effort", document_part="file or link"),
+    _row(_CHAT, f"{_OPENROUTER} {_OLLAMA}", token_cap_field="max_tokens"),
+    # It passes a Chat request on to Responses, which takes tools beside reasoning.
+    _row(_CHAT, _OPENROUTER, "gpt-5 gpt-6", refused_while_reasoning=("sampling",)),
+    _row(_OPENAI_APIS, _OPENROUTER, "claude gemini", efforts=_LOW_TO_HIGH),
+    _row(_OPENAI_APIS, _OPENROUTER, _MAY_NOT_THINK_ON_OPENROUTER, efforts=_NONE_TO_HIGH),
+    _row(_OPENAI_APIS, _OPENROUTER, _ALWAYS_THINK_ON_OPENROUTER, efforts=_LOW_TO_HIGH),
     _row(_CHAT, _OPENROUTER, "claude", cache_field="cache_control"),
     _row(_CHAT, _OLLAMA, prefill="continued"),
     _row("ollama", models=_WITHOUT_THINKING, effort_field=None),
@@ -459,6 +465,9 @@ _BEDROCK = (
         strict_tools=True,
     ),
     _row("bedrock", models="meta. mistral. writer.", after_results=()),
+    _row("bedrock", models="claude meta.", result_media=("image", "document")),
+    _row("bedrock", models="mistral.", result_media=("document",)),
+    _row("bedrock", models="qwen. kimi openai.", result_media=()),
     _row("bedrock", models="claude ministral-3 mistral-large-3", after_results=("text", "image")),
     _row(
         "bedrock",
@@ -478,6 +487,15 @@ _BEDROCK = (
     _row("bedrock", models="openai.gpt xai.", effort_field="reasoning.effort", settings=()),
     _row("bedrock", models="xai.", efforts=_LOW_TO_HIGH),
     _row("bedrock", models="gpt-oss", effort_field="reasoning_effort"),
+    _row("bedrock", models="deepseek.v3 zai.", effort_field="reasoning_effort", efforts=_ON_OR_OFF),
+    _row("bedrock", models="zai.glm-5.3", efforts=_LOW_TO_MAX),
+    _row(
+        "bedrock",
+        models="qwen3 qwq",
+        effort_field="reasoning_config",
+        efforts=("none", "low", "high", "high", "high"),
+    ),
+    _row("bedrock", models="qwen3-coder", effort_field=None),
     _row(
         "bedrock",
         models="gpt-oss deepseek.v3 google. minimax. kimi nvidia. qwen. zai. devstral "
@@ -487,7 +505,7 @@ _BEDROCK = (
 )
 
 TABLE = (
-    *_FORMATS,
+    *_VENDORS,
     *_GPT_FAMILY,
     *_CLAUDE_FAMILY,
     *_GEMINI_FAMILY,
@@ -498,13 +516,18 @@ TABLE = (
 
 
 @functools.lru_cache(maxsize=256)
-@functools.lru_cache(maxsize=256)
 def rules_for(dialect: str, host: str, port: int | None, model: str) -> Rules:
-    if dialect == "anthropic" and fnmatchcase(host, _FOUNDRY) and "claude" not in model.lower():
-        # A deployment has any name, but only Claude speaks this dialect there.
-        model = f"claude-{model}" if re.match("(?i)opus|sonnet|haiku", model) else "claude"
+    model = model.lower()
+    if model.startswith("ft:"):  # "ft:gpt-4.1:acme:claude-style:1a2b" ends in names of its owner's.
+        model = ":".join(model.split(":")[:2])
+    if dialect == "anthropic":
+        # A deployment has any name, such as "my-haiku-4-5". On Foundry it is always Claude.
+        if named := re.search(r"(?<![a-z])(opus|sonnet|haiku|fable)[-_]?(\d(?!\d).*)", model):
+            model = f"claude-{named[1]}-{named[2].replace('_', '-')}"
+        elif fnmatchcase(host, _FOUNDRY) and "claude" not in model:
+            model = "claude"
     fields: dict[str, Any] = {}
     for row in TABLE:
         if row.matches(dialect, host, port, model):
             fields |= row.rules
-    return Rules(**fields)
+    return attrs.evolve(as_dialect(dialect).rules or Rules(), **fields)

@@ -1,7 +1,9 @@
 """Writes a Messages request."""
 
+import base64
 from collections.abc import Iterator
 
+from ..._json.fields import present
 from ..._reply import OtherContent, ReasoningPart, Reply
 from ...prompt import (
     AssistantPart,
@@ -16,22 +18,21 @@ from ...prompt import (
     ToolTurn,
     UserTurn,
     essence_of,
-    read_turns,
+    fit_turns,
+    read_given,
 )
 from .._dialect import Draft
 from .._encoding import (
     JSONObject,
     alternating,
     blocks_of,
-    document_text,
     function_of,
-    is_marked,
+    mark_in,
     mark_last,
-    path_segment,
-    present,
     text_block,
+    text_or_blocks,
     unmarked,
-    without_blanks,
+    vertex_resource,
 )
 from .._way_back import (
     BINDING_BETA,
@@ -60,18 +61,17 @@ def encode(prompt: Prompt) -> Draft:
     output_config = dict(reasoning.get("output_config", {}))
     if prompt.output:
         output_config["format"] = {"type": "json_schema", "schema": prompt.output.json_schema}
-    system = prompt.system_content
     body = present(
         max_tokens=prompt.max_tokens or _DEFAULT_MAX_TOKENS,
-        system=blocks_of(system, text_block, _media, rules) if is_marked(system) else prompt.system,
+        system=text_or_blocks(prompt.system_content, text_block, _media, rules) or None,
         messages=messages,
         stream=True,
         temperature=prompt.temperature,
         top_p=prompt.top_p,
-        stop_sequences=prompt.stop,
-        **reasoning | {"output_config": output_config},
-        tools=_tools(prompt),
-        tool_choice=_tool_choice(prompt),
+        stop_sequences=prompt.stop or None,
+        **reasoning | {"output_config": output_config or None},
+        tools=_tools(prompt) or None,
+        tool_choice=_tool_choice(prompt) or None,
     )
     samples = prompt.temperature is not None or prompt.top_p is not None
     version = prompt.api_version or (_LAST_VERSION_WITH_SAMPLING if samples else _VERSION)
@@ -80,14 +80,14 @@ def encode(prompt: Prompt) -> Draft:
         return Draft("/v1/messages", {"model": prompt.model, **body}, headers)
     # Vertex has a name of its own for the older version.
     body["anthropic_version"] = "vertex-2023-10-16" if version < _VERSION else version
-    model = f"publishers/anthropic/models/{path_segment(prompt.model, '@')}"
-    return Draft(f"/v1{prompt.vertex_parent}/{model}:streamRawPredict", body, headers)
+    resource = vertex_resource(prompt.model, prompt.vertex_parent, "anthropic")
+    return Draft(f"/v1{resource}:streamRawPredict", body, headers)
 
 
 def resume(body: JSONObject, reply: Reply) -> JSONObject:
     """A paused turn goes back as it is, as the last message, and its code runs on where it was."""
     body = present(container=reply.choices[0].continuation_token) | body
-    turn = read_turns([reply], "anthropic")[0]
+    turn = fit_turns(read_given([reply]), "anthropic", Rules())[0]
     assert isinstance(turn, AssistantTurn)
     *earlier, last = body["messages"]
     said = last["content"]
@@ -103,7 +103,7 @@ def _tools(prompt: Prompt) -> list[JSONObject]:
         flags = present(strict=tool.strict or None, eager_input_streaming=eager or None)
         tools.append(function_of(tool, "input_schema") | flags)
         if tool.cache:
-            mark_last(tools, prompt.rules)
+            mark_last(tools, prompt.rules, tool.cache)
     return tools
 
 
@@ -123,10 +123,7 @@ def _messages(prompt: Prompt) -> Iterator[tuple[str, list[JSONObject]]]:
     for turn in prompt.turns:
         match turn:
             case UserTurn(content):
-                yield (
-                    "user",
-                    blocks_of(without_blanks(content) or content, text_block, _media, rules),
-                )
+                yield "user", blocks_of(content, text_block, _media, rules)
             case AssistantTurn():
                 yield "assistant", _said(turn, rules)
             case ToolTurn(results):
@@ -143,25 +140,25 @@ def _media(part: MediaPart) -> JSONObject:
     elif part.kind == "image" or media_type == "application/pdf":
         source = {"type": "base64", "media_type": media_type, "data": part.data}
     else:
-        source = {
-            "type": "text",
-            "media_type": "text/plain",
-            "data": document_text("anthropic", part),
-        }
-    title = part.name if part.kind == "document" else None
-    return present(type=part.kind, source=source, title=title)
+        text = base64.b64decode(part.data or "").decode(errors="replace")
+        source = {"type": "text", "media_type": "text/plain", "data": text}
+    if part.kind != "document":
+        return {"type": part.kind, "source": source}
+    cited = {"enabled": True} if part.citations else None
+    notes = present(title=part.name, context=part.context, citations=cited)
+    return {"type": "document", "source": source, **notes}
 
 
 def _result(result: ToolResult, rules: Rules) -> list[JSONObject]:
     block = present(
         type="tool_result",
         tool_use_id=result.call.id,
-        content=blocks_of(without_blanks(unmarked(result.content)), text_block, _media, rules),
+        content=blocks_of(unmarked(result.content), text_block, _media, rules) or None,
         is_error=result.is_error or None,
     )
     blocks = [block]
-    if is_marked(result.content):
-        mark_last(blocks, rules)
+    if mark := mark_in(result.content):
+        mark_last(blocks, rules, mark.ttl)
     return blocks
 
 
@@ -185,7 +182,7 @@ def _said(turn: AssistantTurn, rules: Rules) -> list[JSONObject]:
         if not isinstance(part, CacheMark):
             blocks += filter(is_whole, [_block(part)])
         elif blocks and not _is_thinking(blocks[-1]):
-            mark_last(blocks, rules)
+            mark_last(blocks, rules, part.ttl)
     return blocks if turn.paused else without_trailing(blocks, _is_thinking)
 
 

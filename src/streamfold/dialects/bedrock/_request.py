@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from ..._errors import MisuseError
+from ..._json.fields import present
 from ..._reply import OtherContent, ReasoningPart
 from ...prompt import (
     AssistantTurn,
@@ -19,6 +19,7 @@ from ...prompt import (
     Tool,
     ToolResult,
     ToolTurn,
+    UnsendableError,
     UserTurn,
     ending_of,
 )
@@ -27,14 +28,11 @@ from .._encoding import (
     JSONObject,
     alternating,
     blocks_of,
-    is_marked,
-    is_text_file,
+    mark_in,
     mark_last,
     path_segment,
-    present,
     unmarked,
     unsendable,
-    without_blanks,
 )
 from .._way_back import (
     BINDING_BETA,
@@ -45,8 +43,6 @@ from .._way_back import (
     with_valid_thinking,
     without_trailing,
 )
-
-_DOCUMENT_FORMATS = ("pdf", "csv", "doc", "docx", "xls", "xlsx", "html", "txt", "md")
 
 
 def encode(prompt: Prompt) -> Draft:
@@ -60,23 +56,25 @@ def encode(prompt: Prompt) -> Draft:
     # Converse has a field for the effort, but only on models that take `outputConfig` at all.
     effort = additional.pop("output_config", {}) if rules.structured_output == "schema" else {}
     system = prompt.system_content
-    if not is_marked(system):
+    if not mark_in(system):
         system = (prompt.system,) if prompt.system else ()
     tool_config = _tool_config(prompt)
     if tool_config and prompt.tool_choice == "none":
         additional["tool_choice"] = {"type": "none"}
+    settings = present(
+        temperature=prompt.temperature,
+        topP=prompt.top_p,
+        stopSequences=prompt.stop or None,
+        maxTokens=prompt.max_tokens,
+    )
+    output = effort | present(textFormat=prompt.output and _text_format(prompt.output))
     body = present(
-        system=blocks_of(system, _text, _media, rules),
+        system=blocks_of(system, _text, _media, rules) or None,
         messages=messages,
-        inferenceConfig=present(
-            temperature=prompt.temperature,
-            topP=prompt.top_p,
-            stopSequences=prompt.stop,
-            maxTokens=prompt.max_tokens,
-        ),
-        outputConfig=effort | present(textFormat=prompt.output and _text_format(prompt.output)),
-        toolConfig=tool_config,
-        additionalModelRequestFields=additional,
+        inferenceConfig=settings or None,
+        outputConfig=output or None,
+        toolConfig=tool_config or None,
+        additionalModelRequestFields=additional or None,
     )
     return Draft(f"/model/{path_segment(prompt.model)}/converse-stream", body)
 
@@ -93,13 +91,14 @@ def _tool_config(prompt: Prompt) -> JSONObject:
     if prompt.tool_choice == "none" and not called:
         return {}
     if prompt.tool_choice == "none" and "none" not in prompt.rules.tool_choices:
-        raise MisuseError("this model has no tool_choice 'none' once a tool has been called")
+        reason = "is set, and this model has no tool_choice 'none' once a tool has been called"
+        raise UnsendableError("tool_choice", reason)
     tools = []
     for tool in prompt.tools or [Tool(name, {"type": "object"}) for name in called]:
         tools.append(_tool(tool))
         if tool.cache:
-            mark_last(tools, prompt.rules)
-    return present(tools=tools, toolChoice=_choice(prompt.tool_choice))
+            mark_last(tools, prompt.rules, tool.cache)
+    return present(tools=tools or None, toolChoice=_choice(prompt.tool_choice))
 
 
 def _tool(tool: Tool) -> JSONObject:
@@ -112,10 +111,10 @@ def _tool(tool: Tool) -> JSONObject:
     return {"toolSpec": spec}
 
 
-def _choice(choice: str | Tool | None) -> JSONObject:
+def _choice(choice: str | Tool | None) -> JSONObject | None:
     if isinstance(choice, Tool):
         return {"tool": {"name": choice.name}}
-    return {"auto": {"auto": {}}, "required": {"any": {}}}.get(choice or "", {})
+    return {"auto": {"auto": {}}, "required": {"any": {}}}.get(choice or "")
 
 
 def _messages(prompt: Prompt) -> Iterator[tuple[str, list[JSONObject]]]:
@@ -129,14 +128,14 @@ def _messages(prompt: Prompt) -> Iterator[tuple[str, list[JSONObject]]]:
             case ToolTurn(results):
                 blocks = [_result(result, rules) for result in results]
                 # Nothing may stand between the results of one turn.
-                if any(is_marked(result.content) for result in results):
-                    mark_last(blocks, rules)
+                if mark := mark_in(part for result in results for part in result.content):
+                    mark_last(blocks, rules, mark.ttl)
                 yield "user", blocks
 
 
 def _asked(content: Content, rules: Rules) -> list[JSONObject]:
     blocks: list[JSONObject] = []
-    for block in blocks_of(without_blanks(content) or content, _text, _media, rules):
+    for block in blocks_of(content, _text, _media, rules):
         # Bedrock moves these files elsewhere in the prompt, and refuses a mark after one.
         if "cachePoint" not in block or not _is_moved(blocks[-1]):
             blocks.append(block)
@@ -155,18 +154,15 @@ def _text(text: str) -> JSONObject:
 
 def _media(part: MediaPart) -> JSONObject:
     if part.media_type is None or not (part.data or (part.url or "").startswith("s3://")):
-        raise unsendable("bedrock", part, "pass its data or an s3:// url, with a media_type")
+        raise unsendable(part, "pass its data or an s3:// url, with a media_type")
     source = {"s3Location": {"uri": part.url}} if part.url else {"bytes": part.data}
     ending = ending_of(part.media_type)
     if part.kind != "document":
         return {part.kind: {"format": "three_gp" if ending == "3gp" else ending, "source": source}}
-    if ending not in _DOCUMENT_FORMATS:
-        if not is_text_file(part):
-            raise unsendable("bedrock", part, f"its documents are {', '.join(_DOCUMENT_FORMATS)}")
-        ending = "txt"
     stem = (part.name or "").removesuffix(f".{ending}")
     name = " ".join(re.findall(r"[A-Za-z0-9()\[\]-]+", stem))[:190].strip() or "document"
-    return {"document": {"format": ending, "name": name, "source": source}}
+    notes = present(context=part.context, citations={"enabled": True} if part.citations else None)
+    return {"document": {"format": ending, "name": name, "source": source, **notes}}
 
 
 def _name_documents(messages: list[JSONObject]) -> None:
@@ -185,7 +181,7 @@ def _name_documents(messages: list[JSONObject]) -> None:
 
 
 def _result(result: ToolResult, rules: Rules) -> JSONObject:
-    content = without_blanks(unmarked(result.content)) or ("(no output)",)  # Empty is refused.
+    content = unmarked(result.content) or ("(no output)",)  # Empty is refused.
     outcome = {"toolUseId": result.call.id, "content": blocks_of(content, _text, _media, rules)}
     # Only some models accept a status, so success goes without one.
     return {"toolResult": outcome | ({"status": "error"} if result.is_error else {})}
@@ -200,7 +196,7 @@ def _said(turn: AssistantTurn, rules: Rules) -> list[JSONObject]:
         match part:
             case CacheMark():
                 if blocks and not _is_thinking(blocks[-1]):
-                    mark_last(blocks, rules)
+                    mark_last(blocks, rules, part.ttl)
             case PastCall():
                 call = {"toolUseId": part.id, "name": part.name, "input": part.input}
                 blocks.append({"toolUse": call})

@@ -1,8 +1,8 @@
 """Writes a streamGenerateContent request."""
 
-import re
 from collections.abc import Iterator
 
+from ..._json.fields import present
 from ..._reply import OtherContent, ReasoningPart, Reply
 from ...prompt import (
     AssistantTurn,
@@ -25,7 +25,7 @@ from .._encoding import (
     google_uri,
     media_in,
     path_segment,
-    present,
+    vertex_resource,
 )
 from .._way_back import FOREIGN_SIGNATURE, continuation_token, data_of, native_of
 
@@ -38,7 +38,7 @@ def encode(prompt: Prompt) -> Draft:
         temperature=prompt.temperature,
         topP=prompt.top_p,
         seed=prompt.seed,
-        stopSequences=prompt.stop,
+        stopSequences=prompt.stop or None,
         maxOutputTokens=prompt.max_tokens,
         responseMimeType="application/json" if prompt.output or prompt.json_mode else None,
         responseJsonSchema=prompt.output and prompt.output.json_schema,
@@ -47,11 +47,11 @@ def encode(prompt: Prompt) -> Draft:
     body = present(
         systemInstruction=prompt.system and {"role": "user", "parts": [_text(prompt.system)]},
         contents=[{"role": role, "parts": parts} for role, parts in _contents(prompt) if parts],
-        generationConfig=config,
-        tools=functions and [{"functionDeclarations": functions}],
-        toolConfig=present(functionCallingConfig=_calling_config(prompt)),
+        generationConfig=config or None,
+        tools=[{"functionDeclarations": functions}] if functions else None,
+        toolConfig=present(functionCallingConfig=_calling_config(prompt)) or None,
     )
-    path = f"/{prompt.api_version or 'v1'}{prompt.vertex_parent or ''}/{_resource(prompt)}"
+    path = f"/{prompt.api_version or 'v1'}{_resource(prompt)}"
     return Draft(f"{path}:streamGenerateContent?alt=sse", body)
 
 
@@ -60,23 +60,22 @@ def resume(body: JSONObject, reply: Reply) -> JSONObject:
 
 
 def _resource(prompt: Prompt) -> str:
-    on_vertex = prompt.vertex_parent is not None
-    given = re.sub("^(publishers/)?google/", "", prompt.model) if on_vertex else prompt.model
-    collection, _, name = given.partition("/")
-    if collection == ("endpoints" if on_vertex else "tunedModels"):
-        return f"{collection}/{path_segment(name)}"
-    model = f"models/{path_segment(name if collection == 'models' else given)}"
-    return f"publishers/google/{model}" if on_vertex else model
+    if prompt.vertex_parent is not None:
+        return vertex_resource(prompt.model.removeprefix("models/"), prompt.vertex_parent, "google")
+    collection, _, name = prompt.model.partition("/")
+    if collection not in ("models", "tunedModels"):
+        collection, name = "models", prompt.model
+    return f"/{collection}/{path_segment(name)}"
 
 
-def _calling_config(prompt: Prompt) -> JSONObject:
+def _calling_config(prompt: Prompt) -> JSONObject | None:
     choice = prompt.tool_choice
     if isinstance(choice, Tool):
         return {"mode": "ANY", "allowedFunctionNames": [choice.name]}
     # A forced call is always held to its schema.
     if choice in (None, "auto") and any(tool.strict for tool in prompt.tools):
         return {"mode": "VALIDATED"}
-    return {"mode": _MODES[choice]} if choice else {}
+    return {"mode": _MODES[choice]} if choice else None
 
 
 def _contents(prompt: Prompt) -> Iterator[tuple[str, list[JSONObject]]]:
@@ -95,12 +94,12 @@ def _text(text: str) -> JSONObject:
 
 
 def _media(part: MediaPart) -> JSONObject:
-    if uri := google_uri("gemini", part):
+    if uri := google_uri(part):
         return {"fileData": present(fileUri=uri, mimeType=part.media_type)}
     return {"inlineData": {"data": part.data, "mimeType": part.media_type}}
 
 
-def _label(call: PastCall) -> JSONObject:
+def _id_and_name(call: PastCall) -> JSONObject:
     """Calls and results that have no id pair by their order."""
     return present(id=call.id if call.id == call.made.id else None, name=call.name)
 
@@ -108,9 +107,9 @@ def _label(call: PastCall) -> JSONObject:
 def _result(result: ToolResult) -> JSONObject:
     outcome = present(
         response={"error" if result.is_error else "output": text_of(result.content)},
-        parts=[_media(part) for part in media_in(result.content)],
+        parts=[_media(part) for part in media_in(result.content)] or None,
     )
-    return {"functionResponse": _label(result.call) | outcome}
+    return {"functionResponse": _id_and_name(result.call) | outcome}
 
 
 def _said(turn: AssistantTurn, rules: Rules) -> list[JSONObject]:
@@ -123,7 +122,7 @@ def _said(turn: AssistantTurn, rules: Rules) -> list[JSONObject]:
                 was_edited = part.vendor is not None and not data
                 if part is first_call and (turn.foreign or was_edited or rules.signed_calls):
                     data = {"thoughtSignature": FOREIGN_SIGNATURE, **data}
-                blocks.append({"functionCall": _label(part) | {"args": part.input}, **data})
+                blocks.append({"functionCall": _id_and_name(part) | {"args": part.input}, **data})
             case OtherContent():
                 blocks.append(native_of(part))
             case CacheMark():

@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Iterator
 
+from ..._json.fields import present
 from ..._reply import OtherContent, ReasoningPart, Reply
 from ...prompt import (
     AssistantPart,
@@ -16,10 +17,9 @@ from ...prompt import (
     ToolResult,
     ToolTurn,
     UserTurn,
-    text_of,
 )
 from .._dialect import Draft
-from .._encoding import JSONObject, blocks_of, function_of, google_uri, is_text, present, text_block
+from .._encoding import JSONObject, blocks_of, function_of, google_uri, text_block, text_or_blocks
 from .._way_back import (
     FOREIGN_SIGNATURE,
     continuation_token,
@@ -36,25 +36,26 @@ def encode(prompt: Prompt) -> Draft:
     if prompt.output or prompt.json_mode:
         schema = prompt.output and prompt.output.json_schema
         response_format = present(type="text", mime_type="application/json", schema=schema)
+    config = present(
+        temperature=prompt.temperature,
+        top_p=prompt.top_p,
+        seed=prompt.seed,
+        stop_sequences=prompt.stop or None,
+        max_output_tokens=prompt.max_tokens,
+        tool_choice=_tool_choice(prompt),
+        # Otherwise the arguments arrive whole, and an answer has no previews.
+        stream_function_call_arguments=True if prompt.answer_tool else None,
+        **prompt.reasoning,
+    )
     body = present(
         model=prompt.model,
         system_instruction=prompt.system,
         input=list(_steps(prompt)),
         stream=True,
         store=prompt.store,
-        generation_config=present(
-            temperature=prompt.temperature,
-            top_p=prompt.top_p,
-            seed=prompt.seed,
-            stop_sequences=prompt.stop,
-            max_output_tokens=prompt.max_tokens,
-            tool_choice=_tool_choice(prompt),
-            # Otherwise the arguments arrive whole, and an answer has no previews.
-            stream_function_call_arguments=True if prompt.answer_tool else None,
-            **prompt.reasoning,
-        ),
+        generation_config=config or None,
         response_format=response_format,
-        tools=[{"type": "function", **function_of(tool)} for tool in prompt.tools],
+        tools=[{"type": "function", **function_of(tool)} for tool in prompt.tools] or None,
     )
     return Draft(f"/{prompt.api_version or 'v1'}{prompt.vertex_parent or ''}/interactions", body)
 
@@ -90,19 +91,15 @@ def _steps(prompt: Prompt) -> Iterator[JSONObject]:
 
 
 def _media(part: MediaPart) -> JSONObject:
-    uri = google_uri("gemini-interactions", part)
-    return present(type=part.kind, uri=uri, data=part.data, mime_type=part.media_type)
+    return present(type=part.kind, uri=google_uri(part), data=part.data, mime_type=part.media_type)
 
 
 def _result(result: ToolResult, rules: Rules) -> JSONObject:
-    content = result.content
     return present(
         type="function_result",
         call_id=result.call.id,
         name=result.call.name or None,
-        result=text_of(content)
-        if is_text(content)
-        else blocks_of(content, text_block, _media, rules),
+        result=text_or_blocks(result.content, text_block, _media, rules),
         is_error=result.is_error or None,
     )
 
@@ -116,14 +113,14 @@ def _said(turn: AssistantTurn) -> Iterator[JSONObject]:
         elif isinstance(part, OtherContent) and field_of(part) is None:
             yield native_of(part)
         elif group.item is not None:
-            pieces = [piece for piece in map(_piece, group.parts) if piece]
+            pieces = [piece for piece in map(_piece, group.parts) if piece] or None
             if group.item.get("type") == "thought":
                 yield {**group.item, **present(summary=pieces)}
             else:
                 yield {**group.item, **present(type="model_output", content=pieces)}
         elif not isinstance(part, ReasoningPart) and field_of(part) != "summary":
             # A thought is nothing without its signature, but output needs none.
-            yield present(type="model_output", content=list(filter(None, [_piece(part)])))
+            yield {"type": "model_output", "content": list(filter(None, [_piece(part)]))}
 
 
 def _signed(steps: list[JSONObject], rules: Rules) -> list[JSONObject]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ..._json.fields import present
 from ..._reply import ReasoningPart
 from ...prompt import (
     AssistantTurn,
@@ -14,24 +15,25 @@ from ...prompt import (
     text_of,
 )
 from .._dialect import Draft
-from .._encoding import JSONObject, flagged, function_of, media_in, present, unsendable
+from .._encoding import JSONObject, flagged, function_of, media_in, unsendable
 
 
 def encode(prompt: Prompt) -> Draft:
     tools = () if prompt.tool_choice == "none" else prompt.tools
+    settings = present(
+        temperature=prompt.temperature,
+        top_p=prompt.top_p,
+        seed=prompt.seed,
+        stop=prompt.stop or None,
+        num_predict=prompt.max_tokens,
+    )
     body = present(
         model=prompt.model,
         messages=list(_messages(prompt)),
         stream=True,
         format="json" if prompt.json_mode else prompt.output and prompt.output.json_schema,
-        options=present(
-            temperature=prompt.temperature,
-            top_p=prompt.top_p,
-            seed=prompt.seed,
-            stop=prompt.stop,
-            num_predict=prompt.max_tokens,
-        ),
-        tools=[{"type": "function", "function": function_of(tool)} for tool in tools],
+        options=settings or None,
+        tools=[{"type": "function", "function": function_of(tool)} for tool in tools] or None,
         **prompt.reasoning,
     )
     return Draft("/api/chat", body)
@@ -40,15 +42,15 @@ def encode(prompt: Prompt) -> Draft:
 def _messages(prompt: Prompt) -> Iterator[JSONObject]:
     for turn in prompt.turns:
         match turn:
-            case SystemTurn(text):
-                yield {"role": "system", "content": text}
+            case SystemTurn(content):
+                yield _message("system", content)
             case UserTurn(content):
                 yield _message("user", content)
-            case AssistantTurn(text) if text or turn.calls:
+            case AssistantTurn() if turn.text or turn.calls:
                 thoughts = [part.text for part in turn.parts if isinstance(part, ReasoningPart)]
-                yield _message("assistant", (text,)) | present(
+                yield _message("assistant", (turn.text,)) | present(
                     thinking="".join(thoughts) or None,
-                    tool_calls=[_call(call) for call in turn.calls],
+                    tool_calls=[_call(call) for call in turn.calls] or None,
                 )
             case ToolTurn(results):
                 for result in results:
@@ -59,8 +61,8 @@ def _message(role: str, content: Content) -> JSONObject:
     images = media_in(content)
     for image in images:
         if not image.data:
-            raise unsendable("ollama", image, "pass the image's data")
-    return present(role=role, content=text_of(content), images=[image.data for image in images])
+            raise unsendable(image, "pass the image's data")
+    return present(role=role, content=text_of(content), images=[i.data for i in images] or None)
 
 
 def _call(call: PastCall) -> JSONObject:

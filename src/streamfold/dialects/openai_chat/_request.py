@@ -1,16 +1,14 @@
 """Writes a Chat Completions request."""
 
-import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import partial
 
-from ..._errors import MisuseError
+from ..._json.fields import present
 from ..._reply import ReasoningPart, TextPart
 from ...prompt import (
     AssistantTurn,
-    CacheMark,
     Content,
     MediaPart,
     PastCall,
@@ -18,33 +16,25 @@ from ...prompt import (
     Rules,
     SystemTurn,
     Tool,
-    ToolResult,
     ToolTurn,
     UserTurn,
     ending_of,
     expect,
     expect_mapping,
-    text_of,
 )
 from .._dialect import Draft
 from .._encoding import (
     JSONObject,
-    blocks_of,
-    document_text,
     file_name,
     flagged,
     function_of,
-    is_marked,
-    is_text,
-    is_text_file,
-    media_in,
-    present,
+    mark_in,
     text_block,
+    text_or_blocks,
     unsendable,
 )
 from .._way_back import FOREIGN_SIGNATURE, data_of, dropping_stale_thinking, field_of, groups_of
 
-_SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
 _NOT_IN_NAME = re.compile(r"[\s<|\\/>]+")
 
 
@@ -66,12 +56,9 @@ def encode(prompt: Prompt) -> Draft:
         store=prompt.store if prompt.store or rules.stores_by_default else None,
         temperature=prompt.temperature,
         top_p=prompt.top_p,
-        stop=prompt.stop,
+        stop=prompt.stop or None,
         response_format=_response_format(prompt),
-        tools=[
-            _function(function_of(tool) | present(strict=tool.strict or None))
-            for tool in prompt.tools
-        ],
+        tools=[_function(_declared(tool)) for tool in prompt.tools] or None,
         tool_choice=_function({"name": choice.name}) if isinstance(choice, Tool) else choice,
         parallel_tool_calls=prompt.parallel_tool_calls,
         **{rules.token_cap_field: prompt.max_tokens, rules.seed_field: prompt.seed},
@@ -87,6 +74,10 @@ def _response_format(prompt: Prompt) -> JSONObject | None:
     return {"type": "json_object"} if prompt.json_mode else None
 
 
+def _declared(tool: Tool) -> JSONObject:
+    return function_of(tool) | present(strict=tool.strict or None)
+
+
 def _function(function: JSONObject) -> JSONObject:
     return {"type": "function", "function": function}
 
@@ -95,7 +86,9 @@ def _messages(prompt: Prompt) -> Iterator[JSONObject]:
     rules = prompt.rules
     for turn in prompt.turns:
         if isinstance(turn, ToolTurn):
-            yield from (_result(result, rules) for result in turn.results)
+            for result in turn.results:
+                content = _content(flagged(result), rules)
+                yield {"role": "tool", "tool_call_id": result.call.id, "content": content}
             continue
         name = (
             {"name": _NOT_IN_NAME.sub("_", turn.name)} if turn.name and rules.message_names else {}
@@ -110,16 +103,14 @@ def _messages(prompt: Prompt) -> Iterator[JSONObject]:
 
 
 def _content(content: Content, rules: Rules) -> str | list[JSONObject]:
-    if is_text(content):
-        return text_of(content)
-    return blocks_of(content, text_block, partial(_media, rules=rules), rules) or ""
+    return text_or_blocks(content, text_block, partial(_media, rules=rules), rules)
 
 
 def _media(part: MediaPart, rules: Rules) -> JSONObject:
     if part.kind == "document":
         return _document(part, rules)
     if part.file_id or (part.kind == "audio" and part.url):
-        raise unsendable("openai-chat", part, "pass its data, or use openai-responses")
+        raise unsendable(part, "pass its data")
     if part.kind == "audio":
         audio = {"data": part.data, "format": ending_of(part.media_type)}
         return {"type": "input_audio", "input_audio": audio}
@@ -128,9 +119,6 @@ def _media(part: MediaPart, rules: Rules) -> JSONObject:
 
 
 def _document(part: MediaPart, rules: Rules) -> JSONObject:
-    if part.data and is_text_file(part):  # Chat's files are PDFs.
-        title = f"{part.name}:\n" if part.name else ""
-        return text_block(title + document_text("openai-chat", part))
     if rules.document_part == "document_url":
         if part.file_id:
             return {"type": "file", "file_id": part.file_id}
@@ -138,23 +126,8 @@ def _document(part: MediaPart, rules: Rules) -> JSONObject:
     if part.file_id:
         return {"type": "file", "file": {"file_id": part.file_id}}
     if part.url and rules.document_part == "file":
-        raise unsendable("openai-chat", part, "pass its data, or use openai-responses")
+        raise unsendable(part, "pass its data")
     return {"type": "file", "file": {"filename": file_name(part), "file_data": part.as_url()}}
-
-
-def _result(result: ToolResult, rules: Rules) -> JSONObject:
-    for part in media_in(result.content):
-        raise MisuseError(
-            f"openai-chat takes no {part.kind} in a tool result; put it in a user message"
-        )
-    content = _content(flagged(result), rules)
-    return {"role": "tool", "tool_call_id": _call_id(result.call, rules), "content": content}
-
-
-def _call_id(call: PastCall, rules: Rules) -> str:
-    if rules.short_call_ids and not _SHORT_ID.fullmatch(call.id):
-        return hashlib.sha256(call.id.encode(errors="replace")).hexdigest()[:9]
-    return call.id
 
 
 def _assistant(turn: AssistantTurn, rules: Rules) -> JSONObject:
@@ -166,12 +139,12 @@ def _assistant(turn: AssistantTurn, rules: Rules) -> JSONObject:
     content: str | list[JSONObject] | None = turn.text or None
     if reasoning.pop("content", None) and "content" in rules.reasoning_back:
         content = list(_thinking_and_text(turn, thinking_part))
-    elif turn.text and is_marked(turn.parts):
-        content = _content((turn.text, CacheMark()), rules)
+    elif turn.text and (mark := mark_in(turn.parts)):
+        content = _content((turn.text, mark), rules)
     taken = _taken_back(reasoning, rules)
     if calls and rules.unsigned_reasoning == "needed" and not taken:
         taken = {"reasoning_content": ""}
-    return {"role": "assistant", "content": content, **present(tool_calls=calls), **taken}
+    return {"role": "assistant", "content": content, **present(tool_calls=calls or None), **taken}
 
 
 def _reasoning(turn: AssistantTurn) -> JSONObject:
@@ -207,8 +180,11 @@ def _call(call: PastCall, rules: Rules) -> JSONObject:
         called = {"type": "custom", "custom": {"name": call.name, "input": call.made.arguments}}
     else:
         called = _function({"name": call.name, "arguments": call.arguments})
-    return {"id": _call_id(call, rules), **called, **_taken_back(data, rules)}
+    return {"id": call.id, **called, **_taken_back(data, rules)}
 
 
 def _taken_back(fields: Mapping[str, object], rules: Rules) -> JSONObject:
-    return present(**{name: fields[name] for name in fields if name in rules.reasoning_back})
+    taken = rules.reasoning_back
+    return {
+        name: value for name, value in fields.items() if name in taken and (value or value == "")
+    }

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ..._json.fields import present
 from ..._reply import OtherContent, ReasoningPart, RefusalPart, TextPart
 from ...prompt import (
     AssistantPart,
@@ -15,43 +16,43 @@ from ...prompt import (
     Tool,
     ToolTurn,
     UserTurn,
-    text_of,
 )
 from .._dialect import Draft
 from .._encoding import (
     JSONObject,
-    blocks_of,
     file_name,
     flagged,
     function_of,
-    is_marked,
-    is_text,
+    mark_in,
     media_in,
-    present,
+    text_or_blocks,
     unsendable,
 )
 from .._way_back import Group, data_of, extras_of, field_of, groups_of, native_of
+
+_CUSTOM_CALL = "custom_tool_call"
 
 
 def encode(prompt: Prompt) -> Draft:
     choice = prompt.tool_choice
     items = list(_items(prompt))
-    # `instructions` is a bare string, which can hold no cache mark.
-    if marked := is_marked(prompt.system_content):
-        system = _content(prompt.system_content, prompt.rules)
-        items.insert(0, {"role": "system", "content": system})
+    # `instructions` is a bare string, which can hold no cache mark, and it needs some input.
+    system = prompt.system_content
+    is_item = mark_in(system) or not prompt.rules.cached_instructions or not items
+    if system and is_item:
+        items.insert(0, {"role": "system", "content": _content(system, prompt.rules)})
     body = present(
         model=prompt.model,
-        instructions=None if marked else prompt.system,
+        instructions=None if is_item else prompt.system,
         input=items,
         stream=True,
         store=prompt.store,
         temperature=prompt.temperature,
         top_p=prompt.top_p,
-        stop=prompt.stop,  # OpenAI has none, but a user's rules may say that a server does.
+        stop=prompt.stop or None,  # OpenAI has none, but another server may.
         max_output_tokens=prompt.max_tokens,
-        text=present(format=_text_format(prompt)),
-        tools=_tools(prompt),
+        text=present(format=_text_format(prompt)) or None,
+        tools=_tools(prompt) or None,
         tool_choice={"type": "function", "name": choice.name}
         if isinstance(choice, Tool)
         else choice,
@@ -87,15 +88,20 @@ def _items(prompt: Prompt) -> Iterator[JSONObject]:
                 yield from _said(turn, prompt)
             case ToolTurn(results):
                 for result in results:
+                    kind = _CUSTOM_CALL if _is_custom(result.call) else "function_call"
                     yield {
-                        "type": "function_call_output",
+                        "type": f"{kind}_output",
                         "call_id": result.call.id,
                         "output": _content(flagged(result), prompt.rules),
                     }
 
 
+def _is_custom(call: PastCall) -> bool:
+    return data_of(call).get("type") == _CUSTOM_CALL
+
+
 def _content(content: Content, rules: Rules) -> str | list[JSONObject]:
-    return text_of(content) if is_text(content) else blocks_of(content, _text, _media, rules) or ""
+    return text_or_blocks(content, _text, _media, rules)
 
 
 def _text(text: str) -> JSONObject:
@@ -116,7 +122,7 @@ def _media(part: MediaPart) -> JSONObject:
             return {"type": "input_audio", **(uploaded or {"audio_url": part.as_url()})}
         case "video" if uploaded:
             return {"type": "input_video_reference", **uploaded, "execution": "server"}
-    raise unsendable("openai-responses", part, "upload it, and pass its file_id")
+    raise unsendable(part, "upload it, and pass its file_id")
 
 
 def _said(turn: AssistantTurn, prompt: Prompt) -> list[JSONObject]:
@@ -163,8 +169,10 @@ def _is_whole(item: JSONObject) -> bool:
 def _item(group: Group, prompt: Prompt) -> JSONObject:
     part = group.parts[0]
     if isinstance(part, PastCall):
-        call = {"call_id": part.id, "name": part.name, "arguments": part.arguments}
-        return {**data_of(part), "type": "function_call", **call}
+        call = {**data_of(part), "call_id": part.id, "name": part.name}
+        if _is_custom(part):
+            return call | {"input": part.made.arguments}
+        return call | {"type": "function_call", "arguments": part.arguments}
     if group.item is not None:
         # Vendor data may have come back through a client, so it has no say in who spoke.
         thought = {"type": "reasoning", "summary": []}

@@ -1,0 +1,125 @@
+"""Puts a file in a form that a model takes."""
+
+from __future__ import annotations
+
+import base64
+import codecs
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
+
+import attrs
+
+from .._errors import MisuseError
+from .._reply import OtherContent
+from ._given import Given, GivenReply
+from ._media import MediaPart, ending_of, essence_of
+from ._options import Options
+from ._place import Place, place_of_option
+from ._rules import Rules
+
+OVERRIDE_HINT = "If the model does take it, say so with Model.with_rules"
+
+_MAY_BE_TEXT = re.compile(r"^text/|(json|jsonl|xml|yaml|toml|script|sql|php|sh|tex|csv|stream)$")
+_CHARSET = re.compile(r'charset="?([\w-]+)', re.IGNORECASE)
+
+
+class UnsendableError(MisuseError):
+    """An encoder has no field for this file, or for the option of this name."""
+
+    def __init__(self, subject: MediaPart | str, reason: str) -> None:
+        super().__init__(reason)
+        self.subject = subject
+
+    def refuse(self, conversation: Iterable[Given], options: Options) -> NoReturn:
+        """Raise the error for the place where the file or the option was given."""
+        if isinstance(self.subject, str):
+            place_of_option(options, self.subject).refuse(str(self))
+        for message in conversation:
+            for part in message.parts if isinstance(message, GivenReply) else message.content:
+                if isinstance(part, MediaPart) and _source(part) == _source(self.subject):
+                    message.place.of(part).refuse(str(self))
+        raise MisuseError(f"a message {self}")
+
+
+def _source(file: MediaPart) -> str | None:
+    return file.data or file.url or file.file_id
+
+
+def is_among(file: MediaPart, taken: Sequence[str]) -> bool:
+    """`taken` has kinds of file, and media types that are taken as data."""
+    return file.kind in taken or (bool(file.data) and essence_of(file.media_type) in taken)
+
+
+def fit_file(file: MediaPart, rules: Rules, place: Place) -> list[str | MediaPart]:
+    """The file, or the text that stands for it, after any context that has no field of its own."""
+    essence, types = essence_of(file.media_type), rules.media_types
+    fitted: str | MediaPart = file
+    if file.data and (text := _text_in(file, place)) is not None:
+        if file.kind in rules.media and (not types or "text/plain" in types):
+            media_type = essence if not types or essence in types else "text/plain"
+            data = text.encode(errors="replace")
+            fitted = (
+                attrs.evolve(file, data=data, media_type=media_type) if data else "(empty file)"
+            )
+        else:
+            fitted = f"{file.name}:\n{text}" if file.name else text or "(empty file)"
+    elif file.kind not in rules.media:
+        place.refuse(f"has a file, and this model takes no {file.kind}", OVERRIDE_HINT)
+    elif file.data or file.kind == "image":  # The provider finds out what a linked document is.
+        _check_type(file, types, place)
+    if rules.citations and isinstance(fitted, MediaPart) and fitted.kind == "document":
+        return [fitted]
+    if isinstance(fitted, MediaPart) and (file.context or file.citations):
+        fitted = attrs.evolve(fitted, context=None, citations=False)
+    return [file.context, fitted] if file.context else [fitted]
+
+
+def _check_type(file: MediaPart, types: Sequence[str], place: Place) -> None:
+    essence = essence_of(file.media_type)
+    if types and essence and file.kind not in types and essence not in types:
+        taken = ", ".join(ending_of(each) or each for each in types)
+        place.refuse(f"has a file, and this model takes no {essence}: only {taken}", OVERRIDE_HINT)
+
+
+def _text_in(file: MediaPart, place: Place) -> str | None:
+    """The text of a document that is text, such as a CSV file, an SVG or source code."""
+    essence = essence_of(file.media_type)
+    if file.kind != "document" or not _MAY_BE_TEXT.search(essence):
+        return None
+    data = base64.b64decode(file.data or "")
+    is_text = essence.startswith("text/")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    else:
+        charset = _CHARSET.search(file.media_type or "")
+        encoding = charset[1] if charset else "utf-8"
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except (UnicodeError, LookupError):
+        if is_text:
+            place.refuse(f"has a text file that is not {encoding}: save it as UTF-8")
+        return None
+    return text if is_text or not re.search("[\0-\x08]", text) else None
+
+
+def generated_file(part: OtherContent) -> MediaPart | None:
+    """The picture or other file that a model made, if this part of its reply is one."""
+    fields: dict[str, Any]
+    match part.native:
+        case {"inlineData": {"data": data, "mimeType": media_type}, **rest}:  # Gemini
+            fields = {} if rest.get("thought") else {"data": data, "media_type": media_type}
+        case {"type": "image", "data": data, "mime_type": media_type}:  # Interactions
+            fields = {"data": data, "media_type": media_type}
+        case {"type": "image_generation_call", "result": data}:  # Responses
+            fields = {"data": data, "media_type": "image/png"}
+        case {"type": "image_url", "image_url": {"url": url}}:  # OpenRouter's Chat
+            fields = {"url": url}
+        case {"format": ending, "source": {"bytes": data}} if part.kind == "image":  # Bedrock
+            fields = {"data": data, "media_type": f"image/{ending}"}
+        case _:
+            return None
+    try:
+        return MediaPart(**fields)
+    except MisuseError:
+        return None  # It was cut off, or is only a draft.

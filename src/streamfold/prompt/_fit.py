@@ -1,0 +1,310 @@
+"""The one pass that makes a conversation acceptable to a model, wherever its messages came from.
+
+It changes the form and keeps the meaning, as the model's `Rules` direct. What can't be kept is
+refused at its `Place`. The cost is linear in the parts.
+"""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import attrs
+import msgspec
+
+from .._errors import MisuseError
+from .._reply import (
+    OtherContent,
+    Part,
+    ReasoningPart,
+    RefusalPart,
+    TextPart,
+    ToolCall,
+    VendorData,
+    or_no_arguments,
+)
+from ._checks import body_bytes, expect_mapping, json_text, text_field
+from ._files import fit_file, generated_file, is_among
+from ._given import Given, GivenMessage, GivenReply, GivenResult
+from ._media import MediaPart
+from ._pairing import Pair, Pairing
+from ._place import Place, Sender
+from ._prompt import (
+    AssistantPart,
+    AssistantTurn,
+    CacheMark,
+    Content,
+    PastCall,
+    SystemTurn,
+    ToolResult,
+    ToolTurn,
+    Turn,
+    UserTurn,
+)
+from ._rules import Rules
+
+_PORTABLE_ID = "[A-Za-z0-9_-]{1,40}"  # Anthropic's alphabet, and OpenAI's length.
+_SHORT_ID = "[A-Za-z0-9]{9}"
+_NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]+")
+_CUSTOM_ITEM = "custom_tool_call"
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+
+
+def fit_turns(
+    given: Sequence[Given], dialect: str, rules: Rules, *, is_sequel: bool = False
+) -> tuple[Turn, ...]:
+    """The turns to send. In a sequel, the provider has stored what came before, calls included."""
+    pairing = Pairing()
+    steps: list[tuple[Given, list[Pair]]] = []
+    for message in given:
+        if isinstance(message, GivenReply):
+            steps.append((message, pairing.add(filter(None, map(_call_in, message.parts)))))
+        elif isinstance(message, GivenMessage) or pairing.answer(message) is None:
+            steps.append((message, []))
+
+    speakers = {each.name for each in given if isinstance(each, GivenMessage) and each.name}
+    fitter = _Fitter(dialect, rules, names_in_text=len(speakers) > 1 and not rules.message_names)
+    for message, pairs in steps:
+        if isinstance(message, GivenReply):
+            fitter.add_reply(message, pairs)
+        elif isinstance(message, GivenMessage):
+            fitter.add_message(message)
+        elif is_sequel and message.call_id:
+            call = ToolCall(message.call_id, message.name, "")
+            fitter.add_results([(PastCall(message.call_id, "{}", {}, call), message)])
+        else:
+            fitter.add_orphan(message)
+
+    turns = fitter.turns
+    if not turns:
+        raise MisuseError("messages is empty")
+    first = next((n for n, turn in enumerate(turns) if type(turn) is not SystemTurn), len(turns))
+    if rules.user_first and not is_sequel and UserTurn not in map(type, turns[first : first + 1]):
+        turns.insert(first, UserTurn(("(The conversation starts here.)",)))
+    return tuple(turns)
+
+
+class _Fitter:
+    def __init__(self, dialect: str, rules: Rules, *, names_in_text: bool) -> None:
+        self.turns: list[Turn] = []
+        self._dialect = dialect
+        self._rules = rules
+        self._names_in_text = names_in_text
+        self._ids: set[str] = set()
+        # Nine letters and digits, which every vendor accepts.
+        self._spare_ids = (f"call{number:05}" for number in itertools.count(1))
+        self._results_end: int | None = None
+        """Where the last results end in `turns`, until the assistant speaks again."""
+
+    def add_message(self, message: GivenMessage) -> None:
+        content = self._content(message.content, message.place)
+        if message.role == "system":
+            if any(isinstance(part, MediaPart) for part in message.content):
+                message.place.refuse("has a file, which only user and tool messages can hold")
+            if content:
+                self.turns.append(SystemTurn(content, message.name))
+            return
+        if not content:
+            if not any(isinstance(part, str) and part for part in message.content):
+                message.place.refuse("has nothing to send: its content is empty")
+            content = ("(blank message)",)
+        if self._names_in_text and message.name:
+            content = (f"{message.name} says:", *content)
+        self._add_user(content, message.name)
+
+    def add_orphan(self, result: GivenResult) -> None:
+        """A result whose call was trimmed away is still something that the model should know."""
+        if not (result.call_id or result.name):
+            result.place.refuse("is a tool result, but no call is waiting for one")
+        outcome = "failed with" if result.is_error else "returned"
+        heading = f"An earlier call to {result.name or 'a tool'} {outcome}:"
+        self._add_user((heading, *(self._content(result.content, result.place) or ["nothing"])))
+
+    def add_reply(self, reply: GivenReply, pairs: list[Pair]) -> None:
+        origins = {reply.dialect} if reply.dialect is not None else set()
+        for part in reply.parts:
+            if not isinstance(part, CacheMark | MediaPart) and part.vendor:
+                origins.add(part.vendor.dialect)
+        foreign = self._dialect not in origins
+        parts: list[AssistantPart] = []
+        files: list[MediaPart] = []
+        answered: list[tuple[PastCall, GivenResult]] = []
+        waiting = iter(pairs)
+        for part in reply.parts:
+            if isinstance(part, CacheMark):
+                parts += [part] if self._rules.cache_field else []
+            elif isinstance(part, MediaPart):
+                files.append(part)
+            elif _call_in(part) and ((pair := next(waiting)).results or type(part) is ToolCall):
+                if pair.call.complete:
+                    call = self._past_call(pair.call, foreign and bool(origins))
+                    answered.append((call, _only_result(pair, reply.place)))
+                    parts.append(call)
+            elif (own := self._own(part)) is not None:
+                parts.append(own)
+            elif isinstance(part, OtherContent) and (file := generated_file(part)):
+                files.append(file)
+            elif isinstance(part, OtherContent) and part.kind == "compaction":
+                self._add_summary(part, reply.place)
+        if files and not any(map(self._says_something, parts)):
+            parts.append(TextPart("(See the file in the next message.)"))
+        if any(map(self._says_something, parts)) or (reply.paused and not foreign):
+            kept = _portable(parts) if foreign else tuple(parts)
+            paused = reply.paused and not foreign
+            self.turns.append(AssistantTurn(kept, name=reply.name, foreign=foreign, paused=paused))
+            self._results_end = None
+        if answered:
+            self.add_results(answered)
+        if files:
+            self._add_user(self._content(("The assistant made this:", *files), reply.place))
+
+    def add_results(self, answered: list[tuple[PastCall, GivenResult]]) -> None:
+        results = []
+        moved: list[str | MediaPart | CacheMark] = []
+        for call, result in answered:
+            content = self._content(result.content, result.place)
+            # Claude takes only text in a result that is an error.
+            taken = () if result.is_error else self._rules.result_media
+            if files := [p for p in content if isinstance(p, MediaPart) and not is_among(p, taken)]:
+                moved += (f"From the result of {call.name or 'the call'} ({call.id}):", *files)
+                gone = set(map(id, files))
+                note = f"(The next message has {len(files)} file(s) of this result.)"
+                content = (*(part for part in content if id(part) not in gone), note)
+            if result.is_error and not content:
+                content = ("The tool failed, and gave no reason.",)
+            results.append(ToolResult(call, content, result.is_error))
+        if self.turns and isinstance(self.turns[-1], ToolTurn):  # Results of stored calls.
+            results[:0] = self.turns[-1].results
+            self.turns.pop()
+        self.turns.append(ToolTurn(tuple(results)))
+        self._results_end = len(self.turns)
+        if moved:
+            self._add_user(tuple(moved))
+
+    def _add_summary(self, compaction: OtherContent, place: Place) -> None:
+        """It stands for messages that a client has dropped. OpenAI's is encrypted."""
+        match compaction.native:
+            case {"content": str(summary)}:
+                self._add_user(("A summary of the conversation so far:", summary or "(empty)"))
+            case _ if place.sender is Sender.CLIENT:
+                place.refuse("has compacted history, which only the model that made it can read")
+
+    def _add_user(self, content: Content, name: str | None = None) -> None:
+        if self._results_end is not None:
+            kinds = {part.kind if isinstance(part, MediaPart) else "text" for part in content}
+            if not kinds.issubset(self._rules.after_results):
+                filler = AssistantTurn((TextPart("OK."),), foreign=True)
+                self.turns.insert(self._results_end, filler)
+                self._results_end = None
+        self.turns.append(UserTurn(content, name))
+
+    def _content(self, given: Content, place: Place) -> Content:
+        content: list[str | MediaPart | CacheMark] = []
+        for part in given:
+            if isinstance(part, str):
+                if part and (self._rules.blank_text or not part.isspace()):
+                    content.append(part)
+            elif isinstance(part, MediaPart):
+                content += fit_file(part, self._rules, place.of(part))
+            elif content and self._rules.cache_field:
+                content.append(part)
+        return tuple(content)
+
+    def _says_something(self, part: AssistantPart) -> bool:
+        if isinstance(part, TextPart | RefusalPart):
+            return bool(part.text if self._rules.blank_text else part.text.strip())
+        return isinstance(part, PastCall | OtherContent)
+
+    def _own(self, part: Part) -> AssistantPart | None:
+        """What this dialect can take of a part. Only its own vendor data means anything to it."""
+        assert not isinstance(part, ToolCall)
+        vendor = part.vendor
+        if vendor is None:  # Other content with none is an event that was never in the message.
+            return None if isinstance(part, OtherContent) else part
+        if vendor.dialect != self._dialect:
+            is_said = isinstance(part, TextPart | RefusalPart)
+            return attrs.evolve(part, vendor=None) if is_said else None
+        if isinstance(part, ReasoningPart) and vendor.field == "text":
+            # It came inside the text, as in "<think>...</think>". An edit loses the tags.
+            before, after = (
+                text_field(vendor.data, at, "vendor data") for at in ("before", "after")
+            )
+            return TextPart(before + part.text + after) if vendor.data else None
+        return part
+
+    def _past_call(self, call: ToolCall, foreign: bool) -> PastCall:
+        rules, vendor = self._rules, call.vendor
+        is_custom = vendor is not None and vendor.data.get("type") in ("custom", _CUSTOM_ITEM)
+        if vendor and vendor.dialect != self._dialect:
+            call = attrs.evolve(call, vendor=None)
+        if rules.tool_names and not re.fullmatch(rules.tool_names, call.name):
+            # A model can make one up, such as "files.read<|channel|>commentary".
+            name = _NOT_IN_NAME.sub("_", call.name if call.name[:1].isalpha() else f"_{call.name}")
+            call = attrs.evolve(call, name=name[:64])
+        # A custom tool's input is free text. Where there is no such tool, it is one argument.
+        arguments = json_text({"input": call.arguments}, "a call") if is_custom else call.arguments
+        return PastCall(self._call_id(call.id, foreign), *_as_object(arguments), call)
+
+    def _call_id(self, given: str | None, foreign: bool) -> str:
+        rules = self._rules
+        pattern = _SHORT_ID if rules.short_call_ids else _PORTABLE_ID if foreign else rules.call_ids
+        if not given or given in self._ids or (pattern and not re.fullmatch(pattern, given)):
+            given = next(spare for spare in self._spare_ids if spare not in self._ids)
+        self._ids.add(given)
+        return given
+
+
+def _call_in(part: object) -> ToolCall | None:
+    """A call that the caller can answer. On Responses, a custom tool's call is other content."""
+    if isinstance(part, OtherContent) and part.kind == _CUSTOM_ITEM and part.vendor:
+        item = dict(expect_mapping(part.native, "a custom tool's call"))
+        call_id, name, text = (str(item.pop(key, "")) for key in ("call_id", "name", "input"))
+        complete = item.get("status") not in ("in_progress", "incomplete")
+        return ToolCall(call_id, name, text, complete, vendor=VendorData(part.vendor.dialect, item))
+    return part if isinstance(part, ToolCall) else None
+
+
+def _only_result(pair: Pair, place: Place) -> GivenResult:
+    """A result that was posted twice counts once."""
+    if not pair.results:
+        place.refuse(
+            f"is unanswered: the call to {pair.call.name!r} (id {pair.call.id!r}) has no result",
+            "If the tool was never run, say so in a message with the role 'tool' and is_error",
+        )
+    first, *repeats = pair.results
+    for repeat in repeats:
+        if _outcome(repeat) != _outcome(first):
+            repeat.place.refuse(f"is a tool result that differs from {first.place}, for one call")
+    return first
+
+
+def _outcome(result: GivenResult) -> list[object]:
+    return [result.is_error, *(p for p in result.content if not isinstance(p, CacheMark))]
+
+
+def _portable(parts: list[AssistantPart]) -> tuple[AssistantPart, ...]:
+    """What every vendor takes: one text, and then the calls."""
+
+    def of(kind: type[Any]) -> Iterator[Any]:
+        return (part for part in parts if type(part) is kind)
+
+    text = "".join(p.text for p in of(TextPart)) or "".join(p.text for p in of(RefusalPart))
+    return (*([TextPart(text)] if text else []), *of(PastCall), *list(of(CacheMark))[-1:])
+
+
+def _as_object(arguments: str) -> tuple[str, dict[str, Any]]:
+    """Vendors refuse arguments that are not an object, even if their own model wrote them."""
+    text = or_no_arguments(arguments)
+    try:
+        return text, _decode_object(text)
+    except (ValueError, RecursionError):
+        pass
+    try:  # Only `json` reads half a surrogate pair, and writing it again replaces that.
+        text = body_bytes(json.loads(json_text(json.loads(text), "a call"))).decode()
+        return text, _decode_object(text)
+    except (ValueError, RecursionError, MisuseError):
+        quoted = {"invalid_json": or_no_arguments(arguments)}
+        return json_text(quoted, "a call"), quoted
