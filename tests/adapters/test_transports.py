@@ -171,6 +171,22 @@ async def test_a_large_request_arrives_whole(adapter, server, model):
     assert request.headers["content-type"] == "application/json"
 
 
+@pytest.mark.parametrize("adapter", ["aiohttp"], indirect=True)
+@on_its_loop
+async def test_bad_framing_ends_a_body_without_aiohttps_internals(
+    adapter, server, model, monkeypatch
+):
+    reading = threading.Event()
+    bad_size = [until(reading.is_set), lambda peer: peer.write(b"nonsense\r\n"), stall]
+    server.play([head(), send(text("a")), *bad_size])
+    stream = adapter.stream_reply(model)
+    await first_text(stream)
+    monkeypatch.delattr(aiohttp.connector.Connection, "protocol")
+    reading.set()
+    with pytest.raises(TruncatedError, match="closed"):
+        await read_all(stream)
+
+
 def test_a_session_adds_its_headers_and_stays_open(server, model):
     async def main():
         async with aiohttp.ClientSession(headers={"x-team": "blue"}) as session:

@@ -92,9 +92,11 @@ class _Body:
 
     def _watch(self, was_stuck: bool) -> None:
         """At a bad chunk size, aiohttp hangs up, but leaves the body's reader waiting."""
-        connection = self._response.connection
+        connection: Any = self._response.connection
         is_stuck = self._is_waiting and connection is not None and connection.closed
         if is_stuck and was_stuck:  # A proper ending reaches the reader within one period.
+            with suppress(Exception):  # Not documented either. Without it, the cause is vaguer.
+                self._content.set_exception(connection.protocol.exception())
             self._response.close()
         else:
             loop = asyncio.get_running_loop()

@@ -7,11 +7,13 @@ error here repeats one.
 import base64
 import re
 from collections.abc import Callable, Mapping
-from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
+from urllib.parse import SplitResult, quote, unquote_to_bytes, urlsplit
 
 from .._errors import MisuseError
 
 _OLLAMA_PORT = 11434
+# All that may stand in a path or a query. The rest is escaped here, before a request is signed.
+_URL_CHARACTERS = "!$%&'()*+,/:;=?@[]|"
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _VALUE = re.compile(r"([!-~]+([ \t]+[!-~]+)*)?")
 
@@ -39,8 +41,8 @@ def join_url(base: SplitResult, path: str) -> str:
     """Add to the base's path and query. Its credentials travel in a header instead."""
     path, _, query = path.partition("?")
     joined = _without_credentials(base)._replace(
-        path=base.path.rstrip("/") + path,
-        query="&".join(filter(None, [base.query, query])),
+        path=quote(base.path.rstrip("/"), _URL_CHARACTERS) + path,
+        query="&".join(filter(None, [quote(base.query, _URL_CHARACTERS), query])),
         fragment="",
     )
     return joined.geturl()
