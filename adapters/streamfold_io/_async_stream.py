@@ -8,61 +8,58 @@ from __future__ import annotations
 
 import abc
 import weakref
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import suppress
 from functools import partial
 from time import monotonic
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
 import anyio
-import httpx2
 
 from streamfold import (
+    END,
     Done,
     Invalid,
-    Limits,
     Machine,
     Messages,
     MisuseError,
     Model,
     ObjectEvent,
+    Reply,
     ReplyEvent,
-    RetryPolicy,
     StreamfoldError,
-    Timeouts,
     Valid,
 )
-
-from ._call import (
-    DEFAULT_CONTINUATIONS,
-    DEFAULT_LIMITS,
-    DEFAULT_RETRIES,
-    DEFAULT_TIMEOUTS,
+from streamfold.call import (
+    Ask,
     AsyncCustomModel,
     Call,
+    CallState,
+    Close,
+    Deliver,
     ObjectKeywords,
-    OptionsLike,
     Piece,
-    Planner,
-    Watch,
-    plan_drive,
+    Read,
+    ReplyKeywords,
+    Send,
+    Sleep,
 )
-from ._http.exchange import Exchange
-from ._http.sources import AiohttpSession, AsyncHTTPSource
-from ._meter import Meter
-from ._sources import CLOSE_SECONDS, AsyncCustomModelSource, AsyncSource
-from ._stream import EOF, NO_DONE, BaseStream, EventT
-from .transport import AsyncTransport
+
+from ._http import AsyncClient, as_async_transport
+from ._stream import BaseSource, BaseStream, EventT, drive_call, object_call, reply_call
+from ._stream import collect_stream_object as collect
 
 if TYPE_CHECKING:
     from streamfold import Schema
 
 T = TypeVar("T")
 
-AsyncClient: TypeAlias = httpx2.AsyncClient | AiohttpSession | AsyncTransport
+_CLOSE_SECONDS = 5.0
+"""How long clean-up is shielded from cancellation."""
 
-_INTERRUPTED = object()
+_SILENCE: Any = object()
+_DONE = CallState.DONE  # An enum is slow to give a member.
 
 
 class Hooks(abc.ABC):
@@ -99,28 +96,109 @@ class Hooks(abc.ABC):
         """No more waits will come."""
 
 
+class _Source(BaseSource):
+    """A transport's response, a custom model's iterator, or the iterable that `drive` borrows."""
+
+    chunks: AsyncIterator[Any]
+
+    def __init__(self, call: Call[Any], client: AsyncClient | None = None) -> None:
+        super().__init__(call, None if call.request is None else as_async_transport(client))
+        self._aclose: Callable[[], Awaitable[object]] | None = None
+
+    async def perform(self, step: Send | Ask | Sleep | Close, hooks: Hooks) -> None:
+        hooks.patience = None
+        match step:
+            case Send():
+                await self._send(step, hooks)
+            case Ask():
+                self._ask(step)
+            case Sleep(seconds):
+                with hooks:
+                    await anyio.sleep(seconds)
+            case Close():
+                await self.aclose()
+
+    async def aclose(self) -> None:
+        aclose, self._aclose = self._aclose, None
+        if aclose is not None:
+            del self.chunks
+            with anyio.move_on_after(_CLOSE_SECONDS, shield=True), suppress(*self.failures):
+                await aclose()
+
+    async def release(self, hooks: Hooks) -> None:
+        hooks.stop()
+        self.stop_clock()
+        await self.aclose()
+
+    async def release_abandoned(self, hooks: Hooks) -> None:
+        with suppress(Exception):  # No caller is left to tell, and it would bring down a trio run.
+            await self.release(hooks)
+
+    async def _send(self, step: Send, hooks: Hooks) -> None:
+        response, hooks.patience = None, step.timeouts.read
+        try:
+            with self._traced(), hooks:
+                signature = {}
+                if self._signer is not None:
+                    from anyio.to_thread import run_sync  # Here, since it is slow to import.
+
+                    sign = partial(self._signer, step.url, step.body)
+                    signature = await run_sync(sign, abandon_on_cancel=True)
+                response = await self._transport.send(self._build_attempt(step, signature))
+        except self._send_failures as cause:
+            self._report_failure_to_send(cause)
+            return
+        if response is None:
+            self.call.receive_timeout()
+        else:
+            self._aclose, self.chunks = response.aclose, aiter(response.chunks)
+            self._report_response(response)
+
+    def _ask(self, step: Ask) -> None:
+        try:
+            with self._traced():
+                self.chunks = _iterate(step.model.stream(step.messages, step.options))
+        except MisuseError:
+            raise
+        except StreamfoldError as error:
+            self.call.receive_failure(error)
+        else:
+            self._aclose = getattr(self.chunks, "aclose", None)
+            self.call.receive_response()
+
+
+def _iterate(chunks: AsyncIterable[Any]) -> AsyncIterator[Any]:
+    if not isinstance(chunks, AsyncIterable):
+        is_sync = isinstance(chunks, Iterable) and not isinstance(chunks, str | bytes)
+        raise MisuseError(
+            f"an async adapter reads an async iterable of chunks, not {type(chunks).__name__}"
+            + ("; use streamfold_io.sync" if is_sync else "")
+        )
+    return aiter(chunks)
+
+
 class AsyncStream(BaseStream[EventT]):
     """An async iterator of events, and an async context manager that closes it.
 
-    The source opens on entering, or else at the first event. It closes before the last event, on
-    any exception or cancellation, on `aclose()`, and when the stream is collected.
+    The request is sent on entering, or else at the first event. The response closes before the
+    last event, on any exception or cancellation, on `aclose()`, and when the stream is collected.
     """
 
+    _source: _Source
     _hooks: Hooks
 
-    def __init__(self, call: Call, source: AsyncSource, hooks_type: type[Hooks]) -> None:
-        super().__init__(call)
+    def __init__(self, source: _Source, hooks_type: type[Hooks]) -> None:
+        super().__init__(source.call)
         self._source = source
         self._hooks_type = hooks_type
         self._checkpoint: Callable[[], Awaitable[None]] | None = None
-        self._chunks: AsyncIterator[Any] | None = None
         self._finalizer: weakref.finalize[..., Any] | None = None
         self._waiting = False
         self._released: anyio.Event | None = None
 
     async def __aenter__(self) -> Self:
         if self._finalizer is None and not self._closed:
-            await self._advance()
+            await self._advance(until=CallState.READING)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
@@ -137,14 +215,25 @@ class AsyncStream(BaseStream[EventT]):
                 await self.aclose()
                 raise
         while (event := next(self._events, None)) is None:
-            if not (self._closed or self._machine.finished):
-                await self._advance()
-            elif not self._refill():
+            if not await self._advance():
                 raise StopAsyncIteration
         return event
 
+    @overload
+    async def result(self: AsyncStream[ReplyEvent]) -> Reply: ...
+    @overload
+    async def result(self: AsyncStream[ObjectEvent[T]]) -> T: ...
+    async def result(self: AsyncStream[Any]) -> Any:
+        """Read what is left, close the stream, and return the object or the checked `Reply`.
+
+        Every failure raises. It also works after a loop over the stream, and more than once.
+        """
+        async for _ in self:
+            pass
+        return self._call.result()
+
     async def aclose(self) -> None:
-        """Close the source, even under cancellation. Any task may call this, any number of times.
+        """Close the response, even under cancellation. Any task may call this, any number of times.
 
         A reader gets the events that had arrived and then, unless they include the last one, a
         `TruncatedError`. In `stream_object` that error comes inside an `Invalid`.
@@ -155,87 +244,69 @@ class AsyncStream(BaseStream[EventT]):
             if self._released is None:
                 self._released = anyio.Event()
                 self._hooks.interrupt()
-            with anyio.move_on_after(CLOSE_SECONDS, shield=True):
+            with anyio.move_on_after(_CLOSE_SECONDS, shield=True):
                 await self._released.wait()
         elif self._finalizer is not None and self._finalizer.detach():
-            self._chunks = None
             try:
-                await _release(self._source, self._hooks, self._meter)
+                await self._source.release(self._hooks)
             finally:
                 if self._released is not None:
                     self._released.set()
 
-    async def _advance(self) -> None:
-        """Open the source, or else read from it once. Another coroutine would slow each read."""
+    def _start(self) -> None:
+        hooks = self._hooks = self._hooks_type()
+        self._checkpoint = hooks.checkpoint
+        self._source.started = monotonic()
+        cleanup = partial(self._source.release_abandoned, hooks)
+        self._finalizer = weakref.finalize(self, hooks.spawn, cleanup)
+        self._finalizer.atexit = False
+
+    async def _advance(self, until: CallState | None = None) -> bool:
+        """Do as the call says, up to its next events or to a state. Returns false at its end."""
         if self._waiting:
             raise MisuseError("another task is already reading this stream")
+        if self._finalizer is None:
+            self._start()
+        call, source, hooks = self._call, self._source, self._hooks
         self._waiting = True
         try:
-            if self._chunks is None:
-                await self._open()
-                return
-            started = monotonic()
-            chunk = _INTERRUPTED
-            try:
-                with self._hooks:
-                    chunk = await self._chunks.__anext__()
-            except StopAsyncIteration:
-                chunk = EOF
-            except self._source.failures as cause:
-                self._take_failure(cause)
-                return
-            if chunk is _INTERRUPTED:
-                self._take_silence()
-            elif self._take(chunk, started):
-                await self._end_response()
+            while call.state is not until:
+                if self._closed:
+                    source.stop_clock()
+                    call.close()
+                step = call.next_step(monotonic())
+                if type(step) is Deliver:
+                    self._events = step.events
+                    break
+                if step is END:
+                    return False
+                if type(step) is not Read:
+                    await source.perform(step, hooks)  # type: ignore[arg-type]
+                    continue
+                # Here, since another coroutine would slow each read.
+                chunk, hooks.patience = _SILENCE, step.seconds
+                try:
+                    with hooks:
+                        chunk = await source.chunks.__anext__()
+                except StopAsyncIteration:
+                    if not self._closed:  # Being woken can look like EOF, which may end a reply.
+                        call.receive_eof()
+                except source.failures as cause:
+                    call.receive_failure(cause)
+                else:
+                    if chunk is _SILENCE:
+                        call.receive_timeout()
+                    else:
+                        call.receive_data(chunk)
         except BaseException as error:
             self._closed = True
-            self._meter.note_error(error)
+            source.stop_clock(error)
             raise
         finally:
             self._waiting = False
-            if self._closed or self._machine.finished:
+            if self._closed or call.state is _DONE:
                 await self.aclose()
-
-    async def _open(self) -> None:
-        if self._finalizer is None:
-            self._hooks = self._hooks_type()
-            self._checkpoint = self._hooks.checkpoint
-            cleanup = partial(_release_abandoned, self._source, self._hooks, self._meter)
-            self._finalizer = weakref.finalize(self, self._hooks.spawn, cleanup)
-            self._finalizer.atexit = False
-        hooks = self._hooks
-        hooks.patience = None
-        try:
-            with self._opening(), hooks:
-                self._chunks = await self._source.open()
-        except StreamfoldError as error:
-            if self._take_failure_to_open(error):
-                raise
-        if self._exchange is not None:
-            hooks.patience = self._exchange.timeouts.read
-
-    def _take_silence(self) -> None:
-        if self._exchange is not None:
-            self._take_failure(self._exchange.timeouts.read_error())
-
-    async def _end_response(self) -> None:
-        self._chunks = None
-        if self._may_drain():
-            with self._hooks:
-                await self._source.drain()
-
-
-async def _release(source: AsyncSource, hooks: Hooks, meter: Meter) -> None:
-    hooks.stop()
-    meter.stop()
-    with anyio.move_on_after(CLOSE_SECONDS, shield=True):
-        await source.aclose()
-
-
-async def _release_abandoned(source: AsyncSource, hooks: Hooks, meter: Meter) -> None:
-    with suppress(Exception):  # No caller is left to tell, and it would bring down a trio run.
-        await _release(source, hooks, meter)
+        return True
 
 
 class AsyncFunctions:
@@ -249,26 +320,20 @@ class AsyncFunctions:
 
         The source stays the caller's to close, and its exceptions pass through.
         """
-        return AsyncStream(plan_drive(machine), AsyncSource(lambda: source), self._hooks_type)
+        borrowed = _Source(drive_call(machine))
+        borrowed.chunks = _iterate(source)
+        return AsyncStream(borrowed, self._hooks_type)
 
     def stream_reply(
         self,
         *,
         model: str | Model | AsyncCustomModel,
         messages: Messages,
-        options: OptionsLike = None,
-        reasoning_tags: bool = False,
-        limits: Limits = DEFAULT_LIMITS,
         client: AsyncClient | None = None,
-        timeouts: Timeouts = DEFAULT_TIMEOUTS,
-        retries: int | RetryPolicy = DEFAULT_RETRIES,
-        continuations: int = DEFAULT_CONTINUATIONS,
+        **keywords: Unpack[ReplyKeywords],
     ) -> AsyncStream[ReplyEvent]:
         """Call a model and stream its reply. The last event is a `ReplyDone`; a failure raises."""
-        planner = Planner(
-            model, messages, options, reasoning_tags, limits, timeouts, retries, continuations
-        )
-        return self._stream(planner.plan_reply(), client)
+        return AsyncStream(_Source(reply_call(model, messages, keywords), client), self._hooks_type)
 
     @overload
     def stream_object(
@@ -277,7 +342,8 @@ class AsyncFunctions:
         model: str | Model | AsyncCustomModel,
         messages: Messages,
         schema: type[T] | Schema[T],
-        **keywords: Unpack[ObjectKeywords[AsyncClient]],
+        client: AsyncClient | None = None,
+        **keywords: Unpack[ObjectKeywords],
     ) -> AsyncStream[ObjectEvent[T]]: ...
     @overload
     def stream_object(
@@ -286,7 +352,8 @@ class AsyncFunctions:
         model: str | Model | AsyncCustomModel,
         messages: Messages,
         schema: object,
-        **keywords: Unpack[ObjectKeywords[AsyncClient]],
+        client: AsyncClient | None = None,
+        **keywords: Unpack[ObjectKeywords],
     ) -> AsyncStream[ObjectEvent[Any]]: ...
     def stream_object(
         self,
@@ -294,41 +361,34 @@ class AsyncFunctions:
         model: str | Model | AsyncCustomModel,
         messages: Messages,
         schema: object,
-        options: OptionsLike = None,
-        watch: Watch = (),
-        tool: str | None = None,
-        fail_fast: bool = False,
-        reasoning_tags: bool = False,
-        limits: Limits = DEFAULT_LIMITS,
         client: AsyncClient | None = None,
-        timeouts: Timeouts = DEFAULT_TIMEOUTS,
-        retries: int | RetryPolicy = DEFAULT_RETRIES,
-        continuations: int = DEFAULT_CONTINUATIONS,
+        **keywords: Unpack[ObjectKeywords],
     ) -> AsyncStream[ObjectEvent[Any]]:
         """Call a model and stream an object that fits `schema`.
 
         A failure before the response body raises. After that, the last event is always a `Valid`
         or an `Invalid`.
         """
-        planner = Planner(
-            model, messages, options, reasoning_tags, limits, timeouts, retries, continuations
-        )
-        return self._stream(planner.plan_object(schema, watch, tool, fail_fast), client)
-
-    def _stream(self, call: Call, client: AsyncClient | None) -> AsyncStream[Any]:
-        assert call.origin is not None
-        source = (
-            AsyncHTTPSource(call.origin, client)
-            if isinstance(call.origin, Exchange)
-            else AsyncCustomModelSource(call.origin)
-        )
-        return AsyncStream(call, source, self._hooks_type)
+        call = object_call(model, messages, schema, keywords)
+        return AsyncStream(_Source(call, client), self._hooks_type)
 
 
-async def collect_stream_object(stream: AsyncStream[ObjectEvent[T]]) -> Done[T]:
-    """Read a stream to its end, close it, and return only the `Valid` or `Invalid`."""
-    async with stream:
+async def collect_stream_object(
+    stream: AsyncIterable[ObjectEvent[T]] | Iterable[ObjectEvent[T]],
+) -> Done[T]:
+    """Read any iterable of events to its end, and return only the `Valid` or `Invalid`.
+
+    A stream or a generator is closed afterwards.
+    """
+    if not isinstance(stream, AsyncIterable):
+        return collect(stream)
+    ends = []
+    try:
         async for event in stream:
             if isinstance(event, (Valid, Invalid)):
-                return event
-    raise MisuseError(NO_DONE)
+                ends.append(event)
+    finally:
+        if aclose := getattr(stream, "aclose", None):
+            with anyio.move_on_after(_CLOSE_SECONDS, shield=True):
+                await aclose()
+    return collect(ends)

@@ -1,4 +1,4 @@
-"""Times a stream, and makes a call one OpenTelemetry span by the GenAI conventions.
+"""Makes a call one OpenTelemetry span by the GenAI conventions.
 
 The span holds no prompt, no answer and no error's message, which may quote either.
 """
@@ -6,26 +6,11 @@ The span holds no prompt, no answer and no error's message, which may quote eith
 import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
-from time import monotonic
 from typing import Any
 from urllib.parse import urlsplit
 
-import attrs
-
-from streamfold import (
-    Invalid,
-    KeepAlive,
-    ObjectStream,
-    Options,
-    OtherContent,
-    PartEnd,
-    ProviderError,
-    Reply,
-    ReplyDone,
-    ReplyStart,
-    ReplyStream,
-    Valid,
-)
+from streamfold import Model, ProviderError, Reply
+from streamfold.call import Call
 
 # The conventions' names for providers: by the end of the host, or else by the dialect.
 _PROVIDERS_BY_HOST = {
@@ -48,101 +33,55 @@ _PROVIDERS_BY_DIALECT = {
 }
 
 
-@attrs.frozen(repr=False)
-class Subject:
-    """The call that a span describes. A custom model has no `model` or `url`."""
-
-    machine: ReplyStream | ObjectStream[Any]
-    options: Options
-    model: str | None
-    family: str
-    """The dialect's name, or that of a custom model's class."""
-    url: str | None
-
-
 class Meter:
     """It does not refer to its stream, so the stream's finalizer can stop it."""
 
-    def __init__(self, subject: Subject | None) -> None:
-        self.seconds_to_first_token: float | None = None
-        self.is_whole = False
-        """The model stopped of its own accord."""
-        self._subject = subject
-        self._started: float | None = None
-        self._stopped: float | None = None
-        self._error_type: str | None = None
+    def __init__(self, call: Call[Any]) -> None:
+        self._call = call
         self._span: Any = None
-
-    @property
-    def has_started(self) -> bool:
-        return self._started is not None
-
-    @property
-    def seconds(self) -> float:
-        return 0.0 if self._started is None else (self._stopped or monotonic()) - self._started
 
     def running(self) -> AbstractContextManager[object]:
         """Start, unless that has happened. Inside, other spans become children of the call's."""
         # A program that has not imported OpenTelemetry has set up no tracing.
-        trace = sys.modules.get("opentelemetry.trace")
-        if self._started is None:
-            self._started = monotonic()
-            if trace is not None and self._subject is not None:
-                self._span = _start_span(trace, self._subject)
-        if trace is None or self._span is None:
+        if (trace := sys.modules.get("opentelemetry.trace")) is None:
             return nullcontext()
+        if self._span is None:
+            self._span = _start_span(trace, self._call)
         scope: AbstractContextManager[object] = trace.use_span(
             self._span, record_exception=False, set_status_on_exception=False
         )
         return scope
 
-    def note_event(self, event: object) -> None:
-        match event:
-            case ReplyDone() | Valid():
-                self.is_whole = True
-            case Invalid():
-                self.is_whole = event.reply.finish_reason is not None
-                self.note_error(event.error)
-            case ReplyStart() | KeepAlive() | PartEnd() | OtherContent(transient=True):
-                pass
-            case _ if self.seconds_to_first_token is None:
-                self.seconds_to_first_token = self.seconds
-
-    def note_error(self, error: BaseException) -> None:
-        """Cancellation is no error, and nor is a close."""
-        if isinstance(error, Exception) and self._error_type is None:
-            code = (error.code or error.status) if isinstance(error, ProviderError) else None
-            self._error_type = str(code or type(error).__name__)
-
-    def stop(self) -> None:
-        self._stopped = monotonic()
-        span, self._span = self._span, None
-        if span is None or self._subject is None:
+    def stop(self, error: Exception | None) -> None:
+        span, call = self._span, self._call
+        if span is None:
             return
         if span.is_recording():
+            code = (error.code or error.status) if isinstance(error, ProviderError) else None
             outcome = {
-                **_describe_reply(self._subject.machine.reply, self.is_whole),
-                "gen_ai.response.time_to_first_chunk": self.seconds_to_first_token,
-                "error.type": self._error_type,
+                **_describe_reply(call.reply, call.is_whole),
+                "gen_ai.response.time_to_first_chunk": call.seconds_to_first_chunk,
+                "error.type": None if error is None else str(code or type(error).__name__),
             }
             span.set_attributes(_known(outcome))
-            if self._error_type is not None:
+            if error is not None:
                 span.set_status(sys.modules["opentelemetry.trace"].StatusCode.ERROR)
         span.end()
 
 
-def _start_span(trace: Any, subject: Subject) -> Any:
-    url, options = urlsplit(subject.url or ""), subject.options
+def _start_span(trace: Any, call: Call[Any]) -> Any:
+    model, options = call.model, call.options
+    name = model.name if isinstance(model, Model) else None
+    family = model.dialect.name if isinstance(model, Model) else type(model).__name__
+    url = urlsplit(call.request.url if call.request else "")
     host = url.hostname or ""
-    by_host = (name for end, name in _PROVIDERS_BY_HOST.items() if host.endswith(end))
-    operation = "generate_content" if subject.family == "gemini" else "chat"
-    wants_json = isinstance(subject.machine, ObjectStream) or options.response_schema is not None
+    by_host = (each for end, each in _PROVIDERS_BY_HOST.items() if host.endswith(end))
+    operation = "generate_content" if family == "gemini" else "chat"
+    wants_json = call.wants_object or options.response_schema is not None
     attributes = {
         "gen_ai.operation.name": operation,
-        "gen_ai.provider.name": next(
-            by_host, _PROVIDERS_BY_DIALECT.get(subject.family, subject.family)
-        ),
-        "gen_ai.request.model": subject.model,
+        "gen_ai.provider.name": next(by_host, _PROVIDERS_BY_DIALECT.get(family, family)),
+        "gen_ai.request.model": name,
         "gen_ai.request.stream": True,
         "gen_ai.request.max_tokens": options.max_tokens,
         "gen_ai.request.temperature": options.temperature,
@@ -153,8 +92,8 @@ def _start_span(trace: Any, subject: Subject) -> Any:
         "server.port": url.port or {"http": 80, "https": 443}.get(url.scheme),
     }
     return trace.get_tracer("streamfold").start_span(
-        f"{operation} {subject.model or ''}".rstrip(),
-        kind=trace.SpanKind.CLIENT if subject.url else trace.SpanKind.INTERNAL,
+        f"{operation} {name or ''}".rstrip(),
+        kind=trace.SpanKind.CLIENT if call.request else trace.SpanKind.INTERNAL,
         attributes=_known(attributes),
     )
 

@@ -1,21 +1,24 @@
 """Stream from a model under asyncio, or under anyio on asyncio."""
 
 import asyncio
+import math
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from types import TracebackType
 from typing import Any
 
 from streamfold import MisuseError
+from streamfold.call import AsyncCustomModel
 
 from ._async_stream import AsyncFunctions, AsyncStream, Hooks, collect_stream_object
-from ._call import AsyncCustomModel
+from ._serving_async import serve
 
 __all__ = [
     "AsyncCustomModel",
     "AsyncStream",
     "collect_stream_object",
     "drive",
+    "serve",
     "stream_object",
     "stream_reply",
 ]
@@ -37,6 +40,7 @@ class _AsyncioHooks(Hooks):
         self._loop = loop
         self._task: asyncio.Task[Any] | None = None
         self._timer: asyncio.TimerHandle | None = None
+        self._due = math.inf
         self._deadline = 0.0
         self._earlier_cancels = 0
         self._interrupted = False
@@ -47,8 +51,9 @@ class _AsyncioHooks(Hooks):
         self._earlier_cancels = task.cancelling()
         if self.patience is not None:
             self._deadline = self._loop.time() + self.patience
-            if self._timer is None:
-                self._timer = self._loop.call_at(self._deadline, self._check_deadline)
+            if self._deadline < self._due:
+                self.stop()
+                self._set_timer()
 
     def __exit__(
         self,
@@ -85,15 +90,18 @@ class _AsyncioHooks(Hooks):
         if self._timer is not None:
             self._timer.cancel()
 
+    def _set_timer(self) -> None:
+        self._due = self._deadline
+        self._timer = self._loop.call_at(self._due, self._check_deadline)
+
     def _check_deadline(self) -> None:
-        assert self._timer is not None
-        due, self._timer = self._timer.when(), None
-        if self.patience is None:  # Between two responses.
+        due, self._due, self._timer = self._due, math.inf, None
+        if self.patience is None:
             return
         if self._deadline <= due:
             self.interrupt()
         elif self._task is not None:
-            self._timer = self._loop.call_at(self._deadline, self._check_deadline)
+            self._set_timer()
 
 
 def _running_loop() -> asyncio.AbstractEventLoop | None:

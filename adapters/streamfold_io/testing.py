@@ -9,8 +9,7 @@ import anyio
 import attrs
 
 from streamfold import Dialect, MisuseError, Model, Options
-
-from ._call import Piece
+from streamfold.call import Piece
 
 __all__ = ["RecordedCall", "ScriptedModel"]
 

@@ -13,15 +13,17 @@ except ModuleNotFoundError as error:
     raise
 
 from streamfold import MisuseError
+from streamfold.call import AsyncCustomModel
 
 from ._async_stream import AsyncFunctions, AsyncStream, Hooks, collect_stream_object
-from ._call import AsyncCustomModel
+from ._serving_async import serve
 
 __all__ = [
     "AsyncCustomModel",
     "AsyncStream",
     "collect_stream_object",
     "drive",
+    "serve",
     "stream_object",
     "stream_reply",
 ]
@@ -34,12 +36,11 @@ class _TrioHooks(Hooks):
 
     checkpoint = staticmethod(trio.lowlevel.checkpoint_if_cancelled)
 
-    _scope: trio.CancelScope
-
     def __init__(self) -> None:
         if not trio.lowlevel.in_trio_task():
             raise MisuseError("trio is not running: under asyncio, use streamfold_io.asyncio")
         self._token = trio.lowlevel.current_trio_token()
+        self._scope = trio.CancelScope()
 
     def __enter__(self) -> None:
         self._scope = trio.CancelScope(relative_deadline=self.patience or math.inf)

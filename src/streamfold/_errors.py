@@ -19,6 +19,9 @@ class StreamfoldError(Exception):
     reply: Any = None
     """The `Reply` so far, if the error ended a stream. Replies raise errors, so it has no type."""
 
+    answers: int = 1
+    """The answers that the call asked for before it gave up: the first, and one for each reask."""
+
     def __reduce__(self) -> tuple[Any, ...]:
         # The default calls __init__ with the message alone, which subclasses don't accept.
         return copyreg.__newobj__, (type(self), *self.args), self.__dict__  # type: ignore[attr-defined]
@@ -135,14 +138,3 @@ class InvalidJSONError(SchemaValidationError):
         self.reason = reason
         self.line = line
         self.column = column
-
-
-def drop_frames(error: BaseException) -> None:
-    """Keep only an error and its causes. Its frames, and its context's, hold whole streams."""
-    chain = [error]
-    for link in chain:
-        link.__traceback__ = link.__context__ = None
-        if link.__cause__ is not None and link.__cause__ not in chain:
-            chain.append(link.__cause__)
-        if isinstance(link, BaseExceptionGroup):
-            chain += link.exceptions

@@ -14,9 +14,11 @@ from typing import Any, TypeVar, cast
 
 import attrs
 
+from ._chain import walk_chain
+
 T = TypeVar("T")
 
-_MARK = "[redacted]"
+_REDACTED = "[redacted]"
 # Local servers take placeholders such as "x" or "ollama" for a key. Hiding those garbles messages.
 _MIN_SECRET_CHARS = 8
 # This much of a secret's start or end is hidden anywhere, and less of its start where a quote ends.
@@ -26,7 +28,7 @@ _ESCAPE = re.compile(
     r"\\+(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.)|\Z)|%(?:25)*([0-9a-fA-F]{2})|&#?\w{2,6};",
     re.DOTALL,
 )
-# What can follow the cut: half an escape, an ellipsis and the quote's closing marks.
+# What can follow the cut: half an escape, an ellipsis and the quote's closing characters.
 _AFTER_CUT = re.compile(r"(%[0-9a-fA-F]?|u[0-9a-fA-F]{0,3})?[.…'\")]*")
 
 
@@ -51,18 +53,33 @@ def redact(value: T, secrets: str | Iterable[str | None]) -> T:
     return cast(T, _redact_value(value, plain))
 
 
+def redact_reply(reply: T, secrets: Sequence[str]) -> T:
+    """Redact a reply only if an error would quote a secret from it, as from its finish reason.
+
+    Any other stays whole: a header's value, such as an app's name, may rightly be in an answer.
+    """
+    if not secrets:
+        return reply
+    ended = cast(Any, reply)
+    shown = [str(choice.native_finish_reason) for choice in ended.choices]
+    shown += [call.name for choice in ended.choices for call in choice.tool_calls]
+    try:
+        ended.check()
+    except Exception as error:
+        shown.append(str(error))
+    return reply if redact(shown, secrets) is shown else redact(reply, secrets)
+
+
 def _redact_chain(error: BaseException, secrets: Sequence[str]) -> None:
     """A traceback prints the causes too, and a transport's error may quote a bad line."""
-    chain = [error]
+    chain = list(walk_chain(error))
     for link in chain:
-        members = link.exceptions if isinstance(link, BaseExceptionGroup) else ()
-        for inner in (link.__cause__, link.__context__, *link.args, *members):
-            if isinstance(inner, BaseException) and inner not in chain:
-                chain.append(inner)
         # Some errors are frozen, and refuse the ordinary way.
         BaseException.__setattr__(link, "args", _redact_value(link.args, secrets, cut=True))
         for name, field in list(vars(link).items()):
-            vars(link)[name] = _redact_value(field, secrets, cut=name not in ("reply", "native"))
+            if name != "kind":  # The word is ours, even if a secret starts with "auth" or "quota".
+                is_cut = name not in ("reply", "native")
+                vars(link)[name] = _redact_value(field, secrets, cut=is_cut)
     for link in chain:
         for side in ("__cause__", "__context__"):
             cause = getattr(link, side)
@@ -127,7 +144,7 @@ def _redact_text(text: str, secrets: Sequence[str], cut: bool) -> str:
     done = 0
     for start, end in sorted(spans):
         if locate(start) >= done:
-            pieces += (text[done : locate(start)], _MARK)
+            pieces += (text[done : locate(start)], _REDACTED)
         done = max(done, locate(end))
     return "".join(pieces) + text[done:]
 

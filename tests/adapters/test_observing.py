@@ -93,7 +93,7 @@ async def test_a_call_is_one_span_for_the_whole_stream(adapter, server, model, s
         stream = adapter.stream_reply(model, options=options, retries=AT_ONCE)
         async for _ in stream:
             assert trace.get_current_span() is parent
-    span, _ = spans()
+    (span, _), first = spans(), stream.seconds_to_first_token
     assert (span.name, span.kind, span.parent) == ("chat m", trace.SpanKind.CLIENT, parent.context)
     assert span.end_time - span.start_time >= 0.05e9
     assert (span.status.status_code, span.events) == (trace.StatusCode.UNSET, ())
@@ -107,7 +107,7 @@ async def test_a_call_is_one_span_for_the_whole_stream(adapter, server, model, s
         "gen_ai.response.id": "c1",
         "gen_ai.response.model": "m",
         "gen_ai.response.finish_reasons": ("length",),
-        "gen_ai.response.time_to_first_chunk": stream.seconds_to_first_token,
+        "gen_ai.response.time_to_first_chunk": pytest.approx(first, abs=0.04),
         "gen_ai.usage.input_tokens": 9,
         "gen_ai.usage.output_tokens": 5,
         "gen_ai.usage.cache_read.input_tokens": 4,

@@ -9,7 +9,7 @@ import traceback
 import pytest
 
 from streamfold import Model, ProviderError, RetryPolicy, TransportError
-from streamfold_io._http import sources
+from streamfold.call import _call
 
 from .harness import KEY, eventually, on_its_loop, read_all, text_of
 from .server import Server, answer, drop, failure, head, repeat, reset, send, stall
@@ -91,7 +91,7 @@ async def test_an_endless_error_body_is_cut(adapter, server, model):
 @pytest.mark.parametrize("fault", [stall, drop])
 @on_its_loop
 async def test_a_broken_error_body_keeps_its_status(adapter, server, model, monkeypatch, fault):
-    monkeypatch.setattr(sources, "_ERROR_BODY_SECONDS", 0.1)
+    monkeypatch.setattr(_call, "_ERROR_BODY_SECONDS", 0.1)
     server.play([head(403), send(b"Forbid"), fault])
     with pytest.raises(ProviderError) as caught:
         await read_all(adapter.stream_reply(model))

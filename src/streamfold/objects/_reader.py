@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Final, final
 
 import attrs
 
+from .._chain import drop_frames
 from .._deltas import ReasoningDelta, TextDelta, ToolCallDelta
 from .._errors import (
     InvalidJSONError,
@@ -20,7 +21,6 @@ from .._errors import (
     StreamfoldError,
     TokenLimitError,
     TruncatedError,
-    drop_frames,
 )
 from .._events import Invalid, KeepAlive, ReplyDone, Reset, ToolCallEnd, ToolCallStart, Valid
 from .._limits import Limits

@@ -11,7 +11,7 @@ from .._events import KeepAlive, ReplyDone, ReplyEvent, ReplyStart
 from .._limits import DEFAULT_LIMITS, Limits
 from .._machine import Framer, Machine, Outbox, Sink, State
 from .._reply import Reply, Usage
-from .._secrets import redact, worth_hiding
+from .._secrets import redact, redact_reply, worth_hiding
 from ..builder._replay import Replay
 from ..dialects import Dialect, as_dialect
 from ._body import BodyReader, TextReader
@@ -157,7 +157,7 @@ class ResponseMachine(Machine[EventT]):
         if self._replay is not None:
             self._replay.conclude()
         self._payloads.close()
-        self._last_reply = self._build_reply()
+        self._last_reply = redact_reply(self._build_reply(), self._secrets)
         self._sink.put(ReplyDone(self._last_reply))
         self._move("end")
 

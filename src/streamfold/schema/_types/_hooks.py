@@ -14,7 +14,8 @@ import cattrs
 from cattrs.errors import AttributeValidationNote, IterableValidationNote
 from cattrs.gen import make_dict_structure_fn_from_attrs
 
-from ..._errors import Issue, MisuseError, SchemaValidationError, drop_frames
+from ..._chain import drop_frames
+from ..._errors import Issue, MisuseError, SchemaValidationError
 from .._keywords import KeywordCheck, one_of
 from .._values import (
     MAX_ISSUES,

@@ -1,0 +1,22 @@
+"""One call to a model, as a machine that says what to do next and does no IO."""
+
+from ._call import Call, CallState
+from ._plan import AsyncCustomModel, CustomModel, ObjectKeywords, Piece, ReplyKeywords
+from ._steps import Ask, Close, Deliver, Read, Send, Sleep, Step
+
+__all__ = [
+    "Ask",
+    "AsyncCustomModel",
+    "Call",
+    "CallState",
+    "Close",
+    "CustomModel",
+    "Deliver",
+    "ObjectKeywords",
+    "Piece",
+    "Read",
+    "ReplyKeywords",
+    "Send",
+    "Sleep",
+    "Step",
+]

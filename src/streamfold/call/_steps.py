@@ -1,0 +1,68 @@
+"""What a `Call` can ask its adapter to do."""
+
+from collections.abc import Iterator
+from typing import Any, Generic, Literal, TypeAlias, TypeVar
+
+import attrs
+
+from .._machine import Signal
+from ..prompt import Options
+from ..request import Timeouts
+
+EventT = TypeVar("EventT")
+
+
+@attrs.frozen(repr=False)
+class Send:
+    """POST `body` to `url` with `headers`, once, and follow no redirect.
+
+    Wait `timeouts.connect` for a connection and `timeouts.read` for the response's headers. Then
+    call `receive_response`, `receive_timeout` or `receive_failure`.
+    """
+
+    url: str
+    headers: dict[str, str] = attrs.field(hash=False)
+    body: bytes
+    timeouts: Timeouts
+
+
+@attrs.frozen(repr=False, eq=False)
+class Ask:
+    """Call a custom model's `stream(messages, options)`, and then `receive_response()`."""
+
+    model: Any
+    messages: Any
+    options: Options
+
+
+@attrs.frozen
+class Read:
+    """Wait for the body's next bytes, for at most `seconds` unless that is `None`.
+
+    Then call `receive_data`, `receive_eof`, `receive_timeout` or `receive_failure`.
+    """
+
+    seconds: float | None
+
+
+@attrs.frozen
+class Sleep:
+    """Wait before the next request."""
+
+    seconds: float
+
+
+@attrs.frozen
+class Close:
+    """Let go of the response, without reading the rest. One follows each `receive_response`."""
+
+
+@attrs.define(eq=False)  # One is made for each read, and a frozen class takes twice as long.
+class Deliver(Generic[EventT]):
+    """Hand these events, if any, to the caller. The time that takes counts toward no time-out."""
+
+    events: Iterator[EventT]
+
+
+Step: TypeAlias = Send | Ask | Read | Sleep | Close | Deliver[EventT] | Literal[Signal.END]
+"""What `Call.next_step` returns."""
