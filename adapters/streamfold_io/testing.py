@@ -1,19 +1,38 @@
 """A model for your own tests, which replays a script under sync code, asyncio and trio."""
 
 import itertools
+import json
 import time
-from collections.abc import AsyncIterator, Iterable, Iterator
-from typing import Any, TypeAlias
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from typing import Any, AnyStr
 
 import anyio
 import attrs
 
-from streamfold import Dialect, MisuseError, Model, Options
+from streamfold import (
+    Dialect,
+    MisuseError,
+    Model,
+    Options,
+    Reply,
+    ReplyDone,
+    ReplyEvent,
+    StreamfoldError,
+    Tool,
+    ToolCall,
+    ToolCallDelta,
+    ToolCallEnd,
+    ToolCallStart,
+    Usage,
+    as_schema,
+    to_plain,
+)
 from streamfold.call import Piece
 
 __all__ = ["RecordedCall", "ScriptedModel"]
 
-Script: TypeAlias = str | bytes | list[Piece] | Exception
+# Whatever else a script holds is a value, to be written as the answer's JSON.
+_NOT_VALUES = str | bytes | bytearray | ReplyEvent | Usage | ToolCall | Reply | Exception
 
 # Between them, these take every kind of part and every option.
 _CHECKERS = [
@@ -36,16 +55,19 @@ class ScriptedModel:
     A script is one of these:
 
     - a `str`: the answer's text, cut into chunks;
+    - a dict, a model instance or a list of them: the answer, as JSON;
+    - a `ToolCall`, or a whole `Reply`;
     - `bytes`: a response body in `dialect`, cut into chunks;
-    - a list of text, reply events or payloads, handed over one by one;
-    - an exception, which the call raises before any event.
+    - an exception, which the call raises before any event;
+    - a list of these, or of reply events, handed over one by one. Its texts and bytes are not
+      cut, its dicts are payloads if there is a `dialect`, and an error ends the stream there.
 
     `chunk_size` is one size, or several to cycle through. `delay` is the seconds before each chunk.
     """
 
     def __init__(
         self,
-        *scripts: Script,
+        *scripts: object,
         dialect: str | Dialect = "text",
         chunk_size: int | Iterable[int] = 4,
         delay: float = 0,
@@ -57,11 +79,11 @@ class ScriptedModel:
             raise MisuseError(f"delay must be 0 or more seconds, not {delay!r}")
         if not scripts:
             raise MisuseError("a ScriptedModel needs at least one script")
-        for script in scripts:
-            _check_script(script, dialect)
+        if dialect != "text" and any(isinstance(script, str) for script in scripts):
+            raise MisuseError("a str script is the answer's text: give a recorded body as bytes")
         self.dialect = dialect
         self.calls: list[RecordedCall] = []
-        self._scripts = scripts
+        self._scripts = [self._prepare(script) for script in scripts]
         self._sizes = sizes
         self._delay = delay
 
@@ -73,8 +95,62 @@ class ScriptedModel:
         self.calls.append(RecordedCall(asked, options))
         if isinstance(script, Exception):
             raise script
-        pieces = iter(script) if isinstance(script, list) else _cut(script, self._sizes)
-        return _Replay(pieces, self._delay)
+        if isinstance(script, list):
+            return _Replay(self._play(script, options), self._delay)
+        return _Replay(self._cut(script), self._delay)
+
+    def _prepare(self, script: object) -> Any:
+        """Values become JSON now, so that one without a JSON form is refused at once."""
+        if isinstance(script, str | bytes | Exception):
+            return script
+        if not isinstance(script, list) or (script and all(map(self._is_value, script))):
+            script = [script]
+        return [_Answer(_to_json(each)) if self._is_value(each) else each for each in script]
+
+    def _is_value(self, piece: object) -> bool:
+        is_payload = self.dialect != "text" and isinstance(piece, Mapping)
+        return not (is_payload or isinstance(piece, _NOT_VALUES))
+
+    def _play(self, script: list[Any], options: Options) -> Iterator[Piece]:
+        indexes = itertools.count(sum(isinstance(each, ToolCallStart) for each in script))
+        for piece in script:
+            match piece:
+                case _Answer(text) if name := _answer_tool(options):
+                    call = ToolCall(f"call_{len(self.calls)}", name, text)
+                    yield from self._play_call(call, next(indexes))
+                case _Answer(text):
+                    yield from self._cut(text)
+                case ToolCall():
+                    yield from self._play_call(piece, next(indexes))
+                case Reply():
+                    yield ReplyDone(piece)
+                case StreamfoldError() if not isinstance(piece, MisuseError):
+                    yield piece
+                case Exception():
+                    raise piece
+                case _:
+                    yield piece
+
+    def _play_call(self, call: ToolCall, index: int) -> Iterator[Piece]:
+        if not isinstance(call.arguments, str):
+            call = attrs.evolve(call, arguments=_to_json(call.arguments))
+        yield ToolCallStart(index, call.id, call.name)
+        for delta in self._cut(call.arguments):
+            yield ToolCallDelta(delta, index)
+        yield ToolCallEnd(call, index)
+
+    def _cut(self, whole: AnyStr) -> Iterator[AnyStr]:
+        start = 0
+        for size in itertools.cycle(self._sizes):
+            if start >= len(whole):
+                return
+            yield whole[start : start + size]
+            start += size
+
+
+@attrs.frozen
+class _Answer:
+    json: str
 
 
 class _Replay(Iterator[Piece], AsyncIterator[Piece]):
@@ -97,6 +173,10 @@ class _Replay(Iterator[Piece], AsyncIterator[Piece]):
 
 def _check_request(messages: Any, options: Options) -> None:
     """A test must not pass with messages or options that every real model would be refused."""
+    if name := _answer_tool(options):
+        # A real request wraps an answer that is no object, so its tool may have any schema.
+        tools = [Tool(name) if tool.name == name else tool for tool in options.tools]
+        options = attrs.evolve(options, tools=tools)
     refusals = []
     for checker in _CHECKERS:
         try:
@@ -108,19 +188,17 @@ def _check_request(messages: Any, options: Options) -> None:
     raise refusals[0]
 
 
-def _check_script(script: object, dialect: str | Dialect) -> None:
-    if not isinstance(script, str | bytes | list | Exception):
-        raise MisuseError(
-            f"a script is a str, bytes, a list or an exception, not {type(script).__name__}"
-        )
-    if isinstance(script, str) and dialect != "text":
-        raise MisuseError("a str script is the answer's text: give a recorded body as bytes")
+def _answer_tool(options: Options) -> str | None:
+    """The tool that the call must answer with, as `stream_object`'s `tool` sets it."""
+    return None if options.tool_choice in ("auto", "none", "required") else options.tool_choice
 
 
-def _cut(script: str | bytes, sizes: tuple[int, ...]) -> Iterator[Piece]:
-    start = 0
-    for size in itertools.cycle(sizes):
-        if start >= len(script):
-            return
-        yield script[start : start + size]
-        start += size
+def _to_json(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{', '.join(map(_to_json, value))}]"
+    try:
+        # With its schema, each field goes under the key that it would be read from.
+        schema = as_schema(Any if isinstance(value, Mapping | tuple | None) else type(value))
+        return json.dumps(to_plain(value, schema), ensure_ascii=False)
+    except (TypeError, ValueError, MisuseError) as error:
+        raise MisuseError(f"a script has no JSON form: {error}") from None

@@ -233,7 +233,8 @@ async def test_a_scripted_model_keeps_its_pace(adapter):
     ("scripts", "keywords", "complaint"),
     [
         ([], {}, "at least one"),
-        ([{"a": 1}], {}, "not dict"),
+        ([{"a": object()}], {}, "no JSON form"),
+        ([object()], {}, "no JSON form"),
         (["data: x"], {"dialect": "anthropic"}, "as bytes"),
         (["x"], {"chunk_size": 0}, "chunk_size"),
         (["x"], {"chunk_size": []}, "chunk_size"),

@@ -13,7 +13,7 @@ from .._events import ReplyEvent
 from .._limits import DEFAULT_LIMITS, Limits
 from .._reply import Usage
 from ..objects import ObjectStream
-from ..prompt import Messages, Options, OptionsLike, as_options
+from ..prompt import Messages, Options, OptionsLike, Tool, as_options
 from ..replies import ReplyStream
 from ..request import Model, Request, RetryPolicy, Timeouts
 
@@ -121,10 +121,8 @@ class Plan:
             self._settings["continuations"] = keywords.get("continuations", _DEFAULT_CONTINUATIONS)
         else:
             _check_custom_model(model)
-            wants_schema = self.wants_object and self._schema is not Any
-            if wants_schema and self.options.response_schema is None:
-                json_schema = schemas.as_schema(self._schema).json_schema()
-                self.options = attrs.evolve(self.options, response_schema=json_schema)
+            if self.wants_object:
+                self.options = self._describe_answer(self.options)
         self.model = model
         self.request = self._build_request(self.messages)
         """The first request for the current answer, or `None` for a custom model."""
@@ -133,6 +131,18 @@ class Plan:
         """Plan to ask again. The list is new, since a custom model may have kept the last one."""
         self.messages = [*_as_list(self.messages), *feedback]
         self.request = self._build_request(self.messages)
+
+    def _describe_answer(self, options: Options) -> Options:
+        """A custom model learns of the schema, and of the tool for the answer, from its options."""
+        if options.response_schema is None and self._schema is not Any:
+            json_schema = schemas.as_schema(self._schema).json_schema()
+            options = attrs.evolve(options, response_schema=json_schema)
+        if self._tool is None:
+            return options
+        tools = list(options.tools)
+        if all(tool.name != self._tool for tool in tools):
+            tools.append(Tool(self._tool, options.response_schema))
+        return attrs.evolve(options, tools=tools, tool_choice=options.tool_choice or self._tool)
 
     def _build_request(self, messages: Messages) -> Request | None:
         if not isinstance(self.model, Model):
