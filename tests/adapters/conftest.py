@@ -1,6 +1,8 @@
 import os
+import ssl
 
 import pytest
+import trustme
 
 from .harness import ADAPTERS, chat_model
 from .server import Server
@@ -33,3 +35,25 @@ def server():
 @pytest.fixture
 def model(server):
     return chat_model(server)
+
+
+@pytest.fixture
+def authority(tmp_path, monkeypatch):
+    """The only certificate authority that clients trust."""
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    return authority
+
+
+@pytest.fixture
+def tls(authority):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1", "model.invalid").configure_cert(context)
+    return context
+
+
+@pytest.fixture
+def tls_server(tls):
+    with Server(tls) as server:
+        yield server

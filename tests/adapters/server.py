@@ -202,7 +202,7 @@ class Server:
         peer = Peer(reader, writer)
         try:
             while True:
-                peer.request = await self._read_request(reader)
+                peer.request = await self._read_request(reader, writer)
                 script = self._scripts.pop(0) if len(self._scripts) > 1 else self._scripts[0]
                 if self.keeps_requests:
                     self.requests.append(peer.request)
@@ -218,7 +218,7 @@ class Server:
     def _count_close(self):
         self.closed += 1
 
-    async def _read_request(self, reader):
+    async def _read_request(self, reader, writer):
         first, *lines = (await reader.readuntil(b"\r\n\r\n")).decode().strip().split("\r\n")
         fields = (line.split(": ", 1) for line in lines)
         headers = {name.lower(): value for name, value in fields}

@@ -1,7 +1,6 @@
 """The default clients, and the caller's own."""
 
 import multiprocessing
-import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -213,29 +212,17 @@ async def test_a_mock_transport_works(adapter, model):
 @on_its_loop
 async def test_a_header_that_http_forbids_is_not_quoted(adapter, server, model):
     client = adapter.new_client(headers={"x-token": "hunter2\n"})
-    with pytest.raises(MisuseError) as caught:
+    with pytest.raises(MisuseError, match="header") as caught:
         await ask(adapter, model, client=client)
     assert "hunter2" not in str(caught.value)
     assert caught.value.__context__ is None
     await adapter.close(client)
 
 
-@pytest.fixture
-def tls_server(tmp_path, monkeypatch):
-    authority = trustme.CA()
-    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
-    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(context)
-    routes._tls_context.cache_clear()
-    with Server(context) as server:
-        yield server
-    routes._tls_context.cache_clear()
-
-
 @without_aiohttp
 @on_its_loop
 async def test_tls_streams_share_a_context_and_close_from_another_task(adapter, tls_server):
+    routes._tls_context.cache_clear()
     model = chat_model(tls_server)
     tls_server.play([head(), stall], answer("ok"))
     stalled = await adapter.stream_reply(model).__aenter__()
@@ -259,3 +246,63 @@ async def test_an_unknown_certificate_is_refused(adapter, tls_server, tmp_path):
     with pytest.raises(TransportError, match="CERTIFICATE_VERIFY_FAILED"):
         await ask(adapter, chat_model(tls_server), retries=0)
     assert tls_server.requests == []
+
+
+@without_aiohttp
+@on_its_loop
+async def test_another_fault_of_the_request_is_not_blamed_on_the_key(adapter, server, model):
+    with pytest.raises(MisuseError, match="not valid HTTP: Only Transfer-Encoding: chunked"):
+        await ask(adapter, model, options={"extra_headers": {"transfer-encoding": "gzip"}})
+    with pytest.raises(MisuseError, match="content-length can't be given"):
+        await ask(adapter, model, options={"extra_headers": {"content-length": "1"}})
+
+
+@on_its_loop
+async def test_a_base_url_outside_ascii_is_escaped(adapter, server):
+    server.play(answer("ok"))
+    await ask(adapter, Model("openai-chat", "m", base_url=f"{server.url}/büro/a%20b?ort=köln"))
+    assert server.requests[0].target == "/b%C3%BCro/a%20b/chat/completions?ort=k%C3%B6ln"
+
+
+@without_aiohttp
+@pytest.mark.parametrize("uses_tls", [False, True])
+@on_its_loop
+async def test_a_slow_consumer_slows_the_server_and_loses_nothing(adapter, tls, uses_tls):
+    piece, sent = "x" * 100_000, []
+
+    async def flood(peer):
+        for _ in range(150):
+            await peer.send(text(piece))
+            sent.append(piece)
+
+    with Server(tls if uses_tls else None) as server:
+        server.play([head(), flood, finish()])
+        async with adapter.stream_reply(chat_model(server)) as stream:
+            await anyio.sleep(0.15)
+            assert len(sent) < 150
+            assert text_of(await read_all(stream)) == piece * 150
+
+
+def test_a_hang_up_is_noticed_though_the_event_loop_has_not_turned(server, model):
+    async def main():
+        await ask(ADAPTERS["asyncio"], model)
+        asked.set()
+        wait_until(server.all_closed)
+        return await ask(ADAPTERS["asyncio"], model, retries=0)
+
+    asked = threading.Event()
+    server.play([*answer("a"), until(asked.is_set), drop], answer("b"))
+    assert anyio.run(main) == "b"
+
+
+def test_the_default_client_runs_on_uvloop(tls_server):
+    async def main():
+        model = chat_model(tls_server)
+        answers = [await ask(ADAPTERS["asyncio"], model) for _ in range(2)]
+        async with ADAPTERS["asyncio"].stream_reply(model):
+            return answers
+
+    tls_server.play(answer("a"), answer("b"), [head(), stall])
+    assert pytest.importorskip("uvloop").run(main()) == ["a", "b"]
+    wait_until(tls_server.all_closed)
+    assert tls_server.accepted == 1

@@ -37,14 +37,15 @@ def network(settings):
 
             return Contender(name, lambda: runner.run(gather()), expected)
 
-        contenders = [contender(name, texts) for name in ("httpx2", "session", "aiohttp", "openai")]
-        contenders.append(contender("bytes", whole_bodies))
+        names = ("default", "httpx2", "session", "aiohttp", "openai", "chunks")
+        contenders = [*(contender(name, texts) for name in names), contender("bytes", whole_bodies)]
         try:
             times = race(contenders, settings, fewest_rounds=3)
         finally:
             runner.run(clients.aclose())
 
-    on_httpx2, on_session, on_aiohttp, helper, floor = (seconds / events for seconds in times)
+    costs = [seconds / events for seconds in times]
+    default, on_httpx2, on_session, on_aiohttp, helper, iterator, floor = costs
     yield (
         f"{STREAMS} streams at once, half on each document, each of about {events // STREAMS} "
         f"events at {PACE} a second. Costs include the requests. httpx2 alone, reading the bytes "
@@ -52,7 +53,10 @@ def network(settings):
     )
     yield comparison_header("an event")
     peer = "`AsyncOpenAI`'s `stream()`"
-    yield comparison_row("`stream_reply`", "both", on_httpx2, peer, helper, target(2))
+    yield comparison_row("`stream_reply`, default client", "both", default, peer, helper, target(2))
+    yield comparison_row("the same", "both", default, "its chunk iterator", iterator, target(1.5))
+    name = "`stream_reply` on an httpx2 client"
+    yield comparison_row(name, "both", on_httpx2, peer, helper, target(2))
     name = "`stream_reply` on an aiohttp session"
     yield comparison_row(name, "both", on_session, peer, helper, target(5))
     yield comparison_row("`drive` on aiohttp", "both", on_aiohttp, peer, helper, target(4))
@@ -85,7 +89,16 @@ async def _open_readers(clients, url, names):
         async with bare_client.stream("POST", f"{url}/{name}/", json={}) as response:
             return b"".join([read async for read in response.aiter_bytes()])
 
+    async def sdk_chunks(name):
+        create = sdk[name].chat.completions.create
+        chunks = await create(model="bench", messages=sdks.MESSAGES, stream=True)
+        return "".join(
+            [each.delta.content or "" async for chunk in chunks for each in chunk.choices]
+        )
+
     return {
+        "default": lambda name: join_text(stream_reply(model=models[name], messages=sdks.MESSAGES)),
+        "chunks": sdk_chunks,
         "httpx2": lambda name: join_text(
             stream_reply(model=models[name], messages=sdks.MESSAGES, client=our_client)
         ),

@@ -93,6 +93,8 @@ def as_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
     for name, value in headers.items():
         if not isinstance(name, str) or not _NAME.fullmatch(name):
             raise MisuseError("a header's name is not a valid HTTP field name")
+        if name.lower() == "content-length":
+            raise MisuseError("content-length can't be given as a header: it follows from the body")
         check_value(value, f"the value of {name}")
     return {name.lower(): value for name, value in headers.items()}
 
