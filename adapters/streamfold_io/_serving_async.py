@@ -4,8 +4,9 @@ import asyncio
 import contextvars
 import math
 import weakref
-from collections.abc import AsyncIterable, AsyncIterator, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
@@ -20,15 +21,39 @@ EventT = TypeVar("EventT")
 _readers: set[asyncio.Task[None]] = set()  # asyncio refers to its tasks only weakly.
 
 
+class _Asyncio:
+    """What anyio lacks, and two things that it takes a third of an event's cost to look up."""
+
+    def __init__(self) -> None:
+        loop = asyncio.get_running_loop()
+        self.time, self.new_event = loop.time, asyncio.Event
+        self.call_from_any_thread = loop.call_soon_threadsafe
+
+    def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+        _readers.add(task := asyncio.create_task(work()))
+        task.add_done_callback(_readers.discard)
+
+
+class _Trio:
+    def __init__(self) -> None:
+        import trio
+
+        self.time, self.new_event = trio.current_time, trio.Event
+        self.call_from_any_thread = trio.lowlevel.current_trio_token().run_sync_soon
+        self.spawn = partial(trio.lowlevel.spawn_system_task, context=contextvars.copy_context())
+
+
 class Relay:
     """A pacer between two tasks: one runs `read`, and the other sends each `next_step`."""
 
     def __init__(self, stream: AsyncIterable[Any], pacer: Pacer[Any]) -> None:
+        is_asyncio = anyio.get_cancelled_exc_class() is asyncio.CancelledError
+        self.loop = _Asyncio() if is_asyncio else _Trio()
         self.pacer = pacer
         self._stream = stream
         self._reading = anyio.CancelScope()
         self._alarm = anyio.CancelScope()
-        self._changed: anyio.Event | None = None
+        self._changed: Any = None
         self._has_read = False
 
     async def read(self) -> None:
@@ -47,7 +72,7 @@ class Relay:
             self._notify()
 
     async def next_step(self) -> Head | bytes | Finish:
-        while isinstance(step := self.pacer.next_step(anyio.current_time()), Wait):
+        while isinstance(step := self.pacer.next_step(self.loop.time()), Wait):
             # A timer for each wait would cost more than the event that ends it.
             if step.until < self._alarm.deadline:
                 self._alarm.deadline = step.until
@@ -60,6 +85,10 @@ class Relay:
         self._notify()
         if not self.pacer.wants_events:
             self._reading.cancel()
+
+    def abandon_soon(self) -> None:
+        with suppress(RuntimeError):  # The event loop has ended, and the reader with it.
+            self.loop.call_from_any_thread(self.abandon)
 
     async def stop(self, seconds: float) -> None:
         """Abandon the response, and wait a while for the reader, even under cancellation."""
@@ -90,9 +119,10 @@ class Relay:
             self._alarm = anyio.CancelScope()
             self._notify()
 
-    async def _wait(self) -> None:
-        self._changed = self._changed or anyio.Event()
-        await self._changed.wait()
+    def _wait(self) -> Any:
+        if self._changed is None:
+            self._changed = self.loop.new_event()
+        return self._changed.wait()
 
     def _notify(self) -> None:
         if self._changed is not None:
@@ -106,9 +136,9 @@ class AsyncBody(AsyncIterator[bytes]):
     Closing it closes the stream. So does dropping it, or cancelling a task that waits for it.
     """
 
-    def __init__(self, relay: Relay, abandon_soon: Callable[[], None]) -> None:
+    def __init__(self, relay: Relay) -> None:
         self._relay = relay
-        self._abandon_soon = weakref.finalize(self, abandon_soon)
+        weakref.finalize(self, relay.abandon_soon)
 
     async def __anext__(self) -> bytes:
         try:
@@ -127,7 +157,7 @@ class AsyncBody(AsyncIterator[bytes]):
 
     def close(self) -> None:
         """Start to close the stream, from any thread or callback. Django does so by itself."""
-        self._abandon_soon()
+        self._relay.abandon_soon()
 
 
 def check_stream(stream: object) -> None:
@@ -153,37 +183,18 @@ async def serve(
     """
     check_stream(stream)
     relay = Relay(stream, Pacer(writer, frame_rate=frame_rate, keep_alive=keep_alive))
-    body = AsyncBody(relay, _start_reading(relay))
-    try:
-        head = await relay.next_step()
-        if isinstance(head, Finish) and head.error is not None:
-            raise head.error
-    except BaseException:
-        await body.aclose()
-        raise
-    assert isinstance(head, Head)
-    return head.status, head.headers, body
-
-
-def _start_reading(relay: Relay) -> Callable[[], None]:
-    """Read in a task that outlives the caller. Returns a way to abandon it from any thread."""
 
     async def read() -> None:
         await relay.read()
         log_failures(relay.pacer)
 
-    def abandon_soon() -> None:
-        with suppress(RuntimeError):  # The event loop has ended, and the reader with it.
-            call_soon(relay.abandon)
-
-    call_soon: Callable[[Callable[[], None]], object]
-    if anyio.get_cancelled_exc_class() is asyncio.CancelledError:
-        _readers.add(task := asyncio.create_task(read()))
-        task.add_done_callback(_readers.discard)
-        call_soon = task.get_loop().call_soon_threadsafe
-    else:
-        from trio import lowlevel
-
-        lowlevel.spawn_system_task(read, context=contextvars.copy_context())
-        call_soon = lowlevel.current_trio_token().run_sync_soon
-    return abandon_soon
+    relay.loop.spawn(read)
+    try:
+        head = await relay.next_step()
+        if isinstance(head, Finish) and head.error is not None:
+            raise head.error
+    except BaseException:
+        await relay.stop(WAKING_SECONDS)
+        raise
+    assert isinstance(head, Head)
+    return head.status, head.headers, AsyncBody(relay)

@@ -133,7 +133,7 @@ class Pacer(Generic[EventT]):
             elif isinstance(event, Reset) and event.kind != "reasoning":
                 self._held.clear()
             self._write(self._writer.send, event)
-            if self._writer.error is not None and not isinstance(event, _LAST_EVENTS):
+            if self._response is _OVER and not isinstance(event, _LAST_EVENTS):
                 self.wants_events = False  # The writer gave up in mid-reply.
         if self._response is _UNDECIDED:
             self._begin_stream()

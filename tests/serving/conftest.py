@@ -1,0 +1,1 @@
+from tests.adapters.conftest import bare_environment, server  # noqa: F401
