@@ -1,6 +1,7 @@
 import pytest
 
 from docs.examples.live_form.app import create_app
+from tests.adapters.conftest import bare_environment, server  # noqa: F401
 from tests.asgi.servers import serve
 
 from .harness import GatedModel, chromium

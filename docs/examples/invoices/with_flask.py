@@ -1,0 +1,25 @@
+"""MODEL=ollama:qwen3 flask --app docs.examples.invoices.with_flask run"""
+
+import os
+
+from flask import Flask, Response, request, send_file
+
+from streamfold import ObjectWriter
+from streamfold_io.sync import serve, stream_object
+
+from .invoice import Invoice
+
+app = Flask(__name__, static_folder="../live_form/page", static_url_path="/static")
+
+
+@app.get("/")
+def page() -> Response:
+    return send_file("index.html")
+
+
+@app.post("/invoice")
+def invoice() -> Response:
+    prompt = f"Extract this invoice:\n{request.json['text']}"
+    stream = stream_object(model=os.environ["MODEL"], messages=prompt, schema=Invoice, reasks=2)
+    status, headers, body = serve(stream, ObjectWriter("patches"))
+    return Response(body, status, headers)
