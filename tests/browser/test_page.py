@@ -12,6 +12,8 @@ from tests.asgi.servers import serve
 
 from .harness import GatedModel
 
+pytestmark = pytest.mark.slow
+
 RECIPE = json.loads(SCRIPT)
 ROWS = [["✓", *map(str, row.values())] for row in RECIPE["ingredients"]]
 
@@ -87,19 +89,19 @@ def test_the_default_app_replays_its_script_and_says_so(tab):
 
 def test_a_bad_row_is_marked_and_the_end_shows_the_error(page, model):
     model.say(SCRIPT.replace("250", '"plenty"'), None)
-    expect_status(page, "invalid", "ingredients[0].amount")
+    expect_status(page, "invalid", "not a usable recipe. Try again.")
     expect_rows(page, [["✕", "Red lentils", "plenty", "g", "rinsed"], *ROWS[1:]])
 
 
 def test_a_cut_answer_keeps_its_preview_and_its_last_row_no_longer_looks_live(page, model):
     model.say(between("", "finely ch"), None)
-    expect_status(page, "invalid", "Error: ")
+    expect_status(page, "invalid", "Try again.")
     expect_cut_rows(page)
 
 
 def test_a_refused_call_shows_its_error(page, model):
     model.say(ProviderError("org-1234 \ud83d", status=529))
-    expect_status(page, "invalid", "provider is overloaded")
+    expect_status(page, "invalid", "The model is busy. Wait a moment, then try again.")
     expect(page.locator("body")).not_to_contain_text("org-1234")
 
 
@@ -120,7 +122,7 @@ def test_markup_stays_text(page, model):
     markup = '<img src="x" onerror="document.title = 1"><b>\u2028bold</b>\n\nevent: done\ndata: {}'
     row = {**RECIPE["ingredients"][0], "name": markup, "unit": markup}
     model.say(json.dumps({**RECIPE, "summary": markup, "ingredients": [row]}), None)
-    expect_status(page, "invalid", "ingredients[0].unit")
+    expect_status(page, "invalid", "not a usable recipe")
     assert field(page, "summary").text_content() == markup
     assert page.locator("tbody td").nth(1).text_content() == markup
     assert page.locator("img, b").count() == 0
@@ -155,9 +157,9 @@ LOG_NEXT_DRAW = """() => {
 @pytest.mark.parametrize(
     "answer", ["null", "[1]", '{"title": {"a": [1e999]}, "ingredients": [null, 3]}', "No JSON."]
 )
-def test_an_answer_of_another_shape_ends_in_the_streams_own_error(page, model, answer):
+def test_an_answer_of_another_shape_ends_in_advice(page, model, answer):
     model.say(answer, None)
-    expect_status(page, "invalid", "Error: ")
+    expect_status(page, "invalid", "Try again.")
 
 
 def test_closing_the_tab_closes_a_stalled_models_stream(page, model):
@@ -177,7 +179,7 @@ def test_a_failure_of_the_server_is_shown_and_not_tried_again(tab, url, model):
     expect(field(tab, "title")).to_have_text("Sou")
 
     model.say(RuntimeError("a bug in the server"))
-    expect_status(tab, "invalid", "ServerError")
+    expect_status(tab, "invalid", "Something went wrong on the server")
     tab.clock.run_for("10:00")
     tab.evaluate("fetch('source').then((response) => response.text())")
     assert len(model.prompts) == 1
@@ -231,9 +233,9 @@ def test_a_retry_while_the_server_is_down_keeps_what_had_arrived(tab):
         tab.goto(url)
         ask_for(tab, "Soup")
         model.say(between("", "finely ch"), None)
-        expect_status(tab, "invalid", "Error: ")
+        expect_status(tab, "invalid", "Try again.")
     ask_for(tab, "Toast")
-    expect_status(tab, "invalid", "No complete answer")
+    expect_status(tab, "invalid", "be reached. Check your connection, then try again.")
     expect_status(tab, "invalid", "the earlier answer, for “Soup”")
     expect(field(tab, "title")).to_have_text(RECIPE["title"])
     expect_cut_rows(tab)
@@ -245,7 +247,7 @@ def test_a_body_with_keep_alives_and_no_ending_is_a_failure(tab, url):
     tab.route("**/recipe", lambda route: route.fulfill(body=body))
     tab.goto(url)
     button(tab, "Write").click()
-    expect_status(tab, "invalid", "the connection closed")
+    expect_status(tab, "invalid", "broke before the answer was finished. Try again.")
     expect(field(tab, "title")).to_have_text("So")
 
 
@@ -265,13 +267,72 @@ def test_the_form_works_without_its_label(tab, url, model, fault):
     )
 
 
-@pytest.mark.parametrize("width", [320, 390])
-def test_a_narrow_screen_shows_the_outcome_and_nothing_overlaps(page, model, width):
-    page.set_viewport_size({"width": width, "height": 568})
-    model.say(SCRIPT, None)
-    expect_status(page, "valid", "Valid")
+@pytest.mark.parametrize("body", ["<h1>Bad Gateway</h1>", '{"detail": "no"}', '{"error": "no"}'])
+def test_an_error_page_from_a_proxy_is_put_in_plain_words(tab, url, body):
+    tab.route("**/recipe", lambda route: route.fulfill(status=502, body=body))
+    tab.goto(url)
+    button(tab, "Write").click()
+    expect_status(tab, "invalid", "could not take the request. Reload the page")
+
+
+@pytest.mark.parametrize("first", ["", between("", "finely ch")], ids=["no headers", "streaming"])
+def test_a_server_that_goes_silent_is_given_up(tab, url, model, first):
+    tab.clock.install()
+    tab.goto(url)
+    button(tab, "Write").click()
+    wait_until(lambda: model.prompts)
+    if first:
+        model.say(first)
+        expect(tab.locator("tbody")).to_contain_text("finely ch")
+    tab.clock.fast_forward("00:16")
+    expect_status(tab, "invalid", "stopped responding. Check your connection, then try again.")
+    expect(tab.locator("tr[data-state=open]")).to_have_count(0)
+    expect(button(tab, "Stop")).to_be_disabled()
+    assert model.closed.wait(PATIENCE)
+
+
+# A response whose body the test writes, through `write`.
+FAKE_FETCH = """() => {
+    const { readable, writable } = new TextEncoderStream();
+    const writer = writable.getWriter();
+    window.write = (text) => writer.write(text);
+    window.fetch = async () => new Response(readable);
+}"""
+
+
+def test_keep_alives_show_that_only_the_model_is_silent(tab, url):
+    tab.clock.install()
+    tab.goto(url)
+    tab.evaluate(FAKE_FETCH)
+    button(tab, "Write").click()
+    for _ in range(5):
+        tab.evaluate("write", ": keep-alive\n\n")
+        expect_status(tab, "writing", "Still waiting for the model")
+        tab.clock.fast_forward("00:05")
+    tab.evaluate("write", f'event: done\ndata: {{"valid": true, "value": {SCRIPT}}}\n\n')
+    expect_status(tab, "valid", "Valid")
+
+
+SPLIT_WORDS = """(elements) => elements.flatMap(({ firstChild: text }) =>
+    [...(text?.data ?? "").matchAll(/[A-Za-z0-9]+/g)].filter(({ 0: word, index }) => {
+        const range = new Range();
+        range.setStart(text, index);
+        range.setEnd(text, index + word.length);
+        return range.getClientRects().length > 1;
+    }).map(([word]) => word))"""
+
+
+@pytest.mark.parametrize("width", [320, 390, 610])
+def test_a_narrow_screen_splits_no_word_and_keeps_stop_and_the_status_in_view(page, model, width):
+    page.set_viewport_size({"width": width, "height": 480})
+    row = {"name": "Worcestershire sauce", "amount": 2000, "unit": "whole", "note": "approximately"}
+    model.say(json.dumps({**RECIPE, "ingredients": [*RECIPE["ingredients"], row]})[:-1])
+    page.get_by_text("approximately").scroll_into_view_if_needed()
+    expect(button(page, "Write")).not_to_be_in_viewport()
+    expect(button(page, "Stop")).to_be_in_viewport(ratio=1)
     expect(page.locator("#status")).to_be_in_viewport(ratio=1)
-    page.locator("tbody tr").last.scroll_into_view_if_needed()
-    expect(page.locator("#status")).to_be_in_viewport(ratio=1)
+    assert page.locator("th, td, output").evaluate_all(SPLIT_WORDS) == []
     overflowing = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.textContent)"
     assert page.locator("html, header, th, td, button").evaluate_all(overflowing) == []
+    button(page, "Stop").click()
+    expect_status(page, "idle", "Stopped")

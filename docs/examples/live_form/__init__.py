@@ -1,1 +1,1 @@
-"""A form and a table that fill in while a model writes. See docs/live-form.md."""
+"""A form and a table that fill in while a model writes. See docs/serving.md."""

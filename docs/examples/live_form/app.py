@@ -11,7 +11,16 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from streamfold import Model, ObjectWriter
+from streamfold import (
+    InvalidJSONError,
+    Model,
+    ObjectWriter,
+    ProviderError,
+    RefusalError,
+    SchemaValidationError,
+    TransportError,
+    TruncatedError,
+)
 from streamfold_io.asgi import StreamResponse
 from streamfold_io.asyncio import AsyncCustomModel, stream_object
 from streamfold_io.testing import ScriptedModel
@@ -27,9 +36,27 @@ def app_from_environ(environ: Mapping[str, str]) -> Starlette:
     return create_app(ScriptedModel(SCRIPT, delay=0.03), REPLAY_LABEL)
 
 
-def create_app(model: Model | AsyncCustomModel, label: str) -> Starlette:
+def advise(error: BaseException) -> str:
+    """What happened and what to do, in words for the page's user. The log has the rest."""
+    match error:
+        case ProviderError(kind="rate-limit" | "overloaded"):
+            return "The model is busy. Wait a moment, then try again."
+        case ProviderError(kind="context-length"):
+            return "That is too long for the model. Describe the dish in fewer words."
+        case RefusalError():
+            return "The model would not write that. Ask for another dish."
+        case SchemaValidationError() | InvalidJSONError():
+            return "The model's answer is not a usable recipe. Try again."
+        case TruncatedError():
+            return "The model stopped before it had finished. Try again."
+        case TransportError():
+            return "The model can't be reached. Try again in a minute."
+    return "Something went wrong on the server. Try again later, or tell whoever runs it."
+
+
+def create_app(model: Model | AsyncCustomModel, source_name: str) -> Starlette:
     async def source(request: Request) -> Response:
-        return PlainTextResponse(label)
+        return PlainTextResponse(source_name)
 
     async def recipe(request: Request) -> Response:
         # Any site can make a browser post to loopback, but not with a header of its own choice.
@@ -43,7 +70,7 @@ def create_app(model: Model | AsyncCustomModel, label: str) -> Starlette:
             watch=["ingredients[*]"],
             options={"max_tokens": 4096},
         )
-        return StreamResponse(stream, ObjectWriter("patches"))
+        return StreamResponse(stream, ObjectWriter("patches", describe_error=advise), keep_alive=5)
 
     return Starlette(
         routes=[

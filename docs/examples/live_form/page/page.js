@@ -1,7 +1,7 @@
-import { applyPatch, readEvents } from "./patches.js";
+import { applyPatch, fetchEvents } from "./patches.js";
 
 const COLUMNS = ["name", "amount", "unit", "note"];
-const MARKS = { open: "", valid: "✓", invalid: "✕", cut: "–" };
+const SIGNS = { open: "", valid: "✓", invalid: "✕", cut: "–" };
 const form = document.querySelector("#ask");
 const stop = document.querySelector("#stop");
 const status = document.querySelector("#status");
@@ -17,7 +17,7 @@ form.addEventListener("submit", (event) => {
 });
 
 stop.addEventListener("click", () => {
-  if (running) end("idle", "Stopped");
+  if (running) end("idle", "Stopped.");
 });
 
 async function ask(dish) {
@@ -30,7 +30,7 @@ async function ask(dish) {
     const done = await fillIn(answer);
     end(done.valid ? "valid" : "invalid", done.valid ? "Valid" : done.error);
   } catch (error) {
-    if (!signal.aborted) end("invalid", `No complete answer: ${error.message}`);
+    if (!signal.aborted) end("invalid", error.message);
   }
 }
 
@@ -38,11 +38,8 @@ async function ask(dish) {
 async function fillIn(answer) {
   const { dish, signal, errors } = answer;
   const headers = { "x-requested-with": "live-form" };
-  const response = await fetch("recipe", { method: "POST", headers, body: dish, signal });
-  if (!response.ok) throw new Error(await reasonFor(response));
-
-  for await (const [name, data] of readEvents(response)) {
-    signal.throwIfAborted(); // Events that were read before the abort still come.
+  const request = { method: "POST", headers, body: dish, signal, silentSeconds: 15 };
+  for await (const [name, data] of fetchEvents("recipe", request)) {
     if (name === "patch") {
       answer.recipe = applyPatch(answer.recipe, data.operations);
     } else if (name === "item") {
@@ -53,25 +50,22 @@ async function fillIn(answer) {
     } else if (name === "done") {
       if (!data.valid) return data;
       answer.recipe = data.value;
+    } else {
+      if (name === "keep-alive") setStatus("writing", "Still waiting for the model…");
+      continue;
     }
     shown = answer;
     card.classList.remove("earlier");
     if (name === "done") return data;
-    setStatus("writing", "Writing…");
+    setStatus("writing", name === "reset" ? "Starting again…" : "Writing…");
   }
-  throw new Error("the connection closed");
-}
-
-async function reasonFor(response) {
-  const body = await response.json().catch(() => null);
-  return body?.error?.message ?? `the server answered with status ${response.status}`;
 }
 
 function end(state, text) {
   running.abort();
   running = null;
   const isEarlier = shown && card.classList.contains("earlier");
-  setStatus(state, isEarlier ? `${text} (below is the earlier answer, for “${shown.dish}”)` : text);
+  setStatus(state, isEarlier ? `${text} Below is the earlier answer, for “${shown.dish}”.` : text);
 }
 
 function setStatus(state, text) {
@@ -94,7 +88,7 @@ function draw({ recipe, errors, signal }) {
     const state = error === undefined ? unfinished : error ? "invalid" : "valid";
     row.dataset.state = state;
     row.title = state === "cut" ? "Not finished" : (error ?? "");
-    [MARKS[state], ...COLUMNS.map((column) => ingredient?.[column])].forEach((value, at) => {
+    [SIGNS[state], ...COLUMNS.map((column) => ingredient?.[column])].forEach((value, at) => {
       setText(row.cells[at] ?? row.insertCell(), value);
     });
   });
