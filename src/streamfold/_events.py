@@ -110,7 +110,10 @@ class Reset(Stored):
     choice: int = 0
     part_index: int | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
     remains: str | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
-    """The text or arguments that the part at `part_index` now has, or `None` if it is gone."""
+    """The text or arguments that the part at `part_index` now has, or `None` if it is gone.
+
+    A reader gives `""` for text that the provider corrects, and then the new text as a delta.
+    """
 
 
 @attrs.frozen

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar, ov
 import attrs
 
 from . import schema as schemas
+from ._edits import ItemRun, RemovedText, has_citations
 from ._errors import ProviderError, RefusalError, TokenLimitError, TruncatedError
 from ._limits import DEFAULT_LIMITS, Limits
 from .partial._strict import check_json
@@ -245,6 +246,23 @@ def kind_of(part: Part) -> PartKind:
     return PartKind.COMMENTARY if is_commentary else PartKind(part.type)
 
 
+def _with_data(part: Part, check: Callable[[dict[str, Any]], dict[str, Any]]) -> Part:
+    vendor = part.vendor
+    if vendor is None or (data := check(vendor.data)) is vendor.data:
+        return part
+    return attrs.evolve(part, vendor=attrs.evolve(vendor, data=data))
+
+
+def _with_whole_items(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    run = ItemRun()
+    checked = []
+    for part in parts:
+        if isinstance(part, ReasoningPart) and part.vendor is not None and not part.vendor.data:
+            run.interrupt()  # It was edited.
+        checked.append(_with_data(part, run.checked))
+    return tuple(checked)
+
+
 @attrs.frozen(getstate_setstate=False)
 class Choice(Stored):
     """One of the model's answers, as its parts in order."""
@@ -254,7 +272,13 @@ class Choice(Stored):
     finish_reason: FinishReason | None = None
     native_finish_reason: str | int | None = None
     continuation_token: str | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
-    """What the provider needs in order to send the rest, after `CONTINUATION`."""
+    """What the provider needs in order to send the rest, after a pause or `CONTINUATION`."""
+
+    def __attrs_post_init__(self) -> None:
+        for part in self.parts:
+            if part.vendor is not None and part.vendor.data.get("position"):
+                object.__setattr__(self, "parts", _with_whole_items(self.parts))
+                break
 
     @property
     def text(self) -> str:
@@ -273,6 +297,36 @@ class Choice(Stored):
         return tuple(part for part in self.parts if isinstance(part, ToolCall))
 
 
+def without_stale_citations(
+    choices: tuple[Choice, ...], originals: tuple[Choice, ...]
+) -> tuple[Choice, ...]:
+    """Edited choices, less the citations that quote text which only the originals had."""
+    parts = [part for choice in choices for part in choice.parts]
+    if not any(part.vendor and has_citations(part.vendor.data) for part in parts):
+        return choices
+    removed = RemovedText()
+    removed.add(*["\n".join([choice.text for choice in each]) for each in (originals, choices)])
+    return tuple(
+        attrs.evolve(each, parts=tuple(_with_data(part, removed.checked) for part in each.parts))
+        for each in choices
+    )
+
+
+class _Native(dict[str, Any]):
+    """A native message that knows its choices, so that a reply with other parts can refuse it."""
+
+    choices: tuple[Choice, ...] | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (), None, None, iter(self.items())
+
+
+def _bind_native(reply: Any, native: dict[str, Any]) -> None:
+    bound = _Native(native)
+    bound.choices = reply.choices
+    object.__setattr__(reply, "native", bound)
+
+
 class _DeferredNative(Stored):
     """Leaves `native` unbuilt until it is read: with logprobs, it is most of a reply."""
 
@@ -284,14 +338,23 @@ class _DeferredNative(Stored):
             if name != "native":
                 raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
             if (render := self._render_native) is not None:
-                object.__setattr__(self, "native", render())
+                _bind_native(self, render())
                 object.__setattr__(self, "_render_native", None)
             return object.__getattribute__(self, "native")
 
 
-def defer_native(reply: Reply, render: Callable[[], dict[str, Any]]) -> None:
+_UNBUILT: dict[str, Any] = {}
+
+
+def reply_with_deferred_native(render: Callable[[], dict[str, Any]], **fields: Any) -> Reply:
+    reply = Reply(native=_UNBUILT, **fields)
     object.__setattr__(reply, "_render_native", render)
     object.__delattr__(reply, "native")
+    return reply
+
+
+def _parts_of(choices: tuple[Choice, ...]) -> list[list[Part]]:
+    return [list(choice.parts) for choice in choices]
 
 
 @attrs.frozen(kw_only=True, getstate_setstate=False)
@@ -307,8 +370,17 @@ class Reply(_DeferredNative):
     native: dict[str, Any] = attrs.field(factory=dict, repr=False, hash=False)
     """The message as the vendor would have sent it unstreamed, in plain JSON values.
 
-    It is for reading. Requests are built from the parts, and an edit to them leaves it as it was.
+    It is only for reading. A copy of the reply with other parts, as by `attrs.evolve`, has `{}`.
     """
+
+    def __attrs_post_init__(self) -> None:
+        native = self.native
+        originals = native.choices if isinstance(native, _Native) else None
+        if originals is not None and _parts_of(originals) != _parts_of(self.choices):
+            object.__setattr__(self, "choices", without_stale_citations(self.choices, originals))
+            native = {}
+        if native is not _UNBUILT:
+            _bind_native(self, native)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "version": PICKLE_VERSION}
@@ -319,6 +391,7 @@ class Reply(_DeferredNative):
             # Pickle knows only this class. The upgrade reads `native`, so it lives far above it.
             upgrade = importlib.import_module("streamfold._pickles").choices_with_vendor_data
             object.__setattr__(self, "choices", upgrade(self))
+        _bind_native(self, self.native)
 
     @property
     def _first(self) -> Choice:

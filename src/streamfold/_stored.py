@@ -48,7 +48,7 @@ _PLACE: Final = {"choice": "int", "part_index": "int null"}
 _ITEM: Final = {**_PLACE, "item_id": "str null"}
 _VENDOR: Final = {"vendor": "vendor null"}
 
-# Each type, its class, and what each member may be. `*` marks a list, and `object` and `any` hold
+# Each type, its class, and what each member may be. `*` means a list, and `object` and `any` hold
 # data of any shape.
 _FORMS: Final[dict[str, tuple[Any, dict[str, str]]]] = {
     "reply": (
@@ -94,7 +94,7 @@ _FORMS: Final[dict[str, tuple[Any, dict[str, str]]]] = {
     "media": (
         MediaPart,
         dict.fromkeys(["data", "url", "file_id", "media_type", "name", "detail"], "str null")
-        | {"kind": "str"},
+        | {"kind": "str", "context": "str null", "citations": "bool"},
     ),
     "reply-start": (
         ReplyStart,
@@ -124,6 +124,8 @@ _FORMS: Final[dict[str, tuple[Any, dict[str, str]]]] = {
     ),
     "reply-done": (ReplyDone, {"reply": "reply"}),
 }
+# Members that came after the form did. They are written only if they have a value.
+_OPTIONAL: Final = frozenset(["context", "citations"])
 _TYPES: Final[dict[type, str]] = {form[0]: name for name, form in _FORMS.items()}
 _ANY_TYPE: Final = " ".join(_FORMS)
 _SCALARS: Final[dict[type, str]] = {str: "str", int: "int", bool: "bool", type(None): "null"}
@@ -210,7 +212,8 @@ def _write(value: Any) -> dict[str, Any]:
             member = [_write(element) for element in member]
         elif member is not None and not isinstance(member, (str, int)):
             member = _write(member)
-        stored[key] = member
+        if member or key not in _OPTIONAL:
+            stored[key] = member
     return stored
 
 
@@ -228,6 +231,7 @@ def _read(stored: Any, allowed: str, where: str) -> Any:
     if not is_object:
         return stored
     cls, members = _FORMS[str(name)]
+    members = {key: members[key] for key in members if key in stored or key not in _OPTIONAL}
     odd = sorted(stored.keys() ^ {"type", *members})
     if odd:
         raise ValueError(

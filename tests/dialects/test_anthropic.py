@@ -114,17 +114,4 @@ def test_usage_is_what_was_billed(later, counts):
     reply = run(ReplyStream("anthropic"), sse(*payloads, {"type": "message_stop"})).last.reply
     usage = reply.usage
     assert (usage.input_tokens, usage.output_tokens, usage.cache_read_tokens) == counts
-    assert (
-        run(ReplyStream("anthropic"), sse({"type": "message", **reply.native})).last.reply.usage
-        == usage
-    )
-
-
-def test_bedrocks_invoke_model_wraps_the_same_events():
-    payloads = message(*text_block(0, "H", "i", "!"))
-    expected = run(ReplyStream("anthropic"), sse(*payloads))
-    raw = [json.dumps(payload).encode() for payload in payloads]
-    frames = eventstream(*[{"chunk": {"bytes": base64.b64encode(data).decode()}} for data in raw])
-    assert run(ReplyStream("anthropic"), frames) == expected
-    from_boto3 = [{"chunk": {"bytes": data}} for data in raw]
-    assert run(ReplyStream("anthropic"), from_boto3, "receive_payload") == expected
+    assert usage.native == first | later

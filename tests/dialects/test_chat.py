@@ -9,6 +9,7 @@ from streamfold import (
     OtherContent,
     ProviderError,
     ReplyBuilder,
+    OtherContent,
     ReplyStream,
     Reset,
     TextDelta,
@@ -391,16 +392,10 @@ def test_the_opening_chunks_fields_stand_and_later_ones_are_kept():
     chunks = [chunk(citations=list("abc"[:count]), created=count + 1) for count in range(3)]
     for number, payload in enumerate(chunks):
         payload["choices"][0]["token_ids"] = [number]
-    native = reply_of(*chunks).native
-    assert (native["created"], native["citations"], native["later"]) == (
-        1,
-        [],
-        {"citations": ["a", "b"]},
-    )
-    assert (native["choices"][0]["token_ids"], native["choices"][0]["later"]) == (
-        [0],
-        {"token_ids": [1, 2]},
-    )
+    reply = reply_of(*chunks)
+    native = reply.native
+    assert (native["created"], native["citations"], native["choices"][0]["token_ids"]) == (1, [], [0])
+    assert reply.parts == (OtherContent("token_ids", [0, 1, 2]), OtherContent("citations", ["a", "b"]))
 
 
 @pytest.mark.parametrize(
@@ -408,7 +403,7 @@ def test_the_opening_chunks_fields_stand_and_later_ones_are_kept():
 )
 def test_a_stop_does_not_hide_a_limit_or_a_filter(word, reason):
     reply = reply_of(chunk(finish=word))
-    assert reply.finish_reason is fold(reply.native).last.reply.finish_reason is reason
+    assert reply.finish_reason is reason
     beside = chunk(finish="stop")
     beside["choices"][0]["native_finish_reason"] = word
     assert fold(beside).last.reply.finish_reason is reason

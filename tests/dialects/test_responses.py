@@ -34,7 +34,7 @@ def test_commentary_stays_in_the_text_and_is_marked(early):
     assert reply.parts == (TextPart("Looking. ", commentary=True), TextPart("42"))
 
 
-@pytest.mark.parametrize(("whole", "resets"), [("abc", []), ("xyz", [Reset("text", "ab", "xyz")])])
+@pytest.mark.parametrize(("whole", "resets"), [("abc", []), ("xyz", [Reset("text", "ab", "")])])
 def test_the_whole_copy_extends_or_replaces_the_deltas(whole, resets):
     result = fold(event("output_text.delta", delta="ab"), completed(said(whole)))
     assert (result.last.reply.text, result.of(Reset)) == (whole, resets)

@@ -27,7 +27,7 @@ from .._reply import (
     checksum_of,
 )
 from ..partial._parser import LazyPreview
-from ._budget import Budget, weigh
+from ._budget import Budget, Changes, weigh
 from ._native import Leaf, Parsed, render
 
 # A compiled module reads a constant of its own much faster than a member of an enum.
@@ -45,6 +45,7 @@ class Shared:
 
     def __init__(self, limits: Limits, sink: Sink) -> None:
         self.budget = Budget(limits)
+        self.changes = Changes(self.budget)
         self.sink = sink
         self.dialect: str | None = None
         self.emits_part_ends = True
@@ -53,6 +54,8 @@ class Shared:
         self.tag_scanners = 0
         """How many choices are still looking for those, and so must see every piece of text."""
         self.part_counts: dict[int, int] = {}
+        self.logs: dict[int, list[Any]] = {}
+        """The lists in `native` that only grow, by their `id`."""
         self.has_ended = False
         """The format's terminal event has come."""
 
@@ -117,22 +120,12 @@ class GrowingBlock(Block):
 
     def append(self, delta: str) -> None:
         """Add text and emit its event. An empty delta does nothing."""
-        delta = self._store(delta)
+        delta = self.append_quietly(delta)
         if len(delta) > 0:
             self._emit(delta)
 
     def append_quietly(self, delta: str) -> str:
-        """Add to a part that is under way, and return the text in place of an event.
-
-        Returns `""`, and does nothing, for a delta that needs `append`.
-        """
-        is_plain = len(self._half) == 0 and (delta.isascii() or not _has_surrogate(delta))
-        return self._store(delta) if is_plain and self._is_under_way() else ""
-
-    def _is_under_way(self) -> bool:
-        return self._text.size() > 0 and self._ended_as is None
-
-    def _store(self, delta: str) -> str:
+        """Add text with no event. Returns it, less half a character that waits for the rest."""
         self.last_delta = delta
         size = len(delta)
         if len(self._half) > 0 or not delta.isascii():
@@ -218,13 +211,10 @@ class TextBlock(GrowingBlock):
         if emits:
             self._shared.sink.put(PartEnd(part, self.part_index, self.choice))
 
-    def overwrite(self, text: str) -> None:
-        """Replace the text, and emit nothing."""
+    def clear(self) -> None:
+        """Drop the text, and emit nothing."""
         self._half = ""
-        whole = _join_halves(text)
-        self._budget.count_text(len(whole.encode()))
         self._text = TextBuffer()
-        self._text.append(whole)
         self._ended_as = None
 
     def part(self) -> Part | None:
@@ -400,10 +390,6 @@ class CallBlock(GrowingBlock):
             self._ended_as = part if is_whole else None
         return part
 
-    def _is_under_way(self) -> bool:
-        is_over = self._state is CallState.ENDED or self._state is CallState.VOID
-        return len(self.name) > 0 and not is_over
-
     def _start(self) -> None:
         self._shared.sink.put(
             ToolCallStart(
@@ -420,15 +406,16 @@ class CallBlock(GrowingBlock):
             self._emit(self._text.text())
 
     def _emit(self, delta: str) -> None:
-        if self._is_under_way():
+        if self._state is CallState.ENDED:
+            if not delta.isspace():
+                self.void()
+        elif self.name and self._state is not CallState.VOID:
             number = self._preview.end_delta()
             self._shared.sink.put(
                 previewed_delta(
                     delta, self.index, self.choice, self._preview, number, self.part_index
                 )
             )
-        elif self.has_ended() and not delta.isspace():
-            self.void()
 
 
 @final
@@ -458,14 +445,6 @@ class OtherBlock(Block):
         if self._ended_as is None:
             self._ended_as = self.part()
             self._shared.sink.put(self._ended_as)
-
-
-def _has_surrogate(text: str) -> bool:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return True
-    return False
 
 
 def _join_halves(text: str) -> str:

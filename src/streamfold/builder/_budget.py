@@ -1,10 +1,11 @@
-"""Counts what a reply holds against the limits."""
+"""Counts what a reply holds against the limits, and what each payload adds to it."""
 
 from __future__ import annotations
 
 from typing import Any, Final, final
 
 from .._errors import LimitError
+from .._json.text import TextBuffer
 from .._limits import Limits
 
 # Ids, usage and the like are free, so that a small limit is a limit on what the model wrote.
@@ -20,14 +21,14 @@ class Budget:
         self.limits = limits
         self.progress = 0
         self._max_bytes: int = limits.max_reply_bytes
-        self._text = 0
+        self.text_size = 0
         self._native = -_FREE_NATIVE
-        self._parts = 0
+        self.parts = 0
         self._calls = 0
         self._resets = 0
 
     def count_text(self, size: int) -> None:
-        self._text += size
+        self.text_size += size
         self._check()
 
     def count_native(self, weight: int) -> None:
@@ -37,8 +38,8 @@ class Budget:
 
     def count_part(self) -> None:
         self.progress += 1
-        self._parts += 1
-        if self._parts > self.limits.max_parts:
+        self.parts += 1
+        if self.parts > self.limits.max_parts:
             raise LimitError("max_parts", self.limits.max_parts)
 
     def count_call(self) -> None:
@@ -53,8 +54,42 @@ class Budget:
 
     def _check(self) -> None:
         self.progress += 1
-        if self._text + max(self._native, 0) > self._max_bytes:
+        if self.text_size + max(self._native, 0) > self._max_bytes:
             raise LimitError("max_reply_bytes", self._max_bytes)
+
+
+@final
+class Changes:
+    """What the builder has been told to do since `begin`."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._progress = 0
+        self._text_size = 0
+        self._parts = 0
+        self.buffer: TextBuffer | None = None
+        """The last string in `native` that grew, and `extension` is what it grew by."""
+        self.extension = ""
+        self.log: list[Any] | None = None
+        """The last log in `native` that grew. `logged` counts the entries of all."""
+        self.logged = 0
+
+    def begin(self) -> None:
+        self._progress = self._budget.progress
+        self._text_size = self._budget.text_size
+        self._parts = self._budget.parts
+        self.buffer = None
+        self.log = None
+        self.logged = 0
+
+    def has_content(self) -> bool:
+        return self._budget.text_size > self._text_size or self._budget.parts > self._parts
+
+    def is_one_append(self) -> bool:
+        """Whether one block grew once, and nothing else but `buffer` and the logs."""
+        others = self.logged + (0 if self.buffer is None else 1)
+        has_text = self._budget.text_size > self._text_size
+        return has_text and self._budget.progress - self._progress == 1 + others
 
 
 def weigh(value: Any) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, Final, Literal, TypeAlias, final
 
@@ -21,7 +22,7 @@ from .._reply import (
     Reply,
     Usage,
     VendorData,
-    defer_native,
+    reply_with_deferred_native,
 )
 from ._blocks import (
     COMMENTARY,
@@ -37,7 +38,7 @@ from ._blocks import (
 from ._budget import weigh
 from ._finish import ERROR, OTHER, STOP, TOOL_CALLS, finish_reason, is_final, stops_short
 from ._matching import CallMatcher, is_placeholder
-from ._native import Parsed, mark, render
+from ._native import Parsed, render, snapshot
 
 TextKind: TypeAlias = PartKind | Literal["text", "commentary", "reasoning", "refusal"]
 
@@ -59,11 +60,13 @@ class ReplyBuilder:
         self.id: str | None = None
         self.model: str | None = None
         self.usage: Usage | None = None
+        self.is_usage_final = True
+        """Set it to false while the usage is a running count, which an early ending would void."""
         self.native: dict[str, Any] = {}
         self.shared = Shared(limits, Sink())
         self._budget = self.shared.budget
         self._choices: dict[int, ChoiceBuilder] = {}
-        self._logs: dict[int, list[Any]] = {}
+        self._changes = self.shared.changes
 
     def choice(self, index: int = 0) -> ChoiceBuilder:
         """The choice at this index, made on first use."""
@@ -104,19 +107,15 @@ class ReplyBuilder:
         self._budget.count_native(weigh(value))
         target[key].append(value)
 
-    def log(self, target: dict[str, Any], key: str, value: Any) -> list[Any]:
+    def log(self, target: dict[str, Any], key: str, value: Any) -> None:
         """`push`, for a list that grows with the tokens and whose older entries never change."""
         self.push(target, key, value)
         log: list[Any] = target[key]
-        self._logs[id(log)] = log
-        return log
+        self.shared.logs[id(log)] = log
+        self._changes.log = log
+        self._changes.logged += 1
 
-    def log_all(self, log: list[Any], values: list[Any], weight: int) -> None:
-        """Add to a list that `log` made, for a caller that knows the size of the values' text."""
-        self._budget.count_native(weight)
-        log.extend(values)
-
-    def extend(self, target: dict[str, Any], key: str, text: str) -> TextBuffer:
+    def extend(self, target: dict[str, Any], key: str, text: str) -> None:
         """Add to a string somewhere in `native`, made on first use."""
         held = target.get(key)
         if isinstance(held, TextBuffer):
@@ -125,21 +124,24 @@ class ReplyBuilder:
             buffer = TextBuffer()
             text = held + text if isinstance(held, str) else text
             self.keep(target, key, buffer)
-        self._budget.count_native(len(text))
-        buffer.append(text)
-        return buffer
+        self._extend(buffer, text)
 
     def extend_parsed(self, target: dict[str, Any], key: str, text: str) -> None:
         """Add to JSON text whose value stands somewhere in `native`."""
         if text:
             held = target.get(key)
             parsed = held if isinstance(held, Parsed) else Parsed(TextBuffer(), self._budget.limits)
-            self._budget.count_native(len(text))
-            parsed.source.append(text)
             target[key] = parsed
+            self._extend(parsed.source, text)
+
+    def _extend(self, buffer: TextBuffer, text: str) -> None:
+        self._budget.count_native(len(text))
+        buffer.append(text)
+        self._changes.buffer = buffer
+        self._changes.extension = text
 
     def end(self) -> None:
-        """The format's terminal marker has come. The reply ends after this payload."""
+        """The format's terminal event has come. The reply ends after this payload."""
         self.shared.has_ended = True
 
     def close(self) -> None:
@@ -147,19 +149,13 @@ class ReplyBuilder:
         for choice in self._choices.values():
             choice.close()
 
-    def build(self, usage: Usage | None = None) -> Reply:
+    def build(self) -> Reply:
         """The reply as it stands. Later pieces don't change it."""
         if self.shared.has_ended:
             self.close()
-        reply = Reply(
-            id=self.id,
-            model=self.model,
-            choices=tuple([choice.build() for choice in self.choices()]),
-            usage=usage or plain_usage(self.usage),
-            dialect=self.shared.dialect,
+        return build_reply(
+            self, plain_usage(self.usage), partial(render, snapshot(self.native, self.shared.logs))
         )
-        defer_native(reply, partial(render, mark(self.native, self._logs)))
-        return reply
 
 
 @final
@@ -221,7 +217,7 @@ class ChoiceBuilder:
         id: str | None = None,
         name: str | None = None,
     ) -> CallBlock:
-        """Add a fragment to the call that its labels point to, or begin a call."""
+        """Add a fragment to the call that its index, id and name point to, or begin a call."""
         matcher = self._matcher = self._matcher or CallMatcher()
         call = matcher.resent(index, id, arguments)
         if call is not None and name in (None, "", call.name):
@@ -308,14 +304,28 @@ class ChoiceBuilder:
             self._reset_text(block, block.render(), None)
 
     def correct(self, block: TextBlock, whole: str) -> None:
-        """Make a block's text `whole`, with a `Reset` unless that only adds to it."""
+        """Make a block's text `whole`. Unless that only adds to it, a `Reset` comes first."""
         streamed = block.render()
         if whole.startswith(streamed):
             block.append(whole[len(streamed) :])
-        else:
-            self._budget.count_reset()
-            block.overwrite(whole)
-            self._reset_text(block, streamed, block.render())
+            return
+        # Whoever joins the deltas to `Reset.kept` needs them in order, so later text comes again.
+        blocks = self._in_order()
+        later = [each for each in blocks[blocks.index(block) + 1 :] if each.kind is block.kind]
+        texts = [(block, whole)] + [
+            (each, each.render()) for each in later if isinstance(each, TextBlock) and each.size()
+        ]
+        for each, _ in reversed(texts):
+            self.clear(each)
+        for each, text in texts:
+            each.append(text)
+
+    def clear(self, block: TextBlock) -> None:
+        """Drop a block's text but not its place, and emit `Reset`."""
+        self._budget.count_reset()
+        voided = block.render()
+        block.clear()
+        self._reset_text(block, voided, "")
 
     def finish(self, native: str | int | None, reason: FinishReason | None = None) -> None:
         """Record the vendor's finish word. Give `reason` if the word is not a common one.
@@ -455,6 +465,19 @@ class ChoiceBuilder:
 
 
 refuse_subclasses(ReplyBuilder, ChoiceBuilder, Block)
+
+
+def build_reply(
+    builder: ReplyBuilder, usage: Usage | None, render_native: Callable[[], dict[str, Any]]
+) -> Reply:
+    return reply_with_deferred_native(
+        render_native,
+        id=builder.id,
+        model=builder.model,
+        choices=tuple([choice.build() for choice in builder.choices()]),
+        usage=usage,
+        dialect=builder.shared.dialect,
+    )
 
 
 def _text_kind(kind: TextKind) -> PartKind:

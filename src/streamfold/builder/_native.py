@@ -1,8 +1,8 @@
 """The vendor's own message, held as a JSON tree with leaves that are still growing.
 
-A fold puts a block in the tree where its text belongs, so the text is held once. `mark` keeps the
-tree as it stands at a cost that does not grow with the tokens, and `render` makes plain JSON values
-of a tree or a mark.
+A fold puts a block in the tree where its text belongs, so the text is held once. `snapshot` keeps
+the tree as it stands, at a cost that does not grow with the tokens. `render` makes plain JSON
+values of a tree or a snapshot.
 """
 
 from __future__ import annotations
@@ -27,7 +27,7 @@ class Leaf:
     def render(self) -> Any:
         raise NotImplementedError
 
-    def mark(self) -> Any:
+    def snapshot(self) -> Any:
         """A value, or a leaf that will never change, for what this holds now."""
         return self.render()
 
@@ -37,13 +37,16 @@ def render(tree: Any) -> Any:
     return _copy(tree, None)
 
 
-def mark(tree: Any, logs: Container[int]) -> Any:
+def snapshot(tree: Any, logs: Container[int]) -> Any:
     """A tree that later pieces don't change. `logs` has the ids of lists that only grow."""
     return _copy(tree, logs)
 
 
 def _copy(tree: object, logs: Container[int] | None) -> Any:
-    """Without `logs`, nothing is left for later. It takes one frame a level, and no more."""
+    """With `logs` it makes a snapshot, and without them plain values.
+
+    Payloads nest up to 416 deep, so it must use only one Python frame for each level.
+    """
     if isinstance(tree, dict):
         members = tree.copy()
         for key, value in tree.items():
@@ -53,14 +56,14 @@ def _copy(tree: object, logs: Container[int] | None) -> Any:
     if isinstance(tree, list):
         settled = len(tree) - OPEN_ENTRIES
         if logs is not None and settled > 0 and id(tree) in logs:
-            return _LogMark(tree, settled, _copy(tree[settled:], logs))
+            return _LogSnapshot(tree, settled, _copy(tree[settled:], logs))
         elements = tree.copy()
         for at, element in enumerate(tree):
             if not _is_scalar(element):
                 elements[at] = _copy(element, logs)
         return elements
     if isinstance(tree, Leaf):
-        return tree.render() if logs is None else tree.mark()
+        return tree.render() if logs is None else tree.snapshot()
     if isinstance(tree, TextBuffer):
         return tree.text()
     return tree if _is_scalar(tree) else msgspec.to_builtins(tree)
@@ -71,7 +74,7 @@ def _is_scalar(value: object) -> bool:
 
 
 @final
-class _LogMark(Leaf):
+class _LogSnapshot(Leaf):
     def __init__(self, log: list[Any], settled: int, rest: list[Any]) -> None:
         self._log = log
         self._settled = settled
@@ -92,7 +95,7 @@ class Parsed(Leaf):
         self._parser: PartialParser | None = None
         self._read = 0
 
-    def mark(self) -> Any:
+    def snapshot(self) -> Any:
         text = TextBuffer()
         text.append(self.source.text())
         return Parsed(text, self._limits, self._default)

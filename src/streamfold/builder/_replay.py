@@ -11,7 +11,8 @@ from typing import final
 
 import attrs
 
-from .._deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta, _Delta, is_same_part
+from .._deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta, _Delta
+from .._edits import ItemRun, RemovedText
 from .._errors import MisuseError
 from .._events import KeepAlive, PartEnd, ReplyDone, ReplyStart, Reset, ToolCallEnd, ToolCallStart
 from .._limits import NO_LIMITS
@@ -24,8 +25,10 @@ from .._reply import (
     Reply,
     ToolCall,
     Usage,
-    defer_native,
+    VendorData,
     kind_of,
+    reply_with_deferred_native,
+    without_stale_citations,
 )
 from ._blocks import COMMENTARY, REASONING, REFUSAL, TEXT, Block, CallBlock, GrowingBlock, TextBlock
 from ._builder import ChoiceBuilder, ReplyBuilder
@@ -39,18 +42,14 @@ class Replay:
         self._choices: dict[int, _ChoiceReplay] = {}
         self._given: Reply | None = None
         self._was_started = False
-        # The last event and the block that it extended, if it was a delta.
-        self._delta: _Delta | None = None
         self._block: GrowingBlock | None = None
 
     def take(self, event: object) -> bool:
         """Take text, a reply event or a `Usage`. Returns whether it was the `ReplyDone`."""
-        self._delta = None
         if isinstance(event, str):
             self._choice(0).add_text(TEXT, TextDelta(event))
         elif isinstance(event, _Delta):
             self._block = self._choice(event.choice).add_delta(event)
-            self._delta = event
         elif isinstance(event, PartEnd):
             self._choice(event.choice).end_text(event, self._was_started)
         elif isinstance(event, ToolCallStart):
@@ -69,6 +68,7 @@ class Replay:
             self._builder.shared.sink.put(event)
         elif isinstance(event, Usage):
             self._builder.usage = event
+            self._builder.is_usage_final = True
         elif isinstance(event, ReplyStart):
             self._start(event)
         elif isinstance(event, ReplyDone):
@@ -78,15 +78,10 @@ class Replay:
             raise MisuseError(f"expected text, a reply event or Usage, not {type(event).__name__}")
         return False
 
-    def extend(self, event: object) -> str:
-        """If this delta continues the last one's part, keep its text unannounced and return it.
-
-        Otherwise return `""`, and the event is still to be taken.
-        """
-        last, block = self._delta, self._block
-        if last is None or block is None or not isinstance(event, _Delta):
-            return ""
-        return block.append_quietly(event.delta) if is_same_part(last, event) else ""
+    def extend(self, text: str) -> None:
+        """Add text to the part of the last delta, with no event."""
+        assert self._block is not None
+        self._block.append_quietly(text)
 
     def text_of(self, choice: int, part_index: int) -> str:
         block = self._choice(choice).blocks.get(part_index)
@@ -121,10 +116,12 @@ class Replay:
             self._choice(choice.index).restore(choice, originals.get(choice.index))
             for choice in reply.choices
         ]
-        reply = attrs.evolve(reply, choices=tuple(choices))
-        if [_content(choice) for choice in choices] == [_content(each) for each in given.choices]:
-            defer_native(reply, lambda: given.native)
-        return reply
+        if [_content(choice) for choice in choices] != [_content(each) for each in given.choices]:
+            edited = without_stale_citations(tuple(choices), given.choices)
+            return attrs.evolve(reply, choices=edited)
+        fields = attrs.asdict(reply, recurse=False) | {"choices": tuple(choices)}
+        del fields["native"]
+        return reply_with_deferred_native(lambda: given.native, **fields)
 
     def _choice(self, index: int) -> _ChoiceReplay:
         choice = self._choices.get(index)
@@ -137,6 +134,7 @@ class Replay:
         self._was_started = True
         builder.id, builder.model = start.id, start.model
         builder.usage = start.usage or builder.usage
+        builder.is_usage_final = start.usage is None
         builder.shared.dialect = start.dialect or builder.shared.dialect
         if not any(choice.blocks for choice in builder.choices()):
             builder.shared.emits_part_ends = True
@@ -150,6 +148,7 @@ class Replay:
         builder.id = reply.id or builder.id
         builder.model = reply.model or builder.model
         builder.usage = reply.usage or builder.usage
+        builder.is_usage_final = True
         builder.shared.dialect = reply.dialect or builder.shared.dialect
         for given in reply.choices:
             choice = self._choice(given.index)
@@ -173,8 +172,11 @@ class _ChoiceReplay:
         """By the number that each has in the events that come in."""
         self._unclaimed: dict[PartKind, dict[TextBlock, None]] = {}
         """The blocks of deltas that had no number, until a `PartEnd` claims them."""
+        self._started: set[CallBlock] = set()
         self._has_part_ends = False
-        self._is_text_edited = False
+        self._removed = RemovedText()
+        self._items = ItemRun()
+        self._in_whole_items: set[TextBlock] = set()
 
     def add_delta(self, event: _Delta) -> GrowingBlock:
         if isinstance(event, TextDelta):
@@ -220,15 +222,31 @@ class _ChoiceReplay:
             return
         is_intact = block.render() == part.text
         if kind is TEXT or kind is COMMENTARY:
-            self._is_text_edited = self._is_text_edited or not is_intact
-            self.release_citations()
+            self._removed.add(part.text, block.render())
+            self.release_citations(is_intact)
+        if not is_intact:
+            self._items.interrupt()
         if is_intact or block.size() > 0:
-            block.end_with(part.vendor, True)
+            block.end_with(self._checked(block, part.vendor) if is_intact else part.vendor, True)
+
+    def _checked(self, block: TextBlock, vendor: VendorData | None) -> VendorData | None:
+        """An unedited part's vendor data, less any copy of what was edited before it."""
+        if vendor is None:
+            return None
+        data = vendor.data
+        # A part may end twice, and has its place in the item only once.
+        if block not in self._in_whole_items:
+            data = self._items.checked(data)
+        if "item" in data:
+            self._in_whole_items.add(block)
+        data = self._removed.checked(data)
+        return vendor if data is vendor.data else attrs.evolve(vendor, data=data)
 
     def start_call(self, start: ToolCallStart) -> None:
         number = self._free(start.part_index)
         call = self._builder.open_tool_call(None, None, start.default, part_index=number)
         self.calls[start.index] = call
+        self._started.add(call)
         self._register(call, start.part_index)
         call.item_id = start.item_id
         # A stream that numbers its parts also says which calls are whole. Brackets can't tell.
@@ -237,7 +255,7 @@ class _ChoiceReplay:
 
     def end_call(self, index: int, whole: ToolCall) -> None:
         call = self.calls.get(index)
-        if call is None or (call.has_ended() and call.id != whole.id):
+        if call is None or (call.has_ended() and (call not in self._started or call.id != whole.id)):
             call = self.calls[index] = self._builder.open_tool_call(None, None)
             self._register(call, None)
             call.item_id = None if whole.vendor is None else _item_id(whole.vendor.data.get("id"))
@@ -265,10 +283,10 @@ class _ChoiceReplay:
         else:
             self._builder.announce(other.kind, other.native)
 
-    def release_citations(self) -> None:
+    def release_citations(self, is_text_intact: bool = True) -> None:
         citations, self.citations = self.citations, []
-        if not self._is_text_edited:
-            for citation in citations:
+        for citation in citations:
+            if is_text_intact and not self._removed.is_quoted_in(citation.native):
                 self._builder.announce(citation.kind, citation.native)
 
     def add_whole(self, part: Part, emits_end: bool) -> None:
@@ -296,8 +314,8 @@ class _ChoiceReplay:
 
     def finish(self, given: Choice) -> None:
         builder = self._builder
-        if self.citations and not self._has_part_ends:
-            self._is_text_edited = builder.text(TEXT) + builder.text(COMMENTARY) != given.text
+        if self.citations:
+            self._removed.add(given.text, builder.text(COMMENTARY) + builder.text(TEXT))
         finals = {(call.id, call.name): call for call in given.tool_calls}
         for call in self.calls.values():
             final = finals.get((call.id, call.name))
@@ -341,12 +359,14 @@ class _ChoiceReplay:
         block = self._numbered.get(number) or self.blocks.get(number)
         if block is None or block.kind != reset.kind:
             return
-        if isinstance(block, TextBlock) and reset.remains is not None:
-            # The new text has passed no filter, so it can't replace a text that was edited.
-            if block.render() == reset.voided:
-                self._builder.correct(block, reset.remains)
-        else:
+        if not isinstance(block, TextBlock) or reset.remains is None:
             self._withdraw(block, number)
+        elif reset.remains and reset.voided in ("", block.render()):
+            # Readers send the new text as deltas. Text here has passed no filter, so it may only
+            # replace text that was not edited.
+            self._builder.correct(block, reset.remains)
+        else:
+            self._builder.clear(block)
 
     def _withdraw(self, block: Block, number: int | None) -> None:
         if number is not None:

@@ -2,27 +2,42 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, final
 
 from mypy_extensions import mypyc_attr
 
+from .._json.text import TextBuffer
 from .._reply import Usage
-from ..builder._blocks import GrowingBlock
+from ..builder._blocks import CallBlock, GrowingBlock, TextBlock
 from ..builder._builder import ReplyBuilder, plain_usage
 from ._fields import label_at
 
 
 @final
 class Repeat:
-    """What `Fold.repeats` promised. A fold may add to the promise."""
+    """A fold's promise that the payload it just read, with another string, would only append."""
 
-    def __init__(self, block: GrowingBlock, key: str) -> None:
+    def __init__(
+        self,
+        keys: list[str],
+        text: str,
+        block: GrowingBlock | None,
+        buffer: TextBuffer | None = None,
+        logprobs: list[Any] | None = None,
+    ) -> None:
+        self.keys = keys
+        """Where the payload has `text`, which goes to the `block` and to the `buffer`."""
+        self.text = text
         self.block = block
-        self.key = key
-        self.echo: tuple[dict[str, Any], str] | None = None
-        """An object in `native` and a key, if the payload has the string under that key too."""
-        self.logprobs: list[Any] | None = None
-        """The log in `native` that takes the first array within the payload's `logprobs`."""
+        self.buffer = buffer
+        self.logprobs = logprobs
+        """The log in `native` that takes the one array within the payload's `logprobs`."""
+        self.ignored_keys: list[str] = []
+        """Top-level members whose later values the fold has no use for."""
+        self.usage_key = ""
+        """The top-level member with running totals, which go to `take_usage`."""
+        self.take_usage: Callable[[dict[str, Any]], None] | None = None
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -34,19 +49,19 @@ class Fold:
 
     def __init__(self, builder: ReplyBuilder) -> None:
         self.builder = builder
-        self._repeat: Repeat | None = None
+        self.repeat: Repeat | None = None
 
     def receive(self, payload: dict[str, Any], event: str) -> bool | None:
         """Fold one payload, or return `False` if it is not of this format. `event` may be empty.
 
-        Call `builder.end()` at the terminal marker. Raise `ProtocolError` for what is malformed.
+        Call `builder.end()` at the terminal event. Raise `ProtocolError` for what is malformed.
         """
         raise NotImplementedError
 
-    def is_complete(self, marked: bool) -> bool:
+    def is_complete(self, saw_done: bool) -> bool:
         """Whether the reply is whole, though the input ends with no call to `builder.end()`.
 
-        `marked` says that it ends with `[DONE]`, and not merely with EOF.
+        `saw_done` says that it ends with `[DONE]`, and not merely with EOF.
         """
         return False
 
@@ -61,6 +76,13 @@ class Fold:
         builder = self.builder
         builder.id = label_at(builder.native, "id") or builder.id
         builder.model = label_at(builder.native, "model") or builder.model
+
+    def assemble_native(self) -> dict[str, Any]:
+        """The vendor's message, which by default is `builder.native`. It must change nothing.
+
+        For a reply that has ended, it is called only if `Reply.native` is read.
+        """
+        return self.builder.native
 
     def read_usage(self) -> Usage | None:
         """The usage so far, sharing nothing with `native`.
@@ -80,24 +102,10 @@ class Fold:
     def expect_continuation(self) -> None:
         """The payloads that follow are those of the next response, and add to the same reply."""
 
-    def repeats(self, block: GrowingBlock, key: str) -> Repeat:
+    def repeats(self, block: TextBlock | CallBlock, key: str) -> None:
         """Promise that this payload, with another string at `key`, would only append to `block`.
 
         A run of such payloads then skips both decoding and `receive`. They may also differ in
         padding: `obfuscation`, `p`, `sequence_number`, `created_at` or `event_id` at the top.
         """
-        repeat = self._repeat = Repeat(block, key)
-        return repeat
-
-    def take_repeat(self) -> Repeat | None:
-        """What `repeats` promised since this was last asked."""
-        repeat = self._repeat
-        self._repeat = None
-        return repeat
-
-    def running_usage_key(self) -> str:
-        """The top-level key of running totals, if repeated payloads may differ in those too."""
-        return ""
-
-    def receive_running_usage(self, usage: dict[str, Any]) -> None:
-        """Take those totals, from a payload that skipped `receive`."""
+        self.repeat = Repeat([key], block.last_delta, block)

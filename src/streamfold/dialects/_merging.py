@@ -9,7 +9,7 @@ from ..builder._builder import ReplyBuilder
 from ..builder._native import OPEN_ENTRIES
 from ._fields import JSONObject
 
-_LABELS: Final = frozenset(["channel", "format", "id", "name", "role", "status", "type"])
+_CONSTANT_KEYS: Final = frozenset(["channel", "format", "id", "name", "role", "status", "type"])
 _PROSE: Final = frozenset(
     [
         "content",
@@ -39,7 +39,7 @@ def accumulate(builder: ReplyBuilder, target: JSONObject, key: str, value: Any) 
     Returns whether the same delta would add something if it came again.
     """
     held = target.get(key)
-    if isinstance(value, str) and key not in _LABELS:
+    if isinstance(value, str) and key not in _CONSTANT_KEYS:
         if value and (key in _PROSE or not _spells(held, value)):
             builder.extend(target, key, value)
         elif held is None:
@@ -68,7 +68,7 @@ def accumulate_all(builder: ReplyBuilder, target: JSONObject, source: JSONObject
 
 
 def _spells(held: object, text: str) -> bool:
-    """A label that comes with every delta must not be joined to itself."""
+    """A value that comes with every delta, such as `"voice": "alloy"`, is kept only once."""
     if isinstance(held, TextBuffer):
         return held.size() == len(text) and held.text() == text
     return held == text
@@ -77,7 +77,7 @@ def _spells(held: object, text: str) -> bool:
 def _accumulate_element(builder: ReplyBuilder, target: JSONObject, key: str, element: Any) -> None:
     held = target[key]
     if isinstance(element, dict) and element.get("index") is not None and isinstance(held, list):
-        recent = [entry for entry in held[-OPEN_ENTRIES:] if has_same_place(entry, element)]
+        recent = [entry for entry in held[-OPEN_ENTRIES:] if _has_same_place(entry, element)]
         if recent and _continues(recent[-1], element):
             for name, value in element.items():
                 if name in _ENTRY_PROSE:
@@ -88,7 +88,7 @@ def _accumulate_element(builder: ReplyBuilder, target: JSONObject, key: str, ele
     builder.log(target, key, element)
 
 
-def has_same_place(earlier: object, later: object) -> bool:
+def _has_same_place(earlier: object, later: object) -> bool:
     """Whether two entries of a list have one index and one type."""
     if not isinstance(earlier, dict) or not isinstance(later, dict):
         return False

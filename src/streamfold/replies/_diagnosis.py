@@ -9,7 +9,7 @@ from typing import Any
 from .._errors import ProtocolError, StreamfoldError
 from .._provider_errors import provider_error
 from ..dialects import DIALECT_NAMES, as_dialect
-from ..dialects._fields import label_at
+from ..dialects._fields import details_at, label_at
 
 _KEEP_ALIVES = ("ping", "keepalive", "keep_alive", "keep-alive", "heartbeat")
 _OPENINGS = {
@@ -61,7 +61,13 @@ def reports_error(payload: dict[str, Any], event: str) -> bool:
         or label_at(payload, "type") == "error"
         or label_at(payload, "object") == "error"
         or label_at(payload, "event_type") == "error"
+        or ("base_resp" in payload and _reports_minimax_error(payload))
     )
+
+
+def _reports_minimax_error(payload: dict[str, Any]) -> bool:
+    """MiniMax sends `"base_resp": {"status_code": 0}` when all is well."""
+    return details_at(payload, "base_resp").get("status_code") not in (None, 0, "0")
 
 
 def diagnose(

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from typing import Any, Final, final
+
+import attrs
 
 from .._errors import ProtocolError, ProviderError, TruncatedError
 from .._events import KeepAlive, ReplyStart
@@ -11,7 +14,8 @@ from .._limits import Limits
 from .._machine import EndOfResponse, Outbox, Sink
 from .._provider_errors import provider_error
 from .._reply import Reply, Usage
-from ..builder._builder import ReplyBuilder, plain_usage
+from ..builder._builder import ReplyBuilder, build_reply, plain_usage
+from ..builder._native import render, snapshot
 from ..dialects import Dialect
 from ..dialects._fold import Fold
 from ..dialects.text._fold import TextFold
@@ -45,16 +49,27 @@ class PayloadReader:
         self._has_folded = False
         self._is_known = False
         self._has_unknown = False
-        self._templates = Templates(self.fold)
+        self._has_ended_early = False
+        self._templates = Templates(shared.budget)
 
-    def reply(self, usage: Usage | None) -> Reply:
+    def reply(self, usage: Usage | None, is_last: bool) -> Reply:
+        fold = self.fold
         if self._has_folded:
-            self.fold.summarize()
-        return self.builder.build(usage)
+            fold.summarize()
+        if not is_last:
+            kept = snapshot(fold.assemble_native(), self._shared.logs)
+            return build_reply(self.builder, usage, partial(render, kept))
+        # Nothing will change, so the reply can keep the fold. It must not keep the machine too.
+        self._shared.sink = Sink()
+        return build_reply(self.builder, usage, partial(_render_native, fold))
 
     def usage(self) -> Usage | None:
         read = self.fold.read_usage() if self._has_folded else None
-        return read or plain_usage(self.builder.usage)
+        usage = read or plain_usage(self.builder.usage)
+        if usage is None or self.builder.is_usage_final or not self._has_ended_early:
+            return usage
+        # Anthropic says 1 output token until its last events, however many have come.
+        return attrs.evolve(usage, output_tokens=None, total_tokens=None, reasoning_tokens=None)
 
     def keep_alive(self) -> None:
         self._sink.put(_KEEP_ALIVE)
@@ -72,7 +87,7 @@ class PayloadReader:
             self.take_text("", inner)
             return
         self._take(event, payload)
-        repeat = self.fold.take_repeat()
+        repeat, self.fold.repeat = self.fold.repeat, None
         if repeat is not None and isinstance(payload, dict) and self._shared.tag_scanners == 0:
             self._templates.learn(event, text, payload, repeat)
         else:
@@ -84,11 +99,12 @@ class PayloadReader:
         if inner is None:
             self._templates.forget()
             self._take("", plain)
+            self.fold.repeat = None
         else:
             self.take_text("", inner)
 
     def _take(self, event: str, payload: object) -> None:
-        self.fold.take_repeat()
+        self.fold.repeat = None
         if isinstance(payload, list):
             for element in payload:
                 self._take(event, element)
@@ -126,14 +142,14 @@ class PayloadReader:
         for event in early.events:
             self._sink.put(event)
 
-    def end(self, marked: bool, is_one_object: bool = False) -> None:
-        """The input is over: at EOF, or at `[DONE]` if `marked`."""
+    def end(self, saw_done: bool, is_one_object: bool = False) -> None:
+        """The input is over: at EOF, or at `[DONE]` if `saw_done`."""
         quoted = f": {self.stray!r}" if self.stray else ""
         if not self._is_known and (self.stray or self._has_unknown):
             raise ProtocolError(f"the body holds no event of the dialect {self._name!r}{quoted}")
         if is_one_object and self._is_known:
             self.fold.take_as_unstreamed()
-        if not self.fold.is_complete(marked):
+        if not self.fold.is_complete(saw_done):
             empty = "" if self._is_known else ", with no event at all"
             after = f", after the text{quoted}" if quoted else ""
             raise TruncatedError(f"the stream stopped before its ending{empty}{after}")
@@ -144,9 +160,14 @@ class PayloadReader:
         self.start()
         self.fold.conclude()
         self.builder.close()
+        self._has_ended_early = not self.builder.is_usage_final and any(
+            choice.native_finish_reason is None for choice in self.builder.choices()
+        )
 
     def abandon(self) -> None:
         """Hand out what is still held back, since the stream has failed."""
+        self._has_ended_early = True
+        self.fold.repeat = None
         self._shared.has_ended = False
         if self.builder.has_choices():
             self.start()
@@ -198,3 +219,8 @@ class PayloadReader:
         self._templates.forget()
         self._has_unknown = True
         self.builder.first_choice().add_other(kind, native)
+
+
+def _render_native(fold: Fold) -> dict[str, Any]:
+    native: dict[str, Any] = render(fold.assemble_native())
+    return native

@@ -66,7 +66,7 @@ class ResponseMachine(Machine[EventT]):
     @property
     def reply(self) -> Reply:
         """The reply so far, also after a fault. Its cost grows with the parts, not the tokens."""
-        return self._last_reply or self._build_reply()
+        return self._last_reply or self._build_reply(False)
 
     @property
     def usage(self) -> Usage | None:
@@ -135,6 +135,7 @@ class ResponseMachine(Machine[EventT]):
             return False
         if isinstance(event, Usage):
             payloads.builder.usage = event
+            payloads.builder.is_usage_final = True
             return False
         if self._replay is None:
             if isinstance(self._framer, BodyReader):
@@ -145,8 +146,8 @@ class ResponseMachine(Machine[EventT]):
         payloads.start(isinstance(event, ReplyStart))
         return self._replay.take(event)
 
-    def _build_reply(self) -> Reply:
-        reply = self._payloads.reply(self.usage)
+    def _build_reply(self, is_last: bool) -> Reply:
+        reply = self._payloads.reply(self.usage, is_last)
         return reply if self._replay is None else self._replay.complete(reply)
 
     def _end(self) -> None:
@@ -157,14 +158,14 @@ class ResponseMachine(Machine[EventT]):
         if self._replay is not None:
             self._replay.conclude()
         self._payloads.close()
-        self._last_reply = redact_reply(self._build_reply(), self._secrets)
+        self._last_reply = redact_reply(self._build_reply(True), self._secrets)
         self._sink.put(ReplyDone(self._last_reply))
         self._move("end")
 
     def _blame_peer(self, error: StreamfoldError) -> None:
         with suppress(StreamfoldError):  # The first fault stands.
             self._payloads.abandon()
-        error.reply = self.reply
+        error.reply = self._last_reply or self._build_reply(True)
         redact(error, self._secrets)
         self._last_reply = error.reply
         self._report(error, error.reply)

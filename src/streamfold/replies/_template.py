@@ -8,20 +8,31 @@ would only append the delta (`Fold.repeats`). Any doubt is a miss, which costs t
 
 from __future__ import annotations
 
+import enum
 import re
-from typing import Any, Final, final
+from typing import Any, Final, TypeAlias, final
 
 import msgspec
 
 from .._json.scan import CLOSE_OBJECT, SPACE, BracketScanner, is_opener, is_space
-from ..dialects._fold import Fold, Repeat
+from ..builder._budget import Budget
+from ..dialects._fold import Repeat
 from ._decoding import is_deeper
 
-_DELTA: Final = 0
-_PADDING: Final = 1
-_USAGE: Final = 2
-_ECHO: Final = 3
-_LOGPROBS: Final = 4
+
+class _Hole(enum.Enum):
+    DELTA = enum.auto()
+    PADDING = enum.auto()
+    USAGE = enum.auto()
+    LOGPROBS = enum.auto()
+
+
+_Span: TypeAlias = tuple[int, int, _Hole]
+# A constant is read faster than a member of an enum.
+_DELTA: Final = _Hole.DELTA
+_PADDING: Final = _Hole.PADDING
+_USAGE: Final = _Hole.USAGE
+_LOGPROBS: Final = _Hole.LOGPROBS
 
 # Top-level fields that change with every delta, and that no fold reads from one.
 _PADDING_KEYS: Final = ("obfuscation", "p", "sequence_number", "created_at", "event_id")
@@ -39,16 +50,19 @@ _decode_padding: Final = msgspec.json.Decoder(str | int).decode
 _decode_usage: Final = msgspec.json.Decoder(dict[str, Any]).decode
 _decode_logprobs: Final = msgspec.json.Decoder(list[dict[str, Any]]).decode
 _unnumber: Final = re.compile(r'"index": ?[0-9]+').sub
+# With such an escape, "c\u006fntent" could be a second key of the same name.
+_escapes_a_letter: Final = re.compile(r"\\u00[4-7]").search
 
 
 @final
 class Templates:
     """The templates that hold: one, or one for each of several choices that take turns."""
 
-    def __init__(self, fold: Fold) -> None:
-        self._fold = fold
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
         self._known: list[Template] = []
         self._misses = 0
+        self._last_payload: dict[str, Any] | None = None
 
     def apply(self, event: str, text: str) -> bool:
         for template in self._known:
@@ -60,14 +74,20 @@ class Templates:
     def learn(self, event: str, text: str, payload: dict[str, Any], repeat: Repeat) -> None:
         """Take a payload that fitted none, and that did nothing but append."""
         self._misses += 1
+        last = self._last_payload or payload
+        self._last_payload = payload if len(text) <= _LONGEST_PAYLOAD else None
+        # A hole costs time, so an ignored member gets one only once it is seen to change.
+        padding = [key for key in repeat.ignored_keys if payload.get(key) != last.get(key)]
+        padding += [key for key in _PADDING_KEYS if key in payload and key not in repeat.keys]
         is_due = self._misses <= _PATIENCE or self._misses % _RETRY_EVERY < 2
-        fresh = _make(event, text, payload, self._fold, repeat) if is_due else None
-        if fresh is None:
+        spans = _find_holes(text, repeat, padding, payload) if is_due else None
+        if spans is None:
             self.forget()
-        else:
-            others = self._known[1 - _MOST_CHOICES :]
-            self._known = [other for other in others if other.stands_beside(fresh)]
-            self._known.append(fresh)
+            return
+        fresh = Template(event, text, spans, repeat, self._budget)
+        others = self._known[1 - _MOST_CHOICES :]
+        self._known = [other for other in others if other.stands_beside(fresh)]
+        self._known.append(fresh)
 
     def forget(self) -> None:
         if len(self._known) > 0:
@@ -77,22 +97,20 @@ class Templates:
 @final
 class Template:
     def __init__(
-        self, event: str, literals: list[str], holes: list[int], fold: Fold, repeat: Repeat
+        self, event: str, text: str, spans: list[_Span], repeat: Repeat, budget: Budget
     ) -> None:
         self._event = event
-        self._literals = literals
-        self._holes = holes
-        self._fold = fold
-        self._block = repeat.block
-        self._echo = repeat.echo
-        self._logprobs = repeat.logprobs
+        self._holes = [hole for _, _, hole in spans]
+        self._literals = _literals(text, spans)
+        self._repeat = repeat
+        self._budget = budget
 
     def stands_beside(self, other: Template) -> bool:
         """Whether the other is this one for another choice, and so can't have outdated it."""
-        return self._block.choice != other._block.choice and self._shape() == other._shape()
-
-    def _shape(self) -> str:
-        return _unnumber("", "".join(self._literals))
+        mine, theirs = self._repeat.block, other._repeat.block
+        if mine is None or theirs is None or mine.choice == theirs.choice:
+            return False
+        return _unnumber("", "".join(self._literals)) == _unnumber("", "".join(other._literals))
 
     def apply(self, event: str, text: str) -> bool:
         """Append the payload's delta and return true, if the payload fits."""
@@ -103,7 +121,7 @@ class Template:
         stop = _members_end(text) - len(literals[last])
         if stop < 0 or text[stop : stop + len(literals[last])] != literals[last]:
             return False
-        delta = echo = ""
+        delta: str | None = None
         usage: dict[str, Any] | None = None
         logprobs: list[Any] | None = None
         weight = 0
@@ -114,13 +132,14 @@ class Template:
             if end <= at:
                 return False
             try:
-                if hole == _DELTA:
-                    delta = _decode_delta(text[at:end])
-                elif hole == _ECHO:
-                    echo = _decode_delta(text[at:end])
-                elif hole == _PADDING:
+                if hole is _DELTA:
+                    found: str = _decode_delta(text[at:end])
+                    if delta is not None and found != delta:
+                        return False
+                    delta = found
+                elif hole is _PADDING:
                     _decode_padding(text[at:end])
-                elif hole == _LOGPROBS:
+                elif hole is _LOGPROBS:
                     logprobs = _read_logprobs(text[at:end])
                     weight = end - at
                 elif end - at > _SHALLOW_CHARS or not (usage := _decode_usage(text[at:end])):
@@ -128,15 +147,20 @@ class Template:
             except ValueError:
                 return False
             at = end + len(after)
-        if not self._block.continues_with(delta) or (self._echo is not None and echo != delta):
+        repeat = self._repeat
+        block = repeat.block
+        if delta is None or (block is not None and not block.continues_with(delta)):
             return False
-        if usage is not None:
-            self._fold.receive_running_usage(usage)
-        if logprobs is not None and self._logprobs is not None:
-            self._fold.builder.log_all(self._logprobs, logprobs, weight)
-        self._block.append(delta)
-        if self._echo is not None:
-            self._fold.builder.extend(self._echo[0], self._echo[1], delta)
+        if usage is not None and repeat.take_usage is not None:
+            repeat.take_usage(usage)
+        if logprobs is not None and repeat.logprobs is not None:
+            self._budget.count_native(weight)
+            repeat.logprobs.extend(logprobs)
+        if block is not None:
+            block.append(delta)
+        if repeat.buffer is not None:
+            self._budget.count_native(len(delta))
+            repeat.buffer.append(delta)
         return True
 
 
@@ -152,14 +176,14 @@ def _read_logprobs(text: str) -> list[Any]:
     return entries
 
 
-def _make(
-    event: str, text: str, payload: dict[str, Any], fold: Fold, repeat: Repeat
-) -> Template | None:
-    """Make a template of a payload, if its holes can be found beyond doubt."""
-    if len(text) > _LONGEST_PAYLOAD or _members_end(text) < 0:
+def _find_holes(
+    text: str, repeat: Repeat, padding: list[str], payload: dict[str, Any]
+) -> list[_Span] | None:
+    """The holes of a payload in order, if they can be found beyond doubt."""
+    if len(text) > _LONGEST_PAYLOAD or _members_end(text) < 0 or not repeat.text:
         return None
-    spans: list[tuple[int, int, int]] = []
-    start = end = 0
+    spans: list[_Span] = []
+    outer = text
     if repeat.logprobs is not None:
         start, end = _find_value(text, "logprobs")
         array = text.find("[", start, end)
@@ -168,42 +192,41 @@ def _make(
         spans.append((array, BracketScanner().scan(text, array, end), _LOGPROBS))
         if text.find("[", spans[0][1], end) >= 0:
             return None
-    # The keys within the logprobs are not the ones that are sought.
-    outer = text if len(spans) == 0 else text[:start] + " " * (end - start) + text[end:]
-    delta = repeat.block.last_delta
-    start, end = _find_value(outer, repeat.key)
-    # The key may also be there in a place that the fold never read.
-    if not delta or not _spells(text[start:end], delta):
-        return None
-    spans.append((start, end, _DELTA))
-    if repeat.echo is not None:
-        start, end = _find_value(outer, repeat.echo[1])
-        if not _spells(text[start:end], delta):
+        # The keys within the logprobs are not the ones that are sought.
+        outer = text[:start] + " " * (end - start) + text[end:]
+    for key in repeat.keys:
+        start, end = _find_value(outer, key)
+        # The key may also be there in a place that the fold never read.
+        if not _spells(text[start:end], repeat.text):
             return None
-        spans.append((start, end, _ECHO))
-    for key in _PADDING_KEYS:
-        if key in payload and key != repeat.key:
-            start, end = _find_value(outer, key)
-            spans.append((start, end, _PADDING))
-    usage_key = fold.running_usage_key()
-    if usage_key and payload.get(usage_key):
-        start, end = _find_value(outer, usage_key)
-        spans.append((start, end, _USAGE))
-    literals: list[str] = []
-    holes: list[int] = []
-    at = 0
-    for start, end, hole in sorted(spans):
+        spans.append((start, end, _DELTA))
+    others = [(key, _PADDING) for key in padding if key in payload]
+    if repeat.usage_key and payload.get(repeat.usage_key):
+        others.append((repeat.usage_key, _USAGE))
+    for key, hole in others:
+        start, end = _find_value(outer, key)
         if start < end:
-            if start < at:
-                return None
-            literals.append(text[at:start])
-            holes.append(hole)
-            at = end
-    literals.append(text[at : _members_end(text)])
-    # With no escape outside the holes, no other key can spell the same name.
-    if any("\\" in literal for literal in literals):
+            spans.append((start, end, hole))
+    spans.sort(key=_start_of)
+    if any(spans[at][1] > spans[at + 1][0] for at in range(len(spans) - 1)):
         return None
-    return Template(event, literals, holes, fold, repeat)
+    is_disguised = "\\u" in text and _escapes_a_letter("".join(_literals(text, spans)))
+    return None if is_disguised else spans
+
+
+def _start_of(span: _Span) -> int:
+    return span[0]
+
+
+def _literals(text: str, spans: list[_Span]) -> list[str]:
+    """The text before each hole, and after the last."""
+    literals: list[str] = []
+    at = 0
+    for start, end, _ in spans:
+        literals.append(text[at:start])
+        at = end
+    literals.append(text[at : _members_end(text)])
+    return literals
 
 
 def _members_end(text: str) -> int:

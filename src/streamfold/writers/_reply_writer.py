@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any, Final, final
 
-from .._deltas import _Delta
+from .._deltas import _Delta, is_same_part
 from .._errors import MisuseError, ProviderError, StreamfoldError, TruncatedError
 from .._events import (
     KeepAlive,
@@ -84,10 +84,11 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         message = self._message
         try:
             reply = message.reply
-            if reply is not None and reply.growing is not None:
+            if reply is not None and reply.growing is not None and isinstance(event, _Delta):
                 # Most events only continue the last one's part.
-                text = reply.replay.extend(event)
-                if len(text) > 0:
+                text, last = event.delta, reply.last_delta
+                if text and text.isascii() and last is not None and is_same_part(last, event):
+                    reply.replay.extend(text)
                     return write_delta(self._format, reply.growing, text)
             message.take(event)
             if message.endings and not self._format.several_replies:
@@ -205,12 +206,14 @@ class _Reply:
         self.choices: dict[int, ChoiceWriter] = {}
         self.growing: Span | None = None
         """The open span that the last event extended, if that was a delta."""
+        self.last_delta: _Delta | None = None
         self._begun = 0
 
     def take(self, event: object) -> None:
         self.replay.take(event)
         span = self._write_built()
-        self.growing = span if isinstance(event, _Delta) else None
+        self.growing = span
+        self.last_delta = event if isinstance(event, _Delta) and event.delta.isascii() else None
         while self._begun in self.choices and self._output.format.several_choices:
             self._begin(self.choices[self._begun])
 

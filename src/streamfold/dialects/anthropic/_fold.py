@@ -19,7 +19,7 @@ from .._fields import (
     objects_at,
     text_at,
 )
-from .._fold import Fold
+from .._fold import Fold, Repeat
 from .._merging import overlay
 from .._usage import usage_beside_cache
 
@@ -38,9 +38,6 @@ _USAGE_KEYS: Final = (
     "cache_read_input_tokens",
     "cache_creation_input_tokens",
 )
-_ERASED: Final = "before_zeros"
-# How `native` tells a stream that ended with no stop reason from one that was cut off.
-_ENDED: Final = "message_stop"
 # A block type that holds text is also the name of the field that holds it.
 _TEXT_FIELDS: Final[dict[str, TextKind]] = {"text": "text", "thinking": "reasoning"}
 
@@ -76,6 +73,7 @@ class AnthropicFold(Fold):
         super().__init__(builder)
         self._started = False
         self._contents: dict[int, _Content] = {}
+        self._erased: JSONObject = {}
 
     def receive(self, payload: dict[str, Any], event: str) -> bool:
         kind = label_at(payload, "type") or event
@@ -100,15 +98,13 @@ class AnthropicFold(Fold):
         else:
             self._update_message(payload)
             if kind == "message_stop":
-                if not self.builder.all_finished():
-                    self.builder.native[_ENDED] = True
                 self.builder.end()
         return True
 
     def read_usage(self) -> Usage | None:
         usage = details_at(self.builder.native, "usage")
         thinking = count_at(details_at(usage, "output_tokens_details"), "thinking_tokens")
-        steps = [_counts(usage)]
+        steps = [self._counts()]
         if isinstance(usage.get("iterations"), list):
             # Compaction is billed, but the top-level counts leave it out.
             steps += [
@@ -131,20 +127,18 @@ class AnthropicFold(Fold):
     def expect_continuation(self) -> None:
         self._started = False
         self._contents = {}
+        self._erased = {}
         self.builder.native.pop("usage", None)
         self.builder.native["stop_reason"] = None
 
     def _read_whole(self, message: JSONObject) -> None:
         self._begin(message)
-        word = text_at(message, "stop_reason")
-        if word or message.get(_ENDED) is not True:
-            self.builder.choice().finish_whole(word or None)
-        else:
-            self.builder.choice().stop_last()
+        self.builder.choice().finish_whole(text_at(message, "stop_reason") or None)
         self.builder.end()
 
     def _start_message(self, message: JSONObject) -> None:
         if not self._started:
+            self.builder.is_usage_final = bool(message.get("stop_reason"))
             self._begin(message)
             self.builder.choice().stop_last()
             self._finish(message)
@@ -169,11 +163,15 @@ class AnthropicFold(Fold):
         overlay(self.builder, native, delta, "type", "usage", "content")
         if usage := details_at(payload, "usage") or details_at(delta, "usage"):
             held = native["usage"] = details_at(native, "usage")
-            erased = _erased_by(usage, _counts(held))
+            self._erased = _erased_by(usage, self._counts())
             overlay(self.builder, held, usage)
-            if erased or _ERASED in held:
-                held[_ERASED] = erased
+            if usage.get("output_tokens"):
+                self.builder.is_usage_final = True
         self._finish(delta)
+
+    def _counts(self) -> JSONObject:
+        usage = details_at(self.builder.native, "usage")
+        return usage | self._erased if self._erased else usage
 
     def _finish(self, source: JSONObject) -> None:
         if word := text_at(source, "stop_reason"):
@@ -226,7 +224,9 @@ class AnthropicFold(Fold):
             first.append(text_at(delta, "partial_json"))
             self.repeats(first, "partial_json")
         elif kind == "input_json_delta":
-            self.builder.extend_parsed(content.native, "input", text_at(delta, "partial_json"))
+            text = text_at(delta, "partial_json")
+            self.builder.extend_parsed(content.native, "input", text)
+            self.repeat = Repeat(["partial_json"], text, None, self.builder.shared.changes.buffer)
         elif kind == "citations_delta":
             self.builder.log(content.native, "citations", delta.get("citation"))
             content.describe()
@@ -245,18 +245,15 @@ class AnthropicFold(Fold):
 
 
 def _is_whole(payload: JSONObject, kind: str) -> bool:
-    has_ending = "stop_reason" in payload or _ENDED in payload
-    return kind == "message" or (has_ending and isinstance(payload.get("content"), list))
+    has_content = isinstance(payload.get("content"), list)
+    return kind == "message" or (has_content and "stop_reason" in payload)
 
 
 def _erased_by(later: JSONObject, earlier: JSONObject) -> JSONObject:
-    """The counts that `later` sets to zero only because its server fills in every field."""
+    """The counts that `later` lacks, or sets to zero only because its server fills every field."""
     inputs = [key for key in _USAGE_KEYS if key != "output_tokens"]
     is_recount = any(later.get(key) and later[key] != earlier.get(key) for key in inputs)
     keys = ["output_tokens"] if is_recount else list(_USAGE_KEYS)
-    return {key: earlier[key] for key in keys if later.get(key) == 0 and count_at(earlier, key)}
-
-
-def _counts(usage: JSONObject) -> JSONObject:
-    erased = details_at(usage, _ERASED)
-    return usage | {key: erased[key] for key in erased if not usage.get(key)} if erased else usage
+    zeros = [key for key in keys if later.get(key) == 0]
+    absent = [key for key in _USAGE_KEYS if later.get(key) is None]
+    return {key: earlier[key] for key in zeros + absent if count_at(earlier, key)}

@@ -111,14 +111,14 @@ class BedrockFold(Fold):
                 self.builder.end()
         return True
 
-    def is_complete(self, marked: bool) -> bool:
+    def is_complete(self, saw_done: bool) -> bool:
         return self.builder.all_finished()
 
-    def summarize(self) -> None:
-        builder = self.builder
-        if builder.has_choices():
-            content = [content.native() for content in self._contents]
-            builder.native["output"] = {"message": {"role": self._role, "content": content}}
+    def assemble_native(self) -> JSONObject:
+        if not self.builder.has_choices():
+            return self.builder.native
+        message = {"role": self._role, "content": [each.native() for each in self._contents]}
+        return self.builder.native | {"output": {"message": message}}
 
     def read_usage(self) -> Usage | None:
         usage = details_at(self.builder.native, "usage")

@@ -21,15 +21,14 @@ from .._fields import (
     text_at,
     total,
 )
-from .._fold import Fold
+from .._fold import Fold, Repeat
 from .._merging import accumulate, overlay
 from ._fold_arguments import ArgumentWriter
 
-_MARKS: Final = frozenset(["candidates", "promptFeedback", "usageMetadata"])
+_OWN_KEYS: Final = frozenset(["candidates", "promptFeedback", "usageMetadata"])
 _USAGE: Final = "usageMetadata"
-# Where the last counts stay, if the metadata that follows them has none.
-_EARLIER_USAGE: Final = "earlierUsageMetadata"
 _EXTENDED: Final = ("citationMetadata", "logprobsResult")
+_ANNOUNCED: Final = ("citationMetadata", "groundingMetadata")
 _ATTRIBUTES: Final = ("thought", "thoughtSignature", "partMetadata")
 # Vertex can send an enum as its number.
 _NUMBERED: Final = {
@@ -64,6 +63,9 @@ class _Candidate:
                 is_plain = not accumulate(self._builder, self.native, key, value) and is_plain
             elif value is not None and key != "content":
                 self._builder.keep(self.native, key, value)
+            if value and key in _ANNOUNCED:
+                is_plain = False
+                self.choice.announce(key, value)
         self.choice.continuation_token = label_at(self.native, "continuationToken") or None
         word = count_at(candidate, "finishReason")
         self._finish(text_at(candidate, "finishReason") if word is None else word)
@@ -107,13 +109,13 @@ class _Candidate:
             else:
                 self._run = block
 
-    def _add_mixed(self, part: JSONObject, label: str, kind: TextKind) -> None:
+    def _add_mixed(self, part: JSONObject, type: str, kind: TextKind) -> None:
         """Content with no type of its own. Any text beside it is a part by itself."""
         self._builder.push(self._content, "parts", part)
         if text := text_at(part, "text"):
             self.choice.add_text(text, kind)
         rest = {key: value for key, value in part.items() if key != "text"}
-        self.choice.open_other(label, rest).stop()
+        self.choice.open_other(type, rest).stop()
 
     def _read_call(self, part: JSONObject, function: JSONObject) -> None:
         name = text_at(function, "name")
@@ -143,14 +145,17 @@ class GeminiFold(Fold):
     def __init__(self, builder: ReplyBuilder) -> None:
         super().__init__(builder)
         self._candidates: dict[int, _Candidate] = {}
+        self._counts: JSONObject = {}
 
     def receive(self, payload: dict[str, Any], event: str) -> bool:
-        if _MARKS.isdisjoint(payload):
+        if _OWN_KEYS.isdisjoint(payload):
             return False
         overlay(self.builder, self.builder.native, payload, "candidates", "error", _USAGE)
-        if usage := details_at(payload, _USAGE):
-            self.receive_running_usage(usage)
         candidates = objects_at(payload, "candidates")
+        if usage := details_at(payload, _USAGE):
+            self._take_usage(usage)
+            is_last = len(candidates) > 0 and all(each.get("finishReason") for each in candidates)
+            self.builder.is_usage_final = is_last or self.builder.all_finished()
         for position, candidate in enumerate(candidates):
             stated = index_at(candidate, "index")
             index = position if stated is None else stated
@@ -158,21 +163,19 @@ class GeminiFold(Fold):
                 self._candidates[index] = _Candidate(self.builder, index)
             block = self._candidates[index].read(candidate)
             if block is not None and len(candidates) == 1:
-                self.repeats(block, "text")
+                repeat = self.repeat = Repeat(["text"], block.last_delta, block)
+                repeat.usage_key, repeat.take_usage = _USAGE, self._take_usage
         feedback = details_at(payload, "promptFeedback")
         reason = label_at(feedback, "blockReason") or count_at(feedback, "blockReason")
         if reason and not str(reason).endswith("_UNSPECIFIED"):
             self.builder.choice().finish(reason, FinishReason.CONTENT_FILTER)
         return True
 
-    def running_usage_key(self) -> str:
-        return _USAGE
-
-    def receive_running_usage(self, usage: dict[str, Any]) -> None:
-        native = self.builder.native
-        if not _has_counts(usage) and _has_counts(details_at(native, _USAGE)):
-            native[_EARLIER_USAGE] = native[_USAGE]
-        native[_USAGE] = usage
+    def _take_usage(self, usage: JSONObject) -> None:
+        self.builder.native[_USAGE] = usage
+        # The last chunk may have metadata with no counts in it.
+        if _has_counts(usage) or not _has_counts(self._counts):
+            self._counts = usage
 
     def asks_to_continue(self) -> bool:
         choice = self.builder.first_choice()
@@ -181,12 +184,12 @@ class GeminiFold(Fold):
 
     def expect_continuation(self) -> None:
         self.builder.native.pop(_USAGE, None)
-        self.builder.native.pop(_EARLIER_USAGE, None)
+        self._counts = {}
         for candidate in self._candidates.values():
             candidate.native.pop("finishReason", None)
             candidate.native.pop("continuationToken", None)
 
-    def is_complete(self, marked: bool) -> bool:
+    def is_complete(self, saw_done: bool) -> bool:
         return self.builder.all_finished()
 
     def take_as_unstreamed(self) -> None:
@@ -198,16 +201,16 @@ class GeminiFold(Fold):
         builder = self.builder
         builder.id = label_at(builder.native, "responseId") or None
         builder.model = label_at(builder.native, "modelVersion") or None
-        if self._candidates:
-            ordered = sorted(self._candidates)
-            builder.native["candidates"] = [self._candidates[index].native for index in ordered]
+
+    def assemble_native(self) -> JSONObject:
+        candidates = [self._candidates[index].native for index in sorted(self._candidates)]
+        return self.builder.native | ({"candidates": candidates} if candidates else {})
 
     def read_usage(self) -> Usage | None:
         native = details_at(self.builder.native, _USAGE)
         if not native:
             return None
-        earlier = details_at(self.builder.native, _EARLIER_USAGE)
-        counts = native if _has_counts(native) else earlier or native
+        counts = self._counts
         thoughts = count_at(counts, "thoughtsTokenCount")
         prompt = total(
             count_at(counts, "promptTokenCount"), count_at(counts, "toolUsePromptTokenCount")

@@ -163,6 +163,7 @@ class InteractionsFold(Fold):
             step.stop()
             if payload.get("usage"):
                 builder.keep(builder.native, "usage", payload["usage"])
+                builder.is_usage_final = False
         elif kind == "interaction.status_update":
             builder.keep(builder.native, "status", payload.get("status"))
             self._keep_token(payload)
@@ -231,6 +232,8 @@ class InteractionsFold(Fold):
 
     def _complete(self, interaction: JSONObject) -> None:
         self._read_envelope(interaction)
+        if interaction.get("usage"):
+            self.builder.is_usage_final = True
         choice = self.builder.choice()
         status = text_at(interaction, "status") or "completed"
         reason = FinishReason.LENGTH if status == "incomplete" else None

@@ -51,16 +51,15 @@ class OllamaFold(Fold):
         prompt = count_at(counts, "prompt_eval_count")
         return Usage(prompt, count_at(counts, "eval_count"), native=counts) if counts else None
 
-    def summarize(self) -> None:
-        builder = self.builder
-        native = builder.native
-        super().summarize()
-        if builder.has_choices():
-            is_chat = "message" in native
-            holder = native["message"] if is_chat else native
-            holder["content" if is_chat else "response"] = builder.choice().text_as_sent(TEXT)
-            if thinking := builder.choice().text_as_sent(REASONING):
-                holder["thinking"] = thinking
+    def assemble_native(self) -> JSONObject:
+        native = self.builder.native
+        if not self.builder.has_choices():
+            return native
+        choice = self.builder.choice()
+        texts = {"content" if "message" in native else "response": choice.text_as_sent(TEXT)}
+        if thinking := choice.text_as_sent(REASONING):
+            texts["thinking"] = thinking
+        return native | ({"message": native["message"] | texts} if "message" in native else texts)
 
     def _keep_fields(self, payload: JSONObject, message: JSONObject) -> bool:
         """Keep all but the text. Returns whether the same line would add more if it came again."""

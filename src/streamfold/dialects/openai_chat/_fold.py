@@ -10,12 +10,14 @@ from ..._reply import Usage
 from ...builder._builder import ReplyBuilder
 from ...builder._finish import finish_reason, stops_short
 from .._fields import JSONObject, details_at, index_at, label_at, object_at, objects_at, text_at
-from .._fold import Fold
+from .._fold import Fold, Repeat
 from .._usage import openai_usage
-from ._fold_message import STOPPED_BY, ChatChoice, Extras
+from ._fold_message import ChatChoice, Extras
+from ._fold_repeats import find_repeat
 
 _LATEST_WINS: Final = frozenset(["moderation", "system_fingerprint"])
 _NAMES: Final = frozenset(["created", "id", "model"])
+_SOURCES: Final = ("citations", "search_results")
 _NOT_KEPT: Final = frozenset(["choices", "error", "obfuscation", "p", "usage"])
 
 
@@ -26,6 +28,7 @@ class ChatFold(Fold):
         self._messages: dict[int, ChatChoice] = {}
         self._envelope = Extras(builder)
         self._usage: JSONObject = {}
+        self._has_running_usage = False
         self._is_unstreamed = False
 
     def receive(self, payload: dict[str, Any], event: str) -> bool:
@@ -33,24 +36,43 @@ class ChatFold(Fold):
         if "choices" not in payload and not is_tail:
             return False
         choices = objects_at(payload, "choices")
-        self._is_unstreamed = not self._messages and _is_unstreamed(payload, choices)
-        self._read_envelope(payload)
+        is_first = not self._messages
+        self._is_unstreamed = is_first and _is_unstreamed(payload, choices)
+        sources = self._read_envelope(payload)
+        groq = details_at(payload, "x_groq")
+        usage = details_at(payload, "usage") or details_at(groq, "usage")
+        for choice in choices:
+            usage = details_at(choice, "usage") or usage
+        if usage:
+            self._take_usage(usage)
+            # This stands if the chunk's own text ends the stream, as with `fail_fast`.
+            self.builder.is_usage_final = self._is_unstreamed
+        changes = self.builder.shared.changes
+        changes.begin()
         for position, choice in enumerate(choices):
-            self._read_choice(choice, position if self._is_unstreamed else 0, len(choices) == 1)
-        if error := details_at(payload, "x_groq").get("error"):
+            message = self._read_choice(choice, position if self._is_unstreamed else 0)
+            if len(choices) == 1:
+                self._promise(find_repeat(choice, message.choice, changes))
+        if self._usage and not self._is_unstreamed:
+            has_content = is_first or changes.has_content()
+            self._judge_usage(bool(usage), has_content, len(choices) > 0)
+        for key in sources if self._messages else []:
+            self.builder.first_choice().announce(key, payload[key])
+        if error := groq.get("error"):
             raise provider_error({"error": error})
         if self._is_unstreamed and self._usage and self.builder.all_finished():
             self.builder.end()
         return True
 
-    def is_complete(self, marked: bool) -> bool:
-        if not self._messages and (marked or self._is_unstreamed):
+    def is_complete(self, saw_done: bool) -> bool:
+        if not self._messages and (saw_done or self._is_unstreamed):
             raise ProtocolError("the reply ended, but held no choice")
-        if not (marked or self._is_unstreamed):
+        if not (saw_done or self._is_unstreamed):
             return self.builder.all_finished()
         for choice in self.builder.choices():
-            # This is how gateways close a stream whose upstream broke.
-            if choice.finish_reason is None and not self._usage:
+            # Some servers never send a finish reason, and end with the usage. With neither, this
+            # is a gateway that closes a stream whose upstream broke.
+            if choice.finish_reason is None and not (self._usage and self.builder.is_usage_final):
                 choice.finish(None)
         return True
 
@@ -60,48 +82,66 @@ class ChatFold(Fold):
     def conclude(self) -> None:
         for message in self._messages.values():
             message.conclude()
-
-    def running_usage_key(self) -> str:
-        return "usage"
-
-    def receive_running_usage(self, usage: dict[str, Any]) -> None:
-        self._usage = usage
+        if self._messages:
+            self._envelope.add_changed_lists(self.builder.first_choice(), are_pieces=False)
 
     def summarize(self) -> None:
-        builder = self.builder
-        native = builder.native = self._envelope.merged()
-        super().summarize()
+        self.builder.id = label_at(self._envelope.opening, "id") or None
+        self.builder.model = label_at(self._envelope.opening, "model") or None
+
+    def assemble_native(self) -> JSONObject:
+        native = self._envelope.merged()
         if native or self._messages:
             native["object"] = "chat.completion"
             native["choices"] = [self._messages[index].entry() for index in sorted(self._messages)]
         if self._usage:
             native["usage"] = self._usage
+        return native
 
-    def _read_envelope(self, payload: JSONObject) -> None:
+    def _take_usage(self, usage: JSONObject) -> None:
+        self._usage = usage
+
+    def _judge_usage(self, has_usage: bool, has_content: bool, has_choices: bool) -> None:
+        """Usage is final with the finish reason, or in a chunk of its own after the last delta."""
+        if has_usage or has_content:
+            self._has_running_usage = self._has_running_usage or (has_usage and has_content)
+            # A server that counts on every chunk also counts on one whose delta is empty.
+            is_apart = not has_content and not (has_choices and self._has_running_usage)
+            self.builder.is_usage_final = is_apart or (has_usage and self.builder.all_finished())
+
+    def _promise(self, repeat: Repeat | None) -> None:
+        self.repeat = repeat
+        if repeat is not None:
+            repeat.ignored_keys = [key for key in _NAMES if self._envelope.opening.get(key)]
+            repeat.usage_key, repeat.take_usage = "usage", self._take_usage
+
+    def _read_envelope(self, payload: JSONObject) -> list[str]:
+        """Keep the chunk's own fields. Returns the keys of the lists of sources that are new."""
         envelope = self._envelope
+        sources = []
         for key, value in payload.items():
             if value is None or envelope.has(key, value) or key in _NOT_KEPT:
                 continue
             if key in _LATEST_WINS or (key in _NAMES and not envelope.opening.get(key)):
                 self.builder.keep(envelope.opening, key, value)
-            else:
+            elif envelope.is_opening or key not in _NAMES:
                 envelope.replace(key, value)
+            if value and key in _SOURCES:
+                sources.append(key)
         # Azure's first chunk has nothing but filter results.
         envelope.is_opening = envelope.is_opening and not (
             payload.get("id") or payload.get("choices")
         )
-        usage = details_at(payload, "usage") or details_at(details_at(payload, "x_groq"), "usage")
-        if usage:
-            self._usage = usage
+        return sources
 
-    def _read_choice(self, choice: JSONObject, position: int, is_alone: bool) -> None:
+    def _read_choice(self, choice: JSONObject, position: int) -> ChatChoice:
         stated = index_at(choice, "index")
         is_taken = self._is_unstreamed and stated in self._messages
         index = position if stated is None or is_taken else stated
         message = self._messages.get(index)
         if message is None:
             message = self._messages[index] = ChatChoice(self.builder, index)
-        is_alone = not message.read_extras(choice) and is_alone
+        message.read_extras(choice)
         word = text_at(choice, "finish_reason")
         whole = details_at(choice, "message")
         if (
@@ -110,25 +150,17 @@ class ChatFold(Fold):
             and (word or choice.get("delta") is None or self._is_unstreamed)
         ):
             message.read_whole(whole, bool(word))
-            is_alone = False
         elif choice.get("delta") is not None:
             message.read(object_at(choice, "delta"))
         else:
             message.read({"content": label_at(choice, "text") or None})  # The completions API.
-            is_alone = False
-        if choice.get("usage"):
-            self._usage = details_at(choice, "usage") or self._usage
-            is_alone = False
         if word:
             # OpenRouter may call a cut or filtered answer whole, and keep the truth beside it.
-            truth = finish_reason(choice.get(STOPPED_BY) or choice.get("native_finish_reason"))
+            truth = finish_reason(choice.get("native_finish_reason"))
             message.choice.finish(word, truth if stops_short(truth) else None)
-        elif is_alone and message.only_block is not None:
-            repeat = self.repeats(message.only_block, message.only_key)
-            repeat.echo = message.echo
-            repeat.logprobs = message.logprobs
         if choice.get("error"):
             raise provider_error(choice)
+        return message
 
 
 def _is_unstreamed(payload: JSONObject, choices: list[JSONObject]) -> bool:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Final, final
+from typing import Final, final
 
 from ..._json.text import TextBuffer
 from ..._reply import CHAT_REASONING_KEYS, CHAT_SIGNED_KEYS
-from ...builder._blocks import REASONING, REFUSAL, TEXT, Block, CallBlock, GrowingBlock, TextBlock
-from ...builder._builder import ReplyBuilder, TextKind
-from ...builder._finish import finish_reason, is_final
+from ...builder._blocks import REASONING, REFUSAL, TEXT, Block, CallBlock, TextBlock
+from ...builder._builder import ChoiceBuilder, ReplyBuilder, TextKind
 from .._fields import (
     JSONObject,
     arguments_at,
@@ -20,12 +19,9 @@ from .._fields import (
     parts_at,
     text_at,
 )
-from .._merging import accumulate, has_same_place, overlay
+from .._merging import accumulate, overlay
 
-STOPPED_BY: Final = "stopped_by"
-"""Where `native` keeps a token limit or a filter that the last finish word hides."""
-
-_ANNOUNCED: Final = frozenset(["annotations", "audio", "images"])
+ANNOUNCED_KEYS: Final = ("annotations", "audio", "images")
 _CALL_KEYS: Final = frozenset(["function", "id", "index", "type"])
 _CONTENT_KEYS: Final = frozenset(["content", "function_call", "refusal", "tool_calls"])
 
@@ -34,8 +30,8 @@ _CONTENT_KEYS: Final = frozenset(["content", "function_call", "refusal", "tool_c
 class Extras:
     """The fields beside the deltas, in a chunk or a choice: ids, citations, timings and the like.
 
-    As in OpenAI's SDK, the opening chunk's values stand. A list or object that changes after it is
-    kept under `"later"`, so that nothing is lost.
+    As in OpenAI's SDK, the opening chunk's values stand in `native`, though an object may gain
+    members. A list that changes after it becomes a part, so that nothing is lost.
     """
 
     def __init__(self, builder: ReplyBuilder) -> None:
@@ -45,45 +41,39 @@ class Extras:
         self._later: JSONObject = {}
 
     def has(self, key: str, value: object) -> bool:
-        """Whether a field is still as it opened."""
-        return self.opening.get(key) == value and (len(self._later) == 0 or key not in self._later)
+        """Whether this is the field's latest value."""
+        is_later = len(self._later) > 0 and key in self._later
+        return bool((self._later if is_later else self.opening).get(key) == value)
 
     def replace(self, key: str, value: object) -> None:
         """Take a field that each chunk restates in full."""
-        if self.is_opening:
-            self._builder.keep(self.opening, key, value)
-        elif not self.has(key, value):
-            self._builder.keep(self._later, key, value)
+        if not self.has(key, value):
+            self._builder.keep(self.opening if self.is_opening else self._later, key, value)
 
-    def add(self, key: str, value: object) -> bool:
-        """Take a field of which each chunk has a piece. Returns whether it added anything."""
-        return accumulate(
-            self._builder, self.opening if self.is_opening else self._later, key, value
-        )
+    def add(self, key: str, value: object) -> None:
+        """Take a field of which each chunk has a piece."""
+        accumulate(self._builder, self.opening if self.is_opening else self._later, key, value)
 
     def merged(self) -> JSONObject:
-        changed = {
-            key: value
-            for key, value in self._later.items()
-            if key in self.opening and value and isinstance(value, (list, dict))
-        }
-        return {**self._later, **self.opening, **({"later": changed} if changed else {})}
+        fields = self._later | self.opening
+        for key, value in self._later.items():
+            if isinstance(value, dict) and isinstance(fields[key], dict):
+                fields[key] = value | fields[key]
+        return fields
+
+    def add_changed_lists(self, choice: ChoiceBuilder, are_pieces: bool) -> None:
+        for key, value in self._later.items():
+            first = self.opening.get(key)
+            if value and isinstance(value, list) and isinstance(first, list):
+                choice.add_other(key, first + value if are_pieces else value)
 
 
 @final
 class ChatChoice:
     def __init__(self, builder: ReplyBuilder, index: int) -> None:
         self.choice = builder.choice(index)
-        self.only_block: GrowingBlock | None = None
-        """Set when the last delta did nothing but add the string at `only_key` to this block."""
-        self.only_key = ""
-        self.echo: tuple[JSONObject, str] | None = None
-        """Where it also added that same string, as reasoning under a second name."""
-        self.logprobs: list[Any] | None = None
-        """The log that took the choice's logprobs, if they were one list and went nowhere else."""
         self._builder = builder
         self._extras = Extras(builder)
-        self._did_more = False
         self._comes_in_messages = False
         self._fields: JSONObject = {}
         self._reasoning_key = ""
@@ -95,31 +85,21 @@ class ChatChoice:
         self._call_fields: dict[int, JSONObject] = {}
         self._legacy_call: CallBlock | None = None
 
-    def read_extras(self, choice: JSONObject) -> bool:
-        """Keep the choice's own fields. Returns whether they would add more if they came again."""
+    def read_extras(self, choice: JSONObject) -> None:
+        """Keep the choice's own fields."""
         extras = self._extras
-        adds = False
-        self.logprobs = None
         for key, value in choice.items():
             if value is None or key == "delta" or key == "index" or key == "message":
                 continue
             if key == "logprobs" and "content" in details_at(choice, key):
-                if accumulate(self._builder, extras.opening, key, value):
-                    filled = [name for name in value if value[name] is not None]
-                    is_one_list = len(filled) == 1 and isinstance(value[filled[0]], list)
-                    self.logprobs = extras.opening[key][filled[0]] if is_one_list else None
-                    adds = adds or not is_one_list
+                accumulate(self._builder, extras.opening, key, value)
             elif key == "logprobs" or isinstance(value, list):
-                adds = extras.add(key, value) or adds
+                extras.add(key, value)
             else:
                 extras.replace(key, value)
         extras.is_opening = False
-        return adds
 
     def read(self, delta: JSONObject, is_whole: bool = False) -> None:
-        self._did_more = False
-        self.only_block = None
-        self.echo = None
         reasoning_key = self._read_reasoning(delta)
         for key, value in delta.items():
             if value is None or key == reasoning_key:
@@ -130,10 +110,9 @@ class ChatChoice:
                 if is_whole and isinstance(value, list):
                     # Its entries are not pieces of each other, even where they share an index.
                     self._builder.keep(self._fields, key, value)
-                elif accumulate(self._builder, self._fields, key, value):
-                    self._note_addition(key, value, delta.get(reasoning_key))
-                if value and key in _ANNOUNCED:
-                    self._did_more = True
+                else:
+                    accumulate(self._builder, self._fields, key, value)
+                if value and key in ANNOUNCED_KEYS:
                     self.choice.announce(key, value)
             elif value == "" or value == []:
                 self._fields[key] = value
@@ -148,8 +127,6 @@ class ChatChoice:
         if delta.get("function_call") and not (is_whole and delta.get("tool_calls")):
             call = self._read_call({}, object_at(delta, "function_call"), is_whole)
             self._legacy_call = call or self._legacy_call
-        if self._did_more:
-            self.only_block = None
 
     def read_whole(self, message: JSONObject, is_last: bool) -> None:
         """Read a message that came in place of a delta. A later one may restate the text."""
@@ -167,6 +144,10 @@ class ChatChoice:
             self.read(message)
 
     def conclude(self) -> None:
+        self._sign_reasoning()
+        self._extras.add_changed_lists(self.choice, are_pieces=True)
+
+    def _sign_reasoning(self) -> None:
         """Give the message's signed reasoning to the last reasoning part, or to an empty one."""
         item = {key: self._fields[key] for key in CHAT_SIGNED_KEYS if self._fields.get(key)}
         if echoes := [
@@ -204,33 +185,12 @@ class ChatChoice:
         entry = {"finish_reason": None, **self._extras.merged()}
         if self.choice.native_finish_reason is not None:
             entry["finish_reason"] = self.choice.native_finish_reason
-            if is_final(self.choice.finish_reason) and not is_final(
-                finish_reason(entry["finish_reason"])
-            ):
-                entry[STOPPED_BY] = str(self.choice.finish_reason)
         return {**entry, "index": self.choice.index, "message": message}
-
-    def _note_addition(self, key: str, value: Any, reasoning: object) -> None:
-        """A field grew. A template can repeat that only for one echo of the reasoning."""
-        holder: Any = self._fields
-        if key == "reasoning_details" and isinstance(value, list) and len(value) == 1:
-            detail = value[0]
-            holder = holder[key][-1]
-            if has_same_place(holder, detail) and not (
-                detail.get("text") and detail.get("summary")
-            ):
-                key = "text" if detail.get("text") else "summary"
-                value = detail.get(key)
-        is_echo = isinstance(value, str) and value == reasoning
-        if is_echo and self.echo is None and isinstance(holder.get(key), TextBuffer):
-            self.echo = holder, key
-        else:
-            self._did_more = True
 
     def _add_text(self, source: JSONObject, key: str, kind: TextKind) -> None:
         text = _token_at(source, key)
         if text:
-            self._note(self.choice.add_text(text, kind), key)
+            self.choice.add_text(text, kind)
 
     def _add_reasoning(self, text: str, field: str | None) -> TextBlock:
         earlier = self._reasoning
@@ -249,16 +209,11 @@ class ChatChoice:
         if self._reasoning is not None:
             self._reasoning.ends_at_next_block = False
 
-    def _note(self, block: GrowingBlock, key: str) -> None:
-        self._did_more = self._did_more or self.only_block is not None
-        self.only_block = block
-        self.only_key = key
-
     def _read_reasoning(self, delta: JSONObject) -> str:
         """Reasoning under several names counts once. Returns the name that needs no keeping."""
         for key in CHAT_REASONING_KEYS:
             if key in delta and isinstance(delta[key], (str, int, float)) and delta[key] != "":
-                self._note(self._add_reasoning(_token_at(delta, key), key), key)
+                self._add_reasoning(_token_at(delta, key), key)
                 self._reasoning_key = self._reasoning_key or key
                 return key if key == self._reasoning_key else ""
         if isinstance(delta.get("reasoning_details"), list):
@@ -277,7 +232,6 @@ class ChatChoice:
         return all(text in streamed for text in texts)
 
     def _read_parts(self, parts: list[JSONObject]) -> None:
-        self._did_more = True
         for part in parts:
             kind = label_at(part, "type")
             if kind == "thinking":
@@ -324,24 +278,17 @@ class ChatChoice:
         elif found := self.choice.find_tool_call(index):
             call = found
         else:
-            self._did_more = True
             return None
         call.is_json = call.is_json and key == "arguments" and fragment.get("type") != "custom"
         fields = self._call_fields.setdefault(call.index, {})
-        adds = False
         for field, value in fragment.items():
             if field != "function":
-                adds = accumulate(self._builder, fields, field, value) or adds
+                accumulate(self._builder, fields, field, value)
         for field, value in function.items():
             if field != "name" and field != key:
-                adds = accumulate(self._builder, fields, "function", {field: value}) or adds
+                accumulate(self._builder, fields, "function", {field: value})
         if not call.is_json or not _CALL_KEYS.issuperset(fragment):
             self._describe_call(call, fields)
-        is_settled = self.choice.find_tool_call(index) is call and name in ("", call.name)
-        if is_settled and not adds and call.continues_with(arguments):
-            self._note(call, key)
-        else:
-            self._did_more = True
         return call
 
     def _describe_call(self, call: CallBlock, fields: JSONObject) -> None:

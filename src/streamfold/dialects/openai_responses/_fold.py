@@ -6,6 +6,7 @@ from typing import Any, Final, final
 
 from ..._provider_errors import provider_error
 from ..._reply import FinishReason, Usage
+from ...builder._blocks import GrowingBlock
 from ...builder._builder import ReplyBuilder
 from ...builder._finish import finish_reason
 from .._fields import (
@@ -18,13 +19,11 @@ from .._fields import (
     objects_at,
     text_at,
 )
-from .._fold import Fold
+from .._fold import Fold, Repeat
 from .._merging import overlay
 from .._usage import openai_usage
 from ._fold_item import PART_TYPES, OutputItem, pair_items
 
-# Where `native` has the items in full, if the server's own list leaves out some of what streamed.
-_STREAMED: Final = "streamed_output"
 _ENVELOPES: Final = frozenset(["created", "in_progress", "queued"])
 _ENDINGS: Final = frozenset(["cancelled", "completed", "done", "failed", "incomplete"])
 _TEXT_EVENTS: Final = {
@@ -84,19 +83,9 @@ class ResponsesFold(Fold):
             return False
         return True
 
-    def summarize(self) -> None:
-        super().summarize()
-        builder = self.builder
-        if not builder.has_choices():
-            return
+    def assemble_native(self) -> JSONObject:
         output = self._final_output or [item.native for item in self._items]
-        builder.native["output"] = output
-        listed = {id(native) for native in output}
-        streamed = [item.as_streamed() for item in self._items if item.has_parts()]
-        if any(id(native) not in listed for native in streamed):
-            builder.native[_STREAMED] = streamed
-        else:
-            builder.native.pop(_STREAMED, None)
+        return self.builder.native | ({"output": output} if self.builder.has_choices() else {})
 
     def read_usage(self) -> Usage | None:
         return openai_usage(details_at(self.builder.native, "usage"))
@@ -154,9 +143,17 @@ class ResponsesFold(Fold):
             return
         block = item.block(part_type, index)
         block.append(text_at(payload, "delta"))
-        repeat = self.repeats(block, "delta")
+        repeat = self._promise(payload, item, block)
         for logprob in objects_at(payload, "logprobs"):
-            repeat.logprobs = item.annotate("logprobs", logprob)
+            item.annotate("logprobs", logprob)
+            repeat.logprobs = self.builder.shared.changes.log
+
+    def _promise(self, payload: JSONObject, item: OutputItem, block: GrowingBlock) -> Repeat:
+        repeat = self.repeat = Repeat(["delta"], block.last_delta, block)
+        index = index_at(payload, "output_index")
+        if index is not None and self._by_index.get(index) is item:
+            repeat.ignored_keys = ["item_id"]  # Copilot sends a new one with each delta.
+        return repeat
 
     def _read_part(self, payload: JSONObject, part: JSONObject) -> None:
         part_type = label_at(part, "type")
@@ -176,7 +173,7 @@ class ResponsesFold(Fold):
             call.stop_arguments()
         else:
             call.append(text_at(payload, "delta"))
-            self.repeats(call, "delta")
+            self._promise(payload, item, call)
 
     def _read_other(self, payload: JSONObject, subject: str, action: str) -> None:
         """Status, annotations, previews, audio, and the deltas of server-side tools."""
@@ -197,7 +194,7 @@ class ResponsesFold(Fold):
     def _end(self, response: JSONObject, status: str) -> None:
         output = objects_at(response, "output")
         if output:
-            self._settle(objects_at(response, _STREAMED) or output, status == "completed")
+            self._settle(output, status == "completed")
             self._final_output = output
         if self.builder.native.get("status", "completed") != status:
             self.builder.keep(self.builder.native, "status", status)

@@ -6,7 +6,7 @@ may add to the deltas, stand in for them, or contradict them.
 
 from __future__ import annotations
 
-from typing import Any, Final, final
+from typing import Final, final
 
 from ...builder._blocks import CallBlock, OtherBlock, TextBlock
 from ...builder._builder import ReplyBuilder, TextKind
@@ -38,7 +38,6 @@ class OutputItem:
         self._holder: JSONObject = {}
         self._other: OtherBlock | None = None
         self._blocks: dict[str, dict[int, TextBlock]] = {}
-        self._left_out: dict[str, list[TextBlock]] = {}
         self._last_part: JSONObject = {}
         self._spare: TextBlock | None = None
         self._has_sent_secret = False
@@ -60,23 +59,6 @@ class OutputItem:
     def text(self) -> str:
         return "".join([block.render() for kind in PART_TYPES for block in self._parts(kind)])
 
-    def has_parts(self) -> bool:
-        return bool(self.call or self._other or self._spare or any(self._blocks.values()))
-
-    def as_streamed(self) -> JSONObject:
-        """The native item, or a copy with what the deltas had and the whole copy left out."""
-        lost: JSONObject = {}
-        call = self.call
-        if call is not None and call.name and not self.native.get("name"):
-            lost["name"] = call.name
-        if call is not None and not call.is_empty() and not self.native.get("arguments"):
-            lost["arguments"] = call
-        for part_type, blocks in self._left_out.items():
-            holder, field, _ = PART_TYPES[part_type]
-            others = lost.get(holder) or parts_at(self.native, holder)
-            lost[holder] = [*others, *[{"type": part_type, field: block} for block in blocks]]
-        return self.native | lost if lost else self.native
-
     def block(self, part_type: str, index: int) -> TextBlock:
         """The block of one part, opened on first use."""
         blocks = self._blocks.setdefault(part_type, {})
@@ -89,8 +71,8 @@ class OutputItem:
             self._builder.push(self.native, holder, self._last_part)
         return block
 
-    def annotate(self, key: str, value: object) -> list[Any]:
-        return self._builder.log(self._last_part or self.native, key, value)
+    def annotate(self, key: str, value: object) -> None:
+        self._builder.log(self._last_part or self.native, key, value)
 
     def settle_text(self, part_type: str, index: int, whole: str) -> None:
         if whole:
@@ -105,14 +87,13 @@ class OutputItem:
 
     def replace(self, native: JSONObject) -> None:
         """Take a whole copy of the item."""
-        relabelled = False
+        has_new_phase = False
         if native.get("phase") is not None:
-            relabelled = self._is_commentary != (native["phase"] == "commentary")
+            has_new_phase = self._is_commentary != (native["phase"] == "commentary")
             self._is_commentary = native["phase"] == "commentary"
         self._builder.keep(self._holder, "item", native)
         self.native = native
         self._last_part = {}
-        self._left_out = {}
         if self._other is not None:
             self._other.native = native
         elif self.call is not None:
@@ -133,7 +114,7 @@ class OutputItem:
             self.call.expect_more(native.get("status") == "incomplete")
         else:
             for part_type in PART_TYPES:
-                self._settle_parts(part_type, relabelled and part_type == "output_text")
+                self._settle_parts(part_type, has_new_phase and part_type == "output_text")
 
     def stop(self) -> None:
         self.is_done = True
@@ -200,7 +181,6 @@ class OutputItem:
         return pairs
 
     def withdraw_text(self, part_type: str) -> None:
-        self._left_out.pop(part_type, None)
         for block in self._blocks.pop(part_type, {}).values():
             self._choice.withdraw(block)
 
@@ -219,16 +199,13 @@ class OutputItem:
         block.item_id = label_at(self.native, "id") or None
         return block
 
-    def _settle_parts(self, part_type: str, relabelled: bool) -> None:
+    def _settle_parts(self, part_type: str, has_new_phase: bool) -> None:
         texts = texts_of(self.native, part_type)
-        is_left_out = not texts and part_type in self._blocks
-        if relabelled:
+        if has_new_phase:
             texts = texts or [block.render() for block in self._parts(part_type)]
             self.withdraw_text(part_type)
         if texts:
             self._correct_parts(part_type, texts)
-        if is_left_out and any(block.size() > 0 for block in self._parts(part_type)):
-            self._left_out[part_type] = self._parts(part_type)
 
     def _correct_parts(self, part_type: str, texts: list[str]) -> None:
         # Servers number parts from 0, from 1 or not at all, so go by their order.

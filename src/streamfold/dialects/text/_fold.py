@@ -13,5 +13,5 @@ class TextFold(Fold):
     def receive(self, payload: dict[str, Any], event: str) -> bool:
         raise MisuseError("the text dialect has no payloads; pass text to receive_event")
 
-    def is_complete(self, marked: bool) -> bool:
+    def is_complete(self, saw_done: bool) -> bool:
         return True

@@ -1,0 +1,70 @@
+"""Finds the copies of an edited part's text that other parts hold in their vendor data.
+
+A part drops its own vendor data when its text changes. Two kinds of data reach further:
+
+- An item, such as Chat's `reasoning_details`, covers several parts. They have the `position`s 0, 1,
+  2 and so on, and the last one holds the `item`.
+- A citation, such as Anthropic's `cited_text`, may quote what another part said.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+_CITATION_KEYS = ("citations", "annotations")
+_FRAGMENT_CHARS = 4
+
+
+class ItemRun:
+    """Follows the parts of a choice in order, to tell whether each item has all of its parts."""
+
+    def __init__(self) -> None:
+        self._next_position = 0
+
+    def interrupt(self) -> None:
+        self._next_position = 0
+
+    def checked(self, data: dict[str, Any]) -> dict[str, Any]:
+        """The next part's vendor data, less an item that has lost one of its earlier parts."""
+        position = data.get("position")
+        if position is None:
+            return data
+        is_in_run = position in (0, self._next_position)
+        self._next_position = position + 1 if is_in_run and "item" not in data else 0
+        return data if is_in_run else _without(data, ["item"])
+
+
+class RemovedText:
+    """What edits took out, as runs of a few characters, since not every script has words."""
+
+    def __init__(self) -> None:
+        self._fragments: set[str] = set()
+
+    def add(self, before: str, after: str) -> None:
+        if before != after:
+            self._fragments |= _fragments(before) - _fragments(after)
+
+    def is_quoted_in(self, value: object) -> bool:
+        if not self._fragments:
+            return False
+        if isinstance(value, str):
+            return not self._fragments.isdisjoint(_fragments(value))
+        members = list(value.values()) if isinstance(value, Mapping) else value
+        return isinstance(members, list) and any(map(self.is_quoted_in, members))
+
+    def checked(self, data: dict[str, Any]) -> dict[str, Any]:
+        """A part's vendor data, less citations that quote the removed text."""
+        return _without(data, [key for key in _CITATION_KEYS if self.is_quoted_in(data.get(key))])
+
+
+def has_citations(data: dict[str, Any]) -> bool:
+    return any(data.get(key) for key in _CITATION_KEYS)
+
+
+def _fragments(text: str) -> set[str]:
+    return {text[at : at + _FRAGMENT_CHARS] for at in range(len(text) - _FRAGMENT_CHARS + 1)}
+
+
+def _without(data: dict[str, Any], keys: list[str]) -> dict[str, Any]:
+    if data.keys().isdisjoint(keys):
+        return data
+    return {key: value for key, value in data.items() if key not in keys}

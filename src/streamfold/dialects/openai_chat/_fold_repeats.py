@@ -1,0 +1,74 @@
+"""Tells whether a chunk that was just folded can become a template, from what it changed.
+
+It can if all it did was to append one string to a block, and perhaps the same string to a field (as
+when `reasoning_details` repeats `reasoning`) and its logprobs to their list.
+"""
+
+from __future__ import annotations
+
+from typing import Final
+
+from ..._reply import CHAT_REASONING_KEYS
+from ...builder._blocks import GrowingBlock, TextBlock
+from ...builder._budget import Changes
+from ...builder._builder import ChoiceBuilder
+from .._fields import JSONObject, details_at, index_at, label_at, objects_at
+from .._fold import Repeat
+from ._fold_message import ANNOUNCED_KEYS
+
+_TEXT_KEYS: Final = frozenset(["content", "refusal", "text", "summary", *CHAT_REASONING_KEYS])
+_ARGUMENT_KEYS: Final = frozenset(["arguments", "input"])
+
+
+def find_repeat(choice: JSONObject, builder: ChoiceBuilder, changes: Changes) -> Repeat | None:
+    delta = details_at(choice, "delta")
+    if not changes.is_one_append() or choice.get("finish_reason") or choice.get("usage"):
+        return None
+    if changes.logged != _count_logprobs(choice) or any(delta.get(key) for key in ANNOUNCED_KEYS):
+        return None
+    is_call = bool(delta.get("tool_calls") or delta.get("function_call"))
+    block = _settled_call(delta, builder) if is_call else builder.blocks[-1]
+    if not isinstance(block, GrowingBlock) or isinstance(block, TextBlock) == is_call:
+        return None
+    text = block.last_delta
+    keys: list[str] = []
+    _find_keys(delta, text, _ARGUMENT_KEYS if is_call else _TEXT_KEYS, keys)
+    is_echoed = changes.buffer is not None
+    if len(keys) != (2 if is_echoed else 1) or not block.continues_with(text):
+        return None
+    # Whether details that come by themselves are new depends on their text.
+    if is_echoed and (changes.extension != text or not _names_reasoning(keys)):
+        return None
+    return Repeat(keys, text, block, changes.buffer, changes.log)
+
+
+def _settled_call(delta: JSONObject, builder: ChoiceBuilder) -> GrowingBlock | None:
+    """The call that the delta's one fragment would go to again, whatever its arguments."""
+    fragments = objects_at(delta, "tool_calls") or [{"function": delta["function_call"]}]
+    if len(fragments) != 1:
+        return None
+    fragment = fragments[0]
+    call = builder.find_tool_call(index_at(fragment, "index"))
+    name = label_at(details_at(fragment, "function") or details_at(fragment, "custom"), "name")
+    return call if call is not None and name in ("", call.name) else None
+
+
+def _count_logprobs(choice: JSONObject) -> int:
+    lists = [each for each in details_at(choice, "logprobs").values() if each is not None]
+    return len(lists[0]) if len(lists) == 1 and isinstance(lists[0], list) else 0
+
+
+def _names_reasoning(keys: list[str]) -> bool:
+    return keys[0] in CHAT_REASONING_KEYS or keys[1] in CHAT_REASONING_KEYS
+
+
+def _find_keys(value: object, text: str, wanted: frozenset[str], found: list[str]) -> None:
+    if isinstance(value, list):
+        for element in value:
+            _find_keys(element, text, wanted, found)
+    elif isinstance(value, dict):
+        for key, member in value.items():
+            if not isinstance(member, str):
+                _find_keys(member, text, wanted, found)
+            elif member == text and key in wanted:
+                found.append(key)
