@@ -7,6 +7,7 @@ A part drops its own vendor data when its text changes. Two kinds of data reach 
 - A citation, such as Anthropic's `cited_text`, may quote what another part said.
 """
 
+from bisect import bisect_left, insort
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,23 +15,32 @@ _CITATION_KEYS = ("citations", "annotations")
 _FRAGMENT_CHARS = 4
 
 
-class ItemRun:
-    """Follows the parts of a choice in order, to tell whether each item has all of its parts."""
+class Items:
+    """Tells whether each item of a choice still has all of its parts. They may end in any order."""
 
     def __init__(self) -> None:
-        self._next_position = 0
+        self._part_indexes: list[int] = []
+        self._next_positions: dict[int, int] = {}
+        """For each part seen, the position that may follow it."""
 
-    def interrupt(self) -> None:
-        self._next_position = 0
+    def note_edit(self, part_index: int) -> None:
+        self._note(part_index, 0)
 
-    def checked(self, data: dict[str, Any]) -> dict[str, Any]:
-        """The next part's vendor data, less an item that has lost one of its earlier parts."""
+    def checked(self, part_index: int, data: dict[str, Any]) -> dict[str, Any]:
+        """A part's vendor data, less an item that has lost one of its earlier parts."""
         position = data.get("position")
-        if position is None:
+        if not isinstance(position, int):
             return data
-        is_in_run = position in (0, self._next_position)
-        self._next_position = position + 1 if is_in_run and "item" not in data else 0
-        return data if is_in_run else _without(data, ["item"])
+        before = bisect_left(self._part_indexes, part_index)
+        expected = self._next_positions[self._part_indexes[before - 1]] if before else 0
+        is_whole = position in (0, expected)
+        self._note(part_index, position + 1 if is_whole and "item" not in data else 0)
+        return data if is_whole else _without(data, ["item"])
+
+    def _note(self, part_index: int, next_position: int) -> None:
+        if part_index not in self._next_positions:
+            insort(self._part_indexes, part_index)
+        self._next_positions[part_index] = next_position
 
 
 class RemovedText:

@@ -7,12 +7,13 @@ import enum
 import importlib
 import zlib
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar, overload
 
 import attrs
 
 from . import schema as schemas
-from ._edits import ItemRun, RemovedText, has_citations
+from ._edits import Items, RemovedText, has_citations
 from ._errors import ProviderError, RefusalError, TokenLimitError, TruncatedError
 from ._limits import DEFAULT_LIMITS, Limits
 from .partial._strict import check_json
@@ -254,12 +255,12 @@ def _with_data(part: Part, check: Callable[[dict[str, Any]], dict[str, Any]]) ->
 
 
 def _with_whole_items(parts: tuple[Part, ...]) -> tuple[Part, ...]:
-    run = ItemRun()
+    items = Items()
     checked = []
-    for part in parts:
+    for index, part in enumerate(parts):
         if isinstance(part, ReasoningPart) and part.vendor is not None and not part.vendor.data:
-            run.interrupt()  # It was edited.
-        checked.append(_with_data(part, run.checked))
+            items.note_edit(index)
+        checked.append(_with_data(part, partial(items.checked, index)))
     return tuple(checked)
 
 

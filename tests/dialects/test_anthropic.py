@@ -1,6 +1,3 @@
-import base64
-import json
-
 import pytest
 
 from streamfold import (
@@ -12,7 +9,7 @@ from streamfold import (
     TruncatedError,
 )
 from tests.support.feeding import run, run_every_way
-from tests.support.wire import block, eventstream, message, sse, text_block, tool_block
+from tests.support.wire import block, message, sse, text_block, tool_block
 
 
 def fold(payloads):

@@ -9,7 +9,6 @@ from streamfold import (
     OtherContent,
     ProviderError,
     ReplyBuilder,
-    OtherContent,
     ReplyStream,
     Reset,
     TextDelta,
@@ -394,8 +393,15 @@ def test_the_opening_chunks_fields_stand_and_later_ones_are_kept():
         payload["choices"][0]["token_ids"] = [number]
     reply = reply_of(*chunks)
     native = reply.native
-    assert (native["created"], native["citations"], native["choices"][0]["token_ids"]) == (1, [], [0])
-    assert reply.parts == (OtherContent("token_ids", [0, 1, 2]), OtherContent("citations", ["a", "b"]))
+    assert (native["created"], native["citations"], native["choices"][0]["token_ids"]) == (
+        1,
+        [],
+        [0],
+    )
+    assert reply.parts == (
+        OtherContent("token_ids", [0, 1, 2]),
+        OtherContent("citations", ["a", "b"]),
+    )
 
 
 @pytest.mark.parametrize(

@@ -56,7 +56,9 @@ def test_a_replys_native_reads_as_the_same_reply(recording):
     if result.fault is None:
         again = read(recording.dialect, result.last.reply.native).last.reply
         # Only the stream shows the counts that a later zero erased.
-        assert summary(attrs.evolve(again, usage=result.last.reply.usage)) == summary(result.last.reply)
+        assert summary(attrs.evolve(again, usage=result.last.reply.usage)) == summary(
+            result.last.reply
+        )
     else:
         stream = ReplyStream(recording.dialect)
         run(stream, [result.fault.reply.native], "receive_payload")

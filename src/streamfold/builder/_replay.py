@@ -12,7 +12,7 @@ from typing import final
 import attrs
 
 from .._deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta, _Delta
-from .._edits import ItemRun, RemovedText
+from .._edits import Items, RemovedText
 from .._errors import MisuseError
 from .._events import KeepAlive, PartEnd, ReplyDone, ReplyStart, Reset, ToolCallEnd, ToolCallStart
 from .._limits import NO_LIMITS
@@ -25,7 +25,6 @@ from .._reply import (
     Reply,
     ToolCall,
     Usage,
-    VendorData,
     kind_of,
     reply_with_deferred_native,
     without_stale_citations,
@@ -175,8 +174,7 @@ class _ChoiceReplay:
         self._started: set[CallBlock] = set()
         self._has_part_ends = False
         self._removed = RemovedText()
-        self._items = ItemRun()
-        self._in_whole_items: set[TextBlock] = set()
+        self._items = Items()
 
     def add_delta(self, event: _Delta) -> GrowingBlock:
         if isinstance(event, TextDelta):
@@ -224,23 +222,14 @@ class _ChoiceReplay:
         if kind is TEXT or kind is COMMENTARY:
             self._removed.add(part.text, block.render())
             self.release_citations(is_intact)
-        if not is_intact:
-            self._items.interrupt()
+        vendor = part.vendor
+        if vendor is not None and is_intact:
+            data = self._removed.checked(self._items.checked(block.part_index or 0, vendor.data))
+            vendor = vendor if data is vendor.data else attrs.evolve(vendor, data=data)
+        elif vendor is not None:
+            self._items.note_edit(block.part_index or 0)
         if is_intact or block.size() > 0:
-            block.end_with(self._checked(block, part.vendor) if is_intact else part.vendor, True)
-
-    def _checked(self, block: TextBlock, vendor: VendorData | None) -> VendorData | None:
-        """An unedited part's vendor data, less any copy of what was edited before it."""
-        if vendor is None:
-            return None
-        data = vendor.data
-        # A part may end twice, and has its place in the item only once.
-        if block not in self._in_whole_items:
-            data = self._items.checked(data)
-        if "item" in data:
-            self._in_whole_items.add(block)
-        data = self._removed.checked(data)
-        return vendor if data is vendor.data else attrs.evolve(vendor, data=data)
+            block.end_with(vendor, True)
 
     def start_call(self, start: ToolCallStart) -> None:
         number = self._free(start.part_index)
@@ -255,7 +244,9 @@ class _ChoiceReplay:
 
     def end_call(self, index: int, whole: ToolCall) -> None:
         call = self.calls.get(index)
-        if call is None or (call.has_ended() and (call not in self._started or call.id != whole.id)):
+        if call is None or (
+            call.has_ended() and (call not in self._started or call.id != whole.id)
+        ):
             call = self.calls[index] = self._builder.open_tool_call(None, None)
             self._register(call, None)
             call.item_id = None if whole.vendor is None else _item_id(whole.vendor.data.get("id"))
@@ -280,6 +271,8 @@ class _ChoiceReplay:
                 other.kind, other.native, other.vendor, part_index=number
             )
             self._register(block, other.part_index)
+            if other.vendor is not None:
+                self._items.checked(block.part_index or 0, other.vendor.data)
         else:
             self._builder.announce(other.kind, other.native)
 
