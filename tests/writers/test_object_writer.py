@@ -383,6 +383,17 @@ def test_the_output_for_one_long_string_is_linear(format):
     assert size(80_000) < 11 * size(8_000)
 
 
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("member", [[1] * 2000, "x" * 4000])
+def test_a_long_key_is_not_sent_again_for_each_piece_of_its_value(format, member):
+    text = json.dumps({"a": 1, "k" * 4000: member, "b": "xyz"})
+    *previews, done = events_of(text, size=8)
+    writer, client = ObjectWriter(format), Client(format)
+    client.read(body := b"".join(map(writer.send, previews)))
+    assert client.shown == done.value
+    assert len(body) < 3 * len(text)
+
+
 def test_a_long_string_that_ag_ui_held_back_comes_with_a_keep_alive_or_a_failure():
     for ending in (ObjectWriter.keep_alive, ObjectWriter.close):
         writer, client = ObjectWriter("ag-ui"), Client("ag-ui")

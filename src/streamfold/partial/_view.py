@@ -244,7 +244,11 @@ class ListView(_View):
 class MappingView(_View):
     """The members that have begun to arrive."""
 
-    __slots__ = ()
+    __slots__ = ("_spellings",)
+
+    def __init__(self, place: _Place) -> None:
+        super().__init__(place)
+        self._spellings: dict[object, str] | None = None
 
     def __len__(self) -> int:
         return self._place.size()
@@ -299,9 +303,9 @@ class MappingView(_View):
             return usual
         if type(key) is str or type(key) is int:
             return None
-        # A date or the like has several spellings.
-        keys = place.keys()
-        return next(iter([spelt for spelt in keys if self._convert_key(spelt) == key]), None)
+        if self._spellings is None:  # A date or the like has several.
+            self._spellings = {self._convert_key(spelt): spelt for spelt in place.keys()}
+        return self._spellings.get(key)
 
 
 Sequence.register(ListView)

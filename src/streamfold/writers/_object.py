@@ -33,6 +33,9 @@ from .formats._format import Settings, custom_data
 
 _Dump: TypeAlias = Callable[[Any], Any] | None
 
+# Each operation spells its whole path. So previews pause below a longer one than this, or a long
+# key over a long array would cost the product of their sizes.
+_MAX_PATH_CHARS: Final = 1024
 # AG-UI has no way to extend a string. A longer one than this is sent again only when it has grown
 # by this share, which keeps the output linear.
 _SHORT_STRING_CHARS: Final = 1024
@@ -85,7 +88,7 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
         ):
             return b""
         if isinstance(event, Partial):
-            return self._format.preview(event)
+            return b"" if _has_long_path(event) else self._format.preview(event)
         if isinstance(event, Item):
             error = event.error
             return self._format.item(event, None if error is None else self._fault(error).message)
@@ -280,6 +283,10 @@ class _BareJSON(_Format):
 
     def keep_alive(self) -> bytes:
         return self._text.padding()
+
+
+def _has_long_path(partial: Partial) -> bool:
+    return sum(map(len, map(str, partial.path or ()))) > _MAX_PATH_CHARS
 
 
 def _last_value(done: Valid[Any], dump: _Dump) -> object:
