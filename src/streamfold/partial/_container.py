@@ -7,7 +7,6 @@ when its value closes. So a count of slots is enough to say what the container h
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Callable
 from typing import Any, TypeAlias, final
 
 import msgspec
@@ -39,30 +38,17 @@ class Notes:
 
     def with_literals(self, value: object) -> object:
         """A copy of `value` that has a `msgspec.Raw` in place of each float in `literals`."""
-        return _map_scalars(value, self._literal)
+        if isinstance(value, dict):
+            return {key: self.with_literals(member) for key, member in value.items()}
+        if isinstance(value, list):
+            return [self.with_literals(element) for element in value]
+        noted = self.literals.get(id(value))
+        return value if noted is None else msgspec.Raw(noted[1])
 
-    def take_literals(self, value: object) -> object:
-        """The inverse of `with_literals`, which notes the literals here."""
-        return _map_scalars(value, self._number)
-
-    def _literal(self, scalar: object) -> object:
-        noted = self.literals.get(id(scalar))
-        return scalar if noted is None else msgspec.Raw(noted[1])
-
-    def _number(self, scalar: Any) -> object:
-        if not isinstance(scalar, msgspec.Raw):
-            return scalar
-        number: object = msgspec.json.decode(scalar)
-        self.literals[id(number)] = (number, bytes(scalar).decode())
+    def read_float(self, literal: str) -> object:
+        number: object = msgspec.json.decode(literal)
+        self.literals[id(number)] = (number, literal)
         return number
-
-
-def _map_scalars(value: object, change: Callable[[object], object]) -> object:
-    if isinstance(value, dict):
-        return {key: _map_scalars(member, change) for key, member in value.items()}
-    if isinstance(value, list):
-        return [_map_scalars(element, change) for element in value]
-    return change(value)
 
 
 @final
@@ -149,11 +135,11 @@ class Container:
 
     def path_to(self, slot: int) -> Path:
         steps: list[str | int] = []
-        node = self
-        while node.parent is not None:
-            steps.append(node.step(slot))
-            slot = node.slot
-            node = node.parent
+        container = self
+        while container.parent is not None:
+            steps.append(container.step(slot))
+            slot = container.slot
+            container = container.parent
         steps.reverse()
         return tuple(steps)
 
@@ -225,41 +211,41 @@ class Moment:
 
     def _last_in(self, outer: Container) -> object:
         """Build the value in the last slot of an open container."""
-        node = self._container
+        container = self._container
         count = self._count
         value: object = None
         if self._tail is not None:
             head = self._head
             value = self._tail if head is None else head.prefix(self._settled) + self._tail
         elif count > 0:
-            value = node.values[count - 1]
-        while node is not outer and node.parent is not None:
-            value = node.copy(count, value)
-            count = node.slot + 1
-            node = node.parent
+            value = container.values[count - 1]
+        while container is not outer and container.parent is not None:
+            value = container.copy(count, value)
+            count = container.slot + 1
+            container = container.parent
         return value
 
     def _open_containers(self) -> list[Container]:
         """Each container that is open, at the index of its depth."""
-        nodes = [self._container]
+        stack = [self._container]
         parent = self._container.parent
         while parent is not None:
-            nodes.append(parent)
+            stack.append(parent)
             parent = parent.parent
-        nodes.reverse()
-        return nodes
+        stack.reverse()
+        return stack
 
-    def _count_in(self, nodes: list[Container], depth: int) -> int:
-        return nodes[depth + 1].slot + 1 if depth + 1 < len(nodes) else self._count
+    def _count_in(self, stack: list[Container], depth: int) -> int:
+        return stack[depth + 1].slot + 1 if depth + 1 < len(stack) else self._count
 
     def _top(self) -> Container:
-        node = self._container
-        while node.parent is not None:
-            node = node.parent
-        return node
+        container = self._container
+        while container.parent is not None:
+            container = container.parent
+        return container
 
     def _open_path(self) -> Path | None:
-        node = self._container
+        container = self._container
         if self._tail is not None:
-            return node.path_to(self._count - 1)
-        return None if node.parent is None else node.path()
+            return container.path_to(self._count - 1)
+        return None if container.parent is None else container.path()

@@ -162,10 +162,10 @@ class Grammar:
 
     def _read_separator(self, text: str, at: int) -> int:
         char = ord(text[at])
-        node = self.tree.innermost
-        closer = CLOSE_ARRAY if node.keys is None else CLOSE_OBJECT
+        container = self.tree.innermost
+        closer = CLOSE_ARRAY if container.keys is None else CLOSE_OBJECT
         if char == COMMA:
-            self._state = _VALUE if node.keys is None else _KEY
+            self._state = _VALUE if container.keys is None else _KEY
         elif char == closer:
             self._close_container(at)
         else:

@@ -21,23 +21,23 @@ def logged_changes(old: Moment, new: Moment) -> list[dict[str, Any]]:
     """Between two moments of one tree. Only what was open at the earlier one can have changed."""
     shared, shared_count = _innermost_shared(old, new)
     operations: list[dict[str, Any]] = []
-    node = old._container
+    container = old._container
     seen = old._count
     if old._tail is not None:
-        if node is new._container and seen == new._count and new._tail is not None:
+        if container is new._container and seen == new._count and new._tail is not None:
             added = new._string_from(old._string_size())
         else:
-            added = node.values[seen - 1][old._string_size() :]
+            added = container.values[seen - 1][old._string_size() :]
         if added:
-            operations.append(_operation("append", node, seen - 1, added))
-    while node is not shared and node.parent is not None:
-        for slot in range(seen, len(node.values)):
-            operations.append(_operation("add", node, slot, node.values[slot]))
-        seen = node.slot + 1
-        node = node.parent
+            operations.append(_operation("append", container, seen - 1, added))
+    while container is not shared and container.parent is not None:
+        for slot in range(seen, len(container.values)):
+            operations.append(_operation("add", container, slot, container.values[slot]))
+        seen = container.slot + 1
+        container = container.parent
     for slot in range(seen, shared_count):
-        value = new._last_in(node) if slot == shared_count - 1 else node.values[slot]
-        operations.append(_operation("add", node, slot, value))
+        value = new._last_in(container) if slot == shared_count - 1 else container.values[slot]
+        operations.append(_operation("add", container, slot, value))
     return operations
 
 
@@ -56,8 +56,8 @@ def _innermost_shared(old: Moment, new: Moment) -> tuple[Container, int]:
     return later, count
 
 
-def _operation(op: str, node: Container, slot: int, value: object) -> dict[str, Any]:
-    return {"op": op, "path": format_pointer(node.path_to(slot)), "value": value}
+def _operation(op: str, container: Container, slot: int, value: object) -> dict[str, Any]:
+    return {"op": op, "path": format_pointer(container.path_to(slot)), "value": value}
 
 
 def compared_changes(
@@ -135,7 +135,10 @@ def _apply(document: list[Any], op: Any, pointer: Any, new: Any, copies: dict[in
         parent = child
         step = _step(parent, token)
     if op == "append" and isinstance(new, str) and isinstance(parent[step], str):
-        parent[step] += new
+        text: str = parent[step]
+        parent[step] = None  # With one reference left, a string grows in place and is not copied.
+        text += new
+        parent[step] = text
     elif op != "add":
         raise ValueError("only add, and append of text to text, are supported")
     elif isinstance(parent, list) and parent is not document:

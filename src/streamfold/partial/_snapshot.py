@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from typing import Any, ClassVar, Final, Generic, Literal, final
 
+import msgspec
 from typing_extensions import TypeVar
 
 from .._errors import MisuseError
@@ -63,19 +64,19 @@ class Partial(Moment, Generic[T_co]):
     def is_complete(self, path: str | Path = ()) -> bool:
         """Whether the value at `path`, a tuple or text such as `rows[0]`, is there and closed."""
         steps = as_pattern(path, wildcards=False)
-        nodes = self._open_containers()
+        stack = self._open_containers()
         depth = 0
         slot = 0
-        while depth + 1 < len(nodes) and slot == nodes[depth + 1].slot:
+        while depth + 1 < len(stack) and slot == stack[depth + 1].slot:
             if depth == len(steps):
                 return False
             depth += 1
             step: Any = steps[depth - 1]
-            slot = nodes[depth].slot_of(step, self._count_in(nodes, depth))
-        is_last = depth + 1 == len(nodes) and slot == self._count - 1
+            slot = stack[depth].slot_of(step, self._count_in(stack, depth))
+        is_last = depth + 1 == len(stack) and slot == self._count - 1
         if slot < 0 or (is_last and self._tail is not None):
             return False
-        value = nodes[depth].values[slot]
+        value = stack[depth].values[slot]
         for step in steps[depth:]:
             in_list = isinstance(value, list) and isinstance(step, int) and step < len(value)
             if not (in_list or (isinstance(value, dict) and step in value)):
@@ -124,34 +125,35 @@ class Partial(Moment, Generic[T_co]):
         notes = self._container.notes
         if notes is None or not (notes.literals or notes.may_lack_null):
             return _restore, (self.value, self.path)
-        return _restore, (notes.with_literals(self.value), self.path, notes.may_lack_null)
+        text = msgspec.json.encode(notes.with_literals(self.value))
+        return _restore, (text, self.path, notes.may_lack_null)
 
 
-def _restore(value: object, path: Path | None, lacks_null: bool | None = None) -> Partial[Any]:
+def _restore(value: Any, path: Path | None, lacks_null: bool | None = None) -> Partial[Any]:
     """Unpickle. The open containers are made anew, each with the open child in its last slot."""
-    node = Container(None, False, 0)
-    if lacks_null is not None:
-        notes = node.notes = Notes(None)
+    container = Container(None, False, 0)
+    if lacks_null is not None:  # Then `value` is JSON text, which keeps the digits of its numbers.
+        notes = container.notes = Notes(None)
         notes.may_lack_null = lacks_null
-        value = notes.take_literals(value)
+        value = msgspec.json.Decoder(float_hook=notes.read_float).decode(value)
     string: TextBuffer | None = None
-    node.open_slot("")
+    container.open_slot("")
     inner: Any = value
     for depth in range(0 if path is None else len(path) + 1):
         if isinstance(inner, str):
             string = TextBuffer()
             string.append(inner)
             break
-        node = Container(node, isinstance(inner, dict), 0)
+        container = Container(container, isinstance(inner, dict), 0)
         members = dict(members_of(inner))
         if path is not None and depth < len(path):
             inner = members[path[depth]] = members.pop(path[depth])
         for step, member in members.items():
-            node.open_slot(str(step))
-            node.fill_slot(member)
+            container.open_slot(str(step))
+            container.fill_slot(member)
     if path is None:
-        node.fill_slot(value)
-    partial: Partial[Any] = Partial(node, string, _UNPICKLED)
+        container.fill_slot(value)
+    partial: Partial[Any] = Partial(container, string, _UNPICKLED)
     partial._value = value
     return partial
 

@@ -88,11 +88,11 @@ class Tree:
     def snapshot(self) -> Partial[Any] | None:
         if self._frozen:
             return self._last
-        node = self.innermost
-        if node.parent is None and len(node.values) == 0:
+        container = self.innermost
+        if container.parent is None and len(container.values) == 0:
             return None
         self._serial += 1
-        return Partial(node, self._string, self._serial)
+        return Partial(container, self._string, self._serial)
 
     def take_change(self) -> Partial[Any] | None:
         """A snapshot, if the value has changed since the last call."""
@@ -143,15 +143,15 @@ class Tree:
         self._start = start
         if self._root_cursor is None:
             return
-        node = self.innermost
-        members = node.members
+        container = self.innermost
+        members = container.members
         self._is_repeat = members is not None and self.key in members
         if self._is_repeat:
             self.has_repeated_key = True
-        if node.is_guided and node.cursor is not None:
-            self._step = len(node.values) if members is None else self.key
-            self._cursor = node.cursor.child(self._step)
-        elif self._is_root(node):
+        if container.is_guided and container.cursor is not None:
+            self._step = len(container.values) if members is None else self.key
+            self._cursor = container.cursor.child(self._step)
+        elif self._is_root(container):
             self._begin_root(self._root_cursor)
         else:
             self._cursor = None
@@ -162,23 +162,23 @@ class Tree:
             raise LimitError("max_depth", self._max_depth)
         self._announce("object" if is_object else "array")
         self._open_slot()
-        node = self.innermost = Container(parent, is_object, self._start)
+        container = self.innermost = Container(parent, is_object, self._start)
         if self._cursor is not None:
-            node.cursor = self._cursor
+            container.cursor = self._cursor
             is_watched = any(watcher.looks_inside() for watcher in self.watchers)
-            node.is_guided = is_watched or not self._cursor.is_plain
+            container.is_guided = is_watched or not self._cursor.is_plain
 
     def close_container(self, stop: int) -> None:
-        node = self.innermost
-        parent = node.parent
-        assert parent is not None
-        self.innermost = parent
-        value = node.closed_value()
-        if node.tags is not None and node.notes is not None:
-            node.notes.tags[id(value)] = (value, node.tags)
-        if node.cursor is not None:
+        inner = self.innermost
+        outer = inner.parent
+        assert outer is not None
+        self.innermost = outer
+        value = inner.closed_value()
+        if inner.tags is not None and inner.notes is not None:
+            inner.notes.tags[id(value)] = (value, inner.tags)
+        if inner.cursor is not None:
             for watcher in self.watchers:
-                watcher.container_closed(parent, parent.step(node.slot), node.cursor, node, stop)
+                watcher.container_closed(outer, outer.step(inner.slot), inner.cursor, inner, stop)
         self._fill_slot(value)
 
     def open_string(self, string: TextBuffer) -> None:
@@ -221,11 +221,11 @@ class Tree:
             return False
         return True
 
-    def _is_root(self, node: Container) -> bool:
+    def _is_root(self, container: Container) -> bool:
         if self._wrapper is None:
-            return node.parent is None
-        is_outermost = node.depth == 1 and self._around is None
-        return is_outermost and node.keys is not None and self.key == self._wrapper
+            return container.parent is None
+        is_outermost = container.depth == 1 and self._around is None
+        return is_outermost and container.keys is not None and self.key == self._wrapper
 
     def _begin_root(self, cursor: Cursor) -> None:
         if self._wrapper is not None:
@@ -244,18 +244,18 @@ class Tree:
             for watcher in self.watchers:
                 watcher.opened(self.innermost, self._step, self._cursor, kind)
 
-    def _narrow(self, node: Container, cursor: Cursor, value: object) -> None:
+    def _narrow(self, container: Container, cursor: Cursor, value: object) -> None:
         step = self._step
         narrowed = cursor.after(step, value)
         if narrowed is cursor:
             return
-        node.cursor = narrowed
-        if node.tags is None:
-            node.tags = []
-        slot = len(node.values) - (0 if self._string is None else 1)
-        node.tags.append((slot, step, value))
+        container.cursor = narrowed
+        if container.tags is None:
+            container.tags = []
+        slot = len(container.values) - (0 if self._string is None else 1)
+        container.tags.append((slot, step, value))
         for watcher in self.watchers:
-            watcher.narrowed(node, step, self._is_repeat)
+            watcher.narrowed(container, step, self._is_repeat)
 
     def _open_slot(self) -> None:
         self.innermost.open_slot(self.key)

@@ -17,9 +17,9 @@ _ABSENT: Final = object()
 
 
 def view_of(moment: Moment) -> Any:
-    nodes = moment._open_containers()
-    notes = nodes[0].notes
-    top = _Place(moment, nodes, 0, None, None)
+    stack = moment._open_containers()
+    notes = stack[0].notes
+    top = _Place(moment, stack, 0, None, None)
     return top.view(top.find(0), None if notes is None else notes.cursor)
 
 
@@ -35,31 +35,31 @@ class _OpenString:
 class _Place:
     """An object or array at a moment: the one that is open at `depth`, or else a closed one."""
 
-    __slots__ = ("closed", "count", "cursor", "declared", "depth", "moment", "nodes")
+    __slots__ = ("closed", "count", "cursor", "declared", "depth", "moment", "stack")
 
     def __init__(
-        self, moment: Moment, nodes: list[Container], depth: int, closed: Any, cursor: Cursor | None
+        self, moment: Moment, stack: list[Container], depth: int, closed: Any, cursor: Cursor | None
     ) -> None:
         self.moment = moment
-        self.nodes = nodes
+        self.stack = stack
         self.depth = depth
         self.closed = closed
-        self.count = moment._count_in(nodes, depth) if closed is None else len(closed)
+        self.count = moment._count_in(stack, depth) if closed is None else len(closed)
         self.declared = cursor
         self.cursor = None if cursor is None else self._narrowed(cursor)
 
     def is_object(self) -> bool:
         if self.closed is None:
-            return self.nodes[self.depth].keys is not None
+            return self.stack[self.depth].keys is not None
         return isinstance(self.closed, dict)
 
     def size(self) -> int:
-        return self.nodes[self.depth].size(self.count) if self.closed is None else self.count
+        return self.stack[self.depth].size(self.count) if self.closed is None else self.count
 
     def keys(self) -> list[str]:
         if self.closed is not None:
             return list(self.closed)
-        return list(dict.fromkeys((self.nodes[self.depth].keys or [])[: self.count]))
+        return list(dict.fromkeys((self.stack[self.depth].keys or [])[: self.count]))
 
     def members(self) -> dict[str, Any]:
         keys = self.keys()
@@ -72,16 +72,16 @@ class _Place:
             return closed.get(step, _ABSENT)
         if isinstance(closed, list):
             return closed[step] if isinstance(step, int) and 0 <= step < self.count else _ABSENT
-        node = self.nodes[self.depth]
-        slot = node.slot_of(step, self.count)
+        container = self.stack[self.depth]
+        slot = container.slot_of(step, self.count)
         if slot < 0:
             return _ABSENT
         if slot == self.count - 1:
-            if self.depth + 1 < len(self.nodes):
-                return self.nodes[self.depth + 1]
+            if self.depth + 1 < len(self.stack):
+                return self.stack[self.depth + 1]
             if self.moment._tail is not None:
-                return _OpenString(self.moment._last_in(node))
-        return node.values[slot]
+                return _OpenString(self.moment._last_in(container))
+        return container.values[slot]
 
     def read(self, step: str | int) -> Any:
         return self._view_at(step, self.find(step))
@@ -123,13 +123,13 @@ class _Place:
 
     def _enter(self, found: object, cursor: Cursor | None) -> _Place | None:
         if isinstance(found, Container):
-            return _Place(self.moment, self.nodes, found.depth, None, cursor)
+            return _Place(self.moment, self.stack, found.depth, None, cursor)
         if isinstance(found, (dict, list)):
-            return _Place(self.moment, self.nodes, 0, found, cursor)
+            return _Place(self.moment, self.stack, 0, found, cursor)
         return None
 
     def _notes(self) -> Notes:
-        notes = self.nodes[0].notes
+        notes = self.stack[0].notes
         assert notes is not None
         return notes
 
@@ -143,11 +143,11 @@ class _Place:
         """Apply the tags again, since a later tag further out may have changed the cursor."""
         tags: list[Tag] | None = None
         if self.closed is None:
-            tags = self.nodes[self.depth].tags
+            tags = self.stack[self.depth].tags
         elif len(self._notes().tags) > 0 and id(self.closed) in self._notes().tags:
             tags = self._notes().tags[id(self.closed)][1]
         if tags is not None:
-            is_writing = self.moment._tail is not None or self.depth + 1 < len(self.nodes)
+            is_writing = self.moment._tail is not None or self.depth + 1 < len(self.stack)
             settled = self.count - 1 if is_writing else self.count
             for slot, step, value in tags:
                 if self.closed is not None or slot < settled:
@@ -160,7 +160,7 @@ def _view_of_place(place: _Place) -> Any:
     if not place.is_object():
         return ListView(place) if cursor is None or cursor.is_array else None
     if cursor is not None and cursor.is_record:
-        return RecordView(place)
+        return InstanceView(place)
     return MappingView(place) if cursor is None or cursor.is_mapping else None
 
 
@@ -185,18 +185,18 @@ class _View:
 
 
 @final
-class RecordView(_View):
+class InstanceView(_View):
     """An instance of the schema's class, as far as it has arrived. It has only the fields."""
 
     __slots__ = ()
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, RecordView):
+        if not isinstance(other, InstanceView):
             return NotImplemented
         return self._place.members() == other._place.members()
 
     def __repr__(self) -> str:
-        return f"RecordView({self._place.members()!r})"
+        return f"InstanceView({self._place.members()!r})"
 
 
 @final
@@ -304,7 +304,7 @@ class MappingView(_View):
         if type(key) is str or type(key) is int:
             return None
         if self._spellings is None:  # A date or the like has several.
-            self._spellings = {self._convert_key(spelt): spelt for spelt in place.keys()}
+            self._spellings = dict(zip(self, place.keys(), strict=True))
         return self._spellings.get(key)
 
 
