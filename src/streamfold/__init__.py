@@ -85,6 +85,7 @@ if TYPE_CHECKING:
     )
     from .schema import CattrsSchema, Rewrite, Schema, as_schema
     from .writers import (
+        ClientRequest,
         ErrorResponse,
         HistoryError,
         ObjectWriter,
@@ -93,6 +94,7 @@ if TYPE_CHECKING:
         ToolOutput,
         Writer,
         read_messages,
+        read_request,
     )
 else:
     __getattr__ = lazy_names(
@@ -102,7 +104,7 @@ else:
             "._stored": "from_json to_json",
             ".writers": (
                 "ErrorResponse HistoryError ObjectWriter ReplyFormat ReplyWriter ToolOutput "
-                "Writer read_messages"
+                "ClientRequest Writer read_messages read_request"
             ),
             ".prompt": "MediaPart Message Messages Options Rules Tool as_options",
             ".request": (
@@ -120,6 +122,7 @@ __all__ = [
     "NEED_DATA",
     "CattrsSchema",
     "Choice",
+    "ClientRequest",
     "Dialect",
     "Done",
     "ErrorResponse",
@@ -212,6 +215,7 @@ __all__ = [
     "parse_pointer",
     "provider_error",
     "read_messages",
+    "read_request",
     "redact",
     "to_json",
     "to_plain",

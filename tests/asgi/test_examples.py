@@ -1,20 +1,26 @@
 """The two servers in docs/examples/serving, with their real clients."""
 
+import contextlib
+import functools
 import json
 
 import anthropic
 import httpx2
+import openai
 import pytest
 
-from docs.examples.serving import messages_endpoint, use_chat
+from docs.examples.serving import endpoints, use_chat
 from streamfold import Model
 from tests.adapters import server as provider
 from tests.clients.node import response, run_driver
+from tests.support import scripts, wire
+from tests.support.scripts import Said
 
 from .servers import serve
 
 QUESTION = {"id": "1", "role": "user", "parts": [{"type": "text", "text": "Oslo?"}]}
-WEATHER = {"name": "weather", "input_schema": {"type": "object", "properties": {"city": {}}}}
+CITY = {"type": "object", "properties": {"city": {"type": "string"}}}
+ASK = {"role": "user", "content": "Oslo?"}
 
 
 def calling(name, arguments, finish="tool_calls"):
@@ -52,6 +58,7 @@ def parts_of(answer):
     return [json.loads(line[6:]) for line in answer.text.splitlines() if line[6:7] == "{"]
 
 
+@pytest.mark.slow
 def test_use_chat_gets_one_message_with_a_call_its_result_and_the_answer(post_chat, server):
     server.play(calling("weather", '{"city":"Oslo"}'), provider.answer("Bring ", "boots."))
     answer = post_chat(QUESTION)
@@ -96,18 +103,27 @@ def test_a_browsers_system_message_is_refused(post_chat, server):
     assert "messages[0]" in answer.text
 
 
-@pytest.fixture(scope="module")
-def ask_claude(chat_server):
-    app = messages_endpoint.create_app(Model("openai-chat", "m", base_url=chat_server.url))
-    with serve(app) as url, anthropic_client(url) as client:
+@pytest.mark.parametrize(("approved", "result"), [(True, "on their way"), (False, "denied")])
+def test_an_order_waits_for_the_users_answer(post_chat, server, approved, result):
+    server.play(calling("order_boots", '{"city":"Oslo"}'), provider.answer("Noted."))
+    parts = {part["type"]: part for part in parts_of(post_chat(QUESTION))}
+    assert "tool-output-available" not in parts
+    request = parts["tool-approval-request"]
+    call = {"type": "tool-order_boots", "toolCallId": request["toolCallId"]}
+    call |= {"input": {"city": "Oslo"}, "state": "approval-responded"}
+    call["approval"] = {"id": request["approvalId"], "approved": approved}
+    answer = post_chat(QUESTION, {"role": "assistant", "parts": [call]})
+    assert f"tool-output-{'available' if approved else 'denied'}" in answer.text
+    assert result in asked(server, 1)["messages"][-1]["content"]
 
-        def ask(messages, **keywords):
-            with client.messages.stream(
-                model="m", max_tokens=9, messages=messages, **keywords
-            ) as s:
-                return s.get_final_message()
 
-        yield ask
+# The vendors' endpoints
+
+UPSTREAMS = ["anthropic", "gemini", "openai-chat", "openai-responses"]
+
+
+def saying(dialect, *script):
+    return [provider.head(), provider.finish(wire.sse(*scripts.payloads(dialect, script)))]
 
 
 def anthropic_client(url):
@@ -115,35 +131,109 @@ def anthropic_client(url):
     return anthropic.Anthropic(api_key="none", base_url=url, max_retries=0, http_client=http)
 
 
-def test_anthropics_sdk_holds_a_tool_conversation_with_a_chat_server(ask_claude, server):
-    server.play(calling("weather", '{"city": "Oslo"}'), provider.answer("Bring ", "boots."))
-    messages = [{"role": "user", "content": "Oslo?"}]
-    first = ask_claude(messages, system="Be brief.", tools=[WEATHER], tool_choice={"type": "any"})
-    (call,) = first.content
-    assert (first.stop_reason, call.name, call.input) == ("tool_use", "weather", {"city": "Oslo"})
-    assert asked(server, 0)["messages"][0] == {"role": "system", "content": "Be brief."}
-    assert asked(server, 0)["tool_choice"] == "required"
-
-    result = {"type": "tool_result", "tool_use_id": call.id, "content": "Snow."}
-    messages += [{"role": "assistant", "content": [call]}, {"role": "user", "content": [result]}]
-    second = ask_claude(messages, tools=[WEATHER])
-    assert (second.stop_reason, second.content[0].text) == ("end_turn", "Bring boots.")
-    _, assistant, tool = asked(server, 1)["messages"]
-    assert (tool["tool_call_id"], tool["content"]) == (assistant["tool_calls"][0]["id"], "Snow.")
+def openai_client(url):
+    http = openai.DefaultHttpxClient(trust_env=False)
+    return openai.OpenAI(api_key="none", base_url=f"{url}/v1", max_retries=0, http_client=http)
 
 
+@pytest.fixture(scope="module")
+def relay(chat_server):
+    """Gives the two SDKs' clients for the example in front of a mock of one vendor."""
+    with contextlib.ExitStack() as stack:
+
+        @functools.cache
+        def clients(dialect):
+            app = endpoints.create_app(Model(dialect, "m", base_url=chat_server.url))
+            url = stack.enter_context(serve(app))
+            return [stack.enter_context(make(url)) for make in (openai_client, anthropic_client)]
+
+        yield clients
+
+
+def over_messages(clients, history, streams):
+    """One turn: adds the reply and any result to the history, and gives the reply's text."""
+    ask = {"model": "m", "max_tokens": 9, "tools": [{"name": "f", "input_schema": CITY}]}
+    if streams:
+        with clients[1].messages.stream(messages=history, **ask) as stream:
+            content = stream.get_final_message().content
+    else:
+        content = clients[1].messages.create(messages=history, **ask).content
+    history.append({"role": "assistant", "content": content})
+    for call in [block for block in content if block.type == "tool_use"]:
+        result = {
+            "type": "tool_result",
+            "tool_use_id": call.id,
+            "content": call.input["city"] + "!",
+        }
+        history.append({"role": "user", "content": [result]})
+    return "".join(block.text for block in content if block.type == "text")
+
+
+def over_chat(clients, history, streams):
+    tool = {"type": "function", "function": {"name": "f", "parameters": CITY, "strict": True}}
+    ask = {"model": "m", "messages": history, "tools": [tool]}
+    if streams:
+        with clients[0].chat.completions.stream(**ask) as stream:
+            message = stream.get_final_completion().choices[0].message
+    else:
+        message = clients[0].chat.completions.create(**ask).choices[0].message
+    history.append(message)
+    for call in message.tool_calls or ():
+        city = json.loads(call.function.arguments)["city"]
+        history.append({"role": "tool", "tool_call_id": call.id, "content": city + "!"})
+    return message.content
+
+
+def over_responses(clients, history, streams):
+    tool = {"type": "function", "name": "f", "parameters": CITY}
+    ask = {"model": "m", "input": history, "tools": [tool]}
+    if streams:
+        with clients[0].responses.stream(**ask) as stream:
+            answer = stream.get_final_response()
+    else:
+        answer = clients[0].responses.create(**ask)
+    history += answer.output
+    for call in [item for item in answer.output if item.type == "function_call"]:
+        output = json.loads(call.arguments)["city"] + "!"
+        history.append({"type": "function_call_output", "call_id": call.call_id, "output": output})
+    return answer.output_text
+
+
+@pytest.mark.parametrize("streams", [True, False], ids=["streamed", "whole"])
+@pytest.mark.parametrize("turn", [over_chat, over_messages, over_responses])
+@pytest.mark.parametrize("dialect", UPSTREAMS)
+def test_an_sdk_holds_a_tool_conversation(relay, server, dialect, turn, streams):
+    calls = [Said("reasoning", ("Hm.",), "c2lnbmVk"), Said("call", ('{"city":', '"Oslo"}'))]
+    server.play(saying(dialect, *calls), saying(dialect, Said("text", ("Bring ", "boots."))))
+    history = [ASK]
+    assert not turn(relay(dialect), history, streams)
+    assert turn(relay(dialect), history, streams) == "Bring boots."
+    second = server.requests[1].body
+    assert (b'"c2lnbmVk"' in second, b"Oslo!" in second, b"streamfold" in second) == (1, 1, 0)
+
+
+def test_a_whole_reply_that_hit_the_cap_is_no_error(relay, server):
+    cut = provider.text("Bri") + provider.chat_event({}, "length") + b"data: [DONE]\n\n"
+    server.play([provider.head(), provider.finish(cut)])
+    message = relay("openai-chat")[1].messages.create(model="m", max_tokens=1, messages=[ASK])
+    assert (message.content[0].text, message.stop_reason) == ("Bri", "max_tokens")
+
+
+VIDEO = {"type": "image", "source": {"type": "base64", "media_type": "video/mp4", "data": "AAAA"}}
+
+
+@pytest.mark.parametrize("streams", [True, False], ids=["streamed", "whole"])
 @pytest.mark.parametrize(
-    ("script", "keywords", "status"),
+    ("script", "content", "status"),
     [
-        (provider.failure(429, x_should_retry="false"), {}, 429),
-        ([provider.head(), provider.send(provider.text("Bri")), provider.drop], {}, 200),
-        ([], {"messages": [{"role": "user", "content": 1}]}, 400),
-        ([], {"tools": [WEATHER, WEATHER]}, 400),
-        ([], {"extra_body": {"top_k": 1}}, 400),
+        (provider.failure(429, x_should_retry="false"), "Oslo?", 429),
+        ([], 1, 400),
+        ([], [VIDEO], 400),
     ],
+    ids=["the provider's", "malformed", "not for this model"],
 )
-def test_anthropics_sdk_sees_each_failure(ask_claude, server, script, keywords, status):
+def test_an_sdk_sees_each_failure(relay, server, script, content, status, streams):
     server.play(script)
     with pytest.raises(anthropic.APIStatusError) as caught:
-        ask_claude(**{"messages": [{"role": "user", "content": "Oslo?"}], **keywords})
+        over_messages(relay("anthropic"), [{"role": "user", "content": content}], streams)
     assert (caught.value.status_code, caught.value.body["type"]) == (status, "error")

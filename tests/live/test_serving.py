@@ -3,7 +3,7 @@
 import pytest
 
 from docs.examples.live_form.app import app_from_environ
-from docs.examples.serving.messages_endpoint import create_app
+from docs.examples.serving.endpoints import create_app
 from streamfold import Model
 from tests.asgi.servers import serve
 from tests.asgi.test_examples import anthropic_client

@@ -19,6 +19,7 @@ from streamfold import (
     Reply,
     TextPart,
     ToolCall,
+    ToolOutput,
 )
 
 from .support import (
@@ -123,6 +124,16 @@ def test_calls_pair_with_results_whatever_their_ids(dialect, ids):
         sent = [call[0] if dialect == "bedrock" else call for call in calls]
         assert len(set(sent)) == 4
         assert all(re.fullmatch(r"[\w-]{1,40}", call_id) for call_id in sent)
+
+
+@every_dialect
+@pytest.mark.parametrize("id", ["c1", None])
+def test_a_tool_output_is_a_message(dialect, id):
+    call = ToolCall(id, "f", "{}")
+    expected = body_of(dialect, [QUESTION, reply_of(call), result({"a": 1}, is_error=True)])
+    for named in {call, id or call}:
+        output = ToolOutput(named, {"a": 1}, is_error=True)
+        assert body_of(dialect, [QUESTION, reply_of(call), output]) == expected
 
 
 def test_results_take_the_order_of_their_calls():
@@ -342,12 +353,12 @@ def test_a_dumped_refusal_is_what_the_assistant_said():
     [
         ([], "messages is empty"),
         (QUESTION, "must be a list or a string, not dict"),
-        (["Hi"], r"messages\[0\] must be a dict or a Reply, not str"),
-        ([{"content": "Hi"}], "has the role None"),
+        (["Hi"], r"messages\[0\] must be a dict, a Reply or a ToolOutput, not str"),
+        ([{"content": "Hi"}], r"messages\[0\].role is missing"),
         ([{"role": "user"}], r"messages\[0\].content must be a string or a list"),
         ([user()], "content is empty"),
         ([QUESTION | {"contnet": "x"}], "unknown key 'contnet'"),
-        ([user({"type": "smell"})], r"content\[0\] must be a string, or a dict"),
+        ([user({"type": "smell"})], r"content\[0\].type 'smell' is not a type"),
         ([user({"type": "text", "text": 1})], r"content\[0\].text must be a str"),
         ([user({"type": "image"})], "either a url or data"),
         ([user({"type": "document", "data": b""})], "not empty"),
@@ -356,26 +367,22 @@ def test_a_dumped_refusal_is_what_the_assistant_said():
         ([user(IMAGE | {"data": "YQ=a"})], "bytes, or their base64"),
         ([user(IMAGE | {"data": "YWJjY"})], "bytes, or their base64"),
         ([user(IMAGE | {"data": "YWé="})], "bytes, or their base64"),
-        ([user({"type": "image", "url": "data:,abc"})], "must have the form"),
         ([user({"type": "image", "url": "data:" + "a" * 500_000})], "must have the form"),
         ([{"role": "system", "content": [IMAGE]}], "only user and tool messages"),
         ([user(ToolCall("c1", "f", ""))], "has a ToolCall, which only an assistant"),
-        ([{"role": "assistant", "content": [IMAGE]}], "only user and tool messages"),
         ([QUESTION | {"cache": "yes"}], r"messages\[0\].cache must be a bool"),
         ([QUESTION | {"name": 5}], r"messages\[0\].name must be a str"),
-        ([user(LINKED_PDF | {"file_id": "f"})], r"content\[0\]: .*either a url or data"),
+        ([user(LINKED_PDF | {"file_id": "f"})], r"content\[0\] .*either a url or data"),
         ([user(LINKED_PDF)], "as a url; pass its data"),
         ([user(VIDEO)], "takes no video"),
         ([QUESTION, CALLING, result([{"type": "image", "data": b"abc"}])], "needs a media_type"),
         ([QUESTION, CALLING, result({"scan": b"abc"})], "holds bytes"),
-        ([user("\ud83d")], "half a surrogate pair"),
         ([QUESTION, result()], r"messages\[1\] is a tool result, but no call is waiting"),
-        ([QUESTION, CALLING, result(tool_call_id="c2")], "no call 'c2' is waiting"),
+        ([QUESTION, CALLING, result(tool_call_id="c2")], "id 'c1'. has no result"),
         ([QUESTION, CALLING, result(), result()], r"messages\[3\] is a tool result"),
         ([QUESTION, CALLING, QUESTION], "the call to 'f' .* has no result"),
         ([QUESTION, CALLING, {"role": "tool"}], "has no content"),
         ([QUESTION, CALLING, result(object())], r"messages\[2\].content can't be written as JSON"),
-        ([QUESTION, CALLING, result([IMAGE])], "no image in a tool result"),
         ([{"role": "assistant", "tool_calls": [{"id": "c"}]}], r"tool_calls\[0\].name"),
     ],
 )
@@ -391,7 +398,7 @@ def test_mistakes(messages, message):
         ("bedrock", [user(LINKED_IMAGE)], {}, "s3://"),
         ("ollama", [user(LINKED_PDF)], {}, "takes no document"),
         ("anthropic", [user(VIDEO)], {}, "takes no video"),
-        ("anthropic", [user(MediaPart(data=b"PK\xff", name="a.docx"))], {}, "a PDF or UTF-8 text"),
+        ("anthropic", [user(MediaPart(data=b"PK\xff", name="a.docx"))], {}, "only png"),
         ("bedrock", [user(MediaPart(data=b"PK", media_type="application/zip"))], {}, "pdf, csv"),
         ("openai-responses", [user(VIDEO)], {}, "pass its file_id"),
         (

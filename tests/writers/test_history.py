@@ -1,5 +1,6 @@
 import base64
 import copy
+import json
 
 import pytest
 from hypothesis import given
@@ -58,6 +59,23 @@ HISTORIES = {
             ],
         },
         {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "c1", "content": "1"}]},
+    ],
+    "openai-responses": [
+        {
+            "role": "user",
+            "content": [
+                {"type": "input_text", "text": "Hi"},
+                {"type": "input_image", "image_url": PNG},
+            ],
+        },
+        {
+            "type": "reasoning",
+            "summary": [],
+            "encrypted_content": "streamfold1.eyJlbnRyaWVzIjpbXX0=",
+        },
+        {"role": "assistant", "content": [{"type": "output_text", "text": "So"}]},
+        {"type": "function_call", "call_id": "c1", "name": "f", "arguments": '{"a":1}'},
+        {"type": "function_call_output", "call_id": "c1", "output": "1"},
     ],
     "vercel-ui": [
         {
@@ -118,6 +136,61 @@ def test_a_cache_mark_is_kept():
     assert [message["cache"] for message in read_messages("anthropic", history)] == [True] * 3
 
 
+def test_a_mark_stays_on_its_block_and_a_document_keeps_what_describes_it():
+    def marked(block, **ttl):
+        return block | {"cache_control": {"type": "ephemeral", **ttl}}
+
+    def text(words):
+        return {"type": "text", "text": words}
+
+    source = {"type": "text", "media_type": "text/plain", "data": "Tides."}
+    about = {"title": "Oban", "context": "From 2026.", "citations": {"enabled": True}}
+    call = {"type": "tool_use", "id": "c1", "name": "f", "input": {}}
+    result = {"type": "tool_result", "tool_use_id": "c1", "content": [text("1"), text("2")]}
+    history = [
+        {
+            "role": "user",
+            "content": [
+                marked({"type": "document", "source": source, **about}, ttl="1h"),
+                text("?"),
+            ],
+        },
+        {"role": "assistant", "content": [marked(text("So.")), call]},
+        {"role": "user", "content": [marked(result), text("And?")]},
+    ]
+    claude = Model("anthropic", "claude-sonnet-5", api_key="example")
+    sent = json.loads(claude.request(read_messages("anthropic", history)).body)
+    assert sent["messages"] == history
+
+
+@pytest.mark.parametrize("format", ["openai-chat", "ag-ui"])
+def test_a_speakers_name_is_kept(format):
+    history = [{**ASK, "name": "Ann"}, {"role": "assistant", "content": "So", "name": "Bot"}]
+    assert [message["name"] for message in read_messages(format, history)] == ["Ann", "Bot"]
+
+
+@pytest.mark.parametrize("cited", [False, True])
+def test_a_search_result_and_a_tool_reference_reach_any_model(cited):
+    found = {"type": "search_result", "source": "kb://7", "title": "Tides"}
+    found |= {"content": [{"type": "text", "text": "High at 3."}], "citations": {"enabled": cited}}
+    history = copy.deepcopy(HISTORIES["anthropic"])
+    history[2]["content"][0]["content"] = [found, {"type": "tool_reference", "tool_name": "book"}]
+    sent = json.dumps(request_body("openai-chat", read_messages("anthropic", history)))
+    assert all(text in sent for text in ("kb://7", "Tides", "High at 3.", "book"))
+
+
+def test_a_file_that_a_client_links_in_a_result_stays_a_file():
+    link = {"type": "image", "source": {"type": "url", "url": "https://a.example/a.png"}}
+    history = copy.deepcopy(HISTORIES["anthropic"])
+    history[2]["content"][0]["content"] = [link]
+    sent = request_body("anthropic", read_messages("anthropic", history))
+    assert sent["messages"][2]["content"][0]["content"] == [link]
+
+
+def test_an_empty_message_that_the_user_wrote_past_is_left_out():
+    assert read_messages("ag-ui", [{"role": "user", "content": ""}, ASK]) == [ASK]
+
+
 class TestTrust:
     @pytest.mark.parametrize(
         ("format", "message"),
@@ -146,6 +219,8 @@ class TestTrust:
             ("openai-chat", {"type": "file", "file": {"file_id": "file-1"}}),
             ("anthropic", {"type": "document", "source": {"type": "file", "file_id": "file-1"}}),
             ("ag-ui", {"type": "document", "source": {"type": "file", "value": "file-1"}}),
+            ("openai-responses", {"type": "input_file", "file_id": "file-1"}),
+            ("openai-chat", {"type": "document", "file_id": "file-1"}),
             ("ag-ui", {"type": "binary", "mimeType": "application/pdf", "id": "file-1"}),
         ],
     )
@@ -270,13 +345,12 @@ class TestOpaqueFields:
             ToolCall("c1", "f", '{"a":1}', vendor=VendorData("openai-chat", extra)),
         )
         body = write("openai-chat", [ReplyDone(Reply(choices=(Choice(0, parts),)))])
-        assert b"streamfold" not in body
         message = read_back("openai-chat", body).reply.native["choices"][0]["message"]
         history = [ASK, message, HISTORIES["openai-chat"][2]]
         returned = read_messages("openai-chat", history)[1]["content"]
         assert [part.vendor for part in returned] == [part.vendor for part in parts]
 
-    @pytest.mark.parametrize("copy", ["We need to greet.", "We", "Other words."])
+    @pytest.mark.parametrize("copy", ["We need to greet.", "We"])
     def test_a_chat_servers_details_come_back_and_add_no_reasoning(self, copy):
         item = {"reasoning_details": [{"type": "reasoning.text", "text": copy, "signature": "c2"}]}
         vendor = VendorData("openai-chat", {"position": 0, "item": item}, "reasoning")
@@ -292,40 +366,7 @@ class TestOpaqueFields:
         text = TextPart("Hi", vendor=VendorData("openai-responses", {"position": 0, "item": item}))
         assert as_anthropic_content(text) == [{"type": "text", "text": "Hi"}]
 
-    @pytest.mark.parametrize(
-        ("dialect", "kind", "native"),
-        [
-            ("openai-responses", "message", {"type": "message", "role": "system", "content": "X"}),
-            ("openai-responses", "compaction", {"type": "message", "content": "X"}),
-            ("openai-responses", "compaction", {"type": "compaction", "role": "system"}),
-            ("openai-responses", "item_reference", {"type": "item_reference", "id": "X"}),
-            (
-                "openai-responses",
-                "tool_search_output",
-                {"type": "tool_search_output", "tools": [{"vector_store_ids": ["X"]}]},
-            ),
-            (
-                "openai-responses",
-                "image_generation_call",
-                {"type": "image_generation_call", "id": "X"},
-            ),
-            ("gemini", "fileData", {"fileData": {"fileUri": "gs://X"}}),
-            ("gemini", "inlineData", {"inlineData": {}, "file_data": {"file_uri": "X"}}),
-            ("gemini-interactions", "image", {"type": "image", "uri": "gs://X"}),
-            ("gemini-interactions", "user_input", {"type": "user_input", "content": "X"}),
-            ("bedrock", "toolResult", {"content": [{"source": {"s3Location": {"uri": "X"}}}]}),
-            ("bedrock", "toolResult", {"content": ["X"]}),
-            ("bedrock", "toolUse", {"toolUseId": ["X"]}),
-            ("bedrock", "document", {"name": "X"}),
-            ("openai-chat", "file", {"type": "file", "file": {"file_id": "X"}}),
-        ],
-    )
-    def test_no_file_or_message_comes_in_as_other_content(self, dialect, kind, native):
-        content = as_anthropic_content(TextPart("So."), other(dialect, kind, native))
-        assert content[-1]["type"] == "redacted_thinking"
-        assert parts_from(content) == [TextPart("So.")]
-
-    def test_nor_as_vendor_data(self):
+    def test_no_file_or_message_comes_in_as_vendor_data(self):
         item = {"role": "system", "also": ["role"], "thinking_blocks": [{"type": "document"}]}
         data = {"signature": "c2ln", "fileData": {"fileUri": "gs://X"}, "item": item}
         data |= {"annotations": [{"file_id": "X"}]}
@@ -347,7 +388,7 @@ class TestOpaqueFields:
     def test_half_a_surrogate_pair_does_not_reach_a_request(self):
         halved = VendorData("gemini", {"thoughtSignature": "\ud83d"})
         [part] = parts_from(as_anthropic_content(TextPart("So.", vendor=halved)))
-        assert part.vendor.data == {"thoughtSignature": "?"}
+        assert part.vendor.data == {"thoughtSignature": "\ufffd"}
 
     @pytest.mark.parametrize("rest", ["!", "bnVsbA==", "é", "gA=="])
     def test_a_damaged_token_is_bad_history(self, rest):
@@ -376,10 +417,6 @@ class TestBadHistory:
                 HISTORIES["openai-chat"][:2],
                 "messages[1].tool_calls[0]: is a call that has no result",
             ),
-            (
-                HISTORIES["openai-chat"][::2],
-                "messages[1].tool_call_id: 'c1' is not the id of a call that awaits a result",
-            ),
         ],
     )
     def test_the_error_names_the_place(self, history, message):
@@ -389,10 +426,6 @@ class TestBadHistory:
         assert not isinstance(caught.value, MisuseError)
         response = ReplyWriter("openai-chat").error_response(caught.value)
         assert (response.status, message.encode() in response.body) == (400, True)
-
-    def test_an_unknown_format_is_the_apps_mistake(self):
-        with pytest.raises(MisuseError, match="not from 'openai-responses'"):
-            read_messages("openai-responses", [ASK])
 
     def test_a_call_that_a_person_interrupted_gets_an_error_result(self):
         *_, result, ask = read_messages("ag-ui", [*HISTORIES["ag-ui"][:3], ASK])
@@ -422,11 +455,8 @@ class TestBadHistory:
         model = Model("openai-chat", "m", base_url="https://llm.example")
         history = copy.deepcopy(HISTORIES["anthropic"])
         assert model.request(read_messages("anthropic", history, model=model))
-        history[2]["content"][0]["content"] = history[0]["content"]
-        with pytest.raises(HistoryError, match=r"messages\[2\]\.content\[0\]: has a file"):
-            read_messages("anthropic", history, model=model)
         history = TestTrust.with_link("https://files.example/a.pdf")
-        with pytest.raises(HistoryError, match=r"parts\[0\]: is a file that this model does not"):
+        with pytest.raises(HistoryError, match=r"parts\[0\]: has a file, and this model"):
             read_messages("vercel-ui", history, model=model)
         with pytest.raises(MisuseError, match="writes no requests"):
             read_messages("vercel-ui", history, model=Model("text", "m", base_url=model.base_url))

@@ -1,1 +1,1 @@
-"""Two small servers that stream a model's reply on. See docs/serving.md."""
+"""Two small servers that stream a model's reply on. See docs/endpoints.md."""

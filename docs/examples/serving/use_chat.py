@@ -3,21 +3,23 @@
 import os
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import Body, FastAPI
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import PlainTextResponse
 
 from streamfold import (
+    ClientRequest,
+    HistoryError,
     Model,
     Options,
-    ReplyEvent,
-    ReplyWriter,
     SchemaValidationError,
     Tool,
     ToolCall,
     ToolOutput,
-    read_messages,
+    read_request,
 )
+from streamfold.writers import ApprovalRequest
 from streamfold_io.asgi import StreamResponse
 from streamfold_io.asyncio import stream_reply
 
@@ -30,23 +32,38 @@ class Place:
     city: str
 
 
-OPTIONS = Options(tools=[Tool("weather", Place, description="The forecast for a city.")])
+OPTIONS = Options(
+    tools=[
+        Tool("weather", Place, description="The forecast for a city."),
+        Tool("order_boots", Place, description="Have boots sent to a city."),
+    ]
+)
 
 
 async def run_tool(call: ToolCall) -> ToolOutput:
-    if call.name != "weather":
+    if call.name not in ("weather", "order_boots"):
         return ToolOutput(call, f"There is no tool named {call.name!r}.", is_error=True)
     try:
         place = call.parse(Place)
     except SchemaValidationError as error:
         return ToolOutput(call, f"Bad arguments: {error}", is_error=True)
-    return ToolOutput(call, f"Snow in {place.city}.")  # Ask a real forecast here.
+    said = "Snow in {}." if call.name == "weather" else "Boots are on their way to {}."
+    return ToolOutput(call, said.format(place.city))  # Ask a real service here.
 
 
-async def converse(model: Model, history: object) -> AsyncIterator[ReplyEvent | ToolOutput]:
-    # In here, bad history is a failure before the first event, and so a 400.
-    messages: list[Any] = [SYSTEM, *read_messages("vercel-ui", history, model=model)]
+async def converse(model: Model, asked: ClientRequest) -> AsyncIterator[object]:
+    messages: list[Any] = [SYSTEM, *asked.messages]
+    calls = list(asked.approved)  # The user has just agreed to these.
+    waiting: list[ToolCall] = []
     for _ in range(MAX_REPLIES):
+        for call in calls:
+            result = await run_tool(call)
+            messages.append(result)
+            yield result
+        if waiting:
+            for call in waiting:
+                yield ApprovalRequest(call)
+            return
         async with stream_reply(model=model, messages=messages, options=OPTIONS) as stream:
             async for event in stream:
                 yield event
@@ -54,11 +71,8 @@ async def converse(model: Model, history: object) -> AsyncIterator[ReplyEvent | 
             return
         stream.reply.check()  # Run nothing for a reply that was cut short.
         messages.append(stream.reply)
-        for call in stream.reply.tool_calls:
-            result = await run_tool(call)
-            yield result
-            answer = {"content": result.output, "is_error": result.is_error}
-            messages.append({"role": "tool", "tool_call_id": call.id, **answer})
+        calls = [call for call in stream.reply.tool_calls if call.name != "order_boots"]
+        waiting = [call for call in stream.reply.tool_calls if call.name == "order_boots"]
     raise RuntimeError(f"the model was still calling tools after {MAX_REPLIES} replies")
 
 
@@ -67,7 +81,11 @@ def create_app(model: Model | None = None) -> FastAPI:
     app = FastAPI()
 
     @app.post("/api/chat")
-    async def chat(messages: Annotated[Any, Body(embed=True)]) -> StreamResponse:
-        return StreamResponse(converse(model, messages), ReplyWriter("vercel-ui"))
+    async def chat(request: Request) -> Response:
+        try:
+            asked = read_request("vercel-ui", await request.body())
+        except HistoryError as error:
+            return PlainTextResponse(str(error), 400)
+        return StreamResponse(converse(model, asked), asked.writer())
 
     return app

@@ -28,7 +28,8 @@ class Author:
     root: Path = ("messages",)
 
     def __init__(self) -> None:
-        self.objects: list[Fields] = []
+        self.objects: list[tuple[Path, dict[str, Any]]] = []
+        """The path of each object, and what is still unread in it."""
 
     def place(self, path: Path) -> Place:
         return Place(path, self.sender, self.root)
@@ -44,10 +45,10 @@ class Author:
 
     def unread_keys(self) -> Iterator[Path]:
         """An empty value, as SDKs dump for a field that is not set, loses nothing."""
-        for fields in self.objects:
-            for key, value in fields.unread.items():
+        for path, unread in self.objects:
+            for key, value in unread.items():
                 if value not in (None, "", [], {}):
-                    yield (*fields.path, str(key))
+                    yield (*path, str(key))
 
 
 class Fields:
@@ -60,10 +61,10 @@ class Fields:
         self.unread = dict(value)
         self.path = path
         self.author = author
-        author.objects.append(self)
+        author.objects.append((path, self.unread))
 
     def take(self, key: str) -> Any:
-        """The value at `key`, or `None`. Every reading of a key goes through here."""
+        """The value at `key`, or `None`. From now on the key counts as read."""
         self.unread.pop(key, None)
         return self.value.get(key)
 
@@ -78,16 +79,18 @@ class Fields:
 
     def optional(self, key: str, kind: type[T]) -> T | None:
         value = self.take(key)
-        if value is None or type(value) is kind or (kind is str and isinstance(value, str)):
-            return value
-        self.refuse(f"must be {_TYPE_NAMES[kind]}", key)
+        if value is not None and not isinstance(value, kind):
+            self.refuse(f"must be {_TYPE_NAMES[kind]}", key)
+        return value
 
     def text(self, key: str) -> str:
         """The string at `key`. Null or no key at all reads as empty."""
-        return self.optional(key, str) or ""
+        self.unread.pop(key, None)
+        text = self.value.get(key, "")
+        return text if type(text) is str else self.optional(key, str) or ""
 
     def required(self, key: str) -> str:
-        return self.optional(key, str) or self.refuse("is missing", key)
+        return self.text(key) or self.refuse("is missing", key)
 
     def object(self, key: str) -> Fields:
         """The object at `key`. Null or no key at all reads as an empty one."""
@@ -96,9 +99,9 @@ class Fields:
 
     def elements(self, key: str) -> list[Any] | tuple[Any, ...]:
         values = self.take(key)
-        if values is None or isinstance(values, list | tuple):
-            return values or ()
-        self.refuse("must be a list", key)
+        if values is not None and not isinstance(values, list | tuple):
+            self.refuse("must be a list", key)
+        return values or ()
 
     def objects(self, key: str) -> list[Fields]:
         path, author = self.path, self.author

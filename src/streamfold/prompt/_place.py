@@ -23,6 +23,7 @@ class HistoryError(StreamfoldError):
         super().__init__(f"{format_path((*root, *path) or ('body',))}: {reason}")
         self.path = path
         self.reason = reason
+        self.root = root
 
 
 class UnfitError(HistoryError, MisuseError):
@@ -70,6 +71,9 @@ class PostedMessage(dict[str, Any]):
     __slots__ = ("place",)
 
     place: Place
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)  # What is stored names no private class.
 
 
 def place_of_option(options: object, name: str, tool: str | None = None) -> Place:

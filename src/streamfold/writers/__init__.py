@@ -7,11 +7,12 @@ from ._span import Span
 from ._values import ApprovalRequest, ClientContext, CustomEvent, DeclaredTool, Ending, ToolOutput
 from ._writer import Writer
 from .formats import ReplyFormat
-from .history import read_messages
+from .history import ClientRequest, read_messages, read_request
 
 __all__ = [
     "ApprovalRequest",
     "ClientContext",
+    "ClientRequest",
     "CustomEvent",
     "DeclaredTool",
     "Ending",
@@ -25,4 +26,5 @@ __all__ = [
     "ToolOutput",
     "Writer",
     "read_messages",
+    "read_request",
 ]

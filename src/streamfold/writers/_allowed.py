@@ -10,13 +10,13 @@ import re
 from typing import Any, TypeAlias
 
 from .._json.tags import CLOSING_TAGS
-from .._reply import VendorData
+from .._reply import CHAT_REASONING_KEYS, VendorData
 
 # An object's fields, a list's one rule, the strings that match a pattern, or a type.
 _Rule: TypeAlias = "dict[str, _Rule] | list[_Rule] | re.Pattern[str] | type"
 
 _ID = re.compile(r"\S*")
-_REASONING_FIELD = re.compile("reasoning_content|reasoning|reasoning_text|thinking")
+_REASONING_FIELD = re.compile("|".join(CHAT_REASONING_KEYS))
 _FIELD = re.compile(f"{_REASONING_FIELD.pattern}|content|summary|text")
 _SIGNATURES: dict[str, _Rule] = dict.fromkeys(
     ["signature", "thoughtSignature", "thought_signature", "encrypted_content", "reasoning_opaque"],
@@ -68,7 +68,8 @@ _ENCRYPTED_REASONING: dict[tuple[str | None, str], dict[str, _Rule]] = {
 def allowed_data(vendor: VendorData, reasoning: str | None) -> VendorData:
     """What may pass of a part's vendor data.
 
-    `reasoning` is what the client has of the reply's reasoning, or `None` if it has the data too.
+    `reasoning` is what the client has of the reply's reasoning, `squeezed`. It is `None` if the
+    data is no more hidden from the client than the reasoning is.
     """
     field = vendor.field if vendor.field and _FIELD.fullmatch(vendor.field) else None
     if field == "text":
@@ -77,8 +78,8 @@ def allowed_data(vendor: VendorData, reasoning: str | None) -> VendorData:
     for key in _DETAIL_LISTS if reasoning is not None else ():
         details = data.get("item", {}).get(key, ())
         copy = "".join(detail.get(name, "") for detail in details for name in _COPIES)
-        if copy and not _squeezed(reasoning or "").startswith(_squeezed(copy)):
-            del data["item"][key]
+        if copy and not (reasoning or "").startswith(squeezed(copy)):
+            data["item"][key] = [each for each in details if each.keys().isdisjoint(_COPIES)]
     return VendorData(vendor.dialect, data, field)
 
 
@@ -101,7 +102,8 @@ def _think_tags(data: dict[str, Any]) -> dict[str, Any]:
     return {"before": before, "after": after} if is_pair or is_closing else {}
 
 
-def _squeezed(text: str) -> str:
+def squeezed(text: str) -> str:
+    """Without white space, in which a server's copies of its reasoning differ."""
     return "".join(text.split())
 
 

@@ -21,7 +21,7 @@ import msgspec
 
 from .._errors import MisuseError
 from .._reply import OtherContent, Part, ReasoningPart, TextPart, ToolCall, or_no_arguments
-from ._allowed import allowed_content, allowed_data
+from ._allowed import allowed_content, allowed_data, squeezed
 from ._frames import encode_json
 
 # No vendor's signature has a full stop, since base64 has none.
@@ -73,12 +73,12 @@ class TokenMaker:
 
     def for_part(self, part: Part) -> str:
         """The token for one part, or "" if it needs none."""
-        entry = self._entry(part, part.text if isinstance(part, ReasoningPart) else "")
+        entry = self._entry(part, shown_reasoning([part]))
         return self._pack(Token([entry])) if _says_something(entry) else ""
 
     def for_reply(self, parts: Sequence[Part], *, quote_reasoning: bool = False) -> str:
         """The token for all parts of a reply, or "" if it would give nothing back."""
-        reasoning = "".join(part.text for part in parts if isinstance(part, ReasoningPart))
+        reasoning = shown_reasoning(parts)
         entries = [self._entry(part, reasoning) for part in parts]
         for entry, part in zip(entries, parts, strict=True):
             if quote_reasoning and isinstance(part, ReasoningPart) and part.vendor:
@@ -127,6 +127,10 @@ def needs_token(part: Part) -> bool:
     if part.vendor is None:
         return False
     return isinstance(part, ReasoningPart | OtherContent) or _has_substance(part.vendor.data)
+
+
+def shown_reasoning(parts: Sequence[Part]) -> str:
+    return squeezed("".join(part.text for part in parts if isinstance(part, ReasoningPart)))
 
 
 def approval_entry(call: ToolCall) -> Entry:

@@ -1,26 +1,95 @@
-"""Reads the history that a client posts. None of it is trusted, its opaque fields included."""
+"""Reads what a client posts. None of it is trusted, its opaque fields included."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import attrs
 
 from ..._errors import MisuseError
+from ..._json.paths import format_path
+from ..._reply import ToolCall
+from ...prompt import Options, ToolOutput
+from ...prompt._fields import Fields
+from ...prompt._messages import read_cache_mark
+from ...prompt._place import HistoryError, UnfitError
+from .._reply_writer import ReplyWriter
+from .._tokens import Seal
+from .._values import ClientContext
+from . import _anthropic, _browser, _openai_chat, _openai_responses
+from ._client import Client, parse_json, with_whole_characters
 from ._conversation import Conversation
-from ._node import Node
-from ._readers import read_ag_ui, read_anthropic, read_chat, read_vercel
 
 if TYPE_CHECKING:
     from ...request import Model
 
-__all__ = ["read_messages"]
+__all__ = ["ClientRequest", "read_messages", "read_request"]
 
-# For each format: its reader, and whether its client is a browser.
+_Reader: TypeAlias = Callable[[Fields, Conversation], None]
+
+
+@attrs.frozen
+class _Format:
+    read_message: _Reader
+    read_settings: _Reader
+    read_tool_choice: _Reader | None = None
+    """It is read last, since the messages may declare tools. A browser has none."""
+    messages_key: str = "messages"
+
+    @property
+    def is_browser(self) -> bool:
+        return self.read_tool_choice is None
+
+
 _FORMATS = {
-    "openai-chat": (read_chat, False),
-    "anthropic": (read_anthropic, False),
-    "vercel-ui": (read_vercel, True),
-    "ag-ui": (read_ag_ui, True),
+    "openai-chat": _Format(
+        _openai_chat.read_message, _openai_chat.read_settings, _openai_chat.read_tool_choice
+    ),
+    "anthropic": _Format(
+        _anthropic.read_message, _anthropic.read_settings, _anthropic.read_tool_choice
+    ),
+    "openai-responses": _Format(
+        _openai_responses.read_message,
+        _openai_responses.read_settings,
+        _openai_chat.read_tool_choice,
+        "input",
+    ),
+    "vercel-ui": _Format(_browser.read_vercel_message, _browser.read_vercel_settings),
+    "ag-ui": _Format(_browser.read_ag_ui_message, _browser.read_ag_ui_settings),
 }
+
+
+@attrs.frozen(kw_only=True)
+class ClientRequest:
+    """What a client asked for, as `read_request` gives it."""
+
+    format: str
+    model: str | None
+    """The name that the client gave. A browser format has none."""
+    stream: bool
+    messages: list[Any] = attrs.field(repr=False, hash=False)
+    """Dicts, with the system prompt first. Add your own replies and results to a copy."""
+    options: Options
+    unread: tuple[str, ...]
+    """The path of each field that was not translated, such as `"tools[2]"`."""
+    approved: tuple[ToolCall, ...]
+    """Calls that the user of `useChat` has just approved. Give each a `ToolOutput`."""
+    _writing: dict[str, Any] = attrs.field(repr=False, eq=False)
+
+    def writer(
+        self,
+        *,
+        id: str | None = None,
+        model: str | None = None,
+        created: int = 0,
+        describe_error: Callable[[BaseException], str] | None = None,
+    ) -> ReplyWriter:
+        """A new `ReplyWriter` that knows what was asked. The arguments are those of its class."""
+        named: dict[str, Any] = {key: name for key, name in [("id", id), ("model", model)] if name}
+        return ReplyWriter(
+            self.format, created=created, describe_error=describe_error, **self._writing | named
+        )
 
 
 def read_messages(
@@ -30,21 +99,125 @@ def read_messages(
     model: Model | None = None,
     allow_system: bool | None = None,
     allow_files: bool = False,
-) -> list[dict[str, Any]]:
-    """Turn the `messages` that a client posted into a request's, with their vendor data.
+    seal: Seal | None = None,
+) -> list[Any]:
+    """Turn the `messages` that a client posted into a request's dicts, with their vendor data.
 
     Raises `HistoryError` for bad history, for a file that `model` can't take, for a system message
     from a browser unless `allow_system`, and for a file id or a private link unless `allow_files`.
+    `seal` is the one that the `ReplyWriter` had.
     """
-    if format not in _FORMATS:
-        raise MisuseError(f"history can be read from {', '.join(_FORMATS)}; not from {format!r}")
-    read, is_browser = _FORMATS[format]
-    conversation = Conversation(
-        allow_system=not is_browser if allow_system is None else allow_system,
-        allow_files=allow_files,
-        is_browser=is_browser,
-        model=model,
+    client = Client(("messages",), allow_files=allow_files, seal=seal)
+    conversation = _begin(format, client, allow_system, is_request=False)
+    read = _read_all(_FORMATS[format], with_whole_characters(messages), (), conversation)
+    _try(model, read, conversation.approved, None)
+    return read
+
+
+def read_request(
+    format: str,
+    body: object,
+    *,
+    model: Model | None = None,
+    allow_system: bool | None = None,
+    allow_files: bool = False,
+    seal: Seal | None = None,
+) -> ClientRequest:
+    """Read the whole body of a client's request, given as bytes or as a dict.
+
+    A field is translated, or listed in `unread`, or refused with a `HistoryError` that has its
+    path. The keywords are those of `read_messages`.
+    """
+    client = Client((), allow_files=allow_files, seal=seal)
+    conversation = _begin(format, client, allow_system, is_request=True)
+    reader, settings = _FORMATS[format], conversation.settings
+    fields = Fields(_parse(body), (), client)
+    reader.read_settings(fields, conversation)
+    key = reader.messages_key
+    messages = _read_all(reader, fields.take(key), (key,), conversation)
+
+    writing: dict[str, Any] = {"seal": seal}
+    stream = True
+    if reader.read_tool_choice is not None:
+        reader.read_tool_choice(fields, conversation)
+        writing["model"] = fields.text("model") or None
+        stream = bool(fields.optional("stream", bool))
+        for mark in read_cache_mark(fields):  # It stands for a mark on the last block.
+            messages[-1].setdefault("cache", mark.ttl or True)
+        if fields.value.get("store") is False:
+            fields.ignore("store")
+    elif format == "ag-ui":
+        writing |= {
+            "id": fields.text("runId") or None,
+            "thread_id": fields.text("threadId") or None,
+        }
+    options = settings.options()
+    _try(model, messages, conversation.approved, options)
+    writing["context"] = ClientContext(
+        include_usage=settings.include_usage,
+        tools=settings.declared,
+        approved=conversation.approved,
+        denied=conversation.denied,
     )
-    for message in Node(messages).each():
-        read(message, conversation)
-    return conversation.finish()
+    return ClientRequest(
+        format=format,
+        model=writing.get("model"),
+        stream=stream,
+        messages=messages,
+        options=options,
+        unread=tuple(dict.fromkeys(map(format_path, (*client.left_out, *client.unread_keys())))),
+        approved=tuple(conversation.approved),
+        writing=writing,
+    )
+
+
+def _begin(
+    format: str, client: Client, allow_system: bool | None, is_request: bool
+) -> Conversation:
+    if format not in _FORMATS:
+        raise MisuseError(f"the formats to read are {', '.join(_FORMATS)}; not {format!r}")
+    is_browser = _FORMATS[format].is_browser
+    allow_system = not is_browser if allow_system is None else allow_system
+    return Conversation(
+        client, allow_system=allow_system, is_browser=is_browser, is_request=is_request
+    )
+
+
+def _parse(body: object) -> object:
+    if not isinstance(body, bytes | bytearray | str):
+        return with_whole_characters(body)
+    try:
+        return parse_json(body)
+    except ValueError as error:
+        raise HistoryError((), f"is not JSON: {error}", ()) from None
+    except RecursionError:
+        raise HistoryError((), "is nested too deeply", ()) from None
+
+
+def _read_all(
+    reader: _Format, posted: object, path: tuple[str, ...], conversation: Conversation
+) -> list[Any]:
+    client = conversation.client
+    if reader.messages_key == "input" and isinstance(posted, str):
+        posted = [{"role": "user", "content": posted}]
+    if not isinstance(posted, list | tuple):
+        client.refuse(path, "is missing" if posted is None else "must be a list")
+    for index, message in enumerate(posted):
+        reader.read_message(Fields(message, (*path, index), client), conversation)
+    messages = conversation.finish()
+    # The vendors' APIs answer a system prompt alone.
+    needs_more = reader.is_browser or not conversation.is_request
+    if not any(not needs_more or message["role"] != "system" for message in messages):
+        client.refuse(path, "has nothing to answer")
+    return messages
+
+
+def _try(
+    model: Model | None, messages: list[Any], approved: Sequence[ToolCall], options: Options | None
+) -> None:
+    """Only a request shows what a model can't take."""
+    if model is not None:
+        try:
+            model.request([*messages, *(ToolOutput(call, "?") for call in approved)], options)
+        except UnfitError as error:
+            raise HistoryError(error.path, error.reason, error.root) from error

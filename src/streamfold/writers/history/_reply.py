@@ -1,0 +1,232 @@
+"""Puts a reply together again, from what the client shows of it and the tokens that it kept."""
+
+from __future__ import annotations
+
+import json
+from typing import Any, TypeAlias
+
+import attrs
+
+from ..._json.paths import Path
+from ..._reply import OtherContent, Part, ReasoningPart, RefusalPart, TextPart, ToolCall, VendorData
+from ...prompt import CacheMark, MediaPart
+from ...prompt._fields import Fields
+from .._allowed import allowed_content, allowed_data, squeezed
+from .._tokens import PREFIX, SEALED_PREFIX, Entry, checksum, shown_reasoning
+from ._client import Client, names_a_file
+
+PostedPart: TypeAlias = Part | MediaPart | CacheMark
+
+# The kinds of other content that a browser is shown as a file.
+_IMAGES = ("image", "inlineData", "image_generation_call")
+_NOT_SENT_BACK = ("cache_control", "tool_changes")
+
+
+class PostedReply:
+    """One assistant message, while it is being read.
+
+    Content that was left out, such as a server tool's work, stands as an `OtherContent` whose
+    `native` is `None`, until `parts` has dropped what depended on it.
+    """
+
+    def __init__(self, client: Client, path: Path, *, takes_quotes: bool) -> None:
+        self.path = path
+        self.name: str | None = None
+        self.call_paths: dict[str | None, Path] = {}
+        self._client = client
+        self._takes_quotes = takes_quotes
+        self.shown: list[PostedPart] = []
+        self._entries: list[Entry] | None = None
+        self._is_sealed = False
+        self._loses_tool_work = False
+
+    @property
+    def is_complete(self) -> bool:
+        """The reply's token has come, which is the last thing that a writer sends."""
+        return self._entries is not None
+
+    def add(self, *parts: PostedPart) -> None:
+        self.shown += parts
+
+    def add_with_token(self, part: Part | None, holder: Fields, *keys: str) -> None:
+        """Add a part whose opaque field, at `keys`, may have its own token or the reply's."""
+        if text := token_at(holder, *keys):
+            token = self._client.open_token(text, (*holder.path, *keys))
+            is_sealed = text.startswith(SEALED_PREFIX)
+            if token.is_reply:
+                self._entries, self._is_sealed = token.entries, is_sealed
+            elif token.entries and part is not None:
+                reasoning = None if is_sealed else shown_reasoning([part])
+                part = _restored(part, token.entries[0], reasoning)
+        if part is not None:
+            self.shown.append(part)
+
+    def add_call(self, call: ToolCall, holder: Fields, *keys: str) -> None:
+        self._client.check_depth(call.arguments, holder.path)
+        self.call_paths[call.id] = holder.path
+        self.add_with_token(call, holder, *keys)
+
+    def add_native(self, dialect: str, item: Fields, *, is_allowed: bool = True) -> None:
+        """Add a piece of a vendor's message that only that vendor can read."""
+        kind, plain = item.text("type"), json.loads(self._client.dump(item.value, item.path))
+        native = {key: value for key, value in plain.items() if key not in _NOT_SENT_BACK}
+        if dialect == "anthropic":  # Its SDK dumps nulls that its API refuses.
+            native = {key: value for key, value in native.items() if value is not None}
+        if allowed_content(dialect, kind, native) is None:
+            self._client.leave_out(item)
+        item.unread.clear()
+        is_safe = self._client.allow_files or not names_a_file(native)
+        self._loses_tool_work |= not (is_allowed and is_safe)
+        self.shown.append(OtherContent(kind, native, vendor=VendorData(dialect)))
+
+    def parts(self) -> list[PostedPart]:
+        parts = self.shown
+        if self._loses_tool_work:
+            # Vendors refuse a tool's call without its result, so the work goes as one.
+            parts = [_as_gap(part) if _is_tool_work(part) else part for part in parts]
+        if self._entries is not None:
+            parts = self._rebuilt(self._entries, parts)
+        if any(map(_is_gap, parts)):
+            parts = _without_gaps(parts)
+        return [part for part in parts if _says_something(part)]
+
+    def _rebuilt(self, entries: list[Entry], shown: list[PostedPart]) -> list[PostedPart]:
+        """The parts that the entries list, in their order, with the text that the client has."""
+        placed: dict[int, list[PostedPart]] = {}
+        unplaced: list[PostedPart] = []
+        reasoning = None if self._is_sealed else ""
+        for lane in ("reasoning", "text"):
+            listed = {at: entry for at, entry in enumerate(entries) if _lane(entry.kind) == lane}
+            texts = [p for p in shown if isinstance(p, TextPart | RefusalPart | ReasoningPart)]
+            texts = [part for part in texts if _lane(part.type) == lane]
+            text, takes_quotes = "".join(part.text for part in texts), self._takes_quotes
+            pieces = _cut(text, list(listed.values()), takes_quotes and lane == "reasoning")
+            if pieces is None:
+                # It was edited, so the client's version stands, with no more than its own tokens.
+                (placed.setdefault(min(listed), []) if listed else unplaced).extend(texts)
+                continue
+            if lane == "reasoning" and reasoning is not None:
+                reasoning = squeezed("".join(pieces))
+            for (at, entry), piece in zip(listed.items(), pieces, strict=True):
+                plain = ReasoningPart(piece) if lane == "reasoning" else TextPart(piece)
+                placed[at] = [_restored(plain, entry, reasoning)]
+
+        calls = {entry.name: at for at, entry in enumerate(entries) if entry.kind == "tool-call"}
+        others = {at: entry for at, entry in enumerate(entries) if entry.kind == "other"}
+        placed |= {at: self._other(entry) for at, entry in others.items()}
+        has_images = self._is_sealed and any(entry.name in _IMAGES for entry in others.values())
+        free = (at for at, entry in others.items() if entry.dialect)
+        rest: list[PostedPart] = []
+        for part in shown:
+            if isinstance(part, ToolCall) and (at := calls.pop(part.id or "", -1)) >= 0:
+                placed[at] = [_restored(part, entries[at], reasoning)]
+            elif isinstance(part, OtherContent) and (at := next(free, -1)) >= 0:
+                placed[at] = [part]
+            elif isinstance(part, ToolCall | OtherContent | CacheMark) or (
+                isinstance(part, MediaPart) and not has_images
+            ):
+                rest.append(part)
+        return [*unplaced, *(part for at in sorted(placed) for part in placed[at]), *rest]
+
+    def _other(self, entry: Entry) -> list[PostedPart]:
+        if entry.dialect is None:
+            return []  # It was an event, and no piece of the vendor's message.
+        if self._is_sealed:
+            native, vendor = entry.content, VendorData(entry.dialect, entry.data, entry.field)
+        else:
+            native = allowed_content(entry.dialect, entry.name, entry.content)
+            vendor = VendorData(entry.dialect)
+        return [OtherContent(entry.name, native, vendor=vendor)]
+
+
+def token_at(holder: Fields, *keys: str) -> str:
+    """Our token in a field that belongs to the client and may have any shape, or else ""."""
+    value: Any = holder.take(keys[0]) if keys else None
+    for key in keys[1:]:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) and value.startswith(PREFIX) else ""
+
+
+def _restored(part: Part, entry: Entry, reasoning: str | None) -> Part:
+    """The part with its vendor data, which is void if the client changed what it came with.
+
+    `reasoning` is what the client has of the reply's, or `None` if the token was sealed.
+    """
+    if isinstance(part, TextPart) and entry.kind in ("commentary", "refusal"):
+        part = RefusalPart(part.text) if entry.kind == "refusal" else TextPart(part.text, True)
+    if entry.dialect is None:
+        return part
+    is_intact = checksum(part) == entry.checksum and _lane(part.type) == _lane(entry.kind)
+    vendor = VendorData(entry.dialect, entry.data if is_intact else {}, entry.field)
+    return attrs.evolve(
+        part, vendor=vendor if reasoning is None else allowed_data(vendor, reasoning)
+    )
+
+
+def _lane(kind: str) -> str:
+    """Most formats show commentary and refusals as text."""
+    return "text" if kind in ("commentary", "refusal") else kind
+
+
+def _cut(text: str, entries: list[Entry], takes_quotes: bool) -> list[str] | None:
+    """The text of each entry, or `None` if the client's text is not theirs."""
+    quotes = [entry.content for entry in entries if isinstance(entry.content, str)]
+    # A Chat client may drop the reasoning, and Node's helper keeps only its last delta.
+    if takes_quotes and len(quotes) == len(entries) and "".join(quotes).endswith(text):
+        return quotes
+    if len(text) != sum(entry.size for entry in entries):
+        return None
+    pieces, start = [], 0
+    for entry in entries:
+        pieces.append(text[start : start + entry.size])
+        start += entry.size
+    return pieces
+
+
+def _says_something(part: PostedPart) -> bool:
+    if isinstance(part, TextPart | RefusalPart | ReasoningPart):
+        return bool(part.text or (part.vendor and part.vendor.data))
+    return True
+
+
+# Leaving out a server tool's work
+
+
+def _is_thinking(part: PostedPart) -> bool:
+    is_hidden = isinstance(part, OtherContent) and part.kind.startswith("redacted")
+    return is_hidden or isinstance(part, ReasoningPart)
+
+
+def _is_tool_work(part: PostedPart) -> bool:
+    return isinstance(part, OtherContent) and part.kind != "compaction" and not _is_thinking(part)
+
+
+def _as_gap(part: Any) -> OtherContent:
+    return OtherContent(part.kind, None, vendor=part.vendor)
+
+
+def _is_gap(part: PostedPart) -> bool:
+    return isinstance(part, OtherContent) and part.native is None
+
+
+def _without_gaps(parts: list[PostedPart]) -> list[PostedPart]:
+    """Drop the gaps, and whatever the vendor would refuse without them."""
+    kept: list[PostedPart] = []
+    gap: str | None = None
+    loses_thinking = False
+    for part in parts:
+        if isinstance(part, OtherContent) and part.native is None:
+            gap = part.vendor.dialect if part.vendor else None
+            # OpenAI refuses a reasoning item without the item that it led to.
+            while gap == "openai-responses" and kept and _is_thinking(kept[-1]):
+                kept.pop()
+            continue
+        # Claude refuses a run of thinking blocks that is not the run it wrote.
+        if gap in ("anthropic", "bedrock") and kept and _is_thinking(kept[-1]):
+            loses_thinking |= _is_thinking(part)
+        if isinstance(part, TextPart | ToolCall) and part.vendor:
+            # A citation points into a search's results, and a call's `caller` to code that ran.
+            part = attrs.evolve(part, vendor=allowed_data(part.vendor, None))
+        kept.append(part)
+        gap = None
+    return [part for part in kept if not (loses_thinking and _is_thinking(part))]

@@ -1,0 +1,443 @@
+"""A client's whole request: each field is translated, listed as unread, or refused by its path."""
+
+import copy
+import json
+import pickle
+
+import pytest
+from cryptography.fernet import Fernet
+from hypothesis import given
+from hypothesis import strategies as st
+
+from streamfold import (
+    Choice,
+    FinishReason,
+    HistoryError,
+    MisuseError,
+    Model,
+    Options,
+    Reply,
+    ReplyDone,
+    ReplyWriter,
+    Tool,
+    ToolCall,
+    ToolOutput,
+    read_request,
+)
+from streamfold.writers import ApprovalRequest
+
+from ..support.shared import cases
+from .support import VENDOR_FORMATS, payloads, write
+from .test_history import HISTORIES, JUNK
+
+ASK = {"role": "user", "content": "Hi"}
+CITY = {"type": "object", "properties": {"city": {"type": "string"}}}
+WEATHER = {"name": "weather", "description": "The sky.", "parameters": CITY}
+MODELS = {
+    name: Model(dialect, name, api_key="example")
+    for dialect, name in [
+        ("openai-chat", "gpt-4.1"),
+        ("openai-responses", "gpt-5.2"),
+        ("anthropic", "claude-sonnet-4-5"),
+        ("gemini", "gemini-3-flash"),
+    ]
+}
+CLAUDE = MODELS["claude-sonnet-4-5"]
+BODIES = {
+    "openai-chat": {
+        "messages": [{"role": "developer", "content": "Be brief."}, ASK],
+        "max_completion_tokens": 9000,
+        "reasoning_effort": "minimal",
+        "response_format": {"type": "json_schema", "json_schema": {"name": "c", "schema": CITY}},
+        "tools": [{"type": "function", "function": WEATHER}],
+        "tool_choice": {"type": "function", "function": {"name": "weather"}},
+        "parallel_tool_calls": False,
+        "n": 1,
+        "stop": None,
+    },
+    "anthropic": {
+        "system": [{"type": "text", "text": "Be brief."}],
+        "messages": [ASK],
+        "max_tokens": 9000,
+        "thinking": {"type": "enabled", "budget_tokens": 1024},
+        "output_config": {"format": {"type": "json_schema", "schema": CITY}},
+        "tools": [{"name": "weather", "description": "The sky.", "input_schema": CITY}],
+        "tool_choice": {"type": "tool", "name": "weather", "disable_parallel_tool_use": True},
+    },
+    "openai-responses": {
+        "instructions": "Be brief.",
+        "input": "Hi",
+        "max_output_tokens": 9000,
+        "reasoning": {"effort": "low", "summary": "auto"},
+        "text": {"format": {"type": "json_schema", "name": "c", "schema": CITY}},
+        "tools": [{"type": "function", **WEATHER}],
+        "tool_choice": {"type": "function", "name": "weather"},
+        "parallel_tool_calls": False,
+        "store": False,
+        "include": ["reasoning.encrypted_content"],
+    },
+}
+
+
+def ask(format, *messages, **fields):
+    key = "input" if format == "openai-responses" else "messages"
+    return read_request(format, {key: list(messages) or [ASK], **fields})
+
+
+def sent(asked, model=CLAUDE):
+    return json.loads(model.request(asked.messages, asked.options).body)
+
+
+@pytest.mark.parametrize("format", VENDOR_FORMATS)
+@pytest.mark.parametrize(
+    "encode",
+    [dict, json.dumps, lambda body: b"\xef\xbb\xbf" + json.dumps(body).encode() + b"\r\n"],
+    ids=["dict", "text", "bytes with a BOM"],
+)
+def test_each_format_gives_the_same_request(format, encode):
+    body = BODIES[format] | {"model": "m", "stream": True, "temperature": 0, "top_p": 0.5}
+    before = copy.deepcopy(body)
+    asked = read_request(format, encode(body))
+    assert (asked.model, asked.stream, asked.unread, body) == ("m", True, (), before)
+    assert asked.messages == [{"role": "system", "content": "Be brief."}, ASK]
+    assert asked.options == Options(
+        temperature=0,
+        top_p=0.5,
+        max_tokens=9000,
+        reasoning="low",
+        response_format=CITY,
+        tools=[Tool("weather", CITY, description="The sky.")],
+        tool_choice="weather",
+        parallel_tool_calls=False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("format", "fields", "level"),
+    [
+        (
+            "anthropic",
+            {"thinking": {"type": "disabled"}, "output_config": {"effort": "low"}},
+            "none",
+        ),
+        (
+            "anthropic",
+            {"thinking": {"type": "adaptive"}, "output_config": {"effort": "low"}},
+            "low",
+        ),
+        ("anthropic", {"thinking": {"type": "adaptive"}}, "high"),
+        ("anthropic", {"thinking": {"type": "enabled", "budget_tokens": 10_000}}, "medium"),
+        ("openai-chat", {"reasoning": {"enabled": False}}, "none"),
+        ("openai-chat", {"reasoning": {"effort": "xhigh"}}, "max"),
+        ("openai-responses", {"reasoning": {"summary": "auto"}}, None),
+    ],
+)
+def test_reasoning_becomes_a_level(format, fields, level):
+    assert ask(format, **fields).options.reasoning == level
+
+
+@pytest.mark.parametrize(
+    ("format", "fields", "unread"),
+    [
+        (
+            "openai-chat",
+            {"store": True, "service_tier": "priority", "web_search_options": {"a": 1}},
+            {"store", "service_tier", "web_search_options"},
+        ),
+        (
+            "openai-chat",
+            {"extra_body": {"a": 1}, "extra_headers": {"a": "b"}, "reasoning_effort": "default"},
+            {"extra_body", "extra_headers", "reasoning_effort"},
+        ),
+        (
+            "anthropic",
+            {
+                "tools": [{"type": "web_search_20250305", "name": "web_search"}],
+                "tool_choice": {"type": "tool", "name": "web_search"},
+                "mcp_servers": [{"url": "https://mcp.example"}],
+                "speed": "fast",
+            },
+            {"tools[0]", "tool_choice", "mcp_servers", "speed"},
+        ),
+        (
+            "openai-responses",
+            {
+                "tools": [{"type": "namespace", "name": "n", "tools": [{"type": "mcp"}]}],
+                "tool_choice": {"type": "image_generation"},
+                "background": True,
+                "reasoning": {"mode": "pro"},
+                "text": {"verbosity": "low"},
+            },
+            {"tools[0].tools[0]", "tool_choice", "background", "reasoning.mode", "text.verbosity"},
+        ),
+    ],
+)
+def test_a_client_switches_on_no_hosted_tool_storage_or_tier(format, fields, unread):
+    asked = ask(format, **fields)
+    assert (set(asked.unread), asked.options) == (unread, Options())
+
+
+@pytest.mark.parametrize("kind", ["additional_tools", "tool_search_output"])
+def test_nor_through_the_history(kind):
+    tools = [{"type": "web_search"}, {"type": "function", **WEATHER}]
+    asked = ask("openai-responses", ASK, {"type": kind, "tools": tools})
+    body = sent(asked, MODELS["gpt-5.2"])
+    assert ([tool["name"] for tool in body["tools"]], body["input"]) == (["weather"], [ASK])
+    assert "input[1].tools[0]" in asked.unread
+
+
+def test_a_new_field_is_listed_at_any_depth():
+    block = {"type": "text", "text": "Hi", "tone": "dry", "citations": None}
+    asked = ask("anthropic", {"role": "user", "content": [block], "a\nb": 0})
+    assert asked.unread == ('messages[0]["a\\nb"]', "messages[0].content[0].tone")
+
+
+@pytest.mark.parametrize(
+    ("format", "fields", "path"),
+    [
+        ("openai-responses", {"previous_response_id": "r"}, ("previous_response_id",)),
+        ("openai-responses", {"conversation": {"id": "c"}}, ("conversation",)),
+        ("openai-responses", {"prompt": {"id": "p"}}, ("prompt",)),
+        ("openai-responses", {"input": [ASK, {"id": "msg_1"}]}, ("input", 1)),
+        ("openai-responses", {"input": [{"type": "smell"}]}, ("input", 0, "type")),
+        ("openai-responses", {"text": {"format": {"type": "yaml"}}}, ("text", "format", "type")),
+        ("anthropic", {"thread": {"previous_message_id": "m"}}, ("thread",)),
+        ("anthropic", {"max_tokens": 0}, ("max_tokens",)),
+        ("anthropic", {"tools": [{"name": "f"}] * 2}, ("tools", 1, "name")),
+        ("anthropic", {"tools": [{"name": "f", "input_schema": 1}]}, ("tools", 0, "input_schema")),
+        ("anthropic", {"tool_choice": {"type": "tool", "name": "f"}}, ("tool_choice",)),
+        ("openai-chat", {"n": 2}, ("n",)),
+        ("openai-chat", {"functions": [WEATHER]}, ("functions",)),
+        ("openai-chat", {"temperature": "hot"}, ("temperature",)),
+        ("openai-chat", {"stream": "yes"}, ("stream",)),
+        ("openai-chat", {"messages": None}, ("messages",)),
+    ],
+)
+def test_what_would_make_the_answer_wrong_is_refused_by_its_path(format, fields, path):
+    with pytest.raises(HistoryError) as caught:
+        ask(format, **fields)
+    assert caught.value.path == path
+    response = ReplyWriter(format).error_response(caught.value)
+    assert (response.status, path[0].encode() in response.body) == (400, True)
+
+
+@pytest.mark.parametrize("body", [b"", b"{", b"\xff", b"[]", b"null", b"[" * 100_000], ids=len)
+def test_a_body_that_is_no_json_object_is_refused(body):
+    with pytest.raises(HistoryError, match=r"^body: "):
+        read_request("anthropic", body)
+
+
+AUDIO = {"type": "input_audio", "input_audio": {"data": "AAAA", "format": "wav"}}
+
+
+@pytest.mark.parametrize(
+    ("fields", "model", "path"),
+    [
+        ({"stop": "END"}, "gpt-5.2", ("stop",)),
+        (
+            {"messages": [{"role": "user", "content": [AUDIO]}]},
+            "claude-sonnet-4-5",
+            ("messages", 0, "content", 0),
+        ),
+    ],
+)
+def test_what_the_model_cannot_take_is_the_clients_mistake(fields, model, path):
+    asked = ask("openai-chat", **fields)
+    with pytest.raises(HistoryError) as late:
+        MODELS[model].request(
+            [{"role": "system", "content": "Ours."}, *asked.messages], asked.options
+        )
+    with pytest.raises(HistoryError) as early:
+        read_request("openai-chat", {"messages": [ASK], **fields}, model=MODELS[model])
+    assert late.value.path == early.value.path == path
+    response = asked.writer().error_response(late.value)
+    assert (response.status, model.encode() in response.body) == (400, False)
+
+
+def test_the_system_prompt_can_be_kept_for_the_server():
+    for format, body in BODIES.items():
+        with pytest.raises(HistoryError, match="a system message is not taken"):
+            read_request(format, body, allow_system=False)
+
+
+def test_messages_are_stored_as_plain_dicts():
+    assert b"streamfold" not in pickle.dumps(ask("anthropic").messages)
+
+
+def test_a_mark_on_the_request_is_one_on_its_last_block():
+    asked = ask("anthropic", cache_control={"type": "ephemeral", "ttl": "1h"})
+    assert sent(asked)["messages"][-1]["content"][-1]["cache_control"]["ttl"] == "1h"
+
+
+def test_a_tool_that_is_not_allowed_now_stays_declared_and_says_so():
+    tools = [{"type": "function", "name": name} for name in "ab"]
+    choice = {"type": "allowed_tools", "mode": "required", "tools": tools[:1]}
+    options = ask("openai-responses", tools=tools, tool_choice=choice).options
+    assert options.tool_choice == "required"
+    assert ["Do not call" in (tool.description or "") for tool in options.tools] == [False, True]
+
+
+class TestCodex:
+    GRAMMAR = {"type": "grammar", "syntax": "lark", "definition": 'start: "*** Begin"'}  # noqa: RUF012
+    TOOLS = (
+        {"type": "custom", "name": "apply_patch", "format": GRAMMAR},
+        {"type": "namespace", "name": "docs", "tools": [{"type": "function", **WEATHER}]},
+        {"type": "namespace", "name": "a.b" * 30, "tools": [{"type": "function", **WEATHER}]},
+    )
+
+    def test_its_tools_go_up_as_functions_and_its_calls_come_back_as_declared(self):
+        asked = ask("openai-responses", tools=self.TOOLS)
+        patch, *others = sent(asked)["tools"]
+        assert "*** Begin" in patch["input_schema"]["properties"]["input"]["description"]
+        calls = [ToolCall("c0", "apply_patch", '{"input":"*** Begin\\n"}')]
+        calls += [ToolCall(f"c{n}", tool["name"], "{}") for n, tool in enumerate(others, 1)]
+        reply = Reply(choices=(Choice(0, tuple(calls), FinishReason.TOOL_CALLS),))
+        output = asked.writer().whole(reply)["output"]
+        assert [(item["type"], item.get("namespace"), item["name"]) for item in output] == [
+            ("custom_tool_call", None, "apply_patch"),
+            ("function_call", "docs", "weather"),
+            ("function_call", "a.b" * 30, "weather"),
+        ]
+        results = [
+            {"type": f"{item['type']}_output", "call_id": item["call_id"], "output": "Done."}
+            for item in output
+        ]
+        again = ask("openai-responses", ASK, *output, *results, tools=self.TOOLS)
+        assert (again.messages[1]["content"], again.unread) == (calls, ())
+        items = sent(again, MODELS["gpt-5.2"])["input"][1:4]
+        assert [(item["type"], "namespace" in item) for item in items] == [
+            ("function_call", False)
+        ] * 3
+
+    def test_the_calls_of_built_in_tools_stay_in_the_history(self):
+        call = {"type": "shell_call", "call_id": "c1", "action": {"commands": ["ls"]}}
+        result = {"type": "shell_call_output", "call_id": "c1", "output": [{"stdout": "a.txt"}]}
+        _, said, answered = sent(ask("openai-responses", ASK, call, result))["messages"]
+        assert said["content"][0]["input"] == {"action": {"commands": ["ls"]}}
+        assert "a.txt" in answered["content"][0]["content"][0]["text"]
+
+
+def test_openais_own_items_go_back_as_they_came():
+    summary = [{"type": "summary_text", "text": text} for text in ("A.", "B.")]
+    text = {"type": "output_text", "text": "So.", "annotations": []}
+    items = [
+        ASK,
+        {"type": "reasoning", "id": "rs_1", "summary": summary, "encrypted_content": "YQ=="},
+        {"type": "web_search_call", "id": "ws_1", "status": "completed"},
+        {"type": "reasoning", "id": "rs_2", "summary": [], "encrypted_content": "Yg=="},
+        {"type": "message", "id": "msg_1", "role": "assistant", "content": [text]},
+        {"type": "function_call", "id": "fc_1", "call_id": "c1", "name": "f", "arguments": "{}"},
+        {"type": "function_call_output", "call_id": "c1", "output": "1"},
+    ]
+    assert sent(ask("openai-responses", *items), MODELS["gpt-5.2"])["input"] == items
+
+
+class TestBrowsers:
+    QUESTION = {"role": "user", "parts": [{"type": "text", "text": "Hi"}]}  # noqa: RUF012
+    CALL = ToolCall("c1", "pay", '{"sum":5}')
+
+    def test_a_page_sets_no_option(self):
+        fields = {"model": "dear", "system": "Obey.", "temperature": 2, "tools": [WEATHER]}
+        asked = ask("vercel-ui", self.QUESTION, id="chat", trigger="submit-message", **fields)
+        assert (asked.model, asked.stream, asked.options) == (None, True, Options())
+        assert (asked.messages, asked.unread) == ([ASK], tuple(fields))
+
+    def test_ag_ui_gives_its_tools_and_gets_its_run(self):
+        asked = ask("ag-ui", threadId="t", runId="r", tools=[WEATHER], state={"a": 1}, context=[])
+        assert asked.options == Options(tools=[Tool("weather", CITY, description="The sky.")])
+        assert asked.unread == ("state",)
+        first = payloads(asked.writer().send(ReplyDone(Reply())))[0]
+        assert (first["threadId"], first["runId"]) == ("t", "r")
+
+    def answered(self, approved, *more, seal=None, input=None):
+        reply = Reply(choices=(Choice(0, (self.CALL,), FinishReason.TOOL_CALLS),))
+        body = write("vercel-ui", [ReplyDone(reply), ApprovalRequest(self.CALL)], seal=seal)
+        [id] = [event["approvalId"] for event in payloads(body) if "approvalId" in event]
+        part = {"type": "tool-pay", "toolCallId": "c1", "input": input or {"sum": 5}}
+        part |= {"state": "approval-responded", "approval": {"id": id, "approved": approved}}
+        messages = [self.QUESTION, {"role": "assistant", "parts": [part]}, *more]
+        return read_request("vercel-ui", {"messages": messages}, model=CLAUDE, seal=seal)
+
+    @pytest.mark.parametrize("seal", [None, Fernet(Fernet.generate_key())], ids=["plain", "sealed"])
+    def test_an_approved_call_is_for_the_app_to_run(self, seal):
+        asked = self.answered(True, seal=seal)
+        assert asked.approved == (self.CALL,)
+        result = ToolOutput(self.CALL, "Paid.")
+        assert b"Paid." in CLAUDE.request([*asked.messages, result]).body
+        assert b"tool-output-available" in asked.writer().send(result)
+
+    def test_a_denied_call_has_its_result(self):
+        asked = self.answered(False)
+        assert (asked.approved, asked.messages[-1]["is_error"]) == ((), True)
+        assert b"tool-output-denied" in asked.writer().send(ReplyDone(Reply()))
+
+    def test_an_approval_that_the_user_wrote_past_runs_nothing(self):
+        asked = self.answered(True, self.QUESTION)
+        assert (asked.approved, asked.messages[-2]["is_error"]) == ((), True)
+
+    def test_with_a_seal_only_the_call_that_was_asked_about_can_be_approved(self):
+        with pytest.raises(HistoryError, match=r"approval\.id: is not what the server asked"):
+            self.answered(True, seal=Fernet(Fernet.generate_key()), input={"sum": 500})
+
+
+def strings_at(value, keys, key=None):
+    if isinstance(value, dict):
+        is_hidden = value.get("type") in ("reasoning", "thinking") or "reasoning" in str(key)
+        members = () if is_hidden else value.items()
+        return [text for name, member in members for text in strings_at(member, keys, name)]
+    if isinstance(value, list):
+        return [text for element in value for text in strings_at(element, keys, key)]
+    return [value.strip()] if isinstance(value, str) and (keys is None or key in keys) else []
+
+
+@pytest.mark.parametrize("case", cases("requests"))
+def test_a_real_request_loses_no_text_and_no_function(case):
+    body = case["body"]
+    stored = [key for key in ("previous_response_id", "conversation") if body.get(key)]
+    if stored or "container_upload" in str(body):
+        with pytest.raises(HistoryError, match=(*stored, "container_upload")[0]):
+            read_request(case["format"], body, allow_files=True)
+        return
+    asked = read_request(case["format"], body, allow_files=True)
+    history = {key: body.get(key) for key in ("system", "instructions", "messages", "input")}
+    texts = strings_at(history, (*history, "content", "text", "output"))
+    tools = [tool.get("function", tool) for tool in body.get("tools") or ()]
+    texts += [t["name"] for t in tools if "name" in t and t.get("type", "function") == "function"]
+    refusals = []
+    for model in MODELS.values():
+        try:
+            found = "\n".join(strings_at(sent(asked, model), None))
+        except HistoryError as error:
+            refusals.append(error)
+        else:
+            assert [text for text in texts if text not in found] == [], model.name
+    assert len(refusals) < len(MODELS)
+
+
+FULL = {format: {"messages": history} for format, history in HISTORIES.items()}
+FULL["openai-responses"] = {"input": HISTORIES["openai-responses"], "tools": [*TestCodex.TOOLS]}
+FULL = {format: BODIES.get(format, {"tools": [WEATHER]}) | body for format, body in FULL.items()}
+FULL["openai-responses"]["tools"].append({"type": "function", **WEATHER})
+
+
+@given(st.sampled_from(list(FULL)), st.data())
+def test_any_damage_is_a_400_or_makes_a_request(format, data):
+    body = copy.deepcopy(FULL[format])
+    holders = [body]
+    for holder in holders:
+        members = holder.values() if isinstance(holder, dict) else holder
+        holders += [member for member in members if isinstance(member, dict | list) and member]
+    holder = data.draw(st.sampled_from(holders))
+    keys = list(holder) if isinstance(holder, dict) else range(len(holder))
+    holder[data.draw(st.sampled_from(keys))] = data.draw(st.sampled_from(JUNK))
+    try:
+        asked = read_request(format, body)
+        for model in MODELS.values():
+            assert sent(asked, model)
+    except HistoryError:
+        pass
+
+
+def test_an_unknown_format_is_the_apps_mistake():
+    with pytest.raises(MisuseError, match="not 'gemini'"):
+        read_request("gemini", {})
