@@ -3,27 +3,34 @@
 The span holds no prompt, no answer and no error's message, which may quote either.
 """
 
+import re
 import sys
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 from urllib.parse import urlsplit
 
-from streamfold import Model, ProviderError, Reply
+import attrs
+
+from streamfold import Model, ProviderError
 from streamfold.call import Call
 
-# The conventions' names for providers: by the end of the host, or else by the dialect.
+# The conventions' names for providers: by the host, or else by the dialect.
 _PROVIDERS_BY_HOST = {
-    "aiplatform.googleapis.com": "gcp.vertex_ai",
-    "rep.googleapis.com": "gcp.vertex_ai",
-    "openai.azure.com": "azure.ai.openai",
-    "services.ai.azure.com": "azure.ai.inference",
-    "api.deepseek.com": "deepseek",
-    "api.groq.com": "groq",
-    "api.mistral.ai": "mistral_ai",
-    "api.perplexity.ai": "perplexity",
-    "api.x.ai": "x_ai",
+    r"(.+-)?aiplatform(\..+\.rep)?\.googleapis\.com": "gcp.vertex_ai",
+    r"generativelanguage\.googleapis\.com": "gcp.gemini",
+    r".+\.(openai|cognitiveservices)\.azure\.(com|us|cn)": "azure.ai.openai",
+    r".+\.api\.cognitive\.microsoft\.com": "azure.ai.openai",
+    r".+\.(services|models|inference)\.ai\.azure\.com": "azure.ai.inference",
+    r"bedrock-.+\.(amazonaws\.com|api\.aws)": "aws.bedrock",
+    r"api\.cohere\.(ai|com)": "cohere",
+    r"api\.deepseek\.com": "deepseek",
+    r"api\.groq\.com": "groq",
+    r"api\.mistral\.ai": "mistral_ai",
+    r"api\.perplexity\.ai": "perplexity",
+    r"(.+\.)?api\.x\.ai": "x_ai",
 }
+_SETTINGS = ("max_tokens", "temperature", "top_p", "seed")
 _PROVIDERS_BY_DIALECT = {
     "bedrock": "aws.bedrock",
     "gemini": "gcp.gemini",
@@ -59,7 +66,7 @@ class Meter:
         if span.is_recording():
             code = (error.code or error.status) if isinstance(error, ProviderError) else None
             outcome = {
-                **_describe_reply(call.reply, call.is_whole),
+                **_describe_reply(call),
                 "gen_ai.response.time_to_first_chunk": call.seconds_to_first_chunk,
                 "error.type": None if error is None else str(code or type(error).__name__),
             }
@@ -75,18 +82,17 @@ def _start_span(trace: Any, call: Call[Any]) -> Any:
     family = model.dialect.name if isinstance(model, Model) else type(model).__name__
     url = urlsplit(call.request.url if call.request else "")
     host = url.hostname or ""
-    by_host = (each for end, each in _PROVIDERS_BY_HOST.items() if host.endswith(end))
+    by_host = (each for hosts, each in _PROVIDERS_BY_HOST.items() if re.fullmatch(hosts, host))
     operation = "generate_content" if family == "gemini" else "chat"
     wants_json = call.wants_object or options.response_schema is not None
+    # A request has those that were sent, after they were fitted to the model.
+    settings = call.request.settings if call.request else attrs.asdict(options, recurse=False)
     attributes = {
         "gen_ai.operation.name": operation,
         "gen_ai.provider.name": next(by_host, _PROVIDERS_BY_DIALECT.get(family, family)),
         "gen_ai.request.model": name,
         "gen_ai.request.stream": True,
-        "gen_ai.request.max_tokens": options.max_tokens,
-        "gen_ai.request.temperature": options.temperature,
-        "gen_ai.request.top_p": options.top_p,
-        "gen_ai.request.seed": options.seed,
+        **{f"gen_ai.request.{setting}": settings.get(setting) for setting in _SETTINGS},
         "gen_ai.output.type": "json" if wants_json else None,
         "server.address": url.hostname,
         "server.port": url.port or {"http": 80, "https": 443}.get(url.scheme),
@@ -98,16 +104,17 @@ def _start_span(trace: Any, call: Call[Any]) -> Any:
     )
 
 
-def _describe_reply(reply: Reply, is_whole: bool) -> dict[str, Any]:
+def _describe_reply(call: Call[Any]) -> dict[str, Any]:
+    reply = call.reply
     # The conventions want "error" for a reason that never came, whatever the cause.
-    missing = "stop" if is_whole else "error"
+    missing = "stop" if call.is_whole else "error"
     reasons = [str(choice.finish_reason or missing) for choice in reply.choices]
     facts: dict[str, Any] = {
         "gen_ai.response.id": reply.id,
         "gen_ai.response.model": reply.model,
         "gen_ai.response.finish_reasons": reasons or [missing],
     }
-    if (usage := reply.usage) is not None:
+    if (usage := call.usage) is not None:
         facts |= {
             "gen_ai.usage.input_tokens": usage.input_tokens,
             "gen_ai.usage.output_tokens": usage.output_tokens,

@@ -1,9 +1,11 @@
 """What a call shows about itself: its response, its timings and its span."""
 
+import json
 import subprocess
 import sys
 
 import anyio
+import attrs
 import httpx2
 import pytest
 from opentelemetry import trace
@@ -14,7 +16,7 @@ from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
 from streamfold import Model, ProviderError, RetryPolicy, StreamfoldError
 from streamfold_io import _meter
-from streamfold_io.sync import stream_reply
+from streamfold_io.sync import stream_object, stream_reply
 from streamfold_io.testing import ScriptedModel
 
 from .harness import eventually, first_text, on_its_loop, read_all
@@ -163,6 +165,12 @@ async def test_leaving_early_ends_the_span_with_no_error(adapter, server, model,
     [
         ("gemini", "https://gateway.test", "gcp.gemini", "generate_content m"),
         ("anthropic", "https://us-east5-aiplatform.googleapis.com", "gcp.vertex_ai", "chat m"),
+        ("anthropic", "https://aiplatform.eu.rep.googleapis.com", "gcp.vertex_ai", "chat m"),
+        ("openai-chat", "https://a.cognitiveservices.azure.com", "azure.ai.openai", "chat m"),
+        ("openai-responses", "https://a.openai.azure.us", "azure.ai.openai", "chat m"),
+        ("anthropic", "https://a.services.ai.azure.com", "azure.ai.inference", "chat m"),
+        ("openai-chat", "https://bedrock-mantle.us-east-1.api.aws", "aws.bedrock", "chat m"),
+        ("openai-chat", "https://notapi.groq.com", "openai", "chat m"),
         ("openai-chat", "https://api.groq.com/openai/v1", "groq", "chat m"),
     ],
 )
@@ -178,6 +186,47 @@ def test_the_provider_comes_from_the_host_or_the_dialect(spans, dialect, url, pr
     inner, span = spans()
     assert (span.name, span.attributes["gen_ai.provider.name"]) == (name, provider)
     assert (inner.parent, span.attributes["server.port"]) == (span.context, 443)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "name", "options", "sent"),
+    [
+        ("openai-responses", "gpt-5", {"temperature": 0.5, "seed": 1}, []),
+        ("openai-chat", "m", {"top_p": 0.5, "extra_body": {"top_p": 0.9}}, ["top_p"]),
+        ("anthropic", "claude-sonnet-4-5", {"seed": 1}, ["max_tokens"]),
+    ],
+)
+def test_a_span_has_the_options_that_were_sent(spans, dialect, name, options, sent):
+    def handler(request):
+        bodies.append(json.loads(request.content))
+        return httpx2.Response(400)
+
+    bodies, client = [], httpx2.Client(transport=httpx2.MockTransport(handler))
+    model = Model(dialect, name, api_key="fake-key")
+    with pytest.raises(ProviderError):
+        stream_reply(model=model, messages="Hi", options=options, client=client).result()
+    [span] = spans()
+    reported = {key: span.attributes.get(f"gen_ai.request.{key}") for key in _meter._SETTINGS}
+    assert reported == {key: bodies[0].get(key) for key in _meter._SETTINGS}
+    assert [key for key in reported if reported[key]] == sent
+
+
+def test_the_first_chunk_need_not_hold_a_token(server, model, spans):
+    opening = send(chat_event({"role": "assistant", "content": ""}))
+    server.play([head(), opening, pause(0.1), *answer("a")[1:]])
+    stream = stream_reply(model=model, messages="Hi")
+    stream.result()
+    first_chunk = spans()[0].attributes["gen_ai.response.time_to_first_chunk"]
+    assert 0 < first_chunk < stream.seconds_to_first_token - 0.02
+
+
+def test_a_span_counts_the_tokens_of_every_answer(server, model, spans):
+    ending = [send(chat_event({}, "stop")), finish(USAGE + ENDING[-14:])]
+    server.play(*[[head(), send(text(answer)), *ending] for answer in ('{"a": true}', '{"a": 1}')])
+    schema = attrs.make_class("One", {"a": attrs.field(type=int)})
+    assert stream_object(model=model, messages="Hi", schema=schema, reasks=1).result().a == 1
+    [span] = spans()
+    assert (span.attributes["gen_ai.usage.output_tokens"], span.status.is_ok) == (10, True)
 
 
 def test_the_providers_names_are_the_conventions_own():

@@ -92,9 +92,8 @@ async def _open_readers(clients, url, names):
     async def sdk_chunks(name):
         create = sdk[name].chat.completions.create
         chunks = await create(model="bench", messages=sdks.MESSAGES, stream=True)
-        return "".join(
-            [each.delta.content or "" async for chunk in chunks for each in chunk.choices]
-        )
+        deltas = [choice.delta.content async for chunk in chunks for choice in chunk.choices]
+        return "".join(filter(None, deltas))
 
     return {
         "default": lambda name: join_text(stream_reply(model=models[name], messages=sdks.MESSAGES)),
