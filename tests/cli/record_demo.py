@@ -10,7 +10,7 @@ from pathlib import Path
 import httpx2
 
 from streamfold import Model, ObjectStream, Options
-from streamfold_io.cli._demo import MESSAGES, RECORDING, Recipe
+from streamfold_io.cli._demo import QUESTION, RECORDING, Recipe
 from streamfold_io.sync import collect_stream_object, drive
 
 
@@ -18,7 +18,7 @@ def record(model_string):
     model = Model.from_string(model_string, os.environ)
     if model.dialect.name != "ollama":
         sys.exit("the demo replays Ollama's format: name the model as ollama:NAME")
-    request = model.request(MESSAGES, Options(temperature=0, max_tokens=400), schema=Recipe)
+    request = model.request(QUESTION, Options(temperature=0, max_tokens=400), schema=Recipe)
     response = httpx2.post(request.url, headers=request.headers, content=request.body, timeout=600)
     body = response.raise_for_status().content
     machine = ObjectStream(Recipe, dialect=model.dialect, rewrite=request.rewrite)

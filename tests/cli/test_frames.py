@@ -19,9 +19,10 @@ from streamfold import (
     ToolCallDelta,
     ToolCallStart,
 )
-from streamfold_io.cli._preview import Preview, lay_out
+from streamfold_io.cli._preview import Preview
 from streamfold_io.cli._session import follow
 from streamfold_io.cli._terminal import TerminalView
+from streamfold_io.cli._text import ExactJSON
 from streamfold_io.sync import drive
 from tests.cli.support import HOSTILE, HOSTILE_SHOWN, unfinished
 from tests.support import wire
@@ -52,41 +53,52 @@ def partials(text, step=1):
     return [partial for partial in fed if partial is not None]
 
 
-def text_of(preview):
-    lines = ["".join(text for text, _ in line) for line in preview.lines_upward()]
-    return "\n".join(reversed(lines))
+def text_of(preview, width=80, height=999):
+    return "\n".join(reversed([line.plain for line in preview.lines_upward(width, height)]))
 
 
 def final(machine, body):
     view = new_view()
-    follow(drive(machine, [body]), lambda: machine.reply, view)
+    follow(drive(machine, [body]), view)
     return view.console.file.getvalue().splitlines()
 
 
 def test_an_object_fills_in():
-    events = partials('{"n": 1, "none": [], "rows": [{"a": {"b": 2}}, {"tags": ["x", "y')
+    events = partials('{"none": [], "rows": [{"a": 2}, "y')
     assert frame(events) == [
-        "{",
-        '  "n": 1,',
-        '  "none": [],',
-        '  "rows": [',
-        '    {"a": {"b": 2}},',
-        '    {"tags": [',
-        '      "x",',
-        '      "y"',
-        "    ]}",
-        "  ]",
-        "}",
+        *["{", '  "none": [],', '  "rows": ['],
+        *["    {", '      "a": 2', "    },", '    "y"'],
+        *["  ]", "}"],
     ]
 
 
-@given(VALUES, st.integers(1, 9))
-def test_each_preview_is_the_layout_of_its_partial(value, step):
+@given(VALUES, st.integers(1, 9), st.integers(1, 12))
+def test_a_window_shows_the_end_of_the_whole_layout(value, step, height):
     preview = Preview()
     for partial in partials(json.dumps([value]), step):
         preview.take(partial)
-        assert text_of(preview) == "".join(text for text, _ in lay_out(partial.value))
-        assert json.loads(text_of(preview)) == partial.value
+        whole = text_of(preview)
+        assert json.loads(whole) == partial.value
+        assert text_of(preview, height=height).split("\n")[-height:] == whole.split("\n")[-height:]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda size: [{"n": 1}] * size,
+        lambda size: {f"{number:06}": [] for number in range(size)},
+        lambda size: ["x" * 10 * size],
+        lambda size: {"k" * 10 * size: 1},
+    ],
+    ids=["elements", "members", "string", "key"],
+)
+def test_only_the_end_of_a_large_object_is_laid_out(build):
+    def laid_out(size):
+        preview = Preview()
+        preview.take(partials(json.dumps(build(size)), step=10**9)[0])
+        return len(text_of(preview, height=24))
+
+    assert laid_out(1000) == laid_out(10_000) < 5000
 
 
 @pytest.mark.parametrize("step", range(1, 30, 4))
@@ -141,9 +153,9 @@ def test_the_preview_does_not_grow_with_the_reply():
         preview = Preview()
         for _ in range(deltas):
             preview.take(TextDelta("x" * 10_000))
-        return len(text_of(preview))
+        return len(text_of(preview, height=9999))
 
-    assert size(100) == size(400)
+    assert size(10) == size(100)
 
 
 def test_a_frame_shows_escapes_and_markup_as_text():
@@ -165,6 +177,14 @@ def test_a_valid_object_follows_its_reasoning():
     *text, summary = final(ObjectStream(list[int], dialect="openai-chat"), body)
     assert text == ["[reasoning]", "Hm.", "[object]", "[", "  1", "]"]
     assert summary.startswith("✓ valid")
+
+
+def test_a_valid_object_is_printed_as_text_with_all_its_digits():
+    answer = f'{{"[red]": {json.dumps(HOSTILE)}, "n": [1.10]}}'
+    machine = ObjectStream(ExactJSON(), dialect="openai-chat")
+    *text, _ = final(machine, wire.chat(answer))
+    assert "".join(text).isprintable()
+    assert (json.loads("".join(text)), text[3]) == (json.loads(answer), "    1.10")
 
 
 def test_a_failure_shows_the_text_as_it_arrived(capsys):

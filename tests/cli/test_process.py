@@ -117,6 +117,7 @@ def test_read_does_not_wait_for_a_keyboard_unasked():
         assert b"name a FILE" in process.stderr.read()
 
 
+@pytest.mark.slow
 def test_the_demo_on_a_terminal():
     with on_terminal("demo", "--pace", "2000") as (process, screen):
         output = without_styles(screen.read_to_end())

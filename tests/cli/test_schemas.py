@@ -1,14 +1,12 @@
 """`--schema`, and how validated values print."""
 
-import datetime
 import json
 import sys
 from decimal import Decimal
 
-import msgspec
 import pytest
 
-from streamfold_io.cli._text import dump, to_plain
+from streamfold_io.cli._text import dump
 from tests.support import wire
 
 SCHEMA = json.dumps({"properties": {"é": {"type": "integer"}}}, indent=2, ensure_ascii=False)
@@ -86,32 +84,27 @@ def test_a_validated_value_prints_faithfully(read):
     assert result.out == f'{{{members},"note":"none"}}\n'
 
 
-def test_a_pydantic_model_prints_faithfully():
-    pydantic = pytest.importorskip("pydantic")
-
-    class Link(pydantic.BaseModel):
-        price: Decimal = pydantic.Field(alias="unitPrice")
-        url: pydantic.HttpUrl
-
-    link = Link(unitPrice=Decimal("1.10"), url="http://localhost/a")
-    assert dump(to_plain([link])) == '[{"unitPrice":1.10,"url":"http://localhost/a"}]'
-
-
-class Span(msgspec.Struct, rename="camel"):
-    unit_price: Decimal
-    length: datetime.timedelta
+LINK = '{"unitPrice":1.10,"url":"http://localhost/a","Password":"p","tags":["t"],"more":1}'
 
 
 @pytest.mark.parametrize(
-    ("value", "text"),
+    ("name", "member"),
     [
-        (Span(Decimal("1.10"), datetime.timedelta(days=1)), '{"unitPrice":1.10,"length":"P1D"}'),
-        ({datetime.date(2025, 1, 2): {3}, 4: (b"a",)}, '{"2025-01-02":[3],"4":["YQ=="]}'),
-        ([float("inf"), Decimal("NaN"), Decimal("1e400")], '["Infinity","NaN",1E+400]'),
+        ("Links", LINK),
+        ("Spans", '{"unitPrice":1.10,"length":"P1D"}'),
+        ("Days", '{"2025-01-02":[3]}'),
+        ("Privates", '{"_secret":1,"place":"a/b"}'),
     ],
 )
-def test_other_values(value, text):
-    assert dump(to_plain(value)) == text
+def test_each_librarys_values_print_faithfully(read, name, member):
+    arguments = [wire.chat(f"[{member}]"), "-s", f"tests.cli.libraries:{name}"]
+    assert read(*arguments).out == f"[{member}]\n"
+    assert read(*arguments, "--watch=*").out == f"{member}\n"
+    assert f'"value":{member}' in read(*arguments, "--watch=*", "--events").out
+
+
+def test_numbers_that_json_lacks():
+    assert dump([float("inf"), Decimal("NaN"), Decimal("1e400")]) == '["Infinity","NaN",1E+400]'
 
 
 NUMBERS = "[12345678901234567.89,1.10,1e3,-0.0,0.00000001,2]"

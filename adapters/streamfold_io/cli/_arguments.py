@@ -9,7 +9,7 @@ from ._session import Status
 
 
 def build_parser() -> argparse.ArgumentParser:
-    statuses = ", ".join(f"{status.value} {status.label}" for status in Status)
+    statuses = ", ".join(f"{status.value} {status.in_words}" for status in Status)
     parser = argparse.ArgumentParser(
         prog="streamfold",
         description="Read a streamed LLM response: live on a terminal, only the result if piped.",

@@ -37,20 +37,12 @@ def open_capture(path: str | None) -> io.FileIO:
         raise MisuseError(f"cannot read {path or 'stdin'}: {error.strerror}") from None
 
 
-def fold_capture(file: io.FileIO, machine: Machine[Any]) -> Iterator[Any]:
-    """The machine's events. Reading stops at the last one, though a pipe may still be open."""
-    body = read_body(iter(lambda: file.read(_READ_BYTES), b""))
-    while not machine.finished:
-        try:
-            chunk = next(body, None)
-        except (StreamfoldError, OSError) as error:
-            machine.receive_failure(error)
-        else:
-            if chunk is None:
-                machine.receive_eof()
-            else:
-                machine.receive_data(chunk)
-        yield from machine.events()
+def read_capture(file: io.FileIO, machine: Machine[Any]) -> Iterator[bytes]:
+    """The body, for `drive`. A failure goes to the machine, which keeps what came before it."""
+    try:
+        yield from read_body(iter(lambda: file.read(_READ_BYTES), b""))
+    except (StreamfoldError, OSError) as error:
+        machine.receive_failure(error)
 
 
 def read_body(chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -106,6 +98,7 @@ class _Opening:
         return {name.strip().lower(): value.strip() for name, _, value in fields}
 
     def _is_undecided(self) -> bool:
+        """Whether the bytes so far, such as `HTT`, could still become a status line."""
         start = self.data.lstrip(_PADDING)
         return any(
             len(start) <= len(sample) and _STATUS_LINE.fullmatch(start + sample[len(start) :])

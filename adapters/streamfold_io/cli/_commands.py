@@ -1,4 +1,4 @@
-"""From arguments to a command. Each imports what only it needs, so that the others start fast."""
+"""From arguments to a command."""
 
 import io
 import os
@@ -9,9 +9,10 @@ from typing import Any
 
 import streamfold
 from streamfold import MisuseError, ObjectStream, ReplyStream, Timeouts
+from streamfold_io.sync import drive, stream_object, stream_reply
 
 from ._arguments import build_parser
-from ._capture import fold_capture, open_capture
+from ._capture import open_capture, read_capture
 from ._inputs import choose_model, load_schema, require_extra, write_messages
 from ._pipe import EventView, ResultView, WatchView, WriterView
 from ._session import Status, View, follow, note, report_failure
@@ -47,21 +48,20 @@ def _read(arguments: Namespace) -> Status:
         writer_type = streamfold.ObjectWriter if wanted else streamfold.ReplyWriter
         view: View = WriterView(writer_type(arguments.to))
     else:
-        view = _choose_view(arguments)
+        view = _choose_view(arguments, wanted.get("schema"))
     with open_capture(arguments.file) as file:
-        return follow(fold_capture(file, machine), lambda: machine.reply, view)
+        return follow(drive(machine, read_capture(file, machine)), view)
 
 
 def _ask(arguments: Namespace) -> Status:
-    from streamfold_io.sync import stream_object, stream_reply
-
     wanted = _object_keywords(arguments)
     if arguments.schema_mode and not wanted:
         raise MisuseError("--schema-mode needs --schema")
-    view = _choose_view(arguments)
+    view = _choose_view(arguments, wanted.get("schema"))
     shared: dict[str, Any] = {
         "model": choose_model(arguments.model, arguments.base_url, arguments.key_variable),
-        "messages": write_messages(arguments.system, arguments.prompt, arguments.file),
+        "messages": write_messages(arguments.prompt, arguments.file),
+        "system": arguments.system or None,
         "options": streamfold.Options(
             temperature=arguments.temperature,
             max_tokens=arguments.max_tokens,
@@ -74,10 +74,7 @@ def _ask(arguments: Namespace) -> Status:
     if arguments.continuations is not None:
         shared["continuations"] = arguments.continuations
     stream = stream_object(**shared, **wanted) if wanted else stream_reply(**shared)
-    try:
-        return follow(stream, lambda: stream.reply, view)
-    finally:
-        stream.close()
+    return follow(stream, view)
 
 
 def _demo(arguments: Namespace) -> Status:
@@ -87,7 +84,7 @@ def _demo(arguments: Namespace) -> Status:
 
 
 def _object_keywords(arguments: Namespace, implied: bool = False) -> dict[str, Any]:
-    """What asks for an object. With none of it, the result is the reply."""
+    """The keywords of an `ObjectStream`, or none if no option asks for an object."""
     asks_for_json = implied or arguments.watch or arguments.tool or arguments.fail_fast
     if arguments.schema is None and not asks_for_json:
         return {}
@@ -99,11 +96,11 @@ def _object_keywords(arguments: Namespace, implied: bool = False) -> dict[str, A
     }
 
 
-def _choose_view(arguments: Namespace) -> View:
+def _choose_view(arguments: Namespace, schema: object) -> View:
     if arguments.events:
-        return EventView()
+        return EventView(schema)
     if arguments.watch:
-        return WatchView()
+        return WatchView(schema)
     if not sys.stdout.isatty():
         return ResultView()
     require_extra("rich", "drawing on a terminal")

@@ -22,7 +22,7 @@ from ._pipe import ResultView
 from ._session import Outcome, Status, View, follow, note
 
 # The question that the recording answers. `Recipe` is the type that its answer must fit.
-MESSAGES = [{"role": "user", "content": "Give me a short recipe for pancakes, as JSON."}]
+QUESTION = "Give me a short recipe for pancakes, as JSON."
 
 RECORDING = resources.files(__package__) / "recipe.ndjson"
 
@@ -49,7 +49,7 @@ def run_demo(tokens_per_second: float) -> Status:
 def write_introduction() -> str:
     return (
         f"This is a replay, over loopback, of an answer recorded from {_recorded_model()}.\n"
-        f"> {MESSAGES[0]['content']}"
+        f"> {QUESTION}"
     )
 
 
@@ -57,8 +57,7 @@ def replay(tokens_per_second: float, view: View) -> Status:
     body = RECORDING.read_bytes()
     with serve(body, tokens_per_second) as url:
         model = Model("ollama", _recorded_model(), base_url=url)
-        with stream_object(model=model, messages=MESSAGES, schema=Recipe) as stream:
-            return follow(stream, lambda: stream.reply, view)
+        return follow(stream_object(model=model, messages=QUESTION, schema=Recipe), view)
 
 
 def _recorded_model() -> str:

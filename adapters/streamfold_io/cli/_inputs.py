@@ -94,7 +94,7 @@ def _read_key(variable: str | None) -> str | None:
     return os.environ[variable]
 
 
-def write_messages(system: str | None, prompt: str, files: list[str]) -> list[dict[str, Any]]:
+def write_messages(prompt: str, files: list[str]) -> list[Any]:
     if prompt == "-":
         try:
             prompt = sys.stdin.buffer.read().decode("utf-8-sig")
@@ -102,10 +102,9 @@ def write_messages(system: str | None, prompt: str, files: list[str]) -> list[di
             raise MisuseError(f"the prompt on stdin is not UTF-8: {error}") from None
     if not prompt.strip():
         raise MisuseError("the prompt is empty")
-    instructions = [{"role": "system", "content": system}] if system else []
     # Models do best with the question after what it is about.
     content = [*map(_attach, files), {"type": "text", "text": prompt}] if files else prompt
-    return [*instructions, {"role": "user", "content": content}]
+    return [{"role": "user", "content": content}]
 
 
 def _attach(path: str) -> streamfold.MediaPart | dict[str, str]:
@@ -113,10 +112,9 @@ def _attach(path: str) -> streamfold.MediaPart | dict[str, str]:
     data, name = _read_bytes(path), Path(path).name
     if not data:
         raise MisuseError(f"{path} is empty")
-    with contextlib.suppress(MisuseError):  # Its name doesn't tell its type.
-        part = streamfold.MediaPart("document", data=data, name=name)
-        if not str(part.media_type).startswith("text/"):
-            return part
+    part = streamfold.MediaPart("document", data=data, name=name)
+    if not str(part.media_type).startswith(("text/", "application/octet-stream")):
+        return part
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:

@@ -26,12 +26,12 @@ from streamfold import (
 )
 
 from ._session import Event, Failure, Outcome, View, describe, note, report_failure, status_of
-from ._text import ExactJSON, dump, to_plain, transcribe, visible_json
+from ._text import ExactJSON, dump, plain_value, transcribe, visible_json
 
 if TYPE_CHECKING:
     from streamfold import ObjectWriter, ReplyWriter
 
-# Those that an event's equality leaves out, and that are still of use outside streamfold.
+# `--events` prints the fields that count for an event's equality, and these.
 _EXTRA_FIELDS = ("dialect", "part_index", "remains", "transient")
 
 
@@ -47,7 +47,7 @@ class ResultView(View):
             _report_loss(reply, outcome.failure)
             return
         if outcome.valid is not None:
-            print(dump(to_plain(outcome.valid.value)), flush=True)
+            print(dump(plain_value(outcome.valid)), flush=True)
         elif reply.tool_calls:
             calls = [
                 {"id": call.id, "name": call.name, "arguments": call.parse(ExactJSON())}
@@ -65,7 +65,8 @@ class ResultView(View):
 class WatchView(View):
     """Prints each watched value once it has closed, if it is valid."""
 
-    def __init__(self) -> None:
+    def __init__(self, schema: object) -> None:
+        self._schema = schema
         self._printed = 0
         self._withdrawn = 0
 
@@ -74,7 +75,7 @@ class WatchView(View):
             case Item(error=SchemaValidationError() as error):
                 note(f"skipped an invalid item: {describe(error)}")
             case Item():
-                print(dump(to_plain(event.value)), flush=True)
+                print(dump(plain_value(event, self._schema)), flush=True)
                 self._printed += 1
             case Reset() if event.kind != "reasoning":
                 self._withdrawn = self._printed
@@ -118,16 +119,17 @@ def _print_bytes(data: bytes) -> None:
 
 
 def _report_loss(reply: Reply, failure: Failure) -> None:
-    if arrived := "".join([text for text, _ in transcribe(reply)]):
+    if arrived := "\n".join([text for text, _ in transcribe(reply)]):
         note("no result; this much arrived:")
-        print(arrived, end="", file=sys.stderr)
+        print(arrived, file=sys.stderr)
     report_failure(failure)
 
 
 class EventView(View):
     """A partial is a patch to the one before it, so the output grows as the input does."""
 
-    def __init__(self) -> None:
+    def __init__(self, schema: object) -> None:
+        self._schema = schema
         self._partial: Partial | None = None
         self._has_told_failure = False
 
@@ -157,9 +159,10 @@ class EventView(View):
             case Item(error=SchemaValidationError() as error):
                 return {"path": event.path, "valid": False, "error": _error_fields(error)}
             case Item():
-                return {"path": event.path, "valid": True, "value": to_plain(event.value)}
+                value = plain_value(event, self._schema)
+                return {"path": event.path, "valid": True, "value": value}
             case Valid():
-                return {"valid": True, "value": to_plain(event.value), **_reply_fields(event.reply)}
+                return {"valid": True, "value": plain_value(event), **_reply_fields(event.reply)}
             case Invalid():
                 verdict = {"valid": False, "error": _error_fields(event.error), "text": event.text}
                 return verdict | _reply_fields(event.reply)
@@ -188,11 +191,12 @@ def _reply_fields(reply: Reply) -> dict[str, Any]:
 def _error_fields(failure: Failure) -> dict[str, Any]:
     fields: dict[str, Any] = {
         "kind": type(failure).__name__,
-        "message": str(failure) or status_of(failure).label,
+        "message": str(failure) or status_of(failure).in_words,
     }
     if isinstance(failure, SchemaValidationError):
         fields["issues"] = [attrs.asdict(issue) for issue in failure.issues]
     elif isinstance(failure, ProviderError):
-        for name in ("status", "code", "retryable", "request_id"):
+        fields["provider_kind"] = failure.kind
+        for name in ("status", "code", "retryable", "retry_after", "request_id"):
             fields[name] = getattr(failure, name)
     return fields

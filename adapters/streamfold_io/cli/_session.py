@@ -3,9 +3,7 @@
 import abc
 import enum
 import sys
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
-from time import monotonic
+from contextlib import AbstractContextManager, closing, nullcontext
 from typing import Any, TypeAlias
 
 import attrs
@@ -30,6 +28,7 @@ from streamfold import (
     TruncatedError,
     Valid,
 )
+from streamfold_io.sync import Stream
 
 from ._text import visible, visible_line
 
@@ -48,7 +47,7 @@ class Status(enum.IntEnum):
     CLOSED_PIPE = 141
 
     @property
-    def label(self) -> str:
+    def in_words(self) -> str:
         return self.name.lower().replace("_", " ")
 
 
@@ -78,9 +77,7 @@ def status_of(failure: Failure | None) -> Status:
     return next(statuses, Status.UNREADABLE_STREAM)
 
 
-def check_reply(reply: Reply) -> None:
-    """Raise unless the reply is a whole answer. A stream may end properly without being one."""
-    reply.check()
+def _check_arguments(reply: Reply) -> None:
     for call in reply.tool_calls:
         try:
             call.parse()
@@ -90,7 +87,7 @@ def check_reply(reply: Reply) -> None:
 
 
 def report_failure(failure: Failure) -> None:
-    note(": ".join(filter(None, [status_of(failure).label, describe(failure)])))
+    note(": ".join(filter(None, [status_of(failure).in_words, describe(failure)])))
 
 
 def note(message: str) -> None:
@@ -151,26 +148,25 @@ class View(abc.ABC):
         """Print the result, or else the failure and what had arrived."""
 
 
-def follow(events: Iterable[Event], reply_so_far: Callable[[], Reply], view: View) -> Status:
-    started = monotonic()
+def follow(stream: Stream[Any], view: View) -> Status:
+    """Show a stream to its end, and close it."""
     first_token: float | None = None
     event: Event | None = None
     failure: Failure | None = None
     try:
-        with view.streaming():
-            for event in events:
+        with view.streaming(), closing(stream):
+            for event in stream:
                 if first_token is None and not isinstance(event, KeepAlive | ReplyStart | Invalid):
-                    first_token = monotonic() - started
+                    first_token = stream.seconds
                 view.show(event)
-        if isinstance(event, Invalid):
-            raise event.error
+        stream.result()
         if isinstance(event, ReplyDone):
-            check_reply(event.reply)
+            _check_arguments(event.reply)
         view.check()
     except (StreamfoldError, KeyboardInterrupt) as error:
         failure = error
     valid = event if isinstance(event, Valid) and failure is None else None
-    view.finish(Outcome(reply_so_far(), valid, failure, monotonic() - started, first_token))
+    view.finish(Outcome(stream.reply, valid, failure, stream.seconds, first_token))
     return status_of(failure)
 
 

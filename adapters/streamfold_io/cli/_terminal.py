@@ -12,17 +12,19 @@ from rich.pretty import Pretty
 from rich.segment import Segment, Segments
 from rich.style import Style
 from rich.text import Text
+from rich.theme import Theme
 
-from streamfold import Choice, ReasoningPart, Reply
+from streamfold import Choice, ReasoningPart, Reply, Valid
 
-from ._preview import Preview, lay_out
+from ._preview import Preview, highlight
 from ._session import Event, Outcome, View, report_failure
-from ._text import Piece, heading, to_plain, transcribe
+from ._text import HEADING_STYLE, dump, heading, plain_value, transcribe
 
 FRAMES_PER_SECOND = 15
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _SEPARATOR = " · "
+_THEME = Theme({"json.key": "cyan", "json.brace": "none", "json.number": "magenta"})
 
 
 class TerminalView(View):
@@ -33,6 +35,7 @@ class TerminalView(View):
 
     def __init__(self, console: Console | None = None) -> None:
         self.console = console or Console()
+        self.console.push_theme(_THEME)
         self._preview = Preview()
         self._lock = threading.Lock()
         self._started = monotonic()
@@ -62,7 +65,7 @@ class TerminalView(View):
         height = self.console.height - 2
         rows: list[Text] = []
         with self._lock:
-            for line in self._preview.lines_upward():
+            for line in self._preview.lines_upward(self.console.width, max(height, 0)):
                 if len(rows) >= height:
                     break
                 rows += reversed(self._wrap(line))
@@ -76,18 +79,19 @@ class TerminalView(View):
             self._print(transcribe(outcome.reply))
         else:
             if reasoning := list(transcribe(_only_reasoning(outcome.reply))):
-                self._print([*reasoning, heading("object")])
-            self.print_value(outcome.valid.value)
+                self._print([*reasoning, (heading("object"), HEADING_STYLE)])
+            self.print_value(outcome.valid)
         if outcome.failure is not None:
             report_failure(outcome.failure)
         self._print_summary(outcome)
 
-    def print_value(self, value: Any) -> None:
-        self._print([*lay_out(to_plain(value)), ("\n", "")])
+    def print_value(self, valid: Valid[Any]) -> None:
+        lines = dump(plain_value(valid), indent="\n").split("\n")
+        self.console.print(Text("\n").join(map(highlight, lines)), soft_wrap=True)
 
-    def _print(self, pieces: Iterable[Piece]) -> None:
-        """Unwrapped, so that text copied from the terminal has only its own line breaks."""
-        segments = [Segment(text, Style.parse(style or "none")) for text, style in pieces]
+    def _print(self, runs: Iterable[tuple[str, str]]) -> None:
+        """As it came, with tabs and no wrapping, so that it can be copied from the terminal."""
+        segments = [Segment(f"{text}\n", Style.parse(style or "none")) for text, style in runs]
         self.console.print(Segments(segments), soft_wrap=True)
 
     def _print_summary(self, outcome: Outcome) -> None:
@@ -103,9 +107,8 @@ class TerminalView(View):
             line.append(f"{_SEPARATOR if fact_fits else '  '}{fact}", "dim")
         self.console.print(line)
 
-    def _wrap(self, line: list[Piece]) -> list[Text]:
+    def _wrap(self, text: Text) -> list[Text]:
         """Wrap under the line's own indentation."""
-        text = Text.assemble(*line)
         spaces = len(text.plain) - len(text.plain.lstrip(" "))
         indent = min(spaces, self.console.width // 2)
         rows = text[spaces:].wrap(self.console, self.console.width - indent, overflow="fold")
@@ -123,5 +126,5 @@ class DemoTerminalView(TerminalView):
     def introduce(self, introduction: str) -> None:
         self.console.print(introduction, style="dim", end="\n\n", markup=False, highlight=False)
 
-    def print_value(self, value: Any) -> None:
-        self.console.print(Pretty(value, indent_size=2))
+    def print_value(self, valid: Valid[Any]) -> None:
+        self.console.print(Pretty(valid.value, indent_size=2))

@@ -1,29 +1,35 @@
 """Values and replies as text that can't act on a terminal, whatever a model or server sent."""
 
-import dataclasses
 import json
 import math
 import re
-from collections import deque
-from collections.abc import Iterator, Mapping, Set
+import sys
+from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any, TypeAlias
+from pathlib import PurePath
+from typing import Any
 
-import attrs
-import msgspec
-
-from streamfold import OtherContent, Part, ReasoningPart, RefusalPart, Reply, TextPart, ToolCall
+from streamfold import (
+    Item,
+    OtherContent,
+    Part,
+    ReasoningPart,
+    RefusalPart,
+    Reply,
+    TextPart,
+    ToolCall,
+    Valid,
+    to_plain,
+)
 
 # C0 but for tab and newline, DEL, C1, the bidi controls, line separators and lone surrogates.
 _ACTIVE = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
 
-_encode = json.JSONEncoder(ensure_ascii=False).encode
+_encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
 
-Piece: TypeAlias = tuple[str, str]
-"""Text that is safe on a terminal, and its rich style."""
-
+HEADING_STYLE = "bold blue"
 TEXT_STYLES = {"text": "", "commentary": "dim", "reasoning": "dim italic", "refusal": "yellow"}
 
 
@@ -33,7 +39,7 @@ def visible(text: str) -> str:
 
 
 def visible_line(text: str) -> str:
-    """As `visible`, for a name or label that must not start a line of its own."""
+    """As `visible`, for a name that must not start a line of its own."""
     return visible(text).replace("\n", "\\n")
 
 
@@ -43,7 +49,7 @@ def visible_json(json_text: str) -> str:
 
 
 class Number:
-    """A JSON number as it was written. A writer can't dump it, and so sends the answer's JSON."""
+    """A JSON number as it was written, such as 1.10, which a float would print as 1.1."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -62,70 +68,57 @@ class ExactJSON:
         return self
 
 
-def to_plain(value: Any) -> Any:
-    """Dicts, lists and scalars, `Decimal` among them. Dates and the like become their ISO text."""
-    if value is None or type(value) in (str, int, float, bool, Decimal, Number):
-        return value
-    if isinstance(value, Mapping):
-        return {_to_key(key): to_plain(member) for key, member in value.items()}
-    if isinstance(value, list | tuple | deque | Set):
-        return [to_plain(element) for element in value]
-    # Not left to msgspec, which reorders an attrs class's fields and skips the private ones.
-    if attrs.has(type(value)) or dataclasses.is_dataclass(value):
-        fields = attrs.fields(type(value)) if attrs.has(type(value)) else dataclasses.fields(value)
-        return {field.name: to_plain(getattr(value, field.name)) for field in fields if field.init}
-    # Not left to pydantic, whose dump masks secrets, drops excluded fields and quotes a Decimal.
-    if hasattr(value, "get_secret_value"):
-        return to_plain(value.get_secret_value())
-    if getattr(value, "__pydantic_root_model__", False):
-        return to_plain(value.root)
-    if hasattr(value, "model_dump"):
-        aliases = {
-            name: field.serialization_alias for name, field in type(value).model_fields.items()
-        }
-        return {aliases.get(name) or name: to_plain(member) for name, member in value}
-    return msgspec.to_builtins(value, builtin_types=[Decimal], str_keys=True, enc_hook=str)
+def plain_value(event: Valid[Any] | Item, schema: Any = None) -> Any:
+    """A validated value as data for `dump`. For an item, `schema` is the whole answer's."""
+    pydantic = sys.modules.get("pydantic")
+    # pydantic would mask these, but whoever runs the command has asked to see the answer.
+    secrets = (pydantic.Secret, pydantic.SecretStr, pydantic.SecretBytes) if pydantic else ()
+    schema = event.schema if isinstance(event, Valid) else schema.at(event.path)
+    try:
+        return to_plain(event.value, schema, keep=(Decimal, Number, PurePath, *secrets))
+    except (TypeError, ValueError):  # It holds a class that has no JSON form.
+        if isinstance(event, Valid) and event.json is not None:
+            return ExactJSON().validate(event.json)
+        return str(event.value)
 
 
-def dump(plain: Any) -> str:
-    """One line of JSON that is safe on a terminal."""
-    if isinstance(plain, dict):
-        members = [f"{dump(str(key))}:{dump(member)}" for key, member in plain.items()]
-        return "{" + ",".join(members) + "}"
-    if isinstance(plain, list | tuple):
-        return "[" + ",".join(map(dump, plain)) + "]"
+def dump(plain: Any, indent: str = "") -> str:
+    """JSON that is safe on a terminal: one line, or a line for each member if `indent` is "\\n"."""
+    inner, colon = (f"{indent}  ", ": ") if indent else ("", ":")
+    if plain and isinstance(plain, dict):
+        members = [f"{inner}{dump(str(key))}{colon}{dump(plain[key], inner)}" for key in plain]
+        return f"{{{','.join(members)}{indent}}}"
+    if plain and isinstance(plain, list | tuple):
+        return f"[{','.join([inner + dump(element, inner) for element in plain])}{indent}]"
     if isinstance(plain, Number):
         return plain.text
     if isinstance(plain, Decimal):
         return str(plain) if plain.is_finite() else f'"{plain}"'
     if isinstance(plain, float) and not math.isfinite(plain):
         return f'"{_encode(plain)}"'
+    if hasattr(plain, "get_secret_value"):
+        return dump(to_plain(plain.get_secret_value()), indent)
     return visible_json(_encode(plain))
 
 
-def _to_key(key: object) -> str:
-    plain = to_plain(key)
-    return plain if isinstance(plain, str) else dump(plain)
+def heading(kind: str, name: str = "") -> str:
+    return f"[{visible_line(f'{kind} {name}'.rstrip())}]"
 
 
-def heading(kind: str, name: str = "") -> Piece:
-    return f"[{visible_line(f'{kind} {name}'.rstrip())}]\n", "bold blue"
-
-
-def transcribe(reply: Reply) -> Iterator[Piece]:
-    """Every piece ends a line."""
+def transcribe(reply: Reply) -> Iterator[tuple[str, str]]:
+    """The reply as whole lines that are safe on a terminal, each run with its rich style."""
     for choice in reply.choices:
         if len(reply.choices) > 1:
-            yield heading("choice", str(choice.index))
+            yield heading("choice", str(choice.index)), HEADING_STYLE
         previous = "text"
         for part in choice.parts:
             kind, name, text = _read_part(part)
             if kind in TEXT_STYLES and not text:
                 continue  # It only carries a signature.
             if kind != "text" or previous != "text":
-                yield heading(kind, name)
+                yield heading(kind, name), HEADING_STYLE
             if text:
-                yield visible(text).removesuffix("\n") + "\n", TEXT_STYLES.get(kind, "")
+                yield visible(text).removesuffix("\n"), TEXT_STYLES.get(kind, "")
             previous = kind
 
 
