@@ -4,6 +4,7 @@ from ._faults import ErrorResponse, Fault, HistoryError
 from ._object import ObjectWriter
 from ._reply_writer import ReplyWriter
 from ._span import Span
+from ._tokens import Seal
 from ._values import ApprovalRequest, ClientContext, CustomEvent, DeclaredTool, Ending, ToolOutput
 from ._writer import Writer
 from .formats import ReplyFormat
@@ -22,6 +23,7 @@ __all__ = [
     "ObjectWriter",
     "ReplyFormat",
     "ReplyWriter",
+    "Seal",
     "Span",
     "ToolOutput",
     "Writer",

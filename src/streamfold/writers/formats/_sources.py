@@ -3,7 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from urllib.parse import quote
+
+import attrs
+
+from ..._reply import OtherContent
+from ...prompt import generated_file
 
 Source = tuple[str | None, str | None]
 """A link and a title. A document has only a title."""
@@ -27,6 +33,17 @@ def sources_in(kind: str, native: object) -> list[Source]:
     if isinstance(native, list):  # Perplexity lists bare links.
         native = [{"url": each} if isinstance(each, str) else each for each in native]
     return _sources(native)
+
+
+def images_in(content: OtherContent) -> Iterator[tuple[str, str]]:
+    """The media type and the URL of each image that the model made."""
+    is_list = content.kind == "images" and isinstance(content.native, list)
+    for native in content.native if is_list else [content.native]:
+        file = generated_file(attrs.evolve(content, native=native))
+        if file is not None and _IMAGE_TYPE.fullmatch(file.media_type or ""):
+            url = file.as_url()
+            if link := url if url.startswith(f"data:{file.media_type};") else _web_link(url):
+                yield file.media_type, link
 
 
 def _sources(value: object) -> list[Source]:

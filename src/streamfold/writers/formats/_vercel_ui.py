@@ -23,7 +23,7 @@ from ._format import (
     output_text,
     set_template,
 )
-from ._sources import sources_in
+from ._sources import images_in, sources_in
 
 _WORDS = {
     FinishReason.STOP: "stop",
@@ -78,7 +78,8 @@ class VercelFormat(BuiltInFormat):
         return _chunk("tool-input-available", **call, input=input, providerMetadata=metadata)
 
     def other(self, content: OtherContent) -> bytes:
-        return self._cite(content.kind, content.native)
+        files = [self._extra("file", url=url, mediaType=kind) for kind, url in images_in(content)]
+        return b"".join(files) + self._cite(content.kind, content.native)
 
     def restart(self) -> bytes:
         return _chunk("reset-step") + b"".join(self._extras)
