@@ -4,7 +4,9 @@ import { address, replay, run } from "./harness.mjs";
 await run(async (responses, result) => {
   const fetch = replay(responses);
   const agent = new HttpAgent({ url: address, fetch });
+  result.data = [];
   const subscriber = {
+    onCustomEvent: ({ event }) => void result.data.push([event.name, event.value]),
     onRunErrorEvent: ({ event }) => void (result.error = event.message),
     onRunFinishedEvent: () => void (result.reason = "finished"),
   };

@@ -6,7 +6,8 @@ await run(async (responses, result) => {
   const fetch = replay(responses);
   const transport = new DefaultChatTransport({ api: address, fetch });
   const onFinish = ({ finishReason }) => (result.reason ??= finishReason);
-  const chat = new Chat({ transport, onFinish });
+  result.data = [];
+  const chat = new Chat({ transport, onFinish, onData: (part) => result.data.push({ ...part }) });
 
   await chat.sendMessage({ text: "Weather?" });
   result.error = chat.error?.message ?? null;
@@ -19,6 +20,15 @@ await run(async (responses, result) => {
   for (const call of waiting) {
     await chat.addToolOutput({ tool: getToolName(call), toolCallId: call.toolCallId, output: "Snow." });
   }
-  await chat.sendMessage(waiting.length ? undefined : { text: "And then?" });
+  // The user approves every call but one to "delete".
+  const asked = calls.filter((call) => call.state === "approval-requested");
+  for (const call of asked) {
+    const approved = getToolName(call) !== "delete";
+    await chat.addToolApprovalResponse({ id: call.approval.id, approved });
+  }
+  await chat.sendMessage(waiting.length || asked.length ? undefined : { text: "And then?" });
+  result.posted = fetch.posted[1];
   result.history = fetch.posted[1].messages;
+  result.messages = chat.messages;
+  result.lastError = chat.error?.message ?? null;
 });

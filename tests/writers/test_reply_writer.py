@@ -1,15 +1,20 @@
 import datetime
 import json
 import tracemalloc
+from typing import Annotated
 
 import pydantic
 import pytest
 
 from streamfold import (
+    ApprovalRequest,
     Choice,
+    CustomEvent,
     FinishReason,
+    HistoryError,
     KeepAlive,
     MisuseError,
+    Model,
     OtherContent,
     PartEnd,
     ProviderError,
@@ -21,8 +26,10 @@ from streamfold import (
     ReplyDone,
     ReplyFormat,
     ReplyStart,
+    ReplyStream,
     ReplyWriter,
     Reset,
+    SchemaValidationError,
     TextDelta,
     TextPart,
     ToolCall,
@@ -33,9 +40,13 @@ from streamfold import (
     TransportError,
     Usage,
     VendorData,
+    Writer,
     encode_sse,
+    http_error,
+    read_messages,
 )
 
+from ..support.feeding import run
 from .support import (
     BROWSER_FORMATS,
     FORMATS,
@@ -49,10 +60,15 @@ from .support import (
 
 every_format = pytest.mark.parametrize("format", FORMATS)
 CALL = ToolCall("c1", "weather", '{"city":"Oslo"}')
+PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1Pe"
 
 
 def seen(format, *events):
     return read_back(format, write(format, events))
+
+
+def refuse_with_a_secret(value):
+    raise ValueError("postgres://app:password@db")
 
 
 class TestHandMadeEvents:
@@ -86,11 +102,14 @@ class TestHandMadeEvents:
         assert seen(format, *halves, done()).text == "a\U0001f600\ufffd"
         assert b"\\ud83d" in write(format, [ToolCallEnd(ToolCall("\ud83d", "f", "{}")), done()])
 
-    @pytest.mark.parametrize("format", ["anthropic", "vercel-ui"])
-    @pytest.mark.parametrize("arguments", ["", " \n", "null"])
-    def test_no_arguments_are_an_empty_input(self, format, arguments):
-        body = write(format, [ToolCallEnd(ToolCall("c1", "f", arguments)), done()])
-        assert [event["input"] for event in payloads(body) if "input" in event] in ([], [{}])
+    @every_format
+    @pytest.mark.parametrize("pieces", [[], [" ", "\n"], ["nu", "ll"]])
+    def test_no_arguments_are_an_empty_object(self, format, pieces):
+        call = ToolCall("c1", "f", "".join(pieces))
+        events = ToolCallStart(0, "c1", "f"), *map(ToolCallDelta, pieces), ToolCallEnd(call), done()
+        body = write(format, events)
+        assert (b'"input":{}' if format == "anthropic" else b'"{}"') in body
+        assert read_back(format, body).calls == [("c1", "f", {})]
         assert b"partial_json" not in body
 
 
@@ -128,6 +147,11 @@ class TestStates:
             ReplyWriter("anthropic").send("Hi")
         with pytest.raises(MisuseError, match="call 0"):
             ReplyWriter("anthropic").send(ToolCallDelta("{}"))
+
+    @pytest.mark.parametrize("base", [Writer, ReplyWriter])
+    def test_a_writer_cannot_be_subclassed_in_either_build(self, base):
+        with pytest.raises(TypeError):
+            type("Mine", (base,), {"__init__": lambda self: None})()
 
     def test_the_id_and_model_can_be_replaced(self):
         events = [ReplyStart("theirs", "big"), done()]
@@ -173,6 +197,66 @@ class TestFaults:
         response = ReplyWriter("anthropic").error_response(error)
         assert (response.status, response.headers["x-should-retry"]) == (status, retry)
         assert json.loads(response.body)["error"]["type"] == kind
+
+    @pytest.mark.parametrize("format", VENDOR_FORMATS)
+    @pytest.mark.parametrize(
+        ("status", "words", "kind", "code"),
+        [
+            (400, "prompt is too long: org-42", "context-length", "context_length_exceeded"),
+            (429, "org-42 exceeded your current quota", "quota", "insufficient_quota"),
+            (429, "org-42 is too fast", "rate-limit", "rate_limit_exceeded"),
+            (529, "org-42", "overloaded", "server_is_overloaded"),
+        ],
+    )
+    def test_the_kind_of_a_providers_error_survives_a_relay(
+        self, format, status, words, kind, code
+    ):
+        error, writer = ProviderError(words, status=status), ReplyWriter(format)
+        response, body = writer.error_response(error), writer.fail(error)
+        assert http_error(response.status, response.headers, response.body).kind == kind
+        assert run(ReplyStream(format), body).fault.kind == kind
+        assert b"org-42" not in response.body + body
+        if format != "anthropic":
+            last = payloads(body)[-1]
+            assert last.get("response", last)["error"]["code"] == code
+            assert json.loads(response.body)["error"]["code"] == code
+
+    @every_format
+    @pytest.mark.parametrize(
+        ("seconds", "header", "retry"), [(1.2, "2", "true"), (300, "300", "false")]
+    )
+    def test_a_wait_is_passed_on(self, format, seconds, header, retry):
+        error = ProviderError("", status=429, retryable=True, retry_after=seconds)
+        headers = ReplyWriter(format).error_response(error).headers
+        assert (headers["retry-after"], headers["x-should-retry"]) == (header, retry)
+        assert f"try again in {header}s" in read_back(format, write(format, [], error)).error
+
+    @every_format
+    def test_a_validators_words_need_describe_error(self, format):
+        class Card(pydantic.BaseModel):
+            number: Annotated[str, pydantic.AfterValidator(refuse_with_a_secret)]
+
+        with pytest.raises(SchemaValidationError) as raised:
+            ToolCall("c1", "f", '{"number": "1"}').parse(Card)
+        assert read_back(format, write(format, [], raised.value)).error.endswith("at number")
+        assert b"postgres" in write(format, [], raised.value, describe_error=str)
+
+    @every_format
+    def test_a_file_that_the_model_cannot_take_is_the_clients_mistake(self, format):
+        file = {"type": "file", "mediaType": "video/mp4", "url": "data:video/mp4;base64,AAAA"}
+        model = Model("anthropic", "claude-sonnet-4-5", base_url="http://127.0.0.1")
+        with pytest.raises(HistoryError) as raised:
+            model.request(read_messages("vercel-ui", [{"role": "user", "parts": [file]}]))
+        response = ReplyWriter(format).error_response(raised.value)
+        error = json.loads(response.body)["error"]
+        assert (response.status, response.headers["x-should-retry"]) == (400, "false")
+        assert "messages[0]" in error["message"]
+        assert (error["type"] == "invalid_request_error") == (format in VENDOR_FORMATS)
+
+    @every_format
+    def test_a_finish_reason_that_is_no_plain_word_stays_on_the_server(self, format):
+        for reason in FinishReason.OTHER, FinishReason.UNFINISHED:
+            assert b"sk-42" not in write(format, [done(reason, "sk-42", dialect=format)])
 
     @every_format
     def test_a_cut_call_is_a_fault_whatever_the_finish_reason_says(self, format):
@@ -402,6 +486,69 @@ class TestToolResults:
     def test_a_vendors_format_has_no_place_for_one(self):
         with pytest.raises(MisuseError, match="no place"):
             write("anthropic", [ToolCallEnd(CALL), ToolOutput(CALL, "")])
+
+
+class TestPages:
+    @pytest.mark.parametrize("format", VENDOR_FORMATS)
+    def test_a_vendors_format_drops_the_apps_events(self, format):
+        events = [ReplyStart("r", "m"), TextDelta("Hi"), done()]
+        assert write(format, [CustomEvent("step", 1), *events]) == write(format, events)
+
+    @pytest.mark.parametrize("name", ["", "a\nevent: done", " a", 1])
+    def test_an_events_name_is_one_line(self, name):
+        with pytest.raises(MisuseError, match="one line"):
+            CustomEvent(name)
+
+    def test_a_run_that_began_with_the_apps_event_still_knows_its_reply(self):
+        start, call = ReplyStart(model="m", dialect="gemini"), ToolCall("call_0", "f", "{}")
+        events = CustomEvent("step"), start, ToolCallEnd(call), done(usage=Usage(1, 2))
+        body = write("ag-ui", events, thread_id="t")
+        assert read_back("ag-ui", body).calls[0][0].startswith("call_0~")
+        assert payloads(body)[-1]["usage"][0]["model"] == "m"
+
+    @pytest.mark.parametrize(
+        ("url", "sent"),
+        [
+            ("https://a.example/b?c=d#e", "https://a.example/b?c=d#e"),
+            ('HTTP://a.example/"><b c', "HTTP://a.example/%22%3E%3Cb%20c"),
+            ("javascript:alert(1)//https://a.example", None),
+            (" https://a.example", None),
+            ("data:text/html,<p>", None),
+            ("//a.example", None),
+            ("gs://bucket/file", None),
+            ("https://bank.example@evil.example", None),
+            ("https://a.example/\nb", None),
+            (7, None),
+        ],
+    )
+    def test_a_source_links_only_to_the_web(self, url, sent):
+        cited = OtherContent("citation", {"url": url, "cited_text": "words"}, transient=True)
+        body = write("vercel-ui", [cited, cited, done()])
+        assert [e["url"] for e in payloads(body) if "url" in e] == ([sent] if sent else [])
+        assert b"words" not in body
+
+    @pytest.mark.parametrize(
+        ("url", "is_sent"),
+        [
+            (f"data:image/png;base64,{PNG}", True),
+            ("https://a.example/b.png", True),
+            ("data:image/svg+xml;base64,PHN2Zz48L3N2Zz4=", False),
+            ("data:text/html;base64,PHA+", False),
+            ("javascript:alert(1)//.png", False),
+        ],
+    )
+    def test_a_file_is_only_a_picture(self, url, is_sent):
+        images = OtherContent(
+            "images", [{"type": "image_url", "image_url": {"url": url}}], transient=True
+        )
+        files = [e for e in payloads(write("vercel-ui", [images, done()])) if e["type"] == "file"]
+        assert files == [{"type": "file", "url": url, "mediaType": "image/png"}] * is_sent
+
+    def test_approval_is_for_a_call_that_was_sent_to_use_chat(self):
+        with pytest.raises(MisuseError, match="no call 'c2'"):
+            write("vercel-ui", [ToolCallEnd(CALL), done(), ApprovalRequest("c2")])
+        with pytest.raises(MisuseError, match="no way to ask"):
+            write("ag-ui", [ToolCallEnd(CALL), done(), ApprovalRequest(CALL)])
 
 
 class Lines(ReplyFormat):

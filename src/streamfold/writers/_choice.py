@@ -89,6 +89,8 @@ class ChoiceWriter:
         """The open span that must close before another opens."""
         self._latest: dict[PartKind, Span] = {}
         """The span of each kind that was opened last."""
+        self._cleared: set[Span] = set()
+        """Those that the format corrects in place. The next delta of each is its new text."""
         self._opened = 0
 
     def begin(self, position: int) -> None:
@@ -163,6 +165,11 @@ class ChoiceWriter:
         return content.vendor is not None and content.vendor.dialect == self._format.native_content
 
     def _extend(self, span: Span, text: str) -> None:
+        if span in self._cleared:
+            self._cleared.remove(span)
+            span.text = text
+            self._format.correct(span, text)
+            return
         span._held.append(text)
         if span._state is not SpanState.OPEN and span._state is not SpanState.BLANK:
             self._queue(span)
@@ -225,7 +232,10 @@ class ChoiceWriter:
         if span._state is SpanState.OPEN or not "null".startswith(text.strip()):
             span._state = SpanState.OPEN
             span._held.clear()
-            self._output.pieces.append(write_delta(self._format, span, text) if text else b"")
+            if text and span.prefix:
+                self._output.pieces.append(span.prefix + encode_json(text) + span.suffix)
+            elif text:
+                self._output.pieces.append(self._format.delta(span, text))
 
     def _close(self, span: Span) -> None:
         if span._state is not SpanState.OPEN and span._state is not SpanState.BLANK:
@@ -249,10 +259,11 @@ class ChoiceWriter:
         return self._replay.text_of(self._index, span._part_index)
 
     def _reset(self, span: Span, reset: Reset) -> None:
-        remains = "" if span.kind is _CALL else reset.remains or ""
         is_in_one_piece = span.rank > 0 and span.start == 0 and not span._held
-        if remains and is_in_one_piece and self._format.correct(span, remains):
-            span.text = remains
+        is_cleared = reset.remains == "" and span.kind is not _CALL
+        if is_cleared and is_in_one_piece and self._format.correct(span, ""):
+            self._cleared.add(span)
+            span.part, span.text = None, ""
             return
         del self._by_part[reset.part_index]
         if span.rank == 0 or self._restart():
@@ -264,8 +275,6 @@ class ChoiceWriter:
             self._end(span, ReasoningPart(reset.voided))
         else:
             raise ProtocolError("the model withdrew content that the client has already been sent")
-        if remains:
-            self._extend(self._span(span.kind, reset.part_index), remains)
         self._advance()
 
     def _restart(self) -> bool:
@@ -284,12 +293,6 @@ class ChoiceWriter:
             span._state, span.rank, span.text = SpanState.WAITING, 0, ""
         self._waiting = deque([span for span in self.spans if span._state is SpanState.WAITING])
         return True
-
-
-def write_delta(format: ReplyFormat, span: Span, text: str) -> bytes:
-    if len(span.prefix) > 0:
-        return span.prefix + encode_json(text) + span.suffix
-    return format.delta(span, text)
 
 
 def _kind_of_delta(delta: _Delta) -> PartKind:

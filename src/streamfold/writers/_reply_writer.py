@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Callable
 from typing import Any, Final, final
 
-from .._deltas import _Delta, is_same_part
+from .._deltas import TextDelta, _Delta, is_same_part
 from .._errors import MisuseError, ProviderError, StreamfoldError, TruncatedError
 from .._events import (
     KeepAlive,
@@ -27,8 +27,9 @@ from .._events import (
 from .._machine import Outbox
 from .._reply import Choice, FinishReason, OtherContent, PartKind, Reply, Usage
 from ..builder._replay import replay_into
-from ._choice import ChoiceWriter, Output, write_delta
+from ._choice import ChoiceWriter, Output
 from ._faults import Fault
+from ._frames import encode_text
 from ._span import Span
 from ._tokens import Seal
 from ._values import ApprovalRequest, ClientContext, CustomEvent, Ending, ToolOutput
@@ -36,6 +37,7 @@ from ._writer import Writer
 from .formats import FORMATS, ReplyFormat
 from .formats._format import Settings
 
+_NO_DELTA: Final = TextDelta("")
 _IN_A_CHOICE: Final = (_Delta, PartEnd, ToolCallStart, ToolCallEnd, OtherContent, Reset)
 # A server can put anything in its finish reason, such as a key. A client gets only a plain word.
 _PLAIN_WORD: Final = re.compile("[A-Za-z_]{1,40}")
@@ -68,6 +70,10 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         self._message = _Message(format, self._settings)
         self._format = self._message.output.format
         self.headers.update(self._format.headers)
+        # The last delta that the builder took, its span if that is open, and the texts since.
+        self._last: _Delta = _NO_DELTA
+        self._growing: Span | None = None
+        self._run: list[str] = []
 
     def whole(self, reply: Reply) -> dict[str, Any]:
         """The JSON body for a client that did not ask for a stream, in the three vendor formats.
@@ -81,17 +87,22 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         return message.output.format.whole(message.endings)
 
     def _write(self, event: object) -> bytes:
-        message = self._message
+        message, span = self._message, self._growing
         try:
-            reply = message.reply
-            if reply is not None and reply.growing is not None and isinstance(event, _Delta):
-                # Most events only continue the last one's part.
-                text, last = event.delta, reply.last_delta
-                if text and text.isascii() and last is not None and is_same_part(last, event):
-                    reply.replay.extend(text)
-                    return write_delta(self._format, reply.growing, text)
-            message.take(event)
-            if message.endings and not self._format.several_replies:
+            # Most events only continue the last one's part, so the builder gets their text later.
+            if span is not None and isinstance(event, _Delta) and is_same_part(self._last, event):
+                data = _more_of(span, event._delta, self._format)
+                if data is not None:
+                    self._run.append(event._delta)
+                    return data
+            self._growing = None
+            if message.reply is not None and self._run:
+                message.reply.replay.extend("".join(self._run))
+                self._run.clear()
+            span = message.take(event)
+            if isinstance(event, _Delta):
+                self._growing, self._last = span, event
+            elif message.endings and not self._format.several_replies:
                 message.output.pieces.append(self._format.end(message.endings))
                 self._finish()
         except MisuseError:
@@ -141,11 +152,12 @@ class _Message:
             span.name, span.part, span.text = call.name, call, call.arguments
             self.output.unanswered[call.id] = [span]
 
-    def take(self, event: object) -> None:
+    def take(self, event: object) -> Span | None:
+        """Write an event. For a delta, returns its span if more text can go straight out."""
         output, format = self.output, self._format
         if isinstance(event, _IN_A_CHOICE):
-            (self.reply or self._start_reply(ReplyStart())).take(event)
-        elif isinstance(event, ReplyStart):
+            return (self.reply or self._start_reply(ReplyStart())).take(event)
+        if isinstance(event, ReplyStart):
             reply = self.reply or self._start_reply(event)
             if any(choice.spans for choice in reply.choices.values()):
                 raise TruncatedError("a reply began before the last one had ended")
@@ -167,6 +179,7 @@ class _Message:
             self._add(format.ask_approval(output.answer(event.call)))
         else:
             raise MisuseError(f"a ReplyWriter takes reply events, not {type(event).__name__}")
+        return None
 
     def begin(self, start: ReplyStart) -> None:
         if self._key:
@@ -204,18 +217,14 @@ class _Reply:
         self._built = Outbox()
         self.replay = replay_into(self._built)
         self.choices: dict[int, ChoiceWriter] = {}
-        self.growing: Span | None = None
-        """The open span that the last event extended, if that was a delta."""
-        self.last_delta: _Delta | None = None
         self._begun = 0
 
-    def take(self, event: object) -> None:
+    def take(self, event: object) -> Span | None:
         self.replay.take(event)
         span = self._write_built()
-        self.growing = span
-        self.last_delta = event if isinstance(event, _Delta) and event.delta.isascii() else None
         while self._begun in self.choices and self._output.format.several_choices:
             self._begin(self.choices[self._begun])
+        return span
 
     def end(self, done: ReplyDone, usage: Usage | None) -> list[Ending]:
         output, given = self._output, done.reply
@@ -264,3 +273,14 @@ class _Reply:
                 self._output.pieces.append(self._output.format.begin_reply(self._begun))
             self._begun += 1
             writer.begin(self._begun - 1)
+
+
+def _more_of(span: Span, text: str, format: ReplyFormat) -> bytes | None:
+    """The bytes for more text in an open span, or `None` if the builder must see it first."""
+    try:
+        encoded = encode_text(text)
+    except UnicodeEncodeError:
+        return None  # Half a character waits for its other half.
+    if len(text) == 0:
+        return None
+    return span.prefix + encoded + span.suffix if span.prefix else format.delta(span, text)
