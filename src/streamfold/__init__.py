@@ -85,7 +85,9 @@ if TYPE_CHECKING:
     )
     from .schema import CattrsSchema, Rewrite, Schema, as_schema
     from .writers import (
+        ApprovalRequest,
         ClientRequest,
+        CustomEvent,
         ErrorResponse,
         HistoryError,
         ObjectWriter,
@@ -104,7 +106,7 @@ else:
             "._stored": "from_json to_json",
             ".writers": (
                 "ErrorResponse HistoryError ObjectWriter ReplyFormat ReplyWriter ToolOutput "
-                "ClientRequest Writer read_messages read_request"
+                "ApprovalRequest ClientRequest CustomEvent Writer read_messages read_request"
             ),
             ".prompt": "MediaPart Message Messages Options Rules Tool as_options",
             ".request": (
@@ -120,9 +122,11 @@ __all__ = [
     "END",
     "MAX_ERROR_BODY_BYTES",
     "NEED_DATA",
+    "ApprovalRequest",
     "CattrsSchema",
     "Choice",
     "ClientRequest",
+    "CustomEvent",
     "Dialect",
     "Done",
     "ErrorResponse",

@@ -5,8 +5,10 @@ import json
 
 import attrs
 import pytest
+from cryptography.fernet import Fernet
 
 from streamfold import (
+    OtherContent,
     ProviderError,
     ReasoningDelta,
     Reply,
@@ -41,7 +43,7 @@ from ..writers.support import (
     write_chunks,
 )
 from .node import response, run_driver
-from .python_sdks import run_sdk
+from .python_sdks import FOLLOW_UP, QUESTION, run_sdk
 
 pytestmark = pytest.mark.slow
 
@@ -54,6 +56,14 @@ SIGNED = [
     Said("call", ('{"n": 1.0, ', '"a": "\\u00e9"}'), "c2lnLWNhbGw="),
 ]
 OK = [TextDelta("Fine."), ReplyDone(Reply())]
+
+
+SEAL = Fernet(Fernet.generate_key())
+
+
+def seal_for(events):
+    """Only a sealed token brings back a server tool's work, so those replies get one."""
+    return SEAL if any(isinstance(event, OtherContent) for event in events) else None
 
 
 def scripted(dialect):
@@ -108,7 +118,9 @@ def client(request):
     """One client's format, and its outcome for every case."""
     drive, format = request.param
     writer, given = ReplyWriter(format), cases(format)
-    bodies = [b"".join(write_chunks(format, *case)) for case in given.values()]
+    bodies = [
+        b"".join(write_chunks(format, *case, seal=seal_for(case[0]))) for case in given.values()
+    ]
     # A keep-alive may come before the first event.
     firsts = [response([writer.keep_alive(), body], writer.headers) for body in bodies]
     refused = writer.error_response(ProviderError("account 42", status=429))
@@ -201,17 +213,21 @@ def test_the_second_turn_gives_the_first_vendor_what_it_needs(client):
     format, outcomes = client
     for outcome, reply in whole(format, outcomes):
         direct = request_body(reply.dialect, follow_up(reply))
-        if format == "openai-responses":
-            # Its history is not read, so only OpenAI's own items can go back, as they are.
-            if reply.dialect == format:
-                output = outcome.seen["output"]
-                assert sealed(output) == sealed(direct["input"]), outcome.name
-                # Some gateways change an item's id on the way, which the SDKs refuse.
-                first_ids = {getattr(event, "item_id", None) for event in outcome.events}
-                ids = [item["id"] for item in direct["input"] if item.get("id", "") in first_ids]
-                assert [item["id"] for item in output if item["id"] in ids] == ids, outcome.name
+        if format == reply.dialect == "openai-responses":
+            # OpenAI's own items can go back to it as they are.
+            output = outcome.seen["output"]
+            assert sealed(output) == sealed(direct["input"]), outcome.name
+            # Some gateways change an item's id on the way, which the SDKs refuse.
+            first_ids = {getattr(event, "item_id", None) for event in outcome.events}
+            ids = [item["id"] for item in direct["input"] if item.get("id", "") in first_ids]
+            assert [item["id"] for item in output if item["id"] in ids] == ids, outcome.name
             continue
-        history = read_messages(format, outcome.seen["history"], allow_files=True)
+        posted, seal = outcome.seen.get("history"), seal_for(outcome.events)
+        if format == "openai-responses":
+            answer = {"type": "function_call_output", "output": "Snow."}
+            answers = [{**answer, "call_id": call[0]} for call in outcome.seen["calls"]]
+            posted = [QUESTION, *outcome.seen["output"], *(answers or [FOLLOW_UP])]
+        history = read_messages(format, posted, allow_files=True, seal=seal)
         relayed = request_body(reply.dialect, history)
         assert sealed(relayed) == sealed(direct), outcome.name
         if outcome.name[0] == "script" and sealed(direct):

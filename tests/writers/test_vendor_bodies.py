@@ -1,5 +1,6 @@
 """What the vendors' own types require of a whole body and of each event, and calls as declared."""
 
+import functools
 import json
 
 import anthropic.types
@@ -60,6 +61,15 @@ def reply_of(*parts, reason=FinishReason.STOP, word=None, **fields):
     return Reply(id="r", choices=(Choice(0, parts, reason, word),), **fields)
 
 
+@functools.cache
+def events_type(format):
+    return pydantic.TypeAdapter(list[EVENTS[format]])
+
+
+def check_events(format, events):
+    events_type(format).validate_python(events)
+
+
 def read_whole(format, body):
     stream = ReplyStream(format)
     assert run(stream, json.dumps(body).encode()).fault is None
@@ -94,8 +104,7 @@ def test_a_whole_body_says_what_the_stream_does(recording):
 def test_the_sdks_types_take_every_event_whatever_counts_are_known(format, usage):
     reply = reply_of(THOUGHT, TextPart("Hi"), CALL, usage=usage)
     BODIES[format].model_validate(ReplyWriter(format).whole(reply))
-    events = pydantic.TypeAdapter(list[EVENTS[format]])
-    events.validate_python(payloads(write(format, [ReplyDone(reply)])))
+    check_events(format, payloads(write(format, [ReplyDone(reply)])))
 
 
 @vendor_format
@@ -165,7 +174,7 @@ class TestDeclaredTools:
         calls = ToolCall("c1", "apply_patch", arguments), ToolCall("c2", "crm__find", "")
         body, whole = self.outputs("openai-responses", *calls)
         events = payloads(body)
-        pydantic.TypeAdapter(list[EVENTS["openai-responses"]]).validate_python(events)
+        check_events("openai-responses", events)
         custom, found = (e["item"] for e in events if e["type"] == "response.output_item.done")
         assert whole["output"] == [custom, found]
         assert (custom["type"], custom["input"]) == ("custom_tool_call", self.PATCH)

@@ -40,7 +40,7 @@ def images_in(content: OtherContent) -> Iterator[tuple[str, str]]:
     is_list = content.kind == "images" and isinstance(content.native, list)
     for native in content.native if is_list else [content.native]:
         file = generated_file(attrs.evolve(content, native=native))
-        if file is not None and _IMAGE_TYPE.fullmatch(file.media_type or ""):
+        if file and file.media_type and _IMAGE_TYPE.fullmatch(file.media_type):
             url = file.as_url()
             if link := url if url.startswith(f"data:{file.media_type};") else _web_link(url):
                 yield file.media_type, link
