@@ -1,35 +1,50 @@
-"""Writes docs/reference.md from the source: `python -m tests.reference`.
+"""Writes docs/reference/api.md from the source: `python -m tests.reference`.
 
-It reads the source as text, so it needs no extra, and compiled classes read like the rest.
+It reads the source as text, so that compiled classes read like the rest.
 """
 
 import ast
 import functools
+import importlib
 import re
 import textwrap
 from pathlib import Path
 
+import attrs
+
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs/reference.md"
+PAGE = ROOT / "docs/reference/api.md"
 WIDTH = 100
 
-# The top level's sections, by where a name is defined. The first that fits takes the name.
+# What most apps use, in the order that they meet it.
+FIRST = {
+    "streamfold_io.sync": "stream_object stream_reply",
+    "streamfold": "Partial Item Reply TextDelta Tool ToolCall ToolOutput Message Options "
+    "StreamfoldError",
+    "streamfold_io.testing": "ScriptedModel",
+}
+# The other names, by the module that defines them. The first pattern that fits takes the name.
 SECTIONS = {
-    "Machines": r"_machine|replies|objects",
-    "Events": r"_events|_deltas|partial\._snapshot",
-    "Replies": r"_reply|_stored",
-    "Errors": r"_errors|_provider_errors|_secrets|_limits",
-    "Requests": r"prompt|request",
-    "Writers": r"writers",
-    "Schemas": r"schema",
-    "Partial JSON and framing": r"partial|framing|_json",
-    "Dialects": r"dialects|builder",
+    "For apps: streams": r"streamfold_io\.(sync|asyncio|trio|_stream|_async_stream)",
+    "For apps: events": r"streamfold\.(_events|_deltas|partial\._snapshot)",
+    "For apps: replies": r"streamfold\.(_reply|_stored)",
+    "For apps: errors and limits": r"streamfold\.(_errors|_error_kinds|_limits)",
+    "For apps: models and messages": r"streamfold\.(prompt|request\.(_model|_retries|_timeouts))",
+    "For apps: tests": r"streamfold_io\.testing",
+    "For servers": r"streamfold\.writers|streamfold_io\.(asgi|_serving\w*)",
+    "For adapters": r"streamfold_io|streamfold\."
+    r"(call|pacing|request|_machine|replies|objects|_provider_errors|_secrets)",
+    "For parsing on your own": r"streamfold\.(partial|framing|_json)",
+    "For extensions: schemas": r"streamfold\.(schema|_subset|_plain)",
+    "For extensions: dialects": r"streamfold\.(dialects|builder)",
 }
 MODULES = [
+    "streamfold",
+    "streamfold.call",
+    "streamfold.pacing",
     "streamfold.schema",
     "streamfold.dialects",
     "streamfold.writers",
-    "streamfold.prompt",
     "streamfold_io.sync",
     "streamfold_io.asyncio",
     "streamfold_io.trio",
@@ -42,8 +57,9 @@ BEHIND_AN_EXTRA = {"streamfold.schema": ["PydanticSchema"]}
 INTRODUCTION = """\
 # API reference
 
-Names import from `streamfold`, unless their section names another module. This page is generated
-from the source by `python -m tests.reference`.
+Most apps need only the names under "Start here". A name imports from `streamfold`, unless its
+heading names another module. `streamfold_io.trio` has the same names as `streamfold_io.asyncio`.
+This page is generated from the source by `python -m tests.reference`.
 """
 
 
@@ -172,12 +188,22 @@ def members_and_bases(module, node, public):
     return members | documented(node.body), bases
 
 
+def constructor(cls):
+    """How to call an attrs class whose list of fields would not show that some are keywords."""
+    fields = [field for field in attrs.fields(cls) if field.init] if attrs.has(cls) else []
+    shown = {False: [], True: []}
+    for field in fields:
+        shown[field.kw_only].append(field.alias + "=..." * (field.default is not attrs.NOTHING))
+    if not shown[True]:
+        return []
+    call = f"def __init__({', '.join(['self', *shown[False], '*', *shown[True]])})"
+    return textwrap.wrap(call, WIDTH, initial_indent=" " * 4, subsequent_indent=" " * 8)
+
+
 def class_lines(module, node, public):
     members, bases = members_and_bases(module, node, public)
-    keyword_only = any("kw_only=True" in source(each) for each in node.decorator_list)
     lines = [f"class {node.name}" + (f"({', '.join(bases)}):" if bases else ":")]
-    if keyword_only:
-        lines[0] += "  # Keywords only."
+    lines += constructor(getattr(importlib.import_module(module), node.name))
     for name, (member, doc) in sorted(members.items(), key=lambda pair: pair[0] != "__init__"):
         if name.startswith("_") and name != "__init__":
             continue
@@ -217,25 +243,36 @@ def entry(module, name, public):
     shown = [paragraph for paragraph in paragraphs(doc)[:2] if not paragraph.endswith(":")]
     prose = "\n\n".join(textwrap.fill(paragraph, WIDTH) for paragraph in shown)
     code = "\n".join(lines)
-    return f"### `{name}`\n\n{prose}\n\n```pyi\n{code}\n```\n"
+    exporter = public[module, name]
+    title = name if exporter == "streamfold" else f"{exporter}.{name}"
+    return f"### `{title}`\n\n{prose}\n\n```pyi\n{code}\n```\n"
 
 
 def section_of(home):
-    inner = home.removeprefix("streamfold.")
-    return next(title for title, start in SECTIONS.items() if re.match(rf"({start})\b", inner))
+    return next(title for title, start in SECTIONS.items() if re.match(rf"({start})\b", home))
+
+
+def public_names():
+    """For each name and the module that defines it, the first module that exports it."""
+    found = {}
+    for module in MODULES:
+        for name in exports(module):
+            found.setdefault((find(module, name), name), module)
+    return found
 
 
 def page():
-    sections = {title: [] for title in SECTIONS}
-    public = set()
-    for module in ["streamfold", *MODULES]:
-        for name in exports(module):
-            home = find(module, name)
-            if (home, name) not in public:
-                public.add((home, name))
-                title = section_of(home) if module == "streamfold" else f"`{module}`"
-                sections.setdefault(title, []).append((home, name))
-    pieces = [INTRODUCTION]
+    public = public_names()
+    first = [(find(module, name), name) for module in FIRST for name in FIRST[module].split()]
+    sections = {"Start here": first, **{title: [] for title in SECTIONS}}
+    for home, name in public:
+        if (home, name) not in first:
+            sections[section_of(home)].append((home, name))
+    sections = {title: names for title, names in sections.items() if names}
+    contents = [
+        f"- [{title}](#{title.lower().replace(':', '').replace(' ', '-')})" for title in sections
+    ]
+    pieces = [INTRODUCTION, "\n".join(contents) + "\n"]
     for title, names in sections.items():
         pieces += [f"## {title}\n", *[entry(home, name, public) for home, name in names]]
     return "\n".join(pieces)
