@@ -180,7 +180,7 @@ class Invalid(Stored):
     def usage(self) -> Usage | None:
         return self.reply.usage
 
-    def feedback(self) -> list[Reply | dict[str, Any]]:
+    def feedback(self) -> list[Any]:
         """The messages that show the model its answer, and what was wrong with it.
 
         Add them to the conversation and ask again. There are none if the stream failed before the

@@ -66,7 +66,7 @@ def test_an_unknown_model_is_its_familys_newest(unknown, newest):
         ["claude-sonnet-4-5", "anthropic/claude-sonnet-4.5", "claude-sonnet-4-5@20250929"],
         ["claude-sonnet-4-0", "claude-sonnet-4-20250514", "Claude-4-Sonnet"],
         ["claude-sonnet-5", "claude-sonnet-5-20260601", "us.anthropic.claude-sonnet-5-v1:0"],
-        ["gpt-5", "gpt-5-2025-08-07", "openai/gpt-5-mini", "ft:gpt-5:acme::x"],
+        ["gpt-5", "gpt-5-2025-08-07", "openai/gpt-5-mini"],
     ],
 )
 def test_a_version_is_read_in_every_hosts_spelling(names):

@@ -105,6 +105,8 @@ def with_valid_thinking(turn: AssistantTurn, rules: Rules) -> list[AssistantPart
     Claude checks a turn's thinking blocks as a sequence, so one void block takes the rest with it.
     """
     parts = list(turn.parts)
+    if turn.foreign and rules.unsigned_reasoning != "needed":
+        return parts
     while parts and _is_thinking(parts[-1]) and not turn.paused:
         parts.pop()  # It led to nothing, as after a cut-off.
     if rules.unsigned_reasoning != "needed" and not any(map(_is_thinking, parts)):

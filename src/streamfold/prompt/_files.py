@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import base64
 import codecs
+import contextlib
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import attrs
 
@@ -103,23 +104,28 @@ def _text_in(file: MediaPart, place: Place) -> str | None:
     return text if is_text or not re.search("[\0-\x08]", text) else None
 
 
-def generated_file(part: OtherContent) -> MediaPart | None:
-    """The picture or other file that a model made, if this part of its reply is one."""
-    fields: dict[str, Any]
-    match part.native:
-        case {"inlineData": {"data": data, "mimeType": media_type}, **rest}:  # Gemini
-            fields = {} if rest.get("thought") else {"data": data, "media_type": media_type}
-        case {"type": "image", "data": data, "mime_type": media_type}:  # Interactions
-            fields = {"data": data, "media_type": media_type}
-        case {"type": "image_generation_call", "result": data}:  # Responses
-            fields = {"data": data, "media_type": "image/png"}
-        case {"type": "image_url", "image_url": {"url": url}}:  # OpenRouter's Chat
-            fields = {"url": url}
-        case {"format": ending, "source": {"bytes": data}} if part.kind == "image":  # Bedrock
-            fields = {"data": data, "media_type": f"image/{ending}"}
+def generated_url(kind: str, native: object) -> str | None:
+    """The link or `data:` URL of a file that a model made, from the fields of `OtherContent`."""
+    match native:
+        case {"inlineData": {"data": str(data), "mimeType": media_type}, **rest}:  # Gemini
+            data = "" if rest.get("thought") else data  # It is only a draft.
+        case {"type": "image", "data": str(data), "mime_type": media_type}:  # Interactions
+            pass
+        case {"type": "image_generation_call", "result": str(data), **rest}:  # Responses
+            media_type = f"image/{rest.get('output_format') or 'png'}"
+        case {"format": ending, "source": {"bytes": str(data)}} if kind == "image":  # Bedrock
+            media_type = f"image/{ending}"
+        case {"type": "image_url", "image_url": {"url": str(url)}}:  # OpenRouter's Chat
+            return url
         case _:
             return None
-    try:
-        return MediaPart(**fields)
-    except MisuseError:
-        return None  # It was cut off, or is only a draft.
+    return f"data:{media_type};base64,{data}" if data else None
+
+
+def generated_files(part: OtherContent) -> list[MediaPart]:
+    """Chat lists a message's `images` in one part."""
+    files = []
+    for native in part.native if isinstance(part.native, list) else [part.native]:
+        with contextlib.suppress(MisuseError):  # It is no file, or it was cut off.
+            files.append(MediaPart(url=generated_url(part.kind, native)))
+    return files

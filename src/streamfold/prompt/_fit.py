@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -27,7 +27,7 @@ from .._reply import (
     or_no_arguments,
 )
 from ._checks import body_bytes, expect_mapping, json_text, text_field
-from ._files import fit_file, generated_file, is_among
+from ._files import fit_file, generated_files, is_among
 from ._given import Given, GivenMessage, GivenReply, GivenResult
 from ._media import MediaPart
 from ._pairing import Pair, Pairing
@@ -57,30 +57,37 @@ def fit_turns(
     given: Sequence[Given], dialect: str, rules: Rules, *, is_sequel: bool = False
 ) -> tuple[Turn, ...]:
     """The turns to send. In a sequel, the provider has stored what came before, calls included."""
-    pairing = Pairing()
+    pairing, speakers = Pairing(), set()
     steps: list[tuple[Given, list[Pair]]] = []
     for message in given:
         if isinstance(message, GivenReply):
-            steps.append((message, pairing.add(filter(None, map(_call_in, message.parts)))))
-        elif isinstance(message, GivenMessage) or pairing.answer(message) is None:
+            calls = [call for part in message.parts if (call := _call_in(part))]
+            steps.append((message, pairing.add(calls) if calls else []))
+        elif isinstance(message, GivenMessage):
+            steps.append((message, []))
+            speakers.add(message.name)
+        elif pairing.answer(message) is None:
             steps.append((message, []))
 
-    speakers = {each.name for each in given if isinstance(each, GivenMessage) and each.name}
-    fitter = _Fitter(dialect, rules, names_in_text=len(speakers) > 1 and not rules.message_names)
+    is_group_chat = len(speakers - {None}) > 1
+    fitter = _Fitter(dialect, rules, names_in_text=is_group_chat and not rules.message_names)
     for message, pairs in steps:
         if isinstance(message, GivenReply):
             fitter.add_reply(message, pairs)
         elif isinstance(message, GivenMessage):
             fitter.add_message(message)
         elif is_sequel and message.call_id:
-            call = ToolCall(message.call_id, message.name, "")
-            fitter.add_results([(PastCall(message.call_id, "{}", {}, call), message)])
+            stored = ToolCall(message.call_id, message.name, "")
+            fitter.add_results([(PastCall(message.call_id, "{}", {}, stored), message)])
         else:
             fitter.add_orphan(message)
 
     turns = fitter.turns
     if not turns:
         raise MisuseError("messages is empty")
+    if not rules.late_system and any(isinstance(turn, SystemTurn) for turn in turns[1:]):
+        system = [part for turn in turns if isinstance(turn, SystemTurn) for part in turn.content]
+        turns = [SystemTurn(tuple(system)), *(t for t in turns if not isinstance(t, SystemTurn))]
     first = next((n for n, turn in enumerate(turns) if type(turn) is not SystemTurn), len(turns))
     if rules.user_first and not is_sequel and UserTurn not in map(type, turns[first : first + 1]):
         turns.insert(first, UserTurn(("(The conversation starts here.)",)))
@@ -93,6 +100,10 @@ class _Fitter:
         self._dialect = dialect
         self._rules = rules
         self._names_in_text = names_in_text
+        self._is_name = re.compile(rules.tool_names or "(?s).*").fullmatch
+        short_ids = _SHORT_ID if rules.short_call_ids else None
+        self._is_id = re.compile(short_ids or rules.call_ids or "(?s).*").fullmatch
+        self._is_foreign_id = re.compile(short_ids or _PORTABLE_ID).fullmatch
         self._ids: set[str] = set()
         # Nine letters and digits, which every vendor accepts.
         self._spare_ids = (f"call{number:05}" for number in itertools.count(1))
@@ -124,36 +135,39 @@ class _Fitter:
         self._add_user((heading, *(self._content(result.content, result.place) or ["nothing"])))
 
     def add_reply(self, reply: GivenReply, pairs: list[Pair]) -> None:
-        origins = {reply.dialect} if reply.dialect is not None else set()
+        origins = [] if reply.dialect is None else [reply.dialect]
         for part in reply.parts:
-            if not isinstance(part, CacheMark | MediaPart) and part.vendor:
-                origins.add(part.vendor.dialect)
+            if vendor := getattr(part, "vendor", None):
+                origins.append(vendor.dialect)
         foreign = self._dialect not in origins
         parts: list[AssistantPart] = []
         files: list[MediaPart] = []
         answered: list[tuple[PastCall, GivenResult]] = []
         waiting = iter(pairs)
         for part in reply.parts:
-            if isinstance(part, CacheMark):
-                parts += [part] if self._rules.cache_field else []
-            elif isinstance(part, MediaPart):
-                files.append(part)
+            if isinstance(part, TextPart) and part.vendor is None:
+                parts.append(part)
             elif _call_in(part) and ((pair := next(waiting)).results or type(part) is ToolCall):
                 if pair.call.complete:
                     call = self._past_call(pair.call, foreign and bool(origins))
                     answered.append((call, _only_result(pair, reply.place)))
                     parts.append(call)
+            elif isinstance(part, CacheMark):
+                parts += [part] if self._rules.cache_field else []
+            elif isinstance(part, MediaPart):
+                files.append(part)
             elif (own := self._own(part)) is not None:
                 parts.append(own)
-            elif isinstance(part, OtherContent) and (file := generated_file(part)):
-                files.append(file)
+            elif isinstance(part, OtherContent) and (made := generated_files(part)):
+                files += made
             elif isinstance(part, OtherContent) and part.kind == "compaction":
                 self._add_summary(part, reply.place)
-        if files and not any(map(self._says_something, parts)):
+        paused = reply.paused and not foreign
+        speaks = paused or bool(answered) or any(map(self._says_something, parts))
+        if files and not speaks:
             parts.append(TextPart("(See the file in the next message.)"))
-        if any(map(self._says_something, parts)) or (reply.paused and not foreign):
+        if speaks or files:
             kept = _portable(parts) if foreign else tuple(parts)
-            paused = reply.paused and not foreign
             self.turns.append(AssistantTurn(kept, name=reply.name, foreign=foreign, paused=paused))
             self._results_end = None
         if answered:
@@ -214,9 +228,9 @@ class _Fitter:
         return tuple(content)
 
     def _says_something(self, part: AssistantPart) -> bool:
-        if isinstance(part, TextPart | RefusalPart):
-            return bool(part.text if self._rules.blank_text else part.text.strip())
-        return isinstance(part, PastCall | OtherContent)
+        if isinstance(part, (TextPart, RefusalPart)):
+            return bool(part.text) and (self._rules.blank_text or not part.text.isspace())
+        return isinstance(part, OtherContent)
 
     def _own(self, part: Part) -> AssistantPart | None:
         """What this dialect can take of a part. Only its own vendor data means anything to it."""
@@ -236,11 +250,11 @@ class _Fitter:
         return part
 
     def _past_call(self, call: ToolCall, foreign: bool) -> PastCall:
-        rules, vendor = self._rules, call.vendor
+        vendor = call.vendor
         is_custom = vendor is not None and vendor.data.get("type") in ("custom", _CUSTOM_ITEM)
         if vendor and vendor.dialect != self._dialect:
             call = attrs.evolve(call, vendor=None)
-        if rules.tool_names and not re.fullmatch(rules.tool_names, call.name):
+        if not self._is_name(call.name):
             # A model can make one up, such as "files.read<|channel|>commentary".
             name = _NOT_IN_NAME.sub("_", call.name if call.name[:1].isalpha() else f"_{call.name}")
             call = attrs.evolve(call, name=name[:64])
@@ -249,9 +263,8 @@ class _Fitter:
         return PastCall(self._call_id(call.id, foreign), *_as_object(arguments), call)
 
     def _call_id(self, given: str | None, foreign: bool) -> str:
-        rules = self._rules
-        pattern = _SHORT_ID if rules.short_call_ids else _PORTABLE_ID if foreign else rules.call_ids
-        if not given or given in self._ids or (pattern and not re.fullmatch(pattern, given)):
+        is_valid = self._is_foreign_id if foreign else self._is_id
+        if not given or given in self._ids or not is_valid(given):
             given = next(spare for spare in self._spare_ids if spare not in self._ids)
         self._ids.add(given)
         return given
@@ -274,8 +287,8 @@ def _only_result(pair: Pair, place: Place) -> GivenResult:
             f"is unanswered: the call to {pair.call.name!r} (id {pair.call.id!r}) has no result",
             "If the tool was never run, say so in a message with the role 'tool' and is_error",
         )
-    first, *repeats = pair.results
-    for repeat in repeats:
+    first = pair.results[0]
+    for repeat in pair.results[1:]:
         if _outcome(repeat) != _outcome(first):
             repeat.place.refuse(f"is a tool result that differs from {first.place}, for one call")
     return first
@@ -286,13 +299,28 @@ def _outcome(result: GivenResult) -> list[object]:
 
 
 def _portable(parts: list[AssistantPart]) -> tuple[AssistantPart, ...]:
-    """What every vendor takes: one text, and then the calls."""
-
-    def of(kind: type[Any]) -> Iterator[Any]:
-        return (part for part in parts if type(part) is kind)
-
-    text = "".join(p.text for p in of(TextPart)) or "".join(p.text for p in of(RefusalPart))
-    return (*([TextPart(text)] if text else []), *of(PastCall), *list(of(CacheMark))[-1:])
+    """What every vendor takes: one text, and then the calls. A cache mark stays where it is."""
+    first = parts[0]
+    has_text = isinstance(first, TextPart) and bool(first.text) and not first.commentary
+    if set(map(type, parts[has_text:])) <= {PastCall}:
+        return tuple(parts)
+    kind = TextPart if any(type(part) is TextPart and part.text for part in parts) else RefusalPart
+    runs: list[list[str]] = [[]]
+    marks: list[CacheMark] = []
+    calls: list[AssistantPart] = []
+    for part in parts:
+        if isinstance(part, kind):
+            runs[-1].append(part.text)
+        elif isinstance(part, PastCall) or (calls and isinstance(part, CacheMark)):
+            calls.append(part)
+        elif isinstance(part, CacheMark):
+            marks.append(part)
+            runs.append([])
+    said: list[AssistantPart] = []
+    for run, mark in itertools.zip_longest(runs, marks):
+        if text := "".join(run):
+            said += (TextPart(text), mark) if mark else (TextPart(text),)
+    return (*said, *calls)
 
 
 def _as_object(arguments: str) -> tuple[str, dict[str, Any]]:

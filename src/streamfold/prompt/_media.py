@@ -57,7 +57,7 @@ _OTHER_SPELLINGS = {
     "audio/x-wav": "audio/wav",
     "audio/wave": "audio/wav",
 }
-_UNKNOWN = "application/octet-stream"
+UNKNOWN_TYPE = "application/octet-stream"
 # A file's first bytes say what it is better than its name does, and vendors check them.
 _SIGNATURES = {
     rb"%PDF-": "application/pdf",
@@ -130,7 +130,7 @@ class MediaPart(Stored):
         if media_type := self._type_by_content() or self._type_by_name():
             essence = essence_of(media_type)
             kind = essence.partition("/")[0]
-            if essence == _UNKNOWN and not (self.data and self.kind == "image"):
+            if essence == UNKNOWN_TYPE and not (self.data and self.kind == "image"):
                 kind = self.kind
             elif kind not in MEDIA_KINDS or (self.data and essence == MEDIA_TYPES["svg"]):
                 kind = "document"  # No model takes an SVG as a picture, but all can read its text.
@@ -166,7 +166,7 @@ class MediaPart(Stored):
         return None
 
     def _type_by_name(self) -> str | None:
-        if self.media_type and essence_of(self.media_type) != _UNKNOWN:
+        if self.media_type and essence_of(self.media_type) != UNKNOWN_TYPE:
             return self.media_type
         path = re.split("[?#]", re.sub("^[^/]*//[^/]*", "", self.url or ""), maxsplit=1)[0]
         if found := _type_by_ending(self.name or "") or _type_by_ending(path):
@@ -175,7 +175,7 @@ class MediaPart(Stored):
             # A link such as "chart.html" may serve a picture all the same.
             if self.data or self.kind == "document" or not found.startswith("text/"):
                 return found
-        return self.media_type or (_UNKNOWN if self.data and self.name else None)
+        return self.media_type or (UNKNOWN_TYPE if self.data and self.name else None)
 
     def _set(self, **fields: str | None) -> None:
         for name, value in fields.items():

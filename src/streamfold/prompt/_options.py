@@ -184,11 +184,16 @@ def _is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and math.isfinite(value)
 
 
+_DEFAULTS = Options()
+
+
 def as_options(options: OptionsLike | Mapping[str, Any] | None) -> Options:
     """Accept `Options`, a mapping of its fields, or `None` for the defaults."""
     if isinstance(options, Options):
         return options
-    given = {} if options is None else expect_mapping(options, "options")
+    if options is None:
+        return _DEFAULTS
+    given = expect_mapping(options, "options")
     known = OptionsDict.__annotations__
     for name in given:
         if name not in known:

@@ -16,7 +16,7 @@ class Pair:
     """A call and its results. A client may post none, or the same one twice."""
 
     call: ToolCall
-    results: list[GivenResult] = attrs.Factory(list)
+    results: list[GivenResult]
 
 
 class Pairing:
@@ -30,7 +30,7 @@ class Pairing:
 
     def add(self, calls: Iterable[ToolCall]) -> list[Pair]:
         """Wait for the results of one turn's calls."""
-        pairs = [Pair(call) for call in calls]
+        pairs = [Pair(call, []) for call in calls]
         if pairs:
             by_id: dict[str, deque[Pair]] = {}
             for pair in pairs:

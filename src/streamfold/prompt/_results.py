@@ -6,27 +6,26 @@ provider to fetch, whatever its keys: only a `MediaPart` links to a file.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from .._errors import MisuseError
 from .._reply import TextPart
 from ._checks import json_text
 from ._given import GivenResult
-from ._media import MEDIA_KINDS, MediaPart
+from ._media import MEDIA_KINDS, UNKNOWN_TYPE, MediaPart
 from ._place import Place
 from ._prompt import CacheMark, Content, cache_marks
 
-# MCP's keys, as its JSON spells them and as the `mcp` package dumps them.
-_MCP_NOTES = {"annotations", "_meta", "meta"}
+# MCP's keys, as its JSON spells them and as the `mcp` package names them.
 _MCP_ERROR = ("isError", "is_error")
 _MCP_DATA = ("structuredContent", "structured_content")
 _MCP_RESULT = {"content", *_MCP_ERROR, *_MCP_DATA, "_meta", "meta", "resultType", "result_type"}
 _MCP_BLOCKS = ("text", "image", "audio", "resource", "resource_link")
 _MEDIA_TYPE = ("media_type", "mimeType", "mime_type")
-
-_TEXT_KEYS = {"type", "text", "cache", *_MCP_NOTES}
-_FILE_KEYS = {"type", "data", *_MEDIA_TYPE, "name", "detail", "cache", *_MCP_NOTES}
+_TEXT_KEYS = {"type", "text", "cache", "annotations", "_meta", "meta"}
+_FILE_NOTES = ("name", "detail", "context", "citations")
+_FILE_KEYS = {*_TEXT_KEYS - {"text"}, *_MEDIA_TYPE, *_FILE_NOTES, "data"}
 
 
 def read_result(
@@ -36,115 +35,99 @@ def read_result(
     if isinstance(output, str):
         return GivenResult(place, call_id, name, (output,), is_error)
     where = f"{place}.content"
-    is_one_part = isinstance(output, TextPart | MediaPart) or _is_mcp_block(output)
-    output = [output] if is_one_part else _mcp_as_dict(output)
-    if isinstance(output, Mapping) and _is_mcp_result(output):
-        content = _read_parts(output["content"], where)
+    if (result := _mcp_result(output)) is not None:
+        content = _read_parts(result["content"], where, surely=True) or ()
         # A server that gives structured data should repeat it as text, but not all do.
-        data = _first(output, _MCP_DATA)
+        data = _first(result, _MCP_DATA)
         if data is not None and not any(isinstance(part, str) for part in content):
             content += (json_text(data, where),)
-        is_error = is_error or _first(output, _MCP_ERROR) is True
-    elif isinstance(output, list | tuple) and _are_parts(output):
-        content = _read_parts(output, where)
+        is_error = is_error or _first(result, _MCP_ERROR) is True
+    elif isinstance(output, list | tuple):
+        content = _read_parts(output, where) or (json_text(output, where),)
     else:
-        content = (json_text(output, where),)
+        is_text_row = isinstance(output, Mapping) and output.get("type") == "text"
+        parts = None if is_text_row else _read_parts([output], where)
+        content = parts or (json_text(output, where),)
     return GivenResult(place, call_id, name, content, is_error)
 
 
-def _is_from_mcp(value: object) -> bool:
-    """Known by the module of its class, since `mcp` is no dependency."""
-    return any(base.__module__.startswith(("mcp.", "mcp_types")) for base in type(value).__mro__)
-
-
-def _is_mcp_block(value: object) -> bool:
-    return getattr(value, "type", None) in _MCP_BLOCKS and _is_from_mcp(value)
-
-
-def _mcp_as_dict(value: Any) -> Any:
-    if hasattr(value, "model_dump") and _is_from_mcp(value):
-        return value.model_dump(mode="json", by_alias=True, exclude_none=True)
-    return value
-
-
-def _is_mcp_result(output: Mapping[str, Any]) -> bool:
+def _mcp_result(output: object) -> Mapping[str, Any] | None:
+    """An object is known by its attributes, since `mcp` is no dependency."""
+    if not isinstance(output, Mapping):
+        output = {key: getattr(output, key) for key in _MCP_RESULT if hasattr(output, key)}
+        if output.keys().isdisjoint(_MCP_ERROR):
+            return None
     blocks = output.get("content")
     if not (isinstance(blocks, list) and output.keys() <= _MCP_RESULT):
-        return False
+        return None
     # `{"content": []}` or `{"content": [...], "meta": {"page": 2}}` may be the app's own data.
-    is_marked = any(key in output for key in (*_MCP_ERROR, *_MCP_DATA))
-    if not is_marked and (not blocks or output.get("meta")):
-        return False
-    rows = map(_mcp_as_dict, blocks)
-    return all(isinstance(row, Mapping) and row.get("type") in _MCP_BLOCKS for row in rows)
+    if output.keys().isdisjoint((*_MCP_ERROR, *_MCP_DATA)) and (not blocks or output.get("meta")):
+        return None
+    return output if all(_fields_of(row).get("type") in _MCP_BLOCKS for row in blocks) else None
 
 
-def _are_parts(rows: list[Any] | tuple[Any, ...]) -> bool:
-    """One file shows that a list is of parts. Text parts show it only if there is nothing else."""
-    all_texts = bool(rows)
-    for row in rows:
+def _read_parts(rows: Sequence[Any], where: str, *, surely: bool = False) -> Content | None:
+    """`None` if the rows are data. One file shows that they are parts, as does nothing but text."""
+    found: list[tuple[object, ...] | None] = []
+    for index, row in enumerate(rows):
         if isinstance(row, TextPart | MediaPart | CacheMark):
-            return True
-        if not isinstance(row, Mapping):
-            if _is_mcp_block(row):
-                return True
-            all_texts = False
-        elif isinstance(row.get("data"), bytes | bytearray) or _file_in(row, "") is not None:
-            return True
-        elif _text_in(row) is None:
-            all_texts = False
-    return all_texts
-
-
-def _read_parts(rows: list[Any] | tuple[Any, ...], where: str) -> Content:
-    content: list[str | MediaPart | CacheMark] = []
-    for index, row in enumerate(map(_mcp_as_dict, rows)):
-        at = f"{where}[{index}]"
-        if isinstance(row, TextPart):
-            content.append(row.text)
-        elif isinstance(row, str | MediaPart | CacheMark):
-            content.append(row)
-        elif isinstance(row, Mapping) and (part := _file_in(row, at) or _text_in(row)) is not None:
-            content += (part, *cache_marks(row.get("cache"), at))
+            found.append((row.text if isinstance(row, TextPart) else row,))
+            surely = True
+        elif (fields := _fields_of(row)) and (parts := _parts_in(fields, f"{where}[{index}]")):
+            found.append(parts + cache_marks(fields.get("cache"), f"{where}[{index}]"))
+            surely = surely or isinstance(parts[0], MediaPart)
         else:
-            content.append(json_text(row, at))
+            found.append(None)
+    if not surely and not all(found):
+        return None
+    content: list[Any] = []
+    for index, (row, read) in enumerate(zip(rows, found, strict=True)):
+        content += read or [row if isinstance(row, str) else json_text(row, f"{where}[{index}]")]
     return tuple(content)
 
 
-def _text_in(row: Mapping[str, Any]) -> str | None:
-    kind, text, resource = row.get("type"), row.get("text"), row.get("resource")
-    if kind == "text" and isinstance(text, str) and row.keys() <= _TEXT_KEYS:
-        return text
-    if kind == "resource" and isinstance(resource, Mapping):
-        text = resource.get("text")
-        return f"{resource.get('uri')}:\n{text}" if isinstance(text, str) else None
-    return None
+def _fields_of(row: Any) -> Mapping[str, Any]:
+    if getattr(row, "type", None) in _MCP_BLOCKS and hasattr(row, "model_dump"):
+        return dict(row.model_dump(mode="json"))
+    return row if isinstance(row, Mapping) else {}
 
 
-def _file_in(row: Mapping[str, Any], where: str) -> MediaPart | None:
-    """The file whose data a row holds, if it is exactly that."""
-    kind: Any = row.get("type")
-    inner = row.get(kind) if kind in ("resource", "image_url") else None
-    fields: dict[str, Any]
-    if kind in MEDIA_KINDS and row.keys() <= _FILE_KEYS:
-        fields = {key: row.get(key) for key in ("data", "name", "detail")}
-        fields["media_type"] = _first(row, _MEDIA_TYPE)
-    elif kind == "resource" and isinstance(inner, Mapping) and inner.get("blob"):
-        kind, name = "document", str(inner.get("uri") or "").rpartition("/")[2] or None
-        fields = {"data": inner["blob"], "media_type": _first(inner, _MEDIA_TYPE), "name": name}
-    elif kind == "image_url":
-        image = inner if isinstance(inner, Mapping) else {"url": inner}
-        kind, fields = "image", {key: image.get(key) for key in ("url", "detail")}
-        if not str(fields["url"]).startswith("data:"):
-            return None
-    else:
-        return None
+def _parts_in(row: Mapping[str, Any], where: str) -> tuple[str | MediaPart, ...]:
+    """The text or the file's data that a row holds, if it is a part."""
+    match row:
+        case {"type": "text", "text": str(text)} if row.keys() <= _TEXT_KEYS:
+            return (text,)
+        case {"type": "resource", "resource": {"uri": uri, "text": str(text)}}:
+            return (f"{uri}:\n{text}",)
+        case {"type": "resource_link", "uri": _}:
+            link = {key: value for key, value in row.items() if value is not None}
+            return (json_text(link, where),)
+        case {"type": "resource", "resource": {"uri": uri, "blob": blob} as file}:
+            name = str(uri).rpartition("/")[2] or "file"
+            return _file("document", where, blob, _first(file, _MEDIA_TYPE), name=name)
+        case {"type": kind, "source": {"type": "base64", "data": data} as file}:  # Anthropic's
+            return _file(kind, where, data, file.get("media_type"), name=row.get("title"))
+        case {"image_url": {"url": str(url)} | str(url), "type": "image_url" | "input_image"}:
+            detail = row.get("detail") or _fields_of(row["image_url"]).get("detail")
+            is_inline = url.startswith("data:")
+            return _file("image", where, None, None, url=url, detail=detail) if is_inline else ()
+        case {"type": kind, "data": data} if kind in MEDIA_KINDS:
+            notes = {key: row[key] for key in _FILE_NOTES if key in row}
+            parts = _file(kind, where, data, _first(row, _MEDIA_TYPE), **notes)
+            if parts and isinstance(data, str) and parts[0].media_type == UNKNOWN_TYPE:
+                return ()  # Any word of four letters is base64.
+            rest = {key: value for key, value in row.items() if key not in _FILE_KEYS}
+            return (*parts, json_text(rest, where)) if parts and rest else parts
+    return ()
+
+
+def _file(kind: Any, where: str, data: Any, media_type: Any, **rest: Any) -> tuple[MediaPart, ...]:
     try:
-        return MediaPart(kind, **fields)
+        return (MediaPart(kind, data=data, media_type=media_type, **rest),)
     except MisuseError as error:
-        if where and isinstance(fields.get("data"), bytes | bytearray):
+        if isinstance(data, bytes | bytearray):
             raise MisuseError(f"{where}: {error}") from None
-        return None  # It is a row that happens to have these keys.
+        return ()  # It is a row that happens to have these keys.
 
 
 def _first(fields: Mapping[str, Any], spellings: tuple[str, ...]) -> Any:

@@ -141,6 +141,8 @@ class Rules:
     """Whether Responses caches `instructions`. If not, the system prompt leads the input."""
     user_first: bool = _flag(False)
     """Whether the conversation must open with a user's message."""
+    late_system: bool = _flag(True)
+    """Whether a system message may come later. If not, it joins the first."""
     blank_text: bool = _flag(True)
     """Whether it takes a text that is only white space."""
     prefill: Literal["ignored", "continued", "echoed", "refused"] = _one_of(

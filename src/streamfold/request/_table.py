@@ -326,7 +326,7 @@ _OTHER_FAMILIES = (
         reasons_by_default=False,
         unsigned_reasoning="taken",
     ),
-    _row(models=_MISTRALS, short_call_ids=True, user_first=True),
+    _row(models=_MISTRALS, short_call_ids=True, user_first=True, late_system=False),
     _row(_OPENAI_APIS, models="grok", efforts=_LOW_TO_HIGH),
     _row(_OPENAI_APIS, models="grok<4.5", efforts=_NONE_TO_HIGH),
     _row(_OPENAI_APIS, models="grok-3-mini", efforts=("none", "low", "high", "high", "high")),
@@ -419,6 +419,8 @@ _HOSTS = (
         message_names=False,
         short_call_ids=True,
         after_results=(),
+        user_first=True,
+        late_system=False,
     ),
     _row(
         _CHAT,

@@ -4,11 +4,9 @@ import base64
 from collections.abc import Iterator
 
 from ..._json.fields import present
-from ..._reply import OtherContent, ReasoningPart, Reply
+from ..._reply import OtherContent, ReasoningPart, RefusalPart, Reply, TextPart
 from ...prompt import (
-    AssistantPart,
     AssistantTurn,
-    CacheMark,
     MediaPart,
     PastCall,
     Prompt,
@@ -46,6 +44,7 @@ from .._way_back import (
 
 _VERSION = "2026-10-21"
 _LAST_VERSION_WITH_SAMPLING = "2023-06-01"
+_SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
 _DEFAULT_MAX_TOKENS = 16_384  # The API needs one.
 
 
@@ -121,13 +120,13 @@ def _tool_choice(prompt: Prompt) -> JSONObject:
 def _messages(prompt: Prompt) -> Iterator[tuple[str, list[JSONObject]]]:
     rules = prompt.rules
     for turn in prompt.turns:
-        match turn:
-            case UserTurn(content):
-                yield "user", blocks_of(content, text_block, _media, rules)
-            case AssistantTurn():
-                yield "assistant", _said(turn, rules)
-            case ToolTurn(results):
-                yield from (("user", _result(result, rules)) for result in results)
+        if isinstance(turn, AssistantTurn):
+            yield "assistant", _said(turn, rules)
+        elif isinstance(turn, UserTurn):
+            yield "user", blocks_of(turn.content, text_block, _media, rules)
+        elif isinstance(turn, ToolTurn):
+            for result in turn.results:
+                yield "user", _result(result, rules)
 
 
 def _media(part: MediaPart) -> JSONObject:
@@ -163,40 +162,32 @@ def _result(result: ToolResult, rules: Rules) -> list[JSONObject]:
 
 
 def _said(turn: AssistantTurn, rules: Rules) -> list[JSONObject]:
-    parts = with_valid_thinking(turn, rules)
-    others = [native_of(part) for part in parts if isinstance(part, OtherContent)]
-    answered = {str(block.get("tool_use_id")) for block in others}
-    # After a pause or beside a call, a server-side tool with no result yet runs in the next turn.
-    resumes = turn.paused or bool(turn.calls)
-
-    def is_whole(block: JSONObject) -> bool:
-        match block.get("type"):
-            case "text":
-                return bool(str(block.get("text") or "").strip())
-            case "server_tool_use" | "mcp_tool_use":
-                return resumes or str(block.get("id", "")) in answered
-        return True
-
     blocks: list[JSONObject] = []
-    for part in parts:
-        if not isinstance(part, CacheMark):
-            blocks += filter(is_whole, [_block(part)])
+    for part in with_valid_thinking(turn, rules):
+        if isinstance(part, (TextPart, RefusalPart)):
+            if part.text.strip():
+                blocks.append({**data_of(part), "type": "text", "text": part.text})
+        elif isinstance(part, PastCall):
+            call = {"type": "tool_use", "id": part.id, "name": part.name, "input": part.input}
+            blocks.append({**data_of(part), **call})
+        elif isinstance(part, ReasoningPart):
+            thinking = {"type": "thinking", "thinking": part.text}
+            blocks.append({"signature": "", **data_of(part), **thinking})
+        elif isinstance(part, OtherContent):
+            blocks.append(native_of(part))
         elif blocks and not _is_thinking(blocks[-1]):
             mark_last(blocks, rules, part.ttl)
-    return blocks if turn.paused else without_trailing(blocks, _is_thinking)
-
-
-def _block(part: AssistantPart) -> JSONObject:
-    assert not isinstance(part, CacheMark)
-    match part:
-        case OtherContent():
-            return native_of(part)
-        case PastCall():
-            call = {"type": "tool_use", "id": part.id, "name": part.name, "input": part.input}
-            return {**data_of(part), **call}
-        case ReasoningPart():
-            return {"signature": "", **data_of(part), "type": "thinking", "thinking": part.text}
-    return {**data_of(part), **text_block(part.text)}
+    if turn.foreign or turn.paused:
+        return blocks
+    # After a pause or beside a call, a server-side tool with no result yet runs in the next turn.
+    if not turn.calls:
+        answered = {str(block.get("tool_use_id")) for block in blocks}
+        blocks = [
+            block
+            for block in blocks
+            if block.get("type") not in _SERVER_CALLS or str(block.get("id")) in answered
+        ]
+    return without_trailing(blocks, _is_thinking)
 
 
 def _is_thinking(block: JSONObject) -> bool:

@@ -1,7 +1,5 @@
 """Writes a streamGenerateContent request."""
 
-from collections.abc import Iterator
-
 from ..._json.fields import present
 from ..._reply import OtherContent, ReasoningPart, Reply
 from ...prompt import (
@@ -46,7 +44,7 @@ def encode(prompt: Prompt) -> Draft:
     )
     body = present(
         systemInstruction=prompt.system and {"role": "user", "parts": [_text(prompt.system)]},
-        contents=[{"role": role, "parts": parts} for role, parts in _contents(prompt) if parts],
+        contents=_contents(prompt),
         generationConfig=config or None,
         tools=[{"functionDeclarations": functions}] if functions else None,
         toolConfig=present(functionCallingConfig=_calling_config(prompt)) or None,
@@ -78,15 +76,19 @@ def _calling_config(prompt: Prompt) -> JSONObject | None:
     return {"mode": _MODES[choice]} if choice else None
 
 
-def _contents(prompt: Prompt) -> Iterator[tuple[str, list[JSONObject]]]:
+def _contents(prompt: Prompt) -> list[JSONObject]:
+    contents: list[JSONObject] = []
     for turn in prompt.turns:
-        match turn:
-            case UserTurn(content):
-                yield "user", blocks_of(content, _text, _media, prompt.rules)
-            case AssistantTurn():
-                yield "model", _said(turn, prompt.rules)
-            case ToolTurn(results):
-                yield "user", [_result(result) for result in results]
+        if isinstance(turn, UserTurn):
+            parts = blocks_of(turn.content, _text, _media, prompt.rules)
+            contents.append({"role": "user", "parts": parts})
+        elif isinstance(turn, ToolTurn):
+            contents.append({"role": "user", "parts": [_result(each) for each in turn.results]})
+        elif isinstance(turn, AssistantTurn) and (parts := _said(turn, prompt.rules)):
+            if not contents or contents[-1]["role"] != "model":  # A call must follow a user's turn.
+                contents.append({"role": "model", "parts": []})
+            contents[-1]["parts"] += parts
+    return contents
 
 
 def _text(text: str) -> JSONObject:

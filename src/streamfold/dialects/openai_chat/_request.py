@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from functools import partial
 
 from ..._json.fields import present
-from ..._reply import ReasoningPart, TextPart
+from ..._reply import ReasoningPart, RefusalPart, TextPart
 from ...prompt import (
     AssistantTurn,
+    CacheMark,
     Content,
     MediaPart,
     PastCall,
@@ -17,7 +17,6 @@ from ...prompt import (
     SystemTurn,
     Tool,
     ToolTurn,
-    UserTurn,
     ending_of,
     expect,
     expect_mapping,
@@ -90,20 +89,18 @@ def _messages(prompt: Prompt) -> Iterator[JSONObject]:
                 content = _content(flagged(result), rules)
                 yield {"role": "tool", "tool_call_id": result.call.id, "content": content}
             continue
-        name = (
-            {"name": _NOT_IN_NAME.sub("_", turn.name)} if turn.name and rules.message_names else {}
-        )
-        match turn:
-            case SystemTurn():
-                yield {"role": "system", "content": _content(turn.content, rules), **name}
-            case UserTurn():
-                yield {"role": "user", "content": _content(turn.content, rules), **name}
-            case AssistantTurn() if turn.text or turn.calls:
-                yield _assistant(turn, rules) | name
+        if not isinstance(turn, AssistantTurn):
+            role = "system" if isinstance(turn, SystemTurn) else "user"
+            message = {"role": role, "content": _content(turn.content, rules)}
+        elif not (message := _assistant(turn, rules)):
+            continue
+        if turn.name and rules.message_names:
+            message["name"] = _NOT_IN_NAME.sub("_", turn.name)
+        yield message
 
 
 def _content(content: Content, rules: Rules) -> str | list[JSONObject]:
-    return text_or_blocks(content, text_block, partial(_media, rules=rules), rules)
+    return text_or_blocks(content, text_block, lambda part: _media(part, rules), rules)
 
 
 def _media(part: MediaPart, rules: Rules) -> JSONObject:
@@ -131,20 +128,29 @@ def _document(part: MediaPart, rules: Rules) -> JSONObject:
 
 
 def _assistant(turn: AssistantTurn, rules: Rules) -> JSONObject:
-    calls = [_call(call, rules) for call in turn.calls]
+    """It is empty if the turn has nothing that Chat has a field for."""
+    text, calls = turn.text, [_call(call, rules) for call in turn.calls]
+    if not text and not calls:
+        return {}
+    message: JSONObject = {"role": "assistant", "content": text or None}
+    if text and rules.cache_field and mark_in(turn.parts):
+        said = [p for p in turn.parts if isinstance(p, (TextPart, RefusalPart, CacheMark))]
+        content = tuple(p if isinstance(p, CacheMark) else p.text for p in said)
+        message["content"] = _content(tuple(filter(None, content)), rules)
+    if calls:
+        message["tool_calls"] = calls
     if calls and rules.signed_calls:
         calls[0].setdefault("extra_content", {"google": {"thought_signature": FOREIGN_SIGNATURE}})
-    reasoning = {} if rules.stale_reasoning == "refused" else _reasoning(turn)
-    thinking_part = expect_mapping(reasoning.pop("thinking_part", None) or {}, "vendor data")
-    content: str | list[JSONObject] | None = turn.text or None
-    if reasoning.pop("content", None) and "content" in rules.reasoning_back:
-        content = list(_thinking_and_text(turn, thinking_part))
-    elif turn.text and (mark := mark_in(turn.parts)):
-        content = _content((turn.text, mark), rules)
-    taken = _taken_back(reasoning, rules)
+    taken: JSONObject = {}
+    if not turn.foreign and rules.stale_reasoning != "refused":
+        reasoning = _reasoning(turn)
+        thinking_part = expect_mapping(reasoning.pop("thinking_part", None) or {}, "vendor data")
+        if reasoning.pop("content", None) and "content" in rules.reasoning_back:
+            message["content"] = list(_thinking_and_text(turn, thinking_part))
+        taken = _taken_back(reasoning, rules)
     if calls and rules.unsigned_reasoning == "needed" and not taken:
         taken = {"reasoning_content": ""}
-    return {"role": "assistant", "content": content, **present(tool_calls=calls or None), **taken}
+    return message | taken
 
 
 def _reasoning(turn: AssistantTurn) -> JSONObject:
@@ -180,7 +186,7 @@ def _call(call: PastCall, rules: Rules) -> JSONObject:
         called = {"type": "custom", "custom": {"name": call.name, "input": call.made.arguments}}
     else:
         called = _function({"name": call.name, "arguments": call.arguments})
-    return {"id": call.id, **called, **_taken_back(data, rules)}
+    return {"id": call.id, **called, **(data and _taken_back(data, rules))}
 
 
 def _taken_back(fields: Mapping[str, object], rules: Rules) -> JSONObject:

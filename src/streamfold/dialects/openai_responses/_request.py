@@ -8,6 +8,7 @@ from ..._reply import OtherContent, ReasoningPart, RefusalPart, TextPart
 from ...prompt import (
     AssistantPart,
     AssistantTurn,
+    CacheMark,
     Content,
     MediaPart,
     PastCall,
@@ -130,6 +131,8 @@ def _said(turn: AssistantTurn, prompt: Prompt) -> list[JSONObject]:
 
     Once reasoning is lost, the turn's other items go without ids, as new input.
     """
+    if turn.foreign:
+        return [_item(Group([part]), prompt) for part in turn.parts if type(part) is not CacheMark]
     sent: list[JSONObject] = []
     held: list[JSONObject] = []
     is_tied = True
@@ -182,17 +185,16 @@ def _item(group: Group, prompt: Prompt) -> JSONObject:
             if piece := _piece(member):
                 pieces["summary" if field_of(member) == "summary" else "content"].append(piece)
         return {**group.item, **(thought if isinstance(part, ReasoningPart) else said), **pieces}
-    match part:
-        case OtherContent() if field_of(part) is None:
-            return native_of(part)
-        case ReasoningPart() if prompt.rules.unsigned_reasoning == "needed":
-            return {"type": "reasoning", "summary": [], "content": [_reasoning_text(part.text)]}
-        case ReasoningPart():
-            return {"type": "reasoning"}
-    # OpenAI infers the type, but llama.cpp needs it.
-    text = part.text if isinstance(part, TextPart | RefusalPart) else ""
-    phase = "commentary" if isinstance(part, TextPart) and part.commentary else None
-    return present(type="message", role="assistant", content=text, phase=phase)
+    if isinstance(part, (TextPart, RefusalPart)):
+        # OpenAI infers the type, but llama.cpp needs it.
+        message = {"type": "message", "role": "assistant", "content": part.text}
+        is_commentary = isinstance(part, TextPart) and part.commentary
+        return message | {"phase": "commentary"} if is_commentary else message
+    if isinstance(part, OtherContent):
+        return native_of(part) if field_of(part) is None else {"type": "message"}
+    if isinstance(part, ReasoningPart) and prompt.rules.unsigned_reasoning == "needed":
+        return {"type": "reasoning", "summary": [], "content": [_reasoning_text(part.text)]}
+    return {"type": "reasoning"}
 
 
 def _piece(part: AssistantPart) -> JSONObject | None:

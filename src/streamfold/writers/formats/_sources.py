@@ -6,10 +6,8 @@ import re
 from collections.abc import Iterator
 from urllib.parse import quote
 
-import attrs
-
 from ..._reply import OtherContent
-from ...prompt import generated_file
+from ...prompt import generated_files
 
 Source = tuple[str | None, str | None]
 """A link and a title. A document has only a title."""
@@ -37,10 +35,8 @@ def sources_in(kind: str, native: object) -> list[Source]:
 
 def images_in(content: OtherContent) -> Iterator[tuple[str, str]]:
     """The media type and the URL of each image that the model made."""
-    is_list = content.kind == "images" and isinstance(content.native, list)
-    for native in content.native if is_list else [content.native]:
-        file = generated_file(attrs.evolve(content, native=native))
-        if file and file.media_type and _IMAGE_TYPE.fullmatch(file.media_type):
+    for file in generated_files(content):
+        if file.media_type and _IMAGE_TYPE.fullmatch(file.media_type):
             url = file.as_url()
             if link := url if url.startswith(f"data:{file.media_type};") else _web_link(url):
                 yield file.media_type, link
