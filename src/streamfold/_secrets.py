@@ -106,7 +106,7 @@ def _redact_value(value: Any, secrets: Sequence[str], cut: bool = False) -> Any:
         return value if hidden is text else hidden.encode("latin-1")
     if kind in (list, tuple):
         members = value
-    elif kind is dict:
+    elif isinstance(value, dict):
         members = [*value, *value.values()]
     elif attrs.has(kind) and not isinstance(value, BaseException):
         # A dialect's name is ours, even if a header for a gateway has the same word.
@@ -118,7 +118,7 @@ def _redact_value(value: Any, secrets: Sequence[str], cut: bool = False) -> Any:
     redacted = list(map(_redact_value, members, repeat(secrets), repeat(cut)))
     if all(map(is_, redacted, members)):
         return value
-    if kind is dict:
+    if isinstance(value, dict):
         return dict(zip(redacted[: len(value)], redacted[len(value) :], strict=True))
     if kind in (list, tuple):
         return kind(redacted)

@@ -38,7 +38,7 @@ from ._reply import (
     Usage,
     VendorData,
 )
-from .prompt import MediaPart, Message, json_text
+from .prompt import MediaPart, Message, Place, ToolOutput, read_result
 
 VERSION: Final = 1
 
@@ -96,6 +96,7 @@ _FORMS: Final[dict[str, tuple[Any, dict[str, str]]]] = {
         dict.fromkeys(["data", "url", "file_id", "media_type", "name", "detail"], "str null")
         | {"kind": "str", "context": "str null", "citations": "bool"},
     ),
+    "tool-output": (ToolOutput, {"call": "tool-call str", "output": "any", "is_error": "bool"}),
     "reply-start": (
         ReplyStart,
         {"id": "str null", "model": "str null", "usage": "usage null", "dialect": "str null"},
@@ -181,22 +182,40 @@ def from_json(text: str | bytes | Any) -> Any:
 def _write_message(message: Any) -> dict[str, Any]:
     if isinstance(message, Reply):
         return _write(message)
-    if not isinstance(message, Mapping):
-        raise TypeError(f"a message is a dict or a Reply, not a {type(message).__name__}")
+    if not isinstance(message, (Mapping, ToolOutput)):
+        name = type(message).__name__
+        raise TypeError(f"a message is a dict, a Reply or a ToolOutput, not a {name}")
     try:
-        fields = _write_data(message)
+        return _write_as_given(message)
     except TypeError:
+        if isinstance(message, ToolOutput):
+            output, is_error = _as_the_model_gets(message.output)
+            return _write(ToolOutput(message.call, output, is_error or message.is_error))
         if message.get("role") != "tool":
             raise
-        # A result of the app's own classes is stored as the text that the model gets.
-        fields = _write_data({**message, "content": json_text(message.get("content"), "a result")})
-    return {"type": "message", "fields": fields}
+        output, is_error = _as_the_model_gets(message.get("content"))
+        flag = {"is_error": True} if is_error else {}
+        return _write_as_given({**message, "content": output, **flag})
+
+
+def _write_as_given(message: Any) -> dict[str, Any]:
+    if isinstance(message, ToolOutput):
+        return _write(message)
+    return {"type": "message", "fields": _write_data(message)}
+
+
+def _as_the_model_gets(output: object) -> tuple[object, bool]:
+    """A result of the app's or MCP's own classes as text and files, and whether it is an error."""
+    result = read_result(Place((), root=("a result",)), "", "", output)
+    parts = [TextPart(part) if isinstance(part, str) else part for part in result.content]
+    is_text = len(parts) == 1 and isinstance(parts[0], TextPart)
+    return result.content[0] if is_text else parts, result.is_error
 
 
 def _read_message(stored: Any, where: str) -> Any:
     if isinstance(stored, dict) and stored.get("type") == "message":
         return _read(stored.get("fields"), "object", f"{where}.fields")
-    return _read(stored, "reply", where)
+    return _read(stored, "reply tool-output", where)
 
 
 def _write(value: Any) -> dict[str, Any]:

@@ -17,17 +17,19 @@ from streamfold import (
     ReasoningPart,
     Reply,
     ToolCall,
+    ToolOutput,
     Valid,
     VendorData,
     from_json,
     to_json,
 )
 from streamfold._stored import _FORMS
-from tests.stored.values import json_values
+from tests.stored.values import added_json_values, json_values
 from tests.support.mutations import mutate
 from tests.support.rebuilding import request_body
 
 FIXTURE = Path(__file__).with_name("form-1.jsonl").read_text(encoding="utf-8").splitlines()
+ADDED = Path(__file__).with_name("form-1-added.jsonl").read_text(encoding="utf-8").splitlines()
 
 
 def test_what_version_1_stored_opens_whole():
@@ -37,11 +39,41 @@ def test_what_version_1_stored_opens_whole():
     assert request_body("anthropic", loaded[-1]) == request_body("anthropic", json_values()[-1])
 
 
+def test_what_0_2_0_stored_opens_whole():
+    lines = Path(__file__).with_name("form-1-0.2.0.jsonl").read_text(encoding="utf-8").splitlines()
+    assert list(map(from_json, lines)) == json_values()
+    assert [to_json(from_json(line)) for line in lines] == lines
+
+
+def test_what_the_form_gained_opens_whole():
+    assert list(map(from_json, ADDED)) == added_json_values()
+    assert list(map(to_json, added_json_values())) == ADDED
+
+
+@pytest.mark.parametrize("as_dict", [False, True])
+def test_an_mcp_result_makes_the_same_request(as_dict):
+    types = pytest.importorskip("mcp.types")
+    blocks = [
+        {"type": "text", "text": "No."},
+        {"type": "image", "data": "iVBORw0KGgo=", "mimeType": "image/png"},
+    ]
+    result = types.CallToolResult.model_validate({"content": blocks, "isError": True})
+    messages = [
+        {"role": "user", "content": "Look."},
+        {"role": "assistant", "tool_calls": [ToolCall("c", "f", "{}")]},
+        {"role": "tool", "tool_call_id": "c", "content": result}
+        if as_dict
+        else ToolOutput("c", result),
+    ]
+    loaded = from_json(to_json(messages))
+    assert request_body("anthropic", loaded) == request_body("anthropic", messages)
+
+
 def test_the_form_has_every_field_and_the_fixture_every_type():
     for name, (cls, members) in _FORMS.items():
         fields = attrs.fields_dict(cls) if attrs.has(cls) else [*cls.__match_args__, "part_index"]
         assert set(members) - {"item_id"} == set(fields) - {"item_id"}
-        assert f'"type":"{name}"' in "".join(FIXTURE)
+        assert f'"type":"{name}"' in "".join(FIXTURE + ADDED)
 
 
 _keys = st.sampled_from(["$bytes", "$float", "$object", "$value", "type", "\ud800", "a"])

@@ -1,4 +1,4 @@
-"""What 0.1.0 pickled opens whole, and its signatures still go back."""
+"""What earlier releases pickled opens whole, and its signatures still go back."""
 
 import json
 import pickle
@@ -13,9 +13,13 @@ from tests.support.rebuilding import in_full, next_request
 from tests.support.scripts import SIGNED, WRITERS
 
 
-@pytest.fixture(scope="module")
-def old():
-    return pickle.loads(Path(__file__).with_name("0.1.0.pickle").read_bytes())
+def load(release):
+    return pickle.loads(Path(__file__).with_name(f"{release}.pickle").read_bytes())
+
+
+@pytest.fixture(scope="module", params=["0.1.0", "0.2.0"])
+def old(request):
+    return load(request.param)
 
 
 @pytest.fixture(scope="module")
@@ -29,12 +33,17 @@ def said(reply):
     return reply.id, reply.model, reply.usage, reply.finish_reason, parts, native
 
 
+def without_bounds(events):
+    """0.1.0 had no events for the start of a reply or the end of a part."""
+    return [event for event in events if not isinstance(event, ReplyStart | PartEnd)]
+
+
 @pytest.mark.parametrize("kind", ["signed", "samples"])
 @pytest.mark.parametrize("dialect", WRITERS)
 def test_events_and_replies_equal_todays(old, new, kind, dialect):
     *events, done = old[kind][dialect]
     *fresh, fresh_done = new[kind][dialect]
-    assert events == [event for event in fresh if not isinstance(event, ReplyStart | PartEnd)]
+    assert without_bounds(events) == without_bounds(fresh)
     assert said(done.reply) == said(fresh_done.reply)
     for event in events:
         assert from_json(to_json(event)) == event
@@ -82,3 +91,10 @@ def test_todays_pickles_keep_vendor_data_and_part_indexes(new, dialect):
     loaded = pickle.loads(pickle.dumps(events))
     assert list(map(to_json, loaded)) == list(map(to_json, events))
     assert in_full(loaded[-1].reply) == in_full(events[-1].reply)
+
+
+@pytest.mark.parametrize("dialect", WRITERS)
+def test_what_0_2_0_pickled_keeps_every_hidden_field(new, dialect):
+    events = load("0.2.0")["signed"][dialect]
+    stored = [[json.loads(to_json(e)) for e in each] for each in (events, new["signed"][dialect])]
+    assert stored[0] == stored[1]

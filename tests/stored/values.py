@@ -2,6 +2,7 @@
 
 python -m tests.stored.values pickle tests/stored/VERSION.pickle
 python -m tests.stored.values json tests/stored/form-VERSION.jsonl
+python -m tests.stored.values added tests/stored/form-1-added.jsonl
 """
 
 import pickle
@@ -73,8 +74,16 @@ def json_values():
     return [*events, *loose, messages]
 
 
+def added_json_values():
+    """The types and members that form 1 gained in 0.3.0."""
+    cited = streamfold.MediaPart("document", data=b"%PDF-1", context="A memo.", citations=True)
+    call = streamfold.ToolCall(None, "f", "{}")
+    return [[streamfold.ToolOutput(call, [cited], True), streamfold.ToolOutput("c", {"a": 1})]]
+
+
 if __name__ == "__main__":
     if sys.argv[1] == "pickle":
         Path(sys.argv[2]).write_bytes(pickle.dumps(pickled_values(), protocol=4))
     else:
-        Path(sys.argv[2]).write_text("".join(f"{streamfold.to_json(v)}\n" for v in json_values()))
+        values = added_json_values() if sys.argv[1] == "added" else json_values()
+        Path(sys.argv[2]).write_text("".join(f"{streamfold.to_json(v)}\n" for v in values))

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import streamfold
 from streamfold import (
     END,
     NEED_DATA,
@@ -300,3 +301,21 @@ def test_the_answer_is_judged_outside_any_handler(receive, pieces):
 
     assert run(ObjectStream(Spy(), dialect="ollama"), pieces, receive).last.valid
     assert handled == [None]
+
+
+@pytest.mark.parametrize(
+    "base",
+    [
+        streamfold.ReplyStream,
+        streamfold.SSEParser,
+        streamfold.TextDelta,
+        streamfold.ReplyBuilder,
+        *[getattr(streamfold.builder, name) for name in streamfold.builder.__all__],
+        *[streamfold.as_dialect(name).fold for name in streamfold.DIALECT_NAMES],
+    ],
+)
+def test_what_the_compiled_build_cannot_subclass_is_refused_in_both(base):
+    with pytest.raises(TypeError, match="can't be subclassed"):
+
+        class Mine(base):
+            pass

@@ -6,9 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamfold import ProtocolError, ReplyStream, TextDelta
+from streamfold import Dialect, Fold, ProtocolError, ReplyStream, TextDelta, as_dialect
+from tests.support import scripts
 from tests.support.feeding import run
-from tests.support.wire import call_chunk, chunk, sse
+from tests.support.payloads import body_of
+from tests.support.scripts import WRITERS, Said
+from tests.support.shared import recording_paths
+from tests.support.wire import block, call_chunk, chunk, message, response_event, sse
 
 PLAIN = '{"choices":[{"index":0,"delta":{"content":@}}],"obfuscation":#}'
 
@@ -136,3 +140,82 @@ def test_choices_in_turn_and_logprobs_read_as_they_do_in_full(pieces):
 def test_the_logprobs_of_responses_read_as_they_do_in_full(lists):
     delta = {"type": "response.output_text.delta", "delta": "a"}
     from_payloads_and_bytes("openai-responses", [{**delta, "logprobs": each} for each in lists])
+
+
+def read_in_full(dialect, body):
+    """How many payloads reach the fold, which those that fit a template never do."""
+    seen = []
+
+    class Counting(Fold):
+        def __init__(self, builder):
+            super().__init__(builder)
+            self.inner = as_dialect(dialect).fold(builder)
+
+        def receive(self, payload, event):
+            seen.append(payload)
+            is_known = self.inner.receive(payload, event)
+            self.repeat, self.inner.repeat = self.inner.repeat, None
+            return is_known
+
+    run(ReplyStream(Dialect("counting", Counting)), body)
+    return len(seen)
+
+
+WORDS = [f"word {number} " for number in range(200)]
+SERVER_TOOL = {"type": "server_tool_use", "input": {}}
+
+
+def thinking(word):
+    return {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": word}]}]}
+
+
+def detailed(word):
+    return {"reasoning": word, "reasoning_details": [{"index": 0, "text": word}]}
+
+
+RUNS = {
+    "text": ("openai-chat", [chunk({"content": word}) for word in WORDS]),
+    "arguments": ("openai-chat", [call_chunk(word, "f", id="c", index=0) for word in WORDS]),
+    "an id for each chunk": ("openai-chat", [chunk({"content": word}, id=word) for word in WORDS]),
+    "running usage": ("openai-chat", [chunk({"content": w}, usage={"n": w}) for w in WORDS]),
+    "thinking parts": ("openai-chat", [chunk(thinking(word)) for word in WORDS]),
+    "details": ("openai-chat", [chunk(detailed(word)) for word in WORDS]),
+    "an escaped slash": (
+        "openai-chat",
+        [json.dumps(chunk({"content": w}, model="openai/gpt")).replace("/", "\\/") for w in WORDS],
+    ),
+    "an item id for each delta": (
+        "openai-responses",
+        [response_event("output_text.delta", output_index=0, item_id=w, delta=w) for w in WORDS],
+    ),
+    "a server tool's input": (
+        "anthropic",
+        message(
+            *block(
+                0, SERVER_TOOL, *[{"type": "input_json_delta", "partial_json": w} for w in WORDS]
+            )
+        ),
+    ),
+    **{name: (name, scripts.payloads(name, [Said("text", tuple(WORDS))])) for name in WRITERS},
+}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_run_of_like_payloads_skips_the_fold(name):
+    dialect, sent = RUNS[name]
+    assert read_in_full(dialect, body_of(dialect, sent)) <= 10
+    decoded = [json.loads(each) if isinstance(each, str) else each for each in sent]
+    direct, framed = ReplyStream(dialect), ReplyStream(dialect)
+    expected = run(direct, decoded, "receive_payload").events, direct.reply
+    assert (run(framed, body_of(dialect, sent)).events, framed.reply) == expected
+
+
+@pytest.mark.parametrize(
+    ("dialect", "share"), [("openai-chat", 0.85), ("openai-responses", 0.75), ("anthropic", 0.5)]
+)
+def test_most_recorded_payloads_fit_a_template(dialect, share):
+    bodies = [path.read_bytes() for path in recording_paths(dialect)]
+    if not bodies:
+        pytest.skip("the third-party test data is not in ../shared")
+    misses = sum(read_in_full(dialect, body) for body in bodies)
+    assert 1 - misses / sum(body.count(b"data:") for body in bodies) > share
