@@ -11,6 +11,7 @@ await run(async (response, result) => {
     {},
     {
       onStateChanged: ({ state }) => void result.states.push(structuredClone(state)),
+      onCustomEvent: ({ event }) => void (result.custom = [event.name, event.value]),
       onRunErrorEvent: ({ event }) => void (result.error = event.message),
       onRunFinishedEvent: ({ event }) => void (result.finished = event),
     },

@@ -4,7 +4,9 @@ import json
 
 import pytest
 
-from streamfold import ObjectWriter, Partial, ProviderError, Reset
+from streamfold import CustomEvent, ObjectWriter, Partial, ProviderError, Reset
+from streamfold_io.sync import stream_object
+from streamfold_io.testing import ScriptedModel
 from tests.writers.test_object_writer import Row, events_of, strict_events_of
 
 from .node import response, run_driver
@@ -34,6 +36,18 @@ def failures():
     return [*whole, events_of('{"name": 1}', Row)]
 
 
+REASKS = [
+    (Row, {"name": 1, "note": "first"}, {"name": "a", "note": "second"}),
+    (Row, {"name": 1, "note": "first"}, {"name": "a"}),
+    (list[int], ["many"], [3]),
+]
+
+
+def reasked(schema, *answers):
+    model = ScriptedModel(*map(json.dumps, answers))
+    return list(stream_object(model=model, messages="?", schema=schema, reasks=1))
+
+
 def drive(driver, **groups):
     results = iter(run_driver(driver, [case for cases in groups.values() for case in cases]))
     return {name: [next(results) for _ in cases] for name, cases in groups.items()}
@@ -50,6 +64,7 @@ def use_object():
         aborted=[written("vercel-object", events) for events in failures()],
         ended=[written("vercel-object", events, abort=False) for events in failures()],
         refused=[response([refusal.body], refusal.headers, status=refusal.status)],
+        reasked=[written("vercel-object", reasked(*pair), abort=False) for pair in REASKS],
         begun=[response(map(writer.send, events_of('{"a": [1, "bc')[:-1]), abort=True)],
     )
 
@@ -57,6 +72,11 @@ def use_object():
 def test_use_object_gets_the_answer(use_object):
     assert [each["object"] for each in use_object["whole"]] == [s[-1].value for s in STREAMS]
     assert use_object["strict"][0]["object"] == [{"name": "a"}, {"name": "b", "note": "c"}]
+
+
+def test_use_object_gets_the_second_answer_or_an_error_and_never_a_mix(use_object):
+    results = [each.get("object") or each["error"] for each in use_object["reasked"]]
+    assert results == [REASKS[0][2], "AI_TypeValidationError", "AI_TypeValidationError"]
 
 
 def test_use_object_shows_a_preview(use_object):
@@ -75,6 +95,7 @@ def ag_ui():
         "shared_state",
         whole=[written("ag-ui", events) for events in STREAMS],
         failed=[written("ag-ui", events) for events in failures()],
+        custom=[written("ag-ui", [CustomEvent("progress", {"page": 1}), *STREAMS[0]])],
         odd=[written("ag-ui", events_of('{"a": "b", "__proto__": {"c": 1}, "d": 2,', size=9))],
     )
 
@@ -86,6 +107,12 @@ def test_ag_uis_state_follows_each_preview_and_ends_as_the_value(ag_ui):
         assert result["states"][-1] == events[-1].value
         assert (result["error"], result["warnings"]) == (None, [])
         assert (result["finished"]["runId"], result["finished"]["threadId"]) == ("r1", "t1")
+
+
+def test_ag_ui_gets_a_custom_event_that_comes_before_any_preview(ag_ui):
+    (result,) = ag_ui["custom"]
+    assert result["custom"] == ["progress", {"page": 1}]
+    assert (result["states"][-1], result["error"]) == (ANSWER, None)
 
 
 def test_ag_ui_sees_each_failure(ag_ui):
