@@ -43,9 +43,10 @@ def test_an_invoice_that_does_not_add_up_is_asked_for_again(url, server, wrong_a
     assert "do not add up" not in response.text
 
 
-def test_another_sites_form_cannot_start_a_call(url, server):
-    response = post(url, content='{"text": "?"}', headers={"content-type": "text/plain"})
-    assert response.is_client_error
+def test_a_wrong_body_or_another_sites_form_starts_no_call(url, server):
+    form = post(url, content='{"text": "?"}', headers={"content-type": "text/plain"})
+    assert form.is_client_error
+    assert post(url, json={}).status_code == post(url, json=["text"]).status_code == 422
     assert server.requests == []
 
 

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamfold import (
+    CustomEvent,
     KeepAlive,
     MisuseError,
     ObjectWriter,
@@ -21,7 +22,6 @@ from streamfold import (
     TruncatedError,
 )
 from streamfold.pacing import Finish, Head, Pacer, Wait
-from streamfold.writers import CustomEvent
 from tests.support.feeding import json_texts
 from tests.writers.test_object_writer import FORMATS, events_of, frames, outcome, same
 

@@ -21,6 +21,7 @@ from hypothesis import strategies as st
 
 from streamfold import (
     CattrsSchema,
+    CustomEvent,
     KeepAlive,
     MisuseError,
     Model,
@@ -37,7 +38,6 @@ from streamfold import (
     apply_patch,
     parse_pointer,
 )
-from streamfold.writers import CustomEvent
 from tests.support.feeding import bytewise, json_texts, run
 from tests.support.shared import cases, recordings
 from tests.support.wire import chat

@@ -2,7 +2,7 @@
 
 import os
 
-from flask import Flask, Response, request, send_file
+from flask import Flask, Response, abort, request, send_file
 
 from streamfold import ObjectWriter
 from streamfold_io.sync import serve, stream_object
@@ -19,6 +19,8 @@ def page() -> Response:
 
 @app.post("/invoice")
 def invoice() -> Response:
+    if not isinstance(request.json, dict) or "text" not in request.json:
+        abort(422, 'Post {"text": ...} as JSON.')
     prompt = f"Extract this invoice:\n{request.json['text']}"
     stream = stream_object(model=os.environ["MODEL"], messages=prompt, schema=Invoice, reasks=2)
     status, headers, body = serve(stream, ObjectWriter("patches"))

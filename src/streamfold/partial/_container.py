@@ -64,6 +64,7 @@ class Container:
         "members",
         "notes",
         "parent",
+        "path_chars",
         "slot",
         "start",
         "tags",
@@ -74,6 +75,7 @@ class Container:
         self.parent = parent
         self.slot: int = 0 if parent is None else len(parent.values) - 1
         self.depth: int = 0 if parent is None else parent.depth + 1
+        self.path_chars: int = 0 if parent is None else parent.chars_to(self.slot)
         self.notes: Notes | None = None if parent is None else parent.notes
         self.start = start
         self.values: list[Any] = []
@@ -132,6 +134,10 @@ class Container:
 
     def step(self, slot: int) -> str | int:
         return slot if self.keys is None else self.keys[slot]
+
+    def chars_to(self, slot: int) -> int:
+        """About how long the JSON pointer to a slot is."""
+        return self.path_chars + 2 + (0 if self.keys is None or slot < 0 else len(self.keys[slot]))
 
     def path_to(self, slot: int) -> Path:
         steps: list[str | int] = []

@@ -174,6 +174,11 @@ def may_lack_null(partial: Partial[Any]) -> bool:
     return notes is not None and notes.may_lack_null
 
 
+def path_chars(partial: Partial[Any]) -> int:
+    """About how long the JSON pointer to the newest value is."""
+    return partial._container.chars_to(partial._count - 1)
+
+
 def as_pattern(path: Any, *, wildcards: bool = True) -> Pattern:
     """Take a caller's path, as text or as steps. Raises `MisuseError`."""
     if isinstance(path, str):

@@ -23,6 +23,7 @@ from .._events import (
 from .._plain import to_plain
 from .._reply import FinishReason
 from ..partial import Partial
+from ..partial._snapshot import path_chars
 from ._faults import Fault
 from ._frames import SSE_COMMENT, encode_json, frame, raw_json
 from ._object_text import GrowingJSON
@@ -88,7 +89,7 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
         ):
             return b""
         if isinstance(event, Partial):
-            return b"" if _has_long_path(event) else self._format.preview(event)
+            return b"" if path_chars(event) > _MAX_PATH_CHARS else self._format.preview(event)
         if isinstance(event, Item):
             error = event.error
             return self._format.item(event, None if error is None else self._fault(error).message)
@@ -283,10 +284,6 @@ class _BareJSON(_Format):
 
     def keep_alive(self) -> bytes:
         return self._text.padding()
-
-
-def _has_long_path(partial: Partial) -> bool:
-    return sum(map(len, map(str, partial.path or ()))) > _MAX_PATH_CHARS
 
 
 def _last_value(done: Valid[Any], dump: _Dump) -> object:
