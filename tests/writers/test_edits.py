@@ -34,14 +34,14 @@ CARD = "4111111111111111"
 SPOKEN = TextDelta | ReasoningDelta | RefusalDelta
 
 
-def edited(events, edit, kinds=SPOKEN | ToolCallDelta):
+def edited(events, edit, kinds=SPOKEN | ToolCallDelta, is_numbered=True):
     """The events with `edit` applied to each delta's text. `None` drops the delta."""
     for event in events:
         if not isinstance(event, kinds):
             yield event
         elif (text := edit(event.delta)) is not None:
             others = [getattr(event, name) for name in event.__match_args__[1:]]
-            yield type(event)(text, *others, event.part_index)
+            yield type(event)(text, *others, event.part_index if is_numbered else None)
 
 
 def reply_with_a_card():
@@ -65,8 +65,12 @@ def reply_with_a_card():
 
 @every_format
 @pytest.mark.parametrize("mask", ["***", "#" * 16, "[a card's number was here]", "", None])
-def test_a_replaced_or_dropped_delta(format, mask):
-    body = write(format, edited(reply_with_a_card(), lambda text: mask if text == CARD else text))
+@pytest.mark.parametrize("is_numbered", [True, False])
+def test_a_replaced_or_dropped_delta(format, mask, is_numbered):
+    def edit(text):
+        return mask if text == CARD else text
+
+    body = write(format, edited(reply_with_a_card(), edit, is_numbered=is_numbered))
     seen, shown = read_back(format, body), mask or ""
     assert (seen.reasoning, seen.text) == (f"It is {shown}.", f"{shown} works.")
     assert (seen.calls, seen.is_success) == ([("c1", "pay", {"card": shown})], True)
@@ -116,8 +120,8 @@ def samples(text):
 
 
 @pytest.mark.parametrize("recording", recordings())
-@pytest.mark.parametrize("edit", [lambda text: "*", lambda text: None], ids=["masked", "dropped"])
-def test_no_recording_gives_away_what_was_taken_out(recording, edit):
+@pytest.mark.parametrize(("mask", "is_numbered"), [("*", True), ("*", False), (None, True)])
+def test_no_recording_gives_away_what_was_taken_out(recording, mask, is_numbered):
     source = read(recording)
     parts = [event.part for event in source.events if isinstance(event, PartEnd)]
     # A model may also have said it to a tool, or have copied it from one.
@@ -125,7 +129,9 @@ def test_no_recording_gives_away_what_was_taken_out(recording, edit):
     calls = [event.call.arguments for event in source.events if isinstance(event, ToolCallEnd)]
     elsewhere = json.dumps([[other.native for other in others], calls], ensure_ascii=False)
     taken = [each for part in parts for each in samples(part.text) if each not in elsewhere]
-    events = list(edited(source.events, edit, SPOKEN))
+    events = list(edited(source.events, lambda text: mask, SPOKEN, is_numbered))
     for format in FORMATS:
         sent = decoded(write(format, events, source.fault))
         assert [each for each in taken if each in sent] == [], format
+        if mask and not source.fault and not read_back(format, write(format, source.events)).error:
+            assert not read_back(format, write(format, events)).error, format

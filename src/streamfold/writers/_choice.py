@@ -9,12 +9,14 @@ format that has one block at a time, an unfinished call.
 
 from __future__ import annotations
 
+import hashlib
+import uuid
 from collections import deque
 from typing import Final, final
 
 from .._deltas import ReasoningDelta, TextDelta, ToolCallDelta, _Delta
 from .._errors import MisuseError, ProtocolError, TruncatedError
-from .._events import PartEnd, Reset, ToolCallEnd, ToolCallStart
+from .._events import PartEnd, ReplyStart, Reset, ToolCallEnd, ToolCallStart
 from .._reply import (
     Choice,
     FinishReason,
@@ -29,57 +31,90 @@ from .._reply import (
 from ..builder._replay import Replay
 from ._frames import encode_json
 from ._span import Span, SpanState
-from .formats import ReplyFormat
+from .formats import ReplyFormat, Settings, format_named
 
 _CALL: Final = PartKind.TOOL_CALL
 
 
 @final
-class Output:
-    """What the replies of a message share: the format, the bytes not yet handed over, and ids."""
+class Message:
+    """What the replies of one response share: the format, the bytes not yet taken, and ids."""
 
-    def __init__(self, format: ReplyFormat) -> None:
-        self.format = format
+    def __init__(self, format: str | ReplyFormat, settings: Settings) -> None:
+        self.format = format if isinstance(format, ReplyFormat) else format_named(format, settings)
         self.pieces: list[bytes] = []
-        self.stem = ""
-        """What the ids of the present reply begin with."""
         self.call_ids: set[str] = set()
-        self.unanswered: dict[str | None, list[Span]] = {}
-        """The calls that have no result yet, by the id that the model gave them."""
-        self._count = 0
+        self._settings = settings
+        self._key = ""
+        self._replies = self._ids = 0
+        self._unanswered: dict[object, dict[Span, None]] = {}
+        for call in settings.context.approved:
+            span = Span(_CALL)
+            span.name, span.part, span._model_id = call.name, call, call.id
+            span.id = span.call_id = call.id or ""
+            self.expect_result(span)
 
-    def new_id(self) -> str:
-        self._count += 1
-        return f"{self.stem}_{self._count}"
+    def begin(self, start: ReplyStart) -> None:
+        if self._key:
+            return
+        # A message that spans replies is not named after its first, which may come again.
+        id = self._settings.id or (None if self.format.several_replies else start.id)
+        seed = id.encode(errors="replace") if id else uuid.uuid4().bytes
+        self._key = hashlib.sha256(seed).hexdigest()[:16]
+        id, model = id or self.format.id_prefix + self._key, self._settings.model or start.model
+        named = ReplyStart(id, model, start.usage, dialect=start.dialect)
+        self.pieces.append(self.format.begin(named))
 
-    def answer(self, call: ToolCall | str) -> Span:
-        """Take the span that a result is for. Calls may share an id, or have none."""
-        id, name = (call, None) if isinstance(call, str) else (call.id, call.name)
-        spans = self.unanswered.get(id, [])
-        for at, span in enumerate(spans):
-            if span.part == call:
-                return spans.pop(at)
-        for at, span in enumerate(spans):
-            if name in (None, span.name):
-                return spans.pop(at)
-        raise MisuseError(f"no call {name or id!r} in the last reply is waiting for a result")
+    def begin_reply(self, start: ReplyStart) -> None:
+        self.begin(start)
+        self._replies += 1
+        self._unanswered.clear()
+        self.format.reply_start = start
+        self.pieces.append(self.format.begin_reply(0))
+
+    def add(self, data: bytes) -> None:
+        """Add bytes that may come before the first reply."""
+        if data:
+            self.begin(ReplyStart())
+            self.pieces.append(data)
 
     def take(self) -> bytes:
         data = b"".join(self.pieces)
         self.pieces.clear()
         return data
 
+    def new_id(self) -> str:
+        self._ids += 1
+        return f"{self._key}_{self._replies}_{self._ids}"
+
+    def expect_result(self, call: Span) -> None:
+        for key in _names_of(call):
+            self._unanswered.setdefault(key, {})[call] = None
+
+    def answer(self, call: ToolCall | str) -> Span:
+        """Take the span that a result is for. Calls may share an id, or have none."""
+        spans = self._unanswered.get(call)
+        if not spans and isinstance(call, ToolCall):
+            spans = self._unanswered.get((call.id, call.name))  # Its arguments were edited.
+        if not spans:
+            name = call.name if isinstance(call, ToolCall) else call
+            raise MisuseError(f"no call {name!r} in the last reply is waiting for a result")
+        span = next(iter(spans))
+        for key in _names_of(span):
+            self._unanswered.get(key, {}).pop(span, None)
+        return span
+
 
 @final
 class ChoiceWriter:
     """Holds everything back until `begin`, since clients need choices to begin in order."""
 
-    def __init__(self, output: Output, replay: Replay, index: int) -> None:
+    def __init__(self, message: Message, replay: Replay, index: int) -> None:
         self.position = -1
         """The index that the client is told."""
         self.spans: list[Span] = []
-        self._output = output
-        self._format = output.format
+        self._message = message
+        self._format = message.format
         self._replay = replay
         self._index = index
         self._by_part: dict[int | None, Span] = {}
@@ -92,6 +127,7 @@ class ChoiceWriter:
         self._cleared: set[Span] = set()
         """Those that the format corrects in place. The next delta of each is its new text."""
         self._opened = 0
+        self._has_restarted = False
 
     def begin(self, position: int) -> None:
         self.position = position
@@ -120,7 +156,7 @@ class ChoiceWriter:
             self._end(span, event.call)
         elif isinstance(event, OtherContent):
             if self.position == 0 and not self._is_native(event):
-                self._output.pieces.append(self._format.other(event))
+                self._message.pieces.append(self._format.other(event))
             if not event.transient and event.vendor is not None:
                 self._end(self._span(PartKind.OTHER, event.part_index), event)
         elif isinstance(event, Reset) and event.part_index in self._by_part:
@@ -209,20 +245,20 @@ class ChoiceWriter:
             raise ProtocolError("a part grew after a later part of its kind was written")
         if self._current is not None:
             self._close(self._current)
-        output = self._output
+        message = self._message
         self._opened += 1
-        span.id, span.choice, span.rank = output.new_id(), self.position, self._opened
+        span.id, span.choice, span.rank = message.new_id(), self.position, self._opened
         span.start = len(span.text)
         span._state = SpanState.BLANK if span.kind is _CALL else SpanState.OPEN
         if span.kind is _CALL:
             # Clients find a call by its id, and some servers give every call the same one.
             id = span._model_id and self._format.call_id(span, span._model_id)
-            span.call_id = id if id and id not in output.call_ids else f"call_{span.id}"
-            output.call_ids.add(span.call_id)
+            span.call_id = id if id and id not in message.call_ids else f"call_{span.id}"
+            message.call_ids.add(span.call_id)
         if span.kind is not _CALL or not self._format.overlapping_calls:
             self._current = span
         self._latest[span.kind] = span
-        output.pieces.append(self._format.open(span))
+        message.pieces.append(self._format.open(span))
         self._release(span)
         if span.part is not None:
             self._close(span)
@@ -233,9 +269,9 @@ class ChoiceWriter:
             span._state = SpanState.OPEN
             span._held.clear()
             if text and span.prefix:
-                self._output.pieces.append(span.prefix + encode_json(text) + span.suffix)
+                self._message.pieces.append(span.prefix + encode_json(text) + span.suffix)
             elif text:
-                self._output.pieces.append(self._format.delta(span, text))
+                self._message.pieces.append(self._format.delta(span, text))
 
     def _close(self, span: Span) -> None:
         if span._state is not SpanState.OPEN and span._state is not SpanState.BLANK:
@@ -250,8 +286,8 @@ class ChoiceWriter:
         if self._current is span:
             self._current = None
         if span.kind is _CALL:
-            self._output.unanswered.setdefault(span._model_id, []).append(span)
-        self._output.pieces.append(self._format.close(span))
+            self._message.expect_result(span)
+        self._message.pieces.append(self._format.close(span))
 
     def _text_of(self, span: Span) -> str:
         if isinstance(span.part, ReasoningPart):
@@ -266,7 +302,9 @@ class ChoiceWriter:
             span.part, span.text = None, ""
             return
         del self._by_part[reset.part_index]
-        if span.rank == 0 or self._restart():
+        # Each restart repeats the reply, so reasoning is not worth a second one.
+        is_draft = span.kind is PartKind.REASONING and self._has_restarted
+        if span.rank == 0 or (not is_draft and self._restart()):
             if span._state is SpanState.WAITING:
                 self._waiting.remove(span)
             span._state = SpanState.WITHDRAWN
@@ -284,15 +322,21 @@ class ChoiceWriter:
         restart = None if may_have_run else self._format.restart()
         if restart is None:
             return False
-        self._output.pieces.append(restart)
+        self._message.pieces.append(restart)
+        self._has_restarted = True
         self._current = None
         self._latest.clear()
         for span in seen:
-            self._output.call_ids.discard(span.call_id)
+            self._message.call_ids.discard(span.call_id)
             span._held = [self._text_of(span)]
             span._state, span.rank, span.text = SpanState.WAITING, 0, ""
         self._waiting = deque([span for span in self.spans if span._state is SpanState.WAITING])
         return True
+
+
+def _names_of(call: Span) -> tuple[object, ...]:
+    """The ways in which a result can name a call."""
+    return call.part, (call._model_id, call.name), call._model_id
 
 
 def _kind_of_delta(delta: _Delta) -> PartKind:

@@ -15,14 +15,13 @@ SSE_HEADERS: Final = {
 SSE_COMMENT: Final = b": keep-alive\n\n"
 SSE_DONE: Final = b"data: [DONE]\n\n"
 
-encode_text: Final = msgspec.json.Encoder().encode
-"""`encode_json`, but it raises `UnicodeEncodeError` for half a surrogate pair."""
+_encode: Final = msgspec.json.Encoder().encode
 
 
 def encode_json(value: object) -> bytes:
     """Compact JSON. An infinity is written as null, and half a surrogate pair as its escape."""
     try:
-        return encode_text(value)
+        return _encode(value)
     except UnicodeEncodeError:
         escaped = json.dumps(
             msgspec.to_builtins(value, enc_hook=lambda raw: json.loads(bytes(raw)))

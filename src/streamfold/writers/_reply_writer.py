@@ -6,9 +6,7 @@ events were edited. `ChoiceWriter` orders the parts, and a `ReplyFormat` makes t
 
 from __future__ import annotations
 
-import hashlib
 import re
-import uuid
 from collections.abc import Callable
 from typing import Any, Final, final
 
@@ -25,20 +23,20 @@ from .._events import (
     ToolCallStart,
 )
 from .._machine import Outbox
-from .._reply import Choice, FinishReason, OtherContent, PartKind, Reply, Usage
+from .._reply import Choice, FinishReason, OtherContent, Reply, Usage
 from ..builder._replay import replay_into
-from ._choice import ChoiceWriter, Output
+from ._choice import ChoiceWriter, Message
 from ._faults import Fault
-from ._frames import encode_text
+from ._frames import encode_json
 from ._span import Span
 from ._tokens import Seal
 from ._values import ApprovalRequest, ClientContext, CustomEvent, Ending, ToolOutput
 from ._writer import Writer
-from .formats import FORMATS, ReplyFormat
-from .formats._format import Settings
+from .formats import ReplyFormat, Settings
 
-_NO_DELTA: Final = TextDelta("")
-_IN_A_CHOICE: Final = (_Delta, PartEnd, ToolCallStart, ToolCallEnd, OtherContent, Reset)
+_IN_A_REPLY: Final = (_Delta, PartEnd, ToolCallStart, ToolCallEnd, OtherContent, Reset, ReplyStart)
+_NO_START: Final = ReplyStart()
+_HALF_A_CHARACTER: Final = re.compile("[\ud800-\udfff]")
 # A server can put anything in its finish reason, such as a key. A client gets only a plain word.
 _PLAIN_WORD: Final = re.compile("[A-Za-z_]{1,40}")
 
@@ -67,11 +65,13 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         super().__init__(describe_error)
         self._given_format = format
         self._settings = Settings(id, model, thread_id, created, seal, context or ClientContext())
-        self._message = _Message(format, self._settings)
-        self._format = self._message.output.format
+        self._message = Message(format, self._settings)
+        self._format = self._message.format
         self.headers.update(self._format.headers)
+        self._reply: _Reply | None = None
+        self._endings: list[Ending] = []
         # The last delta that the builder took, its span if that is open, and the texts since.
-        self._last: _Delta = _NO_DELTA
+        self._last: _Delta = TextDelta("")
         self._growing: Span | None = None
         self._run: list[str] = []
 
@@ -80,46 +80,74 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
 
         Where a stream would end in an error, this raises it. Give that to `error_response`.
         """
-        if not isinstance(reply, Reply):
-            raise MisuseError(f"whole takes a Reply, not {type(reply).__name__}")
-        message = _Message(self._given_format, self._settings)
-        message.take(ReplyDone(reply))
-        return message.output.format.whole(message.endings)
+        message = Message(self._given_format, self._settings)
+        return message.format.whole(_Reply(message, _start_of(reply)).end(reply, None))
+
+    def close(self) -> bytes:
+        """End the body. Before the last event, that is a failure. After the ending, it is empty."""
+        if self.finished or self._reply is not None or not self._endings:
+            return super().close()
+        try:
+            return self._end()
+        except StreamfoldError as error:
+            return self.fail(error)
 
     def _write(self, event: object) -> bytes:
-        message, span = self._message, self._growing
+        span = self._growing
         try:
             # Most events only continue the last one's part, so the builder gets their text later.
             if span is not None and isinstance(event, _Delta) and is_same_part(self._last, event):
-                data = _more_of(span, event._delta, self._format)
-                if data is not None:
-                    self._run.append(event._delta)
-                    return data
-            self._growing = None
-            if message.reply is not None and self._run:
-                message.reply.replay.extend("".join(self._run))
+                text = event._delta
+                if len(text) > 0 and (text.isascii() or not _HALF_A_CHARACTER.search(text)):
+                    self._run.append(text)
+                    if len(span.prefix) > 0:
+                        return span.prefix + encode_json(text) + span.suffix
+                    return self._format.delta(span, text)
+            if self._reply is not None and self._run:
+                self._reply.replay.extend("".join(self._run))
                 self._run.clear()
-            span = message.take(event)
-            if isinstance(event, _Delta):
-                self._growing, self._last = span, event
-            elif message.endings and not self._format.several_replies:
-                message.output.pieces.append(self._format.end(message.endings))
-                self._finish()
+            self._growing = None
+            self._take(event)
         except MisuseError:
             raise
         except StreamfoldError as error:
             return self._give_up(error)
-        return message.output.take()
+        return self._message.take()
 
-    def _is_whole(self) -> bool:
-        return len(self._message.endings) > 0 and self._message.reply is None
+    def _take(self, event: object) -> None:
+        message, format = self._message, self._format
+        if isinstance(event, _IN_A_REPLY):
+            start = event if isinstance(event, ReplyStart) else _NO_START
+            self._reply = self._reply or _Reply(message, start)
+            span = self._reply.take(event)
+            if isinstance(event, _Delta):
+                self._growing, self._last = span, event
+        elif isinstance(event, ReplyDone):
+            reply = self._reply or _Reply(message, _start_of(event.reply))
+            self._endings = reply.end(
+                event.reply, self._endings[0].usage if self._endings else None
+            )
+            self._reply = None
+            message.pieces.append(b"" if format.several_replies else self._end())
+        elif isinstance(event, KeepAlive):
+            message.pieces.append(format.keep_alive())
+        elif isinstance(event, CustomEvent):
+            message.add(format.custom(event))
+        elif isinstance(event, ToolOutput):
+            message.add(format.result(message.answer(event.call), event))
+        elif isinstance(event, ApprovalRequest):
+            message.add(format.ask_approval(message.answer(event.call)))
+        else:
+            raise MisuseError(f"a ReplyWriter takes reply events, not {type(event).__name__}")
 
-    def _write_ending(self) -> bytes:
-        return self._format.end(self._message.endings)
+    def _end(self) -> bytes:
+        data = self._format.end(self._endings)
+        self._finish()
+        return data
 
     def _write_fault(self, fault: Fault) -> bytes:
-        self._message.begin(ReplyStart())
-        return self._message.output.take() + self._format.fail(fault)
+        self._message.begin(_NO_START)
+        return self._message.take() + self._format.fail(fault)
 
     def _write_keep_alive(self) -> bytes:
         return self._format.keep_alive()
@@ -129,158 +157,73 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
 
 
 @final
-class _Message:
-    """One response. In a browser's format it may hold several replies, with results between."""
-
-    def __init__(self, format: str | ReplyFormat, settings: Settings) -> None:
-        if not isinstance(format, ReplyFormat):
-            if format not in FORMATS:
-                names = ", ".join(FORMATS)
-                raise MisuseError(f"there is no reply format {format!r}; the formats are {names}")
-            format = FORMATS[format](settings)
-        self.output = Output(format)
-        self.reply: _Reply | None = None
-        self.endings: list[Ending] = []
-        """Those of the last reply that ended."""
-        self._format = format
-        self._settings = settings
-        self._key = ""
-        self._replies = 0
-        for call in settings.context.approved:
-            span = Span(PartKind.TOOL_CALL)
-            span.id = span.call_id = call.id or ""
-            span.name, span.part, span.text = call.name, call, call.arguments
-            self.output.unanswered[call.id] = [span]
-
-    def take(self, event: object) -> Span | None:
-        """Write an event. For a delta, returns its span if more text can go straight out."""
-        output, format = self.output, self._format
-        if isinstance(event, _IN_A_CHOICE):
-            return (self.reply or self._start_reply(ReplyStart())).take(event)
-        if isinstance(event, ReplyStart):
-            reply = self.reply or self._start_reply(event)
-            if any(choice.spans for choice in reply.choices.values()):
-                raise TruncatedError("a reply began before the last one had ended")
-            reply.take(event)
-        elif isinstance(event, ReplyDone):
-            given = event.reply
-            start = ReplyStart(given.id, given.model, dialect=given.dialect)
-            earlier = self.endings[0].usage if self.endings else None
-            usage = given.usage if earlier is None else earlier + given.usage
-            self.endings = (self.reply or self._start_reply(start)).end(event, usage)
-            self.reply = None
-        elif isinstance(event, KeepAlive):
-            output.pieces.append(format.keep_alive())
-        elif isinstance(event, CustomEvent):
-            self._add(format.custom(event))
-        elif isinstance(event, ToolOutput):
-            self._add(format.result(output.answer(event.call), event))
-        elif isinstance(event, ApprovalRequest):
-            self._add(format.ask_approval(output.answer(event.call)))
-        else:
-            raise MisuseError(f"a ReplyWriter takes reply events, not {type(event).__name__}")
-        return None
-
-    def begin(self, start: ReplyStart) -> None:
-        if self._key:
-            return
-        # A message that spans replies is not named after its first, which may come again.
-        id = self._settings.id or (None if self._format.several_replies else start.id)
-        seed = id.encode(errors="replace") if id else uuid.uuid4().bytes
-        self._key = hashlib.sha256(seed).hexdigest()[:16]
-        id, model = id or self._format.id_prefix + self._key, self._settings.model or start.model
-        named = ReplyStart(id, model, start.usage, dialect=start.dialect)
-        self.output.pieces.append(self._format.begin(named))
-
-    def _add(self, data: bytes) -> None:
-        if data:
-            self.begin(ReplyStart())
-            self.output.pieces.append(data)
-
-    def _start_reply(self, start: ReplyStart) -> _Reply:
-        self.begin(start)
-        self._replies += 1
-        self._format.reply_start = start
-        self.output.stem = f"{self._key}_{self._replies}"
-        self.output.unanswered.clear()
-        self.output.pieces.append(self._format.begin_reply(0))
-        self.reply = _Reply(self.output)
-        return self.reply
-
-
-@final
 class _Reply:
     """One reply: its builder, and a writer for each of its choices."""
 
-    def __init__(self, output: Output) -> None:
-        self._output = output
+    def __init__(self, message: Message, start: ReplyStart) -> None:
+        message.begin_reply(start)
+        self._message = message
         self._built = Outbox()
         self.replay = replay_into(self._built)
-        self.choices: dict[int, ChoiceWriter] = {}
+        self._choices: dict[int, ChoiceWriter] = {}
         self._begun = 0
 
     def take(self, event: object) -> Span | None:
+        """Write an event. For a delta, returns its span if more text can go straight out."""
+        if isinstance(event, ReplyStart) and self._choices:
+            raise TruncatedError("a reply began before the last one had ended")
         self.replay.take(event)
-        span = self._write_built()
-        while self._begun in self.choices and self._output.format.several_choices:
-            self._begin(self.choices[self._begun])
-        return span
+        return self._write_built()
 
-    def end(self, done: ReplyDone, usage: Usage | None) -> list[Ending]:
-        output, given = self._output, done.reply
-        for choice in given.choices if output.format.several_choices else given.choices[:1]:
+    def end(self, given: Reply, earlier: Usage | None) -> list[Ending]:
+        """`earlier` is the usage of the message's other replies."""
+        message, usage = self._message, given.usage if earlier is None else earlier + given.usage
+        written = slice(None if message.format.several_choices else 1)
+        for choice in given.choices[written]:
             if choice.finish_reason is FinishReason.ERROR:
                 word = choice.native_finish_reason
                 raise ProviderError(f"the provider says that the output is unusable ({word})")
-        self.replay.take(done)
+        self.replay.take(ReplyDone(given))
         choices = self.replay.finish().choices or (Choice(),)
-        # The first choice begins now, so that a whole reply's images keep their place in its text.
-        self._begin(self._choice(choices[0].index))
         self._write_built()
         cut = {each.index for each in given.choices if not all(c.complete for c in each.tool_calls)}
         endings: list[Ending] = []
-        # Choices that never had their turn take the next free indexes.
-        for choice in choices if output.format.several_choices else choices[:1]:
+        for choice in choices[written]:
             writer = self._choice(choice.index)
-            self._begin(writer)
+            if writer.position < 0:
+                self._begin(writer)  # It never had its turn, so it takes the next free index.
             reason = writer.finish(choice, choice.index in cut)
             said = choice.native_finish_reason
             word = said if isinstance(said, str) and _PLAIN_WORD.fullmatch(said) else None
-            id, spans = output.new_id(), tuple(writer.spans)
+            id, spans = message.new_id(), tuple(writer.spans)
             endings.append(Ending(id, reason, word, given.dialect, usage, writer.position, spans))
-            output.pieces.append(output.format.end_reply(endings[-1]))
+            message.pieces.append(message.format.end_reply(endings[-1]))
         return endings
 
     def _write_built(self) -> Span | None:
         events, self._built.events = self._built.events, []
-        span = None
+        span, several = None, self._message.format.several_choices
         for event in events:
             if not isinstance(event, ReplyStart):
                 writer = self._choice(event.choice)
-                if event.choice == 0:
-                    self._begin(writer)
+                while self._begun in self._choices and (several or self._begun == 0):
+                    self._begin(self._choices[self._begun])
                 span = writer.take(event)
         return span
 
     def _choice(self, index: int) -> ChoiceWriter:
-        if index not in self.choices:
-            self.choices[index] = ChoiceWriter(self._output, self.replay, index)
-        return self.choices[index]
+        if index not in self._choices:
+            self._choices[index] = ChoiceWriter(self._message, self.replay, index)
+        return self._choices[index]
 
     def _begin(self, writer: ChoiceWriter) -> None:
-        if writer.position < 0:
-            if self._begun > 0:
-                self._output.pieces.append(self._output.format.begin_reply(self._begun))
-            self._begun += 1
-            writer.begin(self._begun - 1)
+        if self._begun > 0:
+            self._message.pieces.append(self._message.format.begin_reply(self._begun))
+        writer.begin(self._begun)
+        self._begun += 1
 
 
-def _more_of(span: Span, text: str, format: ReplyFormat) -> bytes | None:
-    """The bytes for more text in an open span, or `None` if the builder must see it first."""
-    try:
-        encoded = encode_text(text)
-    except UnicodeEncodeError:
-        return None  # Half a character waits for its other half.
-    if len(text) == 0:
-        return None
-    return span.prefix + encoded + span.suffix if span.prefix else format.delta(span, text)
+def _start_of(reply: Reply) -> ReplyStart:
+    if not isinstance(reply, Reply):
+        raise MisuseError(f"expected a Reply, not {type(reply).__name__}")
+    return ReplyStart(reply.id, reply.model, dialect=reply.dialect)

@@ -12,7 +12,7 @@ from typing import Final, Generic, TypeVar
 
 import attrs
 
-from .._errors import MisuseError, StreamfoldError, TruncatedError
+from .._errors import MisuseError, TruncatedError
 from .._machine import refuse_subclasses
 from ._faults import ErrorResponse, Fault, fault_of, plain_body
 from ._frames import SSE_COMMENT, SSE_HEADERS, encode_json
@@ -80,14 +80,7 @@ class Writer(Generic[EventT]):
 
     def close(self) -> bytes:
         """End the body. Before the last event, that is a failure. After the ending, it is empty."""
-        if self.finished or not self._is_whole():
-            return self.fail(TruncatedError("the writer was closed before the last event"))
-        try:
-            data = self._write_ending()
-        except StreamfoldError as error:
-            return self.fail(error)
-        self._finish()
-        return data
+        return self.fail(TruncatedError("the writer was closed before the last event"))
 
     def fail(self, error: BaseException) -> bytes:
         """End the body with the format's own error. After the ending, this is empty."""
@@ -123,13 +116,6 @@ class Writer(Generic[EventT]):
 
     def _write(self, event: EventT) -> bytes:
         """Write one event. Call `_finish` if that was the ending."""
-        raise NotImplementedError
-
-    def _is_whole(self) -> bool:
-        """Whether `close` may end the body as a success, through `_write_ending`."""
-        return False
-
-    def _write_ending(self) -> bytes:
         raise NotImplementedError
 
     def _write_fault(self, fault: Fault) -> bytes:

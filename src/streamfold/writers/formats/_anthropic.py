@@ -54,8 +54,6 @@ class AnthropicFormat(BuiltInFormat):
 
     def begin(self, start: ReplyStart) -> bytes:
         self._blocks: list[dict[str, Any]] = []
-        self._inputs: list[tuple[dict[str, Any], str]] = []
-        """Each whole call's block and arguments, which only a whole body has to parse."""
         self._message: dict[str, Any] = {
             "id": start.id,
             "type": "message",
@@ -105,7 +103,7 @@ class AnthropicFormat(BuiltInFormat):
                     # The SDKs would repair such arguments into ones that the model never wrote.
                     if not has_json_arguments(span):
                         raise ProtocolError(f"the call to {span.name!r} has no JSON arguments")
-                    self._inputs.append((self._blocks[-1], span.text or "{}"))
+                    self._blocks[-1]["input"] = json.loads(span.text or "{}")
             case PartKind.OTHER:
                 self.note_carried(span)
                 # A delta of an unknown type is kept as it came, and is no block.
@@ -127,8 +125,6 @@ class AnthropicFormat(BuiltInFormat):
         return last + _event("message_stop")
 
     def whole(self, endings: Sequence[Ending]) -> dict[str, Any]:
-        for block, arguments in self._inputs:
-            block["input"] = json.loads(arguments)
         usage = {"input_tokens": 0, **_usage(endings[0].usage)}
         return {**self._message, "stop_reason": _stop_reason(endings[0]), "usage": usage}
 
