@@ -528,21 +528,21 @@ class TestPages:
         assert b"words" not in body
 
     @pytest.mark.parametrize(
-        ("url", "is_sent"),
+        ("url", "kind"),
         [
-            (f"data:image/png;base64,{PNG}", True),
-            ("https://a.example/b.png", True),
-            ("data:image/svg+xml;base64,PHN2Zz48L3N2Zz4=", False),
-            ("data:text/html;base64,PHA+", False),
-            ("javascript:alert(1)//.png", False),
+            (f"data:image/png;base64,{PNG}", "image/png"),
+            ("https://a.example/b.png", "image/*"),
+            ("data:image/svg+xml;base64,PHN2Zz48L3N2Zz4=", None),
+            ("data:text/html;base64,PHA+", None),
+            ("javascript:alert(1)//.png", None),
         ],
     )
-    def test_a_file_is_only_a_picture(self, url, is_sent):
+    def test_a_file_is_only_a_picture(self, url, kind):
         images = OtherContent(
             "images", [{"type": "image_url", "image_url": {"url": url}}], transient=True
         )
         files = [e for e in payloads(write("vercel-ui", [images, done()])) if e["type"] == "file"]
-        assert files == [{"type": "file", "url": url, "mediaType": "image/png"}] * is_sent
+        assert files == ([{"type": "file", "url": url, "mediaType": kind}] if kind else [])
 
     def test_approval_is_for_a_call_that_was_sent_to_use_chat(self):
         with pytest.raises(MisuseError, match="no call 'c2'"):

@@ -125,6 +125,11 @@ def test_a_whole_body_keeps_the_signature(format):
     assert writer.whole(reply_of(THOUGHT, CALL)) == body
 
 
+def test_an_edit_to_one_body_does_not_reach_the_next():
+    ReplyWriter("openai-responses").whole(reply_of())["metadata"]["user"] = "ada"
+    assert ReplyWriter("openai-responses").whole(reply_of())["metadata"] == {}
+
+
 @vendor_format
 def test_an_unusable_reply_raises(format):
     with pytest.raises(ProviderError):

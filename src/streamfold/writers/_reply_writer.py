@@ -36,7 +36,7 @@ from .formats import ReplyFormat, Settings
 
 _IN_A_REPLY: Final = (_Delta, PartEnd, ToolCallStart, ToolCallEnd, OtherContent, Reset, ReplyStart)
 _NO_START: Final = ReplyStart()
-_HALF_A_CHARACTER: Final = re.compile("[\ud800-\udfff]")
+_HALF_A_CHARACTER: Final = re.compile(r"[\ud800-\udfff]")
 # A server can put anything in its finish reason, such as a key. A client gets only a plain word.
 _PLAIN_WORD: Final = re.compile("[A-Za-z_]{1,40}")
 
@@ -124,10 +124,8 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
                 self._growing, self._last = span, event
         elif isinstance(event, ReplyDone):
             reply = self._reply or _Reply(message, _start_of(event.reply))
-            self._endings = reply.end(
-                event.reply, self._endings[0].usage if self._endings else None
-            )
-            self._reply = None
+            earlier = self._endings[0].usage if self._endings else None
+            self._reply, self._endings = None, reply.end(event.reply, earlier)
             message.pieces.append(b"" if format.several_replies else self._end())
         elif isinstance(event, KeepAlive):
             message.pieces.append(format.keep_alive())

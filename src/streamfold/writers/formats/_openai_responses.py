@@ -17,25 +17,8 @@ from ._openai import OpenAIFormat, custom_input
 
 DIALECT = "openai-responses"
 
-# The specification requires all these. Most echo the request, which a writer never sees.
 _NULL_FIELDS = """completed_at error incomplete_details instructions max_output_tokens
     max_tool_calls previous_response_id prompt_cache_key reasoning safety_identifier usage"""
-_DEFAULTS: dict[str, Any] = dict.fromkeys(_NULL_FIELDS.split()) | {
-    "tools": [],
-    "tool_choice": "auto",
-    "truncation": "disabled",
-    "parallel_tool_calls": True,
-    "text": {"format": {"type": "text"}},
-    "top_p": 1,
-    "presence_penalty": 0,
-    "frequency_penalty": 0,
-    "top_logprobs": 0,
-    "temperature": 1,
-    "store": False,
-    "background": False,
-    "service_tier": "default",
-    "metadata": {},
-}
 _STOPPED_SHORT = {
     FinishReason.LENGTH: "max_output_tokens",
     FinishReason.CONTINUATION: "max_output_tokens",
@@ -226,9 +209,27 @@ class ResponsesFormat(OpenAIFormat):
         return fields is not None
 
     def _response(self, status: str, **fields: object) -> dict[str, Any]:
-        names = {"id": self._start.id, "object": "response", "model": self._start.model or ""}
-        state = {"created_at": self.settings.created, "status": status, "output": self._output}
-        return names | state | _DEFAULTS | fields
+        return {
+            "id": self._start.id,
+            "object": "response",
+            "created_at": self.settings.created,
+            "model": self._start.model or "",
+            "status": status,
+            "output": self._output,
+            # The specification requires the rest. Most echo the request, which a writer never sees.
+            **dict.fromkeys(_NULL_FIELDS.split()),
+            **dict.fromkeys(["presence_penalty", "frequency_penalty", "top_logprobs"], 0),
+            **dict.fromkeys(["temperature", "top_p"], 1),
+            **dict.fromkeys(["store", "background"], False),
+            "tools": [],
+            "tool_choice": "auto",
+            "truncation": "disabled",
+            "parallel_tool_calls": True,
+            "text": {"format": {"type": "text"}},
+            "service_tier": "default",
+            "metadata": {},
+            **fields,
+        }
 
     def _event(self, action: str, /, **fields: object) -> bytes:
         name = f"response.{action}"

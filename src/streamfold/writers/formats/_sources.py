@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from ..._reply import OtherContent
-from ...prompt import generated_files
+from ...prompt import generated_url
 
 Source = tuple[str | None, str | None]
 """A link and a title. A document has only a title."""
@@ -21,7 +21,7 @@ _HOLDERS = re.compile(
 _WEB_LINK = re.compile(r"https?://[^\s/?#@\\]+([/?#].*)?", re.IGNORECASE)
 _UNQUOTED = re.compile(r'[\x00-\x20\x7f"<>`]')
 # Not SVG, which runs scripts when it is opened.
-_IMAGE_TYPE = re.compile("image/(png|jpeg|gif|webp|avif|heic|heif)")
+_PICTURE = re.compile(r"data:(image/(?:png|jpeg|gif|webp|avif|heic|heif));base64,[^\s\"'<>`]+")
 
 
 def sources_in(kind: str, native: object) -> list[Source]:
@@ -35,11 +35,12 @@ def sources_in(kind: str, native: object) -> list[Source]:
 
 def images_in(content: OtherContent) -> Iterator[tuple[str, str]]:
     """The media type and the URL of each image that the model made."""
-    for file in generated_files(content):
-        if file.media_type and _IMAGE_TYPE.fullmatch(file.media_type):
-            url = file.as_url()
-            if link := url if url.startswith(f"data:{file.media_type};") else _web_link(url):
-                yield file.media_type, link
+    for native in content.native if isinstance(content.native, list) else [content.native]:
+        url = generated_url(content.kind, native) or ""
+        if picture := _PICTURE.fullmatch(url):
+            yield picture[1], url
+        elif link := _web_link(url):
+            yield "image/*", link
 
 
 def _sources(value: object) -> list[Source]:
