@@ -1,6 +1,7 @@
 import copy
 import itertools
 import json
+import pickle
 
 import pytest
 from hypothesis import example, given
@@ -76,3 +77,18 @@ def test_add_follows_rfc_6902_in_arrays():
 def test_an_operation_that_does_not_fit_is_refused(op, path):
     with pytest.raises(ProtocolError):
         apply_patch({"a": ["s"]}, [{"op": op, "path": path, "value": "x"}])
+
+
+@given(json_texts(), json_texts(), st.integers(1, 9))
+@example('{"a": [1, "x"], "b": 1}', '{"b": true, "a": [1.0, "xy"]}', 3)
+def test_a_patch_between_any_pickled_partials_rebuilds_the_second(text, other, size):
+    partials = pickle.loads(pickle.dumps(partials_of(text, size) + partials_of(other, size)))
+    for since, partial in itertools.product(partials[:: 1 + len(partials) // 15], repeat=2):
+        rebuilt = apply_patch(since.value, partial.patch(since=since))
+        assert json.dumps(rebuilt, sort_keys=True) == json.dumps(partial.value, sort_keys=True)
+
+
+def test_appends_change_neither_the_value_nor_the_operations():
+    value, patch = ["a" * 99], [{"op": "append", "path": "/0", "value": "b" * 99}] * 3
+    assert apply_patch(value, patch) == ["a" * 99 + "b" * 297]
+    assert (value, patch[0]["value"]) == (["a" * 99], "b" * 99)

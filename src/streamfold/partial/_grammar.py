@@ -233,8 +233,7 @@ class Grammar:
             # Good JSON that no float can show, such as 1e999. A Decimal may yet take it.
             self.tree.freeze()
             value = float(literal)
-        if self.tree.innermost.notes is not None:
-            self.tree.note_number(value, literal)
+        self.tree.note_number(value, literal)
         self._close_scalar(value, stop)
 
     def _read_string(self, text: str, start: int) -> int:

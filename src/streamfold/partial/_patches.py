@@ -1,4 +1,4 @@
-"""The `add` and `append` operations between two previews.
+"""The `add` and `append` operations between two plain values, and applying them.
 
 They come in the order of the JSON text: first what was innermost, and last what is now open.
 """
@@ -12,52 +12,8 @@ import msgspec
 
 from .._errors import ProtocolError
 from .._json.paths import Path, format_pointer, parse_pointer
-from ._container import Container, Moment
 
 _encode: Final = msgspec.json.Encoder().encode  # Unlike `==`, it tells `1` from `true`.
-
-
-def logged_changes(old: Moment, new: Moment) -> list[dict[str, Any]]:
-    """Between two moments of one tree. Only what was open at the earlier one can have changed."""
-    shared, shared_count = _innermost_shared(old, new)
-    operations: list[dict[str, Any]] = []
-    container = old._container
-    seen = old._count
-    if old._tail is not None:
-        if container is new._container and seen == new._count and new._tail is not None:
-            added = new._string_from(old._string_size())
-        else:
-            added = container.values[seen - 1][old._string_size() :]
-        if added:
-            operations.append(_operation("append", container, seen - 1, added))
-    while container is not shared and container.parent is not None:
-        for slot in range(seen, len(container.values)):
-            operations.append(_operation("add", container, slot, container.values[slot]))
-        seen = container.slot + 1
-        container = container.parent
-    for slot in range(seen, shared_count):
-        value = new._last_in(container) if slot == shared_count - 1 else container.values[slot]
-        operations.append(_operation("add", container, slot, value))
-    return operations
-
-
-def _innermost_shared(old: Moment, new: Moment) -> tuple[Container, int]:
-    """The innermost container open at both moments, and its count of slots at the later one."""
-    earlier = old._container
-    later = new._container
-    count = new._count
-    while earlier is not later:
-        if earlier.depth > later.depth and earlier.parent is not None:
-            earlier = earlier.parent
-        else:
-            assert later.parent is not None
-            count = later.slot + 1
-            later = later.parent
-    return later, count
-
-
-def _operation(op: str, container: Container, slot: int, value: object) -> dict[str, Any]:
-    return {"op": op, "path": format_pointer(container.path_to(slot)), "value": value}
 
 
 def compared_changes(

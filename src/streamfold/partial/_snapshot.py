@@ -1,4 +1,8 @@
-"""A preview of a value that is still being written."""
+"""A preview of a value that is still being written.
+
+It is the innermost open container, its count of slots, and the open string in the last slot. The
+container leads to its ancestors, and each ends at its open child. So it takes constant space.
+"""
 
 from __future__ import annotations
 
@@ -9,11 +13,11 @@ import msgspec
 from typing_extensions import TypeVar
 
 from .._errors import MisuseError
-from .._json.paths import Path, Pattern, parse_pattern
-from .._json.text import TextBuffer
-from ._container import Container, Moment, Notes
-from ._patches import compared_changes, logged_changes, members_of
-from ._view import view_of
+from .._json.paths import Path, Pattern, format_pointer, parse_pattern
+from .._json.text import Segments, TextBuffer, marked_slice
+from ._container import Container, Notes
+from ._patches import compared_changes, members_of
+from ._view import is_closed, view_of
 
 T_co = TypeVar("T_co", covariant=True, default=Any)
 
@@ -22,18 +26,23 @@ _UNPICKLED: Final = 0  # In place of a serial number. A tree counts its snapshot
 
 
 @final
-class Partial(Moment, Generic[T_co]):
+class Partial(Generic[T_co]):
     """The value so far, unvalidated. It never changes, however late it is read.
 
     Snapshots share their finished parts, so treat `value` as read-only.
     """
 
-    __slots__ = ("_path", "_value")
+    __slots__ = ("_container", "_count", "_head", "_path", "_serial", "_settled", "_tail", "_value")
     __match_args__: ClassVar = ("value", "path")
     type: ClassVar[Literal["partial"]] = "partial"
 
     def __init__(self, container: Container, string: TextBuffer | None, serial: int) -> None:
-        super().__init__(container, string, serial)
+        self._container = container
+        self._count = len(container.values)
+        self._serial = serial
+        self._head: Segments | None = None if string is None else string.head
+        self._settled = 0 if string is None else string.settled
+        self._tail: str | None = None if string is None else string.tail
         self._value: Any = _UNBUILT
         self._path: Any = _UNBUILT
 
@@ -41,7 +50,7 @@ class Partial(Moment, Generic[T_co]):
     def value(self) -> Any:
         """Plain dicts and lists, built on first use by copying only what is still open."""
         if self._value is _UNBUILT:
-            self._value = self._last_in(self._top())
+            self._value = self._last_in(None)
         return self._value
 
     @property
@@ -57,32 +66,17 @@ class Partial(Moment, Generic[T_co]):
     def path(self) -> Path | None:
         """The innermost string, array or object that is open. `None` once the root has closed."""
         if self._path is _UNBUILT:
-            self._path = self._open_path()
+            container = self._container
+            if self._tail is not None:
+                self._path = container.path_to(self._count - 1)
+            else:
+                self._path = None if container.parent is None else container.path()
         path: Path | None = self._path
         return path
 
     def is_complete(self, path: str | Path = ()) -> bool:
         """Whether the value at `path`, a tuple or text such as `rows[0]`, is there and closed."""
-        steps = as_pattern(path, wildcards=False)
-        stack = self._open_containers()
-        depth = 0
-        slot = 0
-        while depth + 1 < len(stack) and slot == stack[depth + 1].slot:
-            if depth == len(steps):
-                return False
-            depth += 1
-            step: Any = steps[depth - 1]
-            slot = stack[depth].slot_of(step, self._count_in(stack, depth))
-        is_last = depth + 1 == len(stack) and slot == self._count - 1
-        if slot < 0 or (is_last and self._tail is not None):
-            return False
-        value = stack[depth].values[slot]
-        for step in steps[depth:]:
-            in_list = isinstance(value, list) and isinstance(step, int) and step < len(value)
-            if not (in_list or (isinstance(value, dict) and step in value)):
-                return False
-            value = value[step]
-        return True
+        return is_closed(self, as_pattern(path, wildcards=False))
 
     def patch(self, since: Partial[Any] | None = None) -> list[dict[str, Any]]:
         """The `add` and `append` operations that turn `since.value` into `value`.
@@ -90,14 +84,56 @@ class Partial(Moment, Generic[T_co]):
         The cost follows the size of the change, or that of the value if a snapshot was pickled.
         Unless `since` is an earlier snapshot of the same value, one `add` replaces the root.
         """
-        operations = None
-        if since is not None and since._top() is self._top():
-            operations = logged_changes(since, self) if since._serial <= self._serial else None
-        elif since is not None and (since._serial == _UNPICKLED or self._serial == _UNPICKLED):
+        if since is not None and since._container.notes is self._container.notes:
+            if since._serial <= self._serial:
+                return self._logged_since(since)
+        elif since is not None and _UNPICKLED in (since._serial, self._serial):
             operations = compared_changes(since.value, since.path, self.value, self.path)
-        return (
-            [{"op": "add", "path": "", "value": self.value}] if operations is None else operations
-        )
+            if operations is not None:
+                return operations
+        return [{"op": "add", "path": "", "value": self.value}]
+
+    def _logged_since(self, old: Partial[Any]) -> list[dict[str, Any]]:
+        """A tree only grows at its end, so only what was open in `old` can have changed."""
+        operations: list[dict[str, Any]] = []
+        container, seen = old._container, old._count
+        if old._tail is not None:
+            start = old._settled + len(old._tail)
+            if container is self._container and seen == self._count and self._tail is not None:
+                stop = self._settled + len(self._tail)
+                added = marked_slice(self._head, self._settled, self._tail, start, stop)
+            else:
+                added = container.values[seen - 1][start:]
+            if added:
+                operations.append(_operation("append", container, seen - 1, added))
+        shared, count = self._container, self._count
+        while container is not shared:
+            if container.depth > shared.depth and container.parent is not None:  # It has closed.
+                for slot in range(seen, len(container.values)):
+                    operations.append(_operation("add", container, slot, container.values[slot]))
+                container, seen = container.parent, container.slot + 1
+            elif shared.parent is not None:
+                shared, count = shared.parent, shared.slot + 1
+        for slot in range(seen, count):
+            value = self._last_in(shared) if slot == count - 1 else shared.values[slot]
+            operations.append(_operation("add", shared, slot, value))
+        return operations
+
+    def _last_in(self, outer: Container | None) -> object:
+        """Build the value in the last slot of an open container, or else the root."""
+        container = self._container
+        count = self._count
+        value: object = None
+        if self._tail is not None:
+            head = self._head
+            value = self._tail if head is None else head.prefix(self._settled) + self._tail
+        elif count > 0:
+            value = container.values[count - 1]
+        while container is not outer and container.parent is not None:
+            value = container.copy(count, value)
+            count = container.slot + 1
+            container = container.parent
+        return value
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Partial):
@@ -123,7 +159,7 @@ class Partial(Moment, Generic[T_co]):
 
     def __reduce__(self) -> tuple[Any, ...]:
         notes = self._container.notes
-        if notes is None or not (notes.literals or notes.may_lack_null):
+        if not (notes.literals or notes.may_lack_null):
             return _restore, (self.value, self.path)
         text = msgspec.json.encode(notes.with_literals(self.value))
         return _restore, (text, self.path, notes.may_lack_null)
@@ -133,9 +169,8 @@ def _restore(value: Any, path: Path | None, lacks_null: bool | None = None) -> P
     """Unpickle. The open containers are made anew, each with the open child in its last slot."""
     container = Container(None, False, 0)
     if lacks_null is not None:  # Then `value` is JSON text, which keeps the digits of its numbers.
-        notes = container.notes = Notes(None)
-        notes.may_lack_null = lacks_null
-        value = msgspec.json.Decoder(float_hook=notes.read_float).decode(value)
+        container.notes.may_lack_null = lacks_null
+        value = msgspec.json.Decoder(float_hook=container.notes.read_float).decode(value)
     string: TextBuffer | None = None
     container.open_slot("")
     inner: Any = value
@@ -158,20 +193,12 @@ def _restore(value: Any, path: Path | None, lacks_null: bool | None = None) -> P
     return partial
 
 
-def exact_patch(partial: Partial[Any], since: Partial[Any] | None) -> list[dict[str, Any]]:
-    """The patch, with a `msgspec.Raw` for each number that a float would spell otherwise."""
-    operations = partial.patch(since)
-    notes = partial._container.notes
-    if notes is not None and len(notes.literals) > 0:
-        for operation in operations:
-            operation["value"] = notes.with_literals(operation["value"])
-    return operations
+def _operation(op: str, container: Container, slot: int, value: object) -> dict[str, Any]:
+    return {"op": op, "path": format_pointer(container.path_to(slot)), "value": value}
 
 
-def may_lack_null(partial: Partial[Any]) -> bool:
-    """Whether the final value may have a null that no preview of it shows."""
-    notes = partial._container.notes
-    return notes is not None and notes.may_lack_null
+def notes_of(partial: Partial[Any]) -> Notes:
+    return partial._container.notes
 
 
 def path_chars(partial: Partial[Any]) -> int:

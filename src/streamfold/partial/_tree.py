@@ -15,7 +15,7 @@ from .._json.cursor import Cursor, NoValue
 from .._json.scan import is_json
 from .._json.text import TextBuffer
 from .._limits import Limits
-from ._container import Container, Notes
+from ._container import Container
 from ._sketch import Sketch
 from ._snapshot import Partial
 
@@ -115,23 +115,13 @@ class Tree:
         sketch = Sketch(text)
         if not sketch.is_surely_within(self._limits):
             return False
-        floats: list[tuple[object, str]] = []
-
-        def read_float(literal: str) -> object:
-            value: object = _finite(literal)
-            if not _is_short_and_plain(literal):
-                floats.append((value, literal))
-            return value
-
         try:
-            root = msgspec.json.Decoder(float_hook=read_float).decode(sketch.data)
+            root = msgspec.json.Decoder(float_hook=self._read_float).decode(sketch.data)
             if cursor is not None and sketch.may_repeat_a_key(root):
                 return False
         except (ValueError, RecursionError):
             return False
         self.begin_value(0)
-        for value, literal in floats:
-            self.note_number(value, literal)
         self._open_slot()
         self._fill_slot(root)
         return True
@@ -173,8 +163,8 @@ class Tree:
         outer = inner.parent
         assert outer is not None
         self.innermost = outer
-        value = inner.closed_value()
-        if inner.tags is not None and inner.notes is not None:
+        value: object = inner.values if inner.members is None else inner.members
+        if inner.tags is not None:
             inner.notes.tags[id(value)] = (value, inner.tags)
         if inner.cursor is not None:
             for watcher in self.watchers:
@@ -192,10 +182,11 @@ class Tree:
             self.changed = True
 
     def note_number(self, value: object, literal: str) -> None:
-        notes = self.innermost.notes
         # Not `isinstance(value, float)`, after which compiled code would take the id of a copy.
-        if notes is not None and not isinstance(value, int) and not _is_short_and_plain(literal):
-            notes.literals[id(value)] = (value, literal)
+        if self._root_cursor is not None and not isinstance(value, int):
+            is_plain = "e" not in literal and "E" not in literal and not literal.endswith("0")
+            if not is_plain or len(literal) > _EXACT_DIGITS:
+                self.innermost.notes.literals[id(value)] = (value, literal)
 
     def close_scalar(self, value: object, stop: int) -> None:
         if self._root_cursor is not None and not self._shows_scalar(value, stop):
@@ -206,6 +197,13 @@ class Tree:
             self._string = None
         self._fill_slot(value)
 
+    def _read_float(self, literal: str) -> object:
+        value: Any = float(literal)
+        if math.isinf(value):
+            raise ValueError("no float can show this number")
+        self.note_number(value, literal)
+        return value
+
     def _shows_scalar(self, value: object, stop: int) -> bool:
         """Tell the cursors and the watchers of a scalar. A stand-in null does not show."""
         cursor = self._cursor
@@ -215,9 +213,8 @@ class Tree:
         if self.innermost.is_guided and self.innermost.cursor is not None:
             self._narrow(self.innermost, self.innermost.cursor, value)
         if value is None and cursor is not None and cursor.hides_null:
-            notes = self.innermost.notes
-            if notes is not None and cursor.validate("null") is NoValue.PENDING:
-                notes.may_lack_null = True
+            if cursor.validate("null") is NoValue.PENDING:
+                self.innermost.notes.may_lack_null = True
             return False
         return True
 
@@ -235,7 +232,7 @@ class Tree:
         self.roots += 1
         for watcher in self.watchers:
             watcher.root_began()
-        self.innermost.notes = Notes(cursor)
+        self.innermost.notes.cursor = cursor
         self._step = 0
         self._cursor = cursor
 
@@ -273,15 +270,3 @@ class Tree:
         self.innermost = wrapper
         wrapper.open_slot(self._wrapper or "")
         wrapper.fill_slot(None)
-
-
-def _finite(literal: str) -> float:
-    value = float(literal)
-    if math.isinf(value):
-        raise ValueError("no float can show this number")
-    return value
-
-
-def _is_short_and_plain(literal: str) -> bool:
-    is_plain = "e" not in literal and "E" not in literal and not literal.endswith("0")
-    return is_plain and len(literal) <= _EXACT_DIGITS

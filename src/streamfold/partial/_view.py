@@ -7,46 +7,62 @@ one step of the schema's cursor. So its cost does not depend on the size of the 
 from __future__ import annotations
 
 from collections.abc import ItemsView, Iterator, KeysView, Mapping, Sequence, ValuesView
-from typing import Any, Final, final
+from typing import TYPE_CHECKING, Any, Final, final
 
 from .._json.cursor import Cursor
 from .._json.paths import Path
-from ._container import Container, Moment, Notes, Tag
+from ._container import Container
+
+if TYPE_CHECKING:
+    from ._snapshot import Partial
 
 _ABSENT: Final = object()
+_OPEN_STRING: Final = object()
 
 
-def view_of(moment: Moment) -> Any:
-    stack = moment._open_containers()
-    notes = stack[0].notes
-    top = _Place(moment, stack, 0, None, None)
-    return top.view(top.find(0), None if notes is None else notes.cursor)
+def view_of(partial: Partial[Any]) -> Any:
+    top = _top_of(partial)
+    return top.view(top.find(0), partial._container.notes.cursor)
 
 
-@final
-class _OpenString:
-    __slots__ = ("text",)
+def is_closed(partial: Partial[Any], path: tuple[Any, ...]) -> bool:
+    place = _top_of(partial)
+    found = place.find(0)
+    for step in path:
+        inner = place.enter(found, None)
+        if inner is None:
+            return False
+        place, found = inner, inner.find(step)
+    return not (found is _ABSENT or found is _OPEN_STRING or isinstance(found, Container))
 
-    def __init__(self, text: object) -> None:
-        self.text = text
+
+def _top_of(partial: Partial[Any]) -> _Place:
+    stack = [partial._container]
+    while (parent := stack[-1].parent) is not None:
+        stack.append(parent)
+    stack.reverse()
+    return _Place(partial, stack, 0, None, None)
 
 
 @final
 class _Place:
-    """An object or array at a moment: the one that is open at `depth`, or else a closed one."""
+    """An object or array in a snapshot: the open one at `stack[depth]`, or else a closed one."""
 
-    __slots__ = ("closed", "count", "cursor", "declared", "depth", "moment", "stack")
+    __slots__ = ("closed", "count", "cursor", "declared", "depth", "partial", "stack")
 
     def __init__(
-        self, moment: Moment, stack: list[Container], depth: int, closed: Any, cursor: Cursor | None
+        self, partial: Partial, stack: list[Container], depth: int, closed: Any, at: Cursor | None
     ) -> None:
-        self.moment = moment
+        self.partial = partial
         self.stack = stack
         self.depth = depth
         self.closed = closed
-        self.count = moment._count_in(stack, depth) if closed is None else len(closed)
-        self.declared = cursor
-        self.cursor = None if cursor is None else self._narrowed(cursor)
+        if closed is not None:
+            self.count = len(closed)
+        else:
+            self.count = stack[depth + 1].slot + 1 if depth + 1 < len(stack) else partial._count
+        self.declared = at
+        self.cursor = None if at is None else self._narrowed(at)
 
     def is_object(self) -> bool:
         if self.closed is None:
@@ -66,7 +82,7 @@ class _Place:
         return {key: self.read(key) for key in keys}
 
     def find(self, step: str | int) -> object:
-        """A plain value, a `Container` or string that is open, or `_ABSENT`."""
+        """A plain value, an open `Container`, `_OPEN_STRING` or `_ABSENT`."""
         closed = self.closed
         if isinstance(closed, dict):
             return closed.get(step, _ABSENT)
@@ -79,12 +95,13 @@ class _Place:
         if slot == self.count - 1:
             if self.depth + 1 < len(self.stack):
                 return self.stack[self.depth + 1]
-            if self.moment._tail is not None:
-                return _OpenString(self.moment._last_in(container))
+            if self.partial._tail is not None:
+                return _OPEN_STRING
         return container.values[slot]
 
     def read(self, step: str | int) -> Any:
-        return self._view_at(step, self.find(step))
+        found = self.find(step)
+        return None if found is _ABSENT else self.view(found, self._child(step))
 
     def read_field(self, paths: tuple[Path, ...]) -> Any:
         """The view at the first of these paths that has arrived."""
@@ -92,66 +109,50 @@ class _Place:
             if len(path) == 0:
                 return _view_of_place(self)
             place: _Place | None = self
-            for index in range(len(path)):
+            for index, step in enumerate(path):
                 if place is None:
                     break
-                step = path[index]
-                if isinstance(step, int) and step < 0:
-                    step += place.count
-                found = place.find(step)
+                at = step + place.count if isinstance(step, int) and step < 0 else step
+                found = place.find(at)
                 if index + 1 < len(path):
-                    place = place._enter(found, place._child(step))
+                    place = place.enter(found, place._child(at))
                 elif found is not _ABSENT:
-                    return place._view_at(step, found)
+                    return place.view(found, place._child(at))
         return None
 
     def view(self, found: object, cursor: Cursor | None) -> Any:
-        place = self._enter(found, cursor)
-        if place is not None:
+        if found is _OPEN_STRING:
+            is_text = cursor is None or cursor.is_text
+            return self.partial._last_in(self.stack[-1]) if is_text else None
+        if (place := self.enter(found, cursor)) is not None:
             return _view_of_place(place)
         if cursor is None:
-            return found.text if isinstance(found, _OpenString) else found
-        if isinstance(found, _OpenString):
-            return found.text if cursor.is_text else None
-        return cursor.convert(found, self._literal(found))
-
-    def _view_at(self, step: str | int, found: object) -> Any:
-        return None if found is _ABSENT else self.view(found, self._child(step))
+            return found
+        if (noted := self.stack[0].notes.literals.get(id(found))) is not None:
+            return cursor.convert(found, noted[1])
+        return cursor.convert(found, repr(found) if isinstance(found, float) else "")
 
     def _child(self, step: str | int) -> Cursor | None:
         return None if self.cursor is None else self.cursor.child(step)
 
-    def _enter(self, found: object, cursor: Cursor | None) -> _Place | None:
+    def enter(self, found: object, cursor: Cursor | None) -> _Place | None:
         if isinstance(found, Container):
-            return _Place(self.moment, self.stack, found.depth, None, cursor)
+            return _Place(self.partial, self.stack, found.depth, None, cursor)
         if isinstance(found, (dict, list)):
-            return _Place(self.moment, self.stack, 0, found, cursor)
+            return _Place(self.partial, self.stack, 0, found, cursor)
         return None
-
-    def _notes(self) -> Notes:
-        notes = self.stack[0].notes
-        assert notes is not None
-        return notes
-
-    def _literal(self, scalar: object) -> str:
-        noted = self._notes().literals.get(id(scalar))
-        if noted is not None:
-            return noted[1]
-        return repr(scalar) if isinstance(scalar, float) else ""
 
     def _narrowed(self, cursor: Cursor) -> Cursor:
         """Apply the tags again, since a later tag further out may have changed the cursor."""
-        tags: list[Tag] | None = None
-        if self.closed is None:
-            tags = self.stack[self.depth].tags
-        elif len(self._notes().tags) > 0 and id(self.closed) in self._notes().tags:
-            tags = self._notes().tags[id(self.closed)][1]
-        if tags is not None:
-            is_writing = self.moment._tail is not None or self.depth + 1 < len(self.stack)
-            settled = self.count - 1 if is_writing else self.count
+        closed_tags = self.stack[0].notes.tags
+        if self.closed is None and (tags := self.stack[self.depth].tags) is not None:
+            is_writing = self.partial._tail is not None or self.depth + 1 < len(self.stack)
             for slot, step, value in tags:
-                if self.closed is not None or slot < settled:
+                if slot < self.count - is_writing:
                     cursor = cursor.after(step, value)
+        elif len(closed_tags) > 0 and id(self.closed) in closed_tags:
+            for _, step, value in closed_tags[id(self.closed)][1]:
+                cursor = cursor.after(step, value)
         return cursor
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import uuid
 from collections.abc import Callable
-from typing import Any, Final, Literal, TypeAlias, final
+from typing import Any, Final, Literal, final
 
 from .._deltas import ReasoningDelta, TextDelta, ToolCallDelta
 from .._errors import MisuseError, ProtocolError
@@ -21,7 +21,7 @@ from .._events import (
     Valid,
 )
 from .._plain import to_plain
-from .._reply import FinishReason
+from .._reply import FinishReason, Usage
 from ..partial import Partial
 from ..partial._snapshot import path_chars
 from ._faults import Fault
@@ -32,8 +32,10 @@ from ._writer import Writer
 from .formats._ag_ui import AgUiFormat
 from .formats._format import Settings, custom_data
 
-_Dump: TypeAlias = Callable[[Any], Any] | None
-
+_STARTED_AGAIN: Final = (
+    "the answer started again, and 'vercel-object' can't take back the JSON that it has sent: "
+    "use 'patches' or 'ag-ui', or send it no previews"
+)
 # Each operation spells its whole path. So previews pause below a longer one than this, or a long
 # key over a long array would cost the product of their sizes.
 _MAX_PATH_CHARS: Final = 1024
@@ -64,13 +66,13 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
     ) -> None:
         super().__init__(describe_error)
         self._dump = dump
-        self._format: _Format
+        self._format: _Patches | _SharedState | GrowingJSON
         if format == "patches":
             self._format = _Patches()
         elif format == "ag-ui":
             self._format = _SharedState(id, thread_id)
         elif format == "vercel-object":
-            self._format = _BareJSON()
+            self._format = GrowingJSON()
             self.headers["content-type"] = "text/plain; charset=utf-8"
             self.headers["x-content-type-options"] = "nosniff"
         else:
@@ -81,7 +83,7 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
     @property
     def must_abort(self) -> bool:
         """The body failed in a format with no error of its own, so break the connection."""
-        return self.error is not None and isinstance(self._format, _BareJSON)
+        return self.error is not None and isinstance(self._format, GrowingJSON)
 
     def _write(self, event: object) -> bytes:
         if isinstance(
@@ -90,27 +92,45 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
             return b""
         if isinstance(event, Partial):
             return b"" if path_chars(event) > _MAX_PATH_CHARS else self._format.preview(event)
-        if isinstance(event, Item):
-            error = event.error
-            return self._format.item(event, None if error is None else self._fault(error).message)
         if isinstance(event, Reset):
             return b"" if event.kind == "reasoning" else self._format.reset()
         if isinstance(event, KeepAlive):
             return self._format.keep_alive()
+        if isinstance(event, Item):
+            return self._item(event) if isinstance(self._format, _Patches) else b""
+        if isinstance(event, CustomEvent):
+            return b"" if isinstance(self._format, GrowingJSON) else self._format.custom(event)
         if isinstance(event, Invalid):
             return self.fail(event.error)
-        if isinstance(event, CustomEvent):
-            return self._format.custom(event)
-        if not isinstance(event, Valid):
-            raise MisuseError(
-                f"ObjectWriter takes an object stream's events, not {type(event).__name__}"
-            )
-        try:
-            data = self._format.valid(event, self._dump)
-        except ProtocolError as error:
-            return self.fail(error)
+        if isinstance(event, Valid):
+            return self._valid(event)
+        raise MisuseError(f"ObjectWriter takes an object's events, not {type(event).__name__}")
+
+    def _item(self, item: Item) -> bytes:
+        error = None if item.error is None else self._fault(item.error).message
+        return frame({"path": item.path, "error": error}, "item")
+
+    def _valid(self, done: Valid[Any]) -> bytes:
+        if isinstance(self._format, GrowingJSON):
+            # `useObject` validates for itself. A hand-made `Valid` has only its value.
+            data = self._format.finish(done.json or encode_json(self._plain(done)).decode())
+        else:
+            data = self._format.finish(self._plain(done), done.usage)
+        if data is None:
+            return self.fail(ProtocolError(_STARTED_AGAIN))
         self._finish()
         return data
+
+    def _plain(self, done: Valid[Any]) -> object:
+        if self._dump is not None:
+            return to_plain(self._dump(done.value))
+        try:
+            return to_plain(done.value, done.schema or Any)
+        except (TypeError, ValueError):
+            if done.json is None:
+                raise
+            # It holds a class that only the schema knows. The JSON that it was made from stands in.
+            return raw_json(done.json)
 
     def _write_fault(self, fault: Fault) -> bytes:
         return self._format.fault(fault)
@@ -119,32 +139,8 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
         return self._format.keep_alive()
 
 
-class _Format:
-    def preview(self, partial: Partial) -> bytes:
-        raise NotImplementedError
-
-    def item(self, item: Item, error: str | None) -> bytes:
-        return b""
-
-    def custom(self, event: CustomEvent) -> bytes:
-        return b""
-
-    def reset(self) -> bytes:
-        raise NotImplementedError
-
-    def valid(self, done: Valid[Any], dump: _Dump) -> bytes:
-        """The ending. Raises `ProtocolError` if what was written can't be made to mean `done`."""
-        raise NotImplementedError
-
-    def fault(self, fault: Fault) -> bytes:
-        raise NotImplementedError
-
-    def keep_alive(self) -> bytes:
-        return SSE_COMMENT
-
-
 @final
-class _Patches(_Format):
+class _Patches:
     def __init__(self) -> None:
         self._last: Partial | None = None
 
@@ -152,9 +148,6 @@ class _Patches(_Format):
         operations = partial.patch(self._last)
         self._last = partial
         return frame({"operations": operations}, "patch") if operations else b""
-
-    def item(self, item: Item, error: str | None) -> bytes:
-        return frame({"path": item.path, "error": error}, "item")
 
     def custom(self, event: CustomEvent) -> bytes:
         if event.name in ("patch", "item", "reset", "done"):
@@ -165,15 +158,18 @@ class _Patches(_Format):
         self._last = None
         return frame({}, "reset")
 
-    def valid(self, done: Valid[Any], dump: _Dump) -> bytes:
-        return frame({"valid": True, "value": _last_value(done, dump)}, "done")
+    def finish(self, value: object, usage: Usage | None) -> bytes:
+        return frame({"valid": True, "value": value}, "done")
 
     def fault(self, fault: Fault) -> bytes:
         return frame({"valid": False, "error": fault.message}, "done")
 
+    def keep_alive(self) -> bytes:
+        return SSE_COMMENT
+
 
 @final
-class _SharedState(_Format):
+class _SharedState:
     """One AG-UI run whose state is the object, in RFC 6902's own operations."""
 
     def __init__(self, id: str | None, thread_id: str | None) -> None:
@@ -214,9 +210,9 @@ class _SharedState(_Format):
         self._unsent = 0
         return self._snapshot({})
 
-    def valid(self, done: Valid[Any], dump: _Dump) -> bytes:
-        ending = Ending("", FinishReason.STOP, usage=done.usage)
-        return self._snapshot(_last_value(done, dump)) + self._run.end([ending])
+    def finish(self, value: object, usage: Usage | None) -> bytes:
+        ending = Ending("", FinishReason.STOP, usage=usage)
+        return self._snapshot(value) + self._run.end([ending])
 
     def fault(self, fault: Fault) -> bytes:
         return self._in_run(self._change(self._grown_string()) + self._run.fail(fault))
@@ -251,48 +247,3 @@ class _SharedState(_Format):
     def _in_run(self, data: bytes) -> bytes:
         opening, self._opening = self._opening, b""
         return opening + data
-
-
-@final
-class _BareJSON(_Format):
-    """The answer's own JSON, since `useObject` validates it against a schema of its own."""
-
-    def __init__(self) -> None:
-        self._text = GrowingJSON()
-
-    def preview(self, partial: Partial) -> bytes:
-        return self._text.follow(partial)
-
-    def reset(self) -> bytes:
-        self._text.void()
-        return b""
-
-    def valid(self, done: Valid[Any], dump: _Dump) -> bytes:
-        # A hand-made `Valid` has only its value.
-        answer = done.json or encode_json(_last_value(done, dump)).decode()
-        rest = self._text.finish(answer)
-        if rest is None:
-            raise ProtocolError(
-                "the answer started again, and 'vercel-object' can't take back the JSON that it "
-                "has sent: use 'patches' or 'ag-ui', or send it no previews"
-            )
-        return rest
-
-    def fault(self, fault: Fault) -> bytes:
-        # useObject repairs cut text, and a proxy or a middleware can hide a broken connection.
-        return self._text.spoil()
-
-    def keep_alive(self) -> bytes:
-        return self._text.padding()
-
-
-def _last_value(done: Valid[Any], dump: _Dump) -> object:
-    if dump is not None:
-        return to_plain(dump(done.value))
-    try:
-        return to_plain(done.value, done.schema or Any)
-    except (TypeError, ValueError):
-        if done.json is None:
-            raise
-        # It holds a class that only the schema knows. The JSON that it was made from stands in.
-        return raw_json(done.json)

@@ -8,6 +8,7 @@ wins. The cost follows the size of each patch, and at the end that of the answer
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any, Final, final
 
@@ -16,12 +17,12 @@ import msgspec
 from .._json.paths import Path, parse_pointer
 from ..partial import Partial
 from ..partial._patches import compared_changes
-from ..partial._snapshot import exact_patch, may_lack_null
+from ..partial._snapshot import notes_of
+from ._faults import Fault
 from ._frames import encode_json
 
 _QUOTE: Final = b'"'
 _MAX_CITATION_LENGTH: Final = 3
-_MAX_INT_LENGTH: Final = 640  # The least that Python's cap on int() can be set to.
 
 
 @final
@@ -35,35 +36,39 @@ class GrowingJSON:
         self._is_empty = False
         """The innermost open array or object has no member yet."""
 
-    def follow(self, partial: Partial) -> bytes:
-        if may_lack_null(partial):  # Only the whole answer says whether that null is real.
+    def preview(self, partial: Partial) -> bytes:
+        notes = notes_of(partial)
+        if notes.may_lack_null:  # Only the whole answer says whether that null is real.
             self._is_following = False
         if not self._is_following or (self._written is None and not self._may_begin(partial)):
             return b""
-        operations = exact_patch(partial, self._written)
+        operations = partial.patch(self._written)
         if self._written is not None and operations and operations[0]["path"] == "":
-            self.void()
-            return b""
+            return self.reset()
+        if len(notes.literals) > 0:
+            for operation in operations:
+                operation["value"] = notes.with_literals(operation["value"])
         self._written = partial
         return self._write(operations, partial.path or ())
 
-    def void(self) -> None:
+    def reset(self) -> bytes:
         """The previews so far were not the answer. If any is out, only the end can mend that."""
         self._is_following = self._written is None
+        return b""
 
     def finish(self, answer: str) -> bytes | None:
         """The rest of the text, or `None` if nothing can make it read as this JSON."""
         if self._written is None:
             return answer.encode()
-        written = encode_json(exact_patch(self._written, None)[0]["value"]).decode()
+        written = encode_json(notes_of(self._written).with_literals(self._written.value)).decode()
         operations = compared_changes(_load(written), tuple(self._steps), _load(answer), None)
         return None if operations is None else self._write(operations, ()) + self._close_to(0)
 
-    def spoil(self) -> bytes:
+    def fault(self, fault: Fault) -> bytes:
         """An ending that no parser can repair: it is not JSON, inside a string or outside one."""
         return b"\n!" + self._close_to(0)
 
-    def padding(self) -> bytes:
+    def keep_alive(self) -> bytes:
         """Bytes that change nothing. Inside a string that may still grow there are none."""
         if self._closers[-1:] != [_QUOTE]:
             return b" "
@@ -133,18 +138,13 @@ class GrowingJSON:
 
 def _load(text: str) -> Any:
     """Decode so that equal numbers encode alike, and none loses a digit."""
-    return json.loads(text, parse_float=_exact_float, parse_int=_exact_int)
+    return json.loads(text, parse_float=_exact, parse_int=_exact)
 
 
-def _exact_float(literal: str) -> object:
-    number = float(literal)
-    try:
-        if Decimal(repr(number)) == Decimal(literal):
+def _exact(literal: str) -> object:
+    # No float has the digits of 1e999, and no Decimal its exponent if that is long enough.
+    with suppress(ValueError, InvalidOperation):
+        number = msgspec.json.decode(literal)
+        if repr(number) == literal or Decimal(repr(number)) == Decimal(literal):
             return number
-    except InvalidOperation:  # The exponent is past even a Decimal's range.
-        pass
     return msgspec.Raw(literal)
-
-
-def _exact_int(literal: str) -> object:
-    return int(literal) if len(literal) < _MAX_INT_LENGTH else msgspec.Raw(literal)
