@@ -226,6 +226,13 @@ def test_a_text_file_reaches_any_model_as_utf_8(model, file):
     assert not any(word in sent for word in ("excel", '"xls"', "image", "video", "octet"))
 
 
+@every_model
+def test_an_svg_goes_as_its_text(model):
+    sent = json.dumps(accepted(model, [user(MediaPart(data=b"<svg/>", name="logo.png"))]))
+    assert "<svg/>" in sent or "PHN2Zy8+" in sent
+    assert not any(word in sent for word in ("image", '"svg"'))
+
+
 def test_a_real_workbook_is_still_one():
     workbook = MediaPart(data=b"\xd0\xcf\x11\xe0", media_type="application/vnd.ms-excel")
     assert values_at(body_of(MODELS["nova"], [user(workbook)]), "format") == ["xls"]

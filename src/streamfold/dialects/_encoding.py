@@ -11,6 +11,7 @@ from ..prompt import (
     CacheMark,
     Content,
     MediaPart,
+    Prompt,
     Rules,
     Tool,
     ToolResult,
@@ -20,7 +21,10 @@ from ..prompt import (
 )
 
 JSONObject: TypeAlias = dict[str, Any]
+_Text: TypeAlias = Callable[[str], JSONObject]
+_Media: TypeAlias = Callable[[MediaPart], JSONObject]
 
+_SETTINGS = ("temperature", "top_p", "seed", "stop", "max_tokens")
 _GOOGLE_RESULTS = ("image/png", "image/jpeg", "image/webp", "application/pdf", "text/plain")
 GOOGLE_RULES: dict[str, Any] = {
     "settings": ("temperature", "top_p", "seed", "stop"),
@@ -60,6 +64,12 @@ def vertex_resource(model: str, parent: str, publisher: str) -> str:
     return path if segments[0] == "projects" else parent + path
 
 
+def settings_of(prompt: Prompt, **names: str) -> JSONObject:
+    """The sampling settings and the token cap that are set. `names` has the format's own names."""
+    values = {name: getattr(prompt, name) for name in _SETTINGS}
+    return {names.get(name, name): v for name, v in values.items() if v not in (None, ())}
+
+
 def function_of(tool: Tool, schema_field: str = "parameters") -> JSONObject:
     return present(name=tool.name, description=tool.description) | {schema_field: tool.parameters}
 
@@ -68,12 +78,7 @@ def text_block(text: str) -> JSONObject:
     return {"type": "text", "text": text}
 
 
-def blocks_of(
-    content: Content,
-    text: Callable[[str], JSONObject],
-    media: Callable[[MediaPart], JSONObject],
-    rules: Rules,
-) -> list[JSONObject]:
+def blocks_of(content: Content, text: _Text, media: _Media, rules: Rules) -> list[JSONObject]:
     blocks: list[JSONObject] = []
     for part in content:
         if isinstance(part, CacheMark):
@@ -95,12 +100,7 @@ def mark_last(blocks: list[JSONObject], rules: Rules, ttl: bool | str | None) ->
         blocks[-1] = blocks[-1] | mark
 
 
-def text_or_blocks(
-    content: Content,
-    text: Callable[[str], JSONObject],
-    media: Callable[[MediaPart], JSONObject],
-    rules: Rules,
-) -> str | list[JSONObject]:
+def text_or_blocks(content: Content, text: _Text, media: _Media, rules: Rules) -> object:
     """A bare string where that says all, as every server takes one."""
     for part in content:
         if not isinstance(part, str):
@@ -109,10 +109,7 @@ def text_or_blocks(
 
 
 def mark_in(parts: Iterable[object]) -> CacheMark | None:
-    for part in parts:
-        if isinstance(part, CacheMark):
-            return part
-    return None
+    return next((part for part in parts if isinstance(part, CacheMark)), None)
 
 
 def media_in(content: Content) -> list[MediaPart]:
@@ -133,10 +130,8 @@ def flagged(result: ToolResult) -> Content:
 
 def unsendable(part: MediaPart, advice: str) -> UnsendableError:
     source = "data" if part.data else "a url" if part.url else "a file_id"
-    what = part.media_type or part.kind
-    return UnsendableError(
-        part, f"has a file, and this model takes no {what} as {source}; {advice}"
-    )
+    reason = f"has a file, and this model takes no {part.media_type or part.kind} as {source}"
+    return UnsendableError(part, f"{reason}; {advice}")
 
 
 def file_name(part: MediaPart) -> str:

@@ -4,14 +4,22 @@ A part that was edited has lost its vendor data. Whatever was signed together wi
 out too, so that the vendor never gets a signature that no longer holds.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import attrs
 
 from .._errors import MisuseError, ProtocolError
 from .._reply import OtherContent, ReasoningPart, Reply
-from ..prompt import AssistantPart, AssistantTurn, CacheMark, PastCall, Rules, expect_mapping
+from ..prompt import (
+    AssistantPart,
+    AssistantTurn,
+    CacheMark,
+    PastCall,
+    Prompt,
+    Rules,
+    expect_mapping,
+)
 from ._encoding import JSONObject
 
 FOREIGN_SIGNATURE = "skip_thought_signature_validator"
@@ -86,17 +94,19 @@ def groups_of(parts: Iterable[AssistantPart]) -> Iterator[Group]:
     yield from (Group([loose]) for loose in run)
 
 
-def without_trailing(
-    blocks: list[JSONObject], is_reasoning: Callable[[JSONObject], bool]
-) -> list[JSONObject]:
-    """Drop reasoning that led to nothing, as after a cut-off: vendors refuse it."""
-    end = len(blocks)
-    while end and is_reasoning(blocks[end - 1]):
-        end -= 1
-    return blocks[:end]
-
-
 # Claude's thinking, in the three dialects that carry it
+
+
+def is_thinking(block: JSONObject) -> bool:
+    """Of a block of Anthropic's or of Bedrock's."""
+    return block.get("type") in ("thinking", "redacted_thinking") or "reasoningContent" in block
+
+
+def without_trailing_thinking(blocks: list[JSONObject]) -> list[JSONObject]:
+    """Drop thinking that led to nothing, as after a cut-off: Claude refuses it."""
+    while blocks and is_thinking(blocks[-1]):
+        blocks.pop()
+    return blocks
 
 
 def with_valid_thinking(turn: AssistantTurn, rules: Rules) -> list[AssistantPart]:
@@ -107,9 +117,9 @@ def with_valid_thinking(turn: AssistantTurn, rules: Rules) -> list[AssistantPart
     parts = list(turn.parts)
     if turn.foreign and rules.unsigned_reasoning != "needed":
         return parts
-    while parts and _is_thinking(parts[-1]) and not turn.paused:
-        parts.pop()  # It led to nothing, as after a cut-off.
-    if rules.unsigned_reasoning != "needed" and not any(map(_is_thinking, parts)):
+    while parts and _is_thought(parts[-1]) and not turn.paused:
+        parts.pop()  # Cut off, it has no signature, and must not void the blocks before it.
+    if rules.unsigned_reasoning != "needed" and not any(map(_is_thought, parts)):
         return parts
     signatures = [
         data_of(part).get("signature") for part in parts if isinstance(part, ReasoningPart)
@@ -120,13 +130,13 @@ def with_valid_thinking(turn: AssistantTurn, rules: Rules) -> list[AssistantPart
         "needed": True,
     }[rules.unsigned_reasoning]
     if not is_valid or rules.stale_reasoning == "refused":
-        return [part for part in parts if not _is_thinking(part)]
+        return [part for part in parts if not _is_thought(part)]
     if rules.unsigned_reasoning == "needed" and turn.calls and not signatures:
         return [ReasoningPart(""), *parts]
     return parts
 
 
-def _is_thinking(part: AssistantPart) -> bool:
+def _is_thought(part: AssistantPart) -> bool:
     is_hidden = isinstance(part, OtherContent) and part.kind.startswith("redacted")
     return is_hidden or isinstance(part, ReasoningPart)
 
@@ -137,17 +147,19 @@ def dropping_stale_thinking(fields: JSONObject) -> JSONObject:
     return fields | {"thinking": {"type": "adaptive", **fields.get("thinking", {}), **binding}}
 
 
-def reasoning_for(
-    fields: JSONObject, messages: list[JSONObject], is_thinking: Callable[[JSONObject], bool]
-) -> JSONObject:
-    """Claude refuses a thinking budget inside a tool loop that does not begin with thinking."""
-    if "budget_tokens" not in fields.get("thinking", {}):
-        return fields
-    opening = None
-    for message in reversed(messages):
-        first = message["content"][0]
-        if message["role"] == "assistant":
-            opening = first
-        elif "toolResult" not in first and first.get("type") != "tool_result":
-            break
-    return fields if opening is None or is_thinking(opening) else {}
+def reasoning_for(prompt: Prompt, messages: list[JSONObject]) -> tuple[JSONObject, bool]:
+    """The fields for Claude's reasoning, and whether they need `BINDING_BETA`."""
+    fields = dict(prompt.reasoning)
+    if "budget_tokens" in fields.get("thinking", {}):
+        # Claude refuses a budget inside a tool loop that does not begin with thinking.
+        opening = None
+        for message in reversed(messages):
+            first = message["content"][0]
+            if message["role"] == "assistant":
+                opening = first
+            elif "toolResult" not in first and first.get("type") != "tool_result":
+                break
+        fields = fields if opening is None or is_thinking(opening) else {}
+    blocks = (block for message in messages for block in message["content"])
+    binds = prompt.rules.stale_reasoning == "dropped" and any(map(is_thinking, blocks))
+    return dropping_stale_thinking(fields) if binds else fields, binds

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import codecs
 import contextlib
+import operator
 import re
 from collections.abc import Iterable, Sequence
 from typing import NoReturn
@@ -22,6 +23,7 @@ from ._rules import Rules
 OVERRIDE_HINT = "If the model does take it, say so with Model.with_rules"
 
 _MAY_BE_TEXT = re.compile(r"^text/|(json|jsonl|xml|yaml|toml|script|sql|php|sh|tex|csv|stream)$")
+_source = operator.attrgetter("data", "url", "file_id")
 _CHARSET = re.compile(r'charset="?([\w-]+)', re.IGNORECASE)
 
 
@@ -43,10 +45,6 @@ class UnsendableError(MisuseError):
         raise MisuseError(f"a message {self}")
 
 
-def _source(file: MediaPart) -> str | None:
-    return file.data or file.url or file.file_id
-
-
 def is_among(file: MediaPart, taken: Sequence[str]) -> bool:
     """`taken` has kinds of file, and media types that are taken as data."""
     return file.kind in taken or (bool(file.data) and essence_of(file.media_type) in taken)
@@ -55,32 +53,22 @@ def is_among(file: MediaPart, taken: Sequence[str]) -> bool:
 def fit_file(file: MediaPart, rules: Rules, place: Place) -> list[str | MediaPart]:
     """The file, or the text that stands for it, after any context that has no field of its own."""
     essence, types = essence_of(file.media_type), rules.media_types
-    fitted: str | MediaPart = file
+    takes_kind = file.kind in rules.media
+    notes = [file.context] if file.context else []
     if file.data and (text := _text_in(file, place)) is not None:
-        if file.kind in rules.media and (not types or "text/plain" in types):
-            media_type = essence if not types or essence in types else "text/plain"
-            data = text.encode(errors="replace")
-            fitted = (
-                attrs.evolve(file, data=data, media_type=media_type) if data else "(empty file)"
-            )
-        else:
-            fitted = f"{file.name}:\n{text}" if file.name else text or "(empty file)"
-    elif file.kind not in rules.media:
+        if not (text and takes_kind and "text/plain" in types):
+            return [*notes, f"{file.name}:\n{text}" if file.name else text or "(empty file)"]
+        media_type = essence if essence in types else "text/plain"
+        file = attrs.evolve(file, data=text.encode(errors="replace"), media_type=media_type)
+    elif not takes_kind:
         place.refuse(f"has a file, and this model takes no {file.kind}", OVERRIDE_HINT)
-    elif file.data or file.kind == "image":  # The provider finds out what a linked document is.
-        _check_type(file, types, place)
-    if rules.citations and isinstance(fitted, MediaPart) and fitted.kind == "document":
-        return [fitted]
-    if isinstance(fitted, MediaPart) and (file.context or file.citations):
-        fitted = attrs.evolve(fitted, context=None, citations=False)
-    return [file.context, fitted] if file.context else [fitted]
-
-
-def _check_type(file: MediaPart, types: Sequence[str], place: Place) -> None:
-    essence = essence_of(file.media_type)
-    if types and essence and file.kind not in types and essence not in types:
+    # The provider finds out what a linked document is.
+    elif (file.data or file.kind == "image") and essence and not {file.kind, essence} & set(types):
         taken = ", ".join(ending_of(each) or each for each in types)
         place.refuse(f"has a file, and this model takes no {essence}: only {taken}", OVERRIDE_HINT)
+    if (rules.citations and file.kind == "document") or not (notes or file.citations):
+        return [file]
+    return [*notes, attrs.evolve(file, context=None, citations=False)]
 
 
 def _text_in(file: MediaPart, place: Place) -> str | None:
@@ -104,28 +92,21 @@ def _text_in(file: MediaPart, place: Place) -> str | None:
     return text if is_text or not re.search("[\0-\x08]", text) else None
 
 
-def generated_url(kind: str, native: object) -> str | None:
-    """The link or `data:` URL of a file that a model made, from the fields of `OtherContent`."""
-    match native:
-        case {"inlineData": {"data": str(data), "mimeType": media_type}, **rest}:  # Gemini
-            data = "" if rest.get("thought") else data  # It is only a draft.
-        case {"type": "image", "data": str(data), "mime_type": media_type}:  # Interactions
-            pass
-        case {"type": "image_generation_call", "result": str(data), **rest}:  # Responses
-            media_type = f"image/{rest.get('output_format') or 'png'}"
-        case {"format": ending, "source": {"bytes": str(data)}} if kind == "image":  # Bedrock
-            media_type = f"image/{ending}"
-        case {"type": "image_url", "image_url": {"url": str(url)}}:  # OpenRouter's Chat
-            return url
-        case _:
-            return None
-    return f"data:{media_type};base64,{data}" if data else None
-
-
 def generated_files(part: OtherContent) -> list[MediaPart]:
-    """Chat lists a message's `images` in one part."""
+    """The pictures or other files that a model made, if this part of its reply holds any."""
     files = []
     for native in part.native if isinstance(part.native, list) else [part.native]:
-        with contextlib.suppress(MisuseError):  # It is no file, or it was cut off.
-            files.append(MediaPart(url=generated_url(part.kind, native)))
+        with contextlib.suppress(MisuseError):  # It was cut off.
+            match native:
+                case {"inlineData": {"data": data, "mimeType": kind}} if not native.get("thought"):
+                    files.append(MediaPart(data=data, media_type=kind))  # Gemini
+                case {"type": "image", "data": data, "mime_type": kind}:  # Interactions
+                    files.append(MediaPart(data=data, media_type=kind))
+                case {"type": "image_generation_call", "result": data}:  # Responses
+                    ending = native.get("output_format") or "png"
+                    files.append(MediaPart(data=data, media_type=f"image/{ending}"))
+                case {"format": ending, "source": {"bytes": data}} if part.kind == "image":
+                    files.append(MediaPart(data=data, media_type=f"image/{ending}"))  # Bedrock
+                case {"type": "image_url", "image_url": {"url": url}}:  # OpenRouter's Chat
+                    files.append(MediaPart(url=url))
     return files

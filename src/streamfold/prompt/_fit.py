@@ -190,9 +190,6 @@ class _Fitter:
             if result.is_error and not content:
                 content = ("The tool failed, and gave no reason.",)
             results.append(ToolResult(call, content, result.is_error))
-        if self.turns and isinstance(self.turns[-1], ToolTurn):  # Results of stored calls.
-            results[:0] = self.turns[-1].results
-            self.turns.pop()
         self.turns.append(ToolTurn(tuple(results)))
         self._results_end = len(self.turns)
         if moved:
@@ -305,22 +302,16 @@ def _portable(parts: list[AssistantPart]) -> tuple[AssistantPart, ...]:
     if set(map(type, parts[has_text:])) <= {PastCall}:
         return tuple(parts)
     kind = TextPart if any(type(part) is TextPart and part.text for part in parts) else RefusalPart
-    runs: list[list[str]] = [[]]
-    marks: list[CacheMark] = []
-    calls: list[AssistantPart] = []
+    said: list[Any] = []
+    calls: list[Any] = []
     for part in parts:
-        if isinstance(part, kind):
-            runs[-1].append(part.text)
-        elif isinstance(part, PastCall) or (calls and isinstance(part, CacheMark)):
-            calls.append(part)
-        elif isinstance(part, CacheMark):
-            marks.append(part)
-            runs.append([])
-    said: list[AssistantPart] = []
-    for run, mark in itertools.zip_longest(runs, marks):
-        if text := "".join(run):
-            said += (TextPart(text), mark) if mark else (TextPart(text),)
-    return (*said, *calls)
+        if isinstance(part, (PastCall, CacheMark)):
+            (calls if calls or isinstance(part, PastCall) else said).append(part)
+        elif isinstance(part, kind):
+            said.append(part)
+    runs = (list(run) for _, run in itertools.groupby(said, type))
+    said = [TextPart("".join(p.text for p in r)) if type(r[0]) is kind else r[0] for r in runs]
+    return (*(part for part in said if part != TextPart("")), *calls)
 
 
 def _as_object(arguments: str) -> tuple[str, dict[str, Any]]:

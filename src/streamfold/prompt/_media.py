@@ -154,8 +154,9 @@ class MediaPart(Stored):
 
     def _type_by_content(self) -> str | None:
         start = base64.b64decode((self.data or "")[:16])
+        is_text = essence_of(self.media_type).startswith("text/")
         for signature, media_type in _SIGNATURES.items() if start else ():
-            if re.match(signature, start, re.DOTALL):
+            if re.match(signature, start, re.DOTALL) and (not is_text or signature == b"%PDF-"):
                 return media_type
         # Windows calls every .csv file Excel, and TypeScript a video.
         match essence_of(self.media_type), (self.name or "").lower().rpartition(".")[2]:

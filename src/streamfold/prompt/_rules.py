@@ -119,8 +119,8 @@ class Rules:
 
     media: Sequence[str] = _several("image", among=MEDIA_KINDS)
     """The kinds of file that it takes."""
-    media_types: Sequence[str] = _several()
-    """The media types that it takes, if not all. A kind stands for all of its types but text."""
+    media_types: Sequence[str] = _several(*MEDIA_KINDS, "text/plain")
+    """The media types that it takes. A kind stands for all of its types but text."""
     result_media: Sequence[str] = _several(*MEDIA_KINDS)
     """The kinds and media types that a tool's result can hold. Other files follow the results."""
     citations: bool = _flag(False)

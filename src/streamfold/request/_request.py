@@ -12,6 +12,7 @@ import attrs
 from .._errors import MisuseError
 from .._reply import FinishReason, Reply
 from ..dialects import Dialect, as_dialect
+from ..dialects._encoding import settings_of
 from ..prompt import Prompt, body_bytes, expect, json_text
 from ._http import show_url
 
@@ -21,15 +22,14 @@ if TYPE_CHECKING:
 # A schema is one value: mixed with another, it would mean neither.
 _REPLACED_WHOLE = ("format", "response_format", "responseJsonSchema", "tool_choice", "toolChoice")
 _ADDED_TO = ("tools", "anthropic_beta")
-_SPELLINGS = {
+_SETTINGS = {
     "temperature": "temperature",
-    "top_p": "top_p topP",
-    "seed": "seed random_seed",
-    "stop": "stop stop_sequences stopSequences",
-    "max_tokens": "max_tokens max_completion_tokens max_output_tokens maxTokens maxOutputTokens "
-    "num_predict",
+    **dict.fromkeys(("top_p", "topP"), "top_p"),
+    **dict.fromkeys(("seed", "random_seed"), "seed"),
+    **dict.fromkeys(("stop", "stop_sequences", "stopSequences"), "stop"),
+    **dict.fromkeys(("max_tokens", "max_completion_tokens", "max_output_tokens"), "max_tokens"),
+    **dict.fromkeys(("maxTokens", "maxOutputTokens", "num_predict"), "max_tokens"),
 }
-_SETTINGS = {key: name for name, keys in _SPELLINGS.items() for key in keys.split()}
 _SETTING_GROUPS = ("generationConfig", "generation_config", "inferenceConfig", "options")
 
 
@@ -76,12 +76,12 @@ def continuation(request: Request, reply: Reply) -> Request:
 
 def sent_settings(prompt: Prompt, extra: Mapping[str, Any]) -> dict[str, Any]:
     """The settings as they were fitted, or as `extra_body` then set them in a vendor's words."""
-    settings = {name: getattr(prompt, name) for name in _SPELLINGS}
+    settings = settings_of(prompt)
     for group in filter(None, (extra, *map(extra.get, _SETTING_GROUPS))):
         for key in group if isinstance(group, Mapping) else ():
             if key in _SETTINGS:
                 settings[_SETTINGS[key]] = group[key]
-    return {name: value for name, value in settings.items() if value not in (None, ())}
+    return {name: value for name, value in settings.items() if value is not None}
 
 
 def write_body(

@@ -27,6 +27,7 @@ from .._encoding import (
     function_of,
     mark_in,
     mark_last,
+    settings_of,
     text_block,
     text_or_blocks,
     unmarked,
@@ -35,11 +36,11 @@ from .._encoding import (
 from .._way_back import (
     BINDING_BETA,
     data_of,
-    dropping_stale_thinking,
+    is_thinking,
     native_of,
     reasoning_for,
     with_valid_thinking,
-    without_trailing,
+    without_trailing_thinking,
 )
 
 _VERSION = "2026-10-21"
@@ -51,23 +52,16 @@ _DEFAULT_MAX_TOKENS = 16_384  # The API needs one.
 def encode(prompt: Prompt) -> Draft:
     rules = prompt.rules
     messages = alternating(_messages(prompt))
-    reasoning = reasoning_for(prompt.reasoning, messages, _is_thinking)
-    headers = {}
-    blocks = (block for message in messages for block in message["content"])
-    if rules.stale_reasoning == "dropped" and any(map(_is_thinking, blocks)):
-        reasoning = dropping_stale_thinking(reasoning)
-        headers["anthropic-beta"] = BINDING_BETA
+    reasoning, binds = reasoning_for(prompt, messages)
+    headers = {"anthropic-beta": BINDING_BETA} if binds else {}
     output_config = dict(reasoning.get("output_config", {}))
     if prompt.output:
         output_config["format"] = {"type": "json_schema", "schema": prompt.output.json_schema}
     body = present(
-        max_tokens=prompt.max_tokens or _DEFAULT_MAX_TOKENS,
+        **{"max_tokens": _DEFAULT_MAX_TOKENS} | settings_of(prompt, stop="stop_sequences"),
         system=text_or_blocks(prompt.system_content, text_block, _media, rules) or None,
         messages=messages,
         stream=True,
-        temperature=prompt.temperature,
-        top_p=prompt.top_p,
-        stop_sequences=prompt.stop or None,
         **reasoning | {"output_config": output_config or None},
         tools=_tools(prompt) or None,
         tool_choice=_tool_choice(prompt) or None,
@@ -175,7 +169,7 @@ def _said(turn: AssistantTurn, rules: Rules) -> list[JSONObject]:
             blocks.append({"signature": "", **data_of(part), **thinking})
         elif isinstance(part, OtherContent):
             blocks.append(native_of(part))
-        elif blocks and not _is_thinking(blocks[-1]):
+        elif blocks and not is_thinking(blocks[-1]):
             mark_last(blocks, rules, part.ttl)
     if turn.foreign or turn.paused:
         return blocks
@@ -187,8 +181,4 @@ def _said(turn: AssistantTurn, rules: Rules) -> list[JSONObject]:
             for block in blocks
             if block.get("type") not in _SERVER_CALLS or str(block.get("id")) in answered
         ]
-    return without_trailing(blocks, _is_thinking)
-
-
-def _is_thinking(block: JSONObject) -> bool:
-    return block.get("type") in ("thinking", "redacted_thinking")
+    return without_trailing_thinking(blocks)

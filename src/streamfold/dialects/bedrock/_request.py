@@ -31,17 +31,18 @@ from .._encoding import (
     mark_in,
     mark_last,
     path_segment,
+    settings_of,
     unmarked,
     unsendable,
 )
 from .._way_back import (
     BINDING_BETA,
     data_of,
-    dropping_stale_thinking,
+    is_thinking,
     native_of,
     reasoning_for,
     with_valid_thinking,
-    without_trailing,
+    without_trailing_thinking,
 )
 
 
@@ -49,24 +50,18 @@ def encode(prompt: Prompt) -> Draft:
     rules = prompt.rules
     messages = alternating(_messages(prompt))
     _name_documents(messages)
-    additional = dict(reasoning_for(prompt.reasoning, messages, _is_thinking))
-    blocks = (block for message in messages for block in message["content"])
-    if rules.stale_reasoning == "dropped" and any(map(_is_thinking, blocks)):
-        additional = dropping_stale_thinking(additional) | {"anthropic_beta": [BINDING_BETA]}
+    additional, binds = reasoning_for(prompt, messages)
+    if binds:
+        additional["anthropic_beta"] = [BINDING_BETA]
     # Converse has a field for the effort, but only on models that take `outputConfig` at all.
     effort = additional.pop("output_config", {}) if rules.structured_output == "schema" else {}
     system = prompt.system_content
-    if not mark_in(system):
-        system = (prompt.system,) if prompt.system else ()
+    if prompt.system and not mark_in(system):
+        system = (prompt.system,)
     tool_config = _tool_config(prompt)
     if tool_config and prompt.tool_choice == "none":
         additional["tool_choice"] = {"type": "none"}
-    settings = present(
-        temperature=prompt.temperature,
-        topP=prompt.top_p,
-        stopSequences=prompt.stop or None,
-        maxTokens=prompt.max_tokens,
-    )
+    settings = settings_of(prompt, top_p="topP", stop="stopSequences", max_tokens="maxTokens")
     output = effort | present(textFormat=prompt.output and _text_format(prompt.output))
     body = present(
         system=blocks_of(system, _text, _media, rules) or None,
@@ -195,7 +190,7 @@ def _said(turn: AssistantTurn, rules: Rules) -> list[JSONObject]:
     for part in parts:
         match part:
             case CacheMark():
-                if blocks and not _is_thinking(blocks[-1]):
+                if blocks and not is_thinking(blocks[-1]):
                     mark_last(blocks, rules, part.ttl)
             case PastCall():
                 call = {"toolUseId": part.id, "name": part.name, "input": part.input}
@@ -210,7 +205,7 @@ def _said(turn: AssistantTurn, rules: Rules) -> list[JSONObject]:
                     blocks.append({part.kind: part.native})
             case _ if part.text.strip() or data_of(part).get("citations"):
                 blocks.append(_cited(part.text, data_of(part).get("citations")))
-    return without_trailing(blocks, _is_thinking)
+    return without_trailing_thinking(blocks)
 
 
 def _use_id(part: OtherContent) -> str:
@@ -221,7 +216,3 @@ def _cited(text: str, citations: object) -> JSONObject:
     if not citations:
         return _text(text)
     return {"citationsContent": {"content": [_text(text)], "citations": citations}}
-
-
-def _is_thinking(block: JSONObject) -> bool:
-    return "reasoningContent" in block

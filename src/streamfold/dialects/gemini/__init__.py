@@ -27,7 +27,7 @@ DIALECT = Dialect(
     rules=Rules(
         **GOOGLE_RULES,
         effort_field="thinkingConfig.thinkingLevel",
-        efforts=("LOW", "LOW", "MEDIUM", "HIGH", "HIGH"),
+        efforts=("low", "low", "medium", "high", "high"),
         reasoning_on={"thinkingConfig.includeThoughts": True},
     ),
 )

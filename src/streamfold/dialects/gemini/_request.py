@@ -23,6 +23,7 @@ from .._encoding import (
     google_uri,
     media_in,
     path_segment,
+    settings_of,
     vertex_resource,
 )
 from .._way_back import FOREIGN_SIGNATURE, continuation_token, data_of, native_of
@@ -33,15 +34,13 @@ _MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
 def encode(prompt: Prompt) -> Draft:
     functions = [function_of(tool, "parametersJsonSchema") for tool in prompt.tools]
     config = present(
-        temperature=prompt.temperature,
-        topP=prompt.top_p,
-        seed=prompt.seed,
-        stopSequences=prompt.stop or None,
-        maxOutputTokens=prompt.max_tokens,
+        **settings_of(prompt, top_p="topP", stop="stopSequences", max_tokens="maxOutputTokens"),
         responseMimeType="application/json" if prompt.output or prompt.json_mode else None,
         responseJsonSchema=prompt.output and prompt.output.json_schema,
         **prompt.reasoning,
     )
+    if isinstance(level := config.get("thinkingConfig", {}).get("thinkingLevel"), str):
+        config["thinkingConfig"] |= {"thinkingLevel": level.upper()}
     body = present(
         systemInstruction=prompt.system and {"role": "user", "parts": [_text(prompt.system)]},
         contents=_contents(prompt),

@@ -19,7 +19,15 @@ from ...prompt import (
     UserTurn,
 )
 from .._dialect import Draft
-from .._encoding import JSONObject, blocks_of, function_of, google_uri, text_block, text_or_blocks
+from .._encoding import (
+    JSONObject,
+    blocks_of,
+    function_of,
+    google_uri,
+    settings_of,
+    text_block,
+    text_or_blocks,
+)
 from .._way_back import (
     FOREIGN_SIGNATURE,
     continuation_token,
@@ -37,11 +45,7 @@ def encode(prompt: Prompt) -> Draft:
         schema = prompt.output and prompt.output.json_schema
         response_format = present(type="text", mime_type="application/json", schema=schema)
     config = present(
-        temperature=prompt.temperature,
-        top_p=prompt.top_p,
-        seed=prompt.seed,
-        stop_sequences=prompt.stop or None,
-        max_output_tokens=prompt.max_tokens,
+        **settings_of(prompt, stop="stop_sequences", max_tokens="max_output_tokens"),
         tool_choice=_tool_choice(prompt),
         # Otherwise the arguments arrive whole, and an answer has no previews.
         stream_function_call_arguments=True if prompt.answer_tool else None,

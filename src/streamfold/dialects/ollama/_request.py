@@ -15,24 +15,17 @@ from ...prompt import (
     text_of,
 )
 from .._dialect import Draft
-from .._encoding import JSONObject, flagged, function_of, media_in, unsendable
+from .._encoding import JSONObject, flagged, function_of, media_in, settings_of, unsendable
 
 
 def encode(prompt: Prompt) -> Draft:
     tools = () if prompt.tool_choice == "none" else prompt.tools
-    settings = present(
-        temperature=prompt.temperature,
-        top_p=prompt.top_p,
-        seed=prompt.seed,
-        stop=prompt.stop or None,
-        num_predict=prompt.max_tokens,
-    )
     body = present(
         model=prompt.model,
         messages=list(_messages(prompt)),
         stream=True,
         format="json" if prompt.json_mode else prompt.output and prompt.output.json_schema,
-        options=settings or None,
+        options=settings_of(prompt, max_tokens="num_predict") or None,
         tools=[{"type": "function", "function": function_of(tool)} for tool in tools] or None,
         **prompt.reasoning,
     )

@@ -28,6 +28,7 @@ from .._encoding import (
     flagged,
     function_of,
     mark_in,
+    settings_of,
     text_block,
     text_or_blocks,
     unsendable,
@@ -47,20 +48,18 @@ def encode(prompt: Prompt) -> Draft:
     if rules.stale_reasoning == "dropped" and any("thinking_blocks" in each for each in messages):
         reasoning = dropping_stale_thinking(reasoning)
     choice = prompt.tool_choice
+    functions = [function_of(tool) | present(strict=tool.strict or None) for tool in prompt.tools]
     body = present(
         model=prompt.model,
         messages=messages,
         stream=True,
         stream_options={"include_usage": True} if rules.stream_options else None,
         store=prompt.store if prompt.store or rules.stores_by_default else None,
-        temperature=prompt.temperature,
-        top_p=prompt.top_p,
-        stop=prompt.stop or None,
         response_format=_response_format(prompt),
-        tools=[_function(_declared(tool)) for tool in prompt.tools] or None,
+        tools=list(map(_function, functions)) or None,
         tool_choice=_function({"name": choice.name}) if isinstance(choice, Tool) else choice,
         parallel_tool_calls=prompt.parallel_tool_calls,
-        **{rules.token_cap_field: prompt.max_tokens, rules.seed_field: prompt.seed},
+        **settings_of(prompt, max_tokens=rules.token_cap_field, seed=rules.seed_field),
         **reasoning,
     )
     return Draft("/chat/completions", body)
@@ -71,10 +70,6 @@ def _response_format(prompt: Prompt) -> JSONObject | None:
         json_schema = {"name": output.name, "schema": output.json_schema, "strict": output.strict}
         return {"type": "json_schema", "json_schema": json_schema}
     return {"type": "json_object"} if prompt.json_mode else None
-
-
-def _declared(tool: Tool) -> JSONObject:
-    return function_of(tool) | present(strict=tool.strict or None)
 
 
 def _function(function: JSONObject) -> JSONObject:
@@ -99,7 +94,7 @@ def _messages(prompt: Prompt) -> Iterator[JSONObject]:
         yield message
 
 
-def _content(content: Content, rules: Rules) -> str | list[JSONObject]:
+def _content(content: Content, rules: Rules) -> object:
     return text_or_blocks(content, text_block, lambda part: _media(part, rules), rules)
 
 
@@ -190,7 +185,4 @@ def _call(call: PastCall, rules: Rules) -> JSONObject:
 
 
 def _taken_back(fields: Mapping[str, object], rules: Rules) -> JSONObject:
-    taken = rules.reasoning_back
-    return {
-        name: value for name, value in fields.items() if name in taken and (value or value == "")
-    }
+    return {k: v for k, v in fields.items() if k in rules.reasoning_back and (v or v == "")}

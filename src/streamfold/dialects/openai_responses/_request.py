@@ -26,6 +26,7 @@ from .._encoding import (
     function_of,
     mark_in,
     media_in,
+    settings_of,
     text_or_blocks,
     unsendable,
 )
@@ -48,15 +49,10 @@ def encode(prompt: Prompt) -> Draft:
         input=items,
         stream=True,
         store=prompt.store,
-        temperature=prompt.temperature,
-        top_p=prompt.top_p,
-        stop=prompt.stop or None,  # OpenAI has none, but another server may.
-        max_output_tokens=prompt.max_tokens,
+        **settings_of(prompt, max_tokens="max_output_tokens"),
         text=present(format=_text_format(prompt)) or None,
         tools=_tools(prompt) or None,
-        tool_choice={"type": "function", "name": choice.name}
-        if isinstance(choice, Tool)
-        else choice,
+        tool_choice={"type": "function", "name": choice.name} if type(choice) is Tool else choice,
         parallel_tool_calls=prompt.parallel_tool_calls,
         **prompt.reasoning,
     )
@@ -101,7 +97,7 @@ def _is_custom(call: PastCall) -> bool:
     return data_of(call).get("type") == _CUSTOM_CALL
 
 
-def _content(content: Content, rules: Rules) -> str | list[JSONObject]:
+def _content(content: Content, rules: Rules) -> object:
     return text_or_blocks(content, _text, _media, rules)
 
 
