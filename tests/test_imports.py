@@ -16,7 +16,7 @@ def test_reading_a_reply_loads_no_schema_library_and_no_io():
     loaded = subprocess.check_output([sys.executable, "-c", PROGRAM], text=True).split()
     heavy = {"anyio", "asyncio", "cattrs", "httpx2", "jsonschema_rs", "pydantic", "socket"}
     assert heavy.isdisjoint(loaded)
-    assert "streamfold.schema._libraries._cattrs" not in loaded
+    assert "streamfold.schema" not in loaded
 
 
 @pytest.mark.parametrize(
@@ -24,12 +24,12 @@ def test_reading_a_reply_loads_no_schema_library_and_no_io():
     [
         (
             "from streamfold_io.cli import main; assert not main(['read', '-d', 'ollama'])",
-            {"httpx2", "streamfold.writers", "streamfold.schema._choose"},
+            {"httpx2", "streamfold.writers", "streamfold.schema"},
         ),
         (
             "import streamfold_io.asyncio, streamfold_io.sync;"
             "streamfold_io.sync.stream_reply(model='ollama:qwen3', messages='Hi')",
-            {"streamfold.writers", "streamfold.schema._nodes"},
+            {"streamfold.writers", "streamfold.schema"},
         ),
     ],
 )

@@ -5,20 +5,26 @@ from __future__ import annotations
 import dataclasses
 import enum
 from collections import deque
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import msgspec
 
 if TYPE_CHECKING:
-    from .schema._nodes import Shape
+    from .schema._positions import Branch
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 _ARRAYS = (list, tuple, deque, Set)
 
 
-def to_plain(value: object, schema: object = None, *, keep: tuple[type, ...] = ()) -> Any:
+def to_plain(
+    value: object,
+    schema: object = None,
+    *,
+    keep: tuple[type, ...] = (),
+    default: Callable[[Any], Any] | None = None,
+) -> Any:
     """A copy of a value as dicts with string keys, lists and JSON's scalars.
 
     It takes pydantic models, attrs classes, dataclasses, Structs and enums. Dates, UUIDs and
@@ -27,11 +33,14 @@ def to_plain(value: object, schema: object = None, *, keep: tuple[type, ...] = (
     pydantic's `SkipJsonSchema`. With the `schema` that validated the value, such as
     `Valid.schema`, each field goes under the key that it was read from.
 
-    Raises `TypeError` for any other class, and `ValueError` for a value that contains itself.
+    `default` converts any other class, as in `json.dumps`. Without it, that is a `TypeError`.
+    Raises `ValueError` for a value that contains itself.
     """
     root = getattr(schema, "root", None)  # A schema of the user's own has none.
     try:
-        return _Converter(schema is not None, keep).plain(value, list(getattr(root, "shapes", ())))
+        return _Converter(schema is not None, keep, default or _refuse).plain(
+            value, list(getattr(root, "branches", ()))
+        )
     except RecursionError:
         raise ValueError("it is nested too deeply, or contains itself") from None
 
@@ -40,24 +49,25 @@ def to_plain(value: object, schema: object = None, *, keep: tuple[type, ...] = (
 class _Converter:
     has_schema: bool
     keep: tuple[type, ...]
+    default: Callable[[Any], Any]
 
-    def plain(self, value: Any, shapes: list[Shape]) -> Any:
-        """`shapes` are what the schema allows here. Loops keep this to one frame for each level."""
+    def plain(self, value: Any, branches: list[Branch]) -> Any:
+        """`branches` are what the schema allows here. With loops, a level takes one frame."""
         if type(value) in _SCALARS or isinstance(value, self.keep):
             return value
         if isinstance(value, _ARRAYS):
-            elements, rest = [], _below(shapes, -1)
-            is_tuple = any(shape.members for shape in shapes if shape.kind == "array")
+            elements, rest = [], _below(branches, -1)
+            is_tuple = any(branch.members for branch in branches if branch.kind == "array")
             for index, element in enumerate(value):
-                elements.append(self.plain(element, _below(shapes, index) if is_tuple else rest))
+                elements.append(self.plain(element, _below(branches, index) if is_tuple else rest))
             return elements
         if hasattr(value, "model_dump"):
             by_alias = {"by_alias": True} if self.has_schema else {}
             return self._corrected(value.model_dump(mode="json", **by_alias), value)
         if (members := _members(value)) is None:
             return self._scalar(value)
-        if shapes := _shapes_of(value, shapes):
-            members = _renamed(members, shapes[0])
+        if branches := _branches_of(value, branches):
+            members = _renamed(members, branches[0])
         elif attrs.has(type(value)):
             members = {name: member for name, member in members.items() if name[0] != "_"}
         plain = {}
@@ -65,7 +75,7 @@ class _Converter:
             if type(member) not in _SCALARS:
                 if member is msgspec.UNSET:
                     continue
-                member = self.plain(member, _below(shapes, str(key)))
+                member = self.plain(member, _below(branches, str(key)))
             plain[key if type(key) is str else self._key(key)] = member
         is_array = isinstance(value, msgspec.Struct) and value.__struct_config__.array_like
         return list(plain.values()) if is_array else plain
@@ -78,7 +88,7 @@ class _Converter:
             return str.__str__(value)
         if isinstance(value, int | float):
             return int(value) if isinstance(value, int) else float(value)
-        return msgspec.to_builtins(value, enc_hook=_refuse)
+        return msgspec.to_builtins(value, enc_hook=self.default)
 
     def _key(self, key: object) -> str:
         plain = self.plain(key, [])
@@ -156,26 +166,30 @@ def _field(value: Any, name: str) -> Any:
     )
 
 
-def _shapes_of(value: Any, shapes: list[Shape]) -> list[Shape]:
+def _branches_of(value: Any, branches: list[Branch]) -> list[Branch]:
     if not isinstance(value, Mapping):
         # A validator may have returned a subclass, whose own fields the schema lacks.
         bases = type(value).__mro__
-        return sorted((s for s in shapes if s.cls in bases), key=lambda s: bases.index(s.cls))
-    mappings = (shape for shape in shapes if shape.kind == "object" and shape.cls is None)
-    return [shape for shape in mappings if not shape.fields or shape.fields.keys() >= value.keys()]
+        return sorted((s for s in branches if s.cls in bases), key=lambda s: bases.index(s.cls))
+    mappings = (branch for branch in branches if branch.kind == "object" and branch.cls is None)
+    return [
+        branch for branch in mappings if not branch.fields or branch.fields.keys() >= value.keys()
+    ]
 
 
-def _renamed(members: Mapping[Any, Any], shape: Shape) -> Mapping[Any, Any]:
-    if not shape.fields or (shape.cls and issubclass(shape.cls, msgspec.Struct)):
+def _renamed(members: Mapping[Any, Any], branch: Branch) -> Mapping[Any, Any]:
+    if not branch.fields or (branch.cls and issubclass(branch.cls, msgspec.Struct)):
         return members
-    paths = ((name, shape.fields[name][0]) for name in members if name in shape.fields)
+    paths = ((name, branch.fields[name][0]) for name in members if name in branch.fields)
     return {path[0] if len(path) == 1 else name: members[name] for name, path in paths}
 
 
-def _below(shapes: list[Shape], step: str | int) -> list[Shape]:
+def _below(branches: list[Branch], step: str | int) -> list[Branch]:
     kind = "object" if isinstance(step, str) else "array"
-    nodes = (shape.below(step) for shape in shapes if shape.kind == kind)
-    return list({shape: None for node in nodes if node for shape in node.shapes})
+    positions = (branch.below(step) for branch in branches if branch.kind == kind)
+    return list(
+        {branch: None for position in positions if position for branch in position.branches}
+    )
 
 
 def _refuse(value: object) -> None:

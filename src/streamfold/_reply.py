@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar, ov
 
 import attrs
 
-from . import schema as schemas
 from ._edits import Items, RemovedText, has_citations
 from ._errors import ProviderError, RefusalError, TokenLimitError, TruncatedError
 from ._limits import DEFAULT_LIMITS, Limits
@@ -216,7 +215,9 @@ class ToolCall(Stored):
             raise TruncatedError(f"the call to {self.name!r} did not complete, and must not run")
         text = or_no_arguments(self.arguments)
         check_json(text, limits)
-        return schemas.validate_arguments(Any if schema is None else schema, text)
+        from .schema import validate_arguments  # A program with no schema never loads it.
+
+        return validate_arguments(Any if schema is None else schema, text)
 
 
 @attrs.frozen(getstate_setstate=False)

@@ -244,7 +244,7 @@ class Span:
 
     def __attrs_post_init__(self):
         if self.start == self.end:
-            raise KeyError("empty")
+            raise ValueError("empty")
 
 
 def test_all_validators_run():
@@ -255,7 +255,7 @@ def test_all_validators_run():
         (("_label",), "Length of '_label' must be >= 1: 0"),
     ]
     assert paths(Span, {"start": "0", "end": 1}) == [("start",), ("end",)]
-    assert issues(Span, '{"start":2,"end":2}') == [((), "KeyError: empty")]
+    assert issues(Span, '{"start":2,"end":2}') == [((), "empty")]
     assert read(Span, {"start": 0, "end": 2, "_label": " b "}) == Span(0, 2, "b")
 
 

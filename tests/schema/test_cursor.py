@@ -78,8 +78,8 @@ def test_a_schema_with_no_labels_is_plain(hint):
 )
 def test_labels_are_known_in_every_library(hint):
     for cls in classes(x=list[hint], y=str):
-        assert cursor(cls, "x", 0).is_label
-        assert not cursor(cls, "y").is_label
+        assert cursor(cls, "x", 0).is_atomic
+        assert not cursor(cls, "y").is_atomic
 
 
 def test_a_label_is_known_under_each_name_of_its_field():
@@ -88,14 +88,14 @@ def test_a_label_is_known_under_each_name_of_its_field():
     model = pydantic.create_model("One", __config__={"populate_by_name": True}, level=field)
     paths = (("a",), ("b",), ("c", 0), ("level",))
     assert cursor(model).paths_of("level") == paths
-    assert all(cursor(model, *path).is_label for path in paths)
+    assert all(cursor(model, *path).is_atomic for path in paths)
 
 
 def test_a_label_is_known_under_a_pattern_of_keys():
     schema = {"patternProperties": {r"^\p{Lu}": {"const": "a"}}}
-    assert cursor(schema, "Key").is_label
-    assert cursor(schema, "Key").scalar_fault("b")
-    assert not cursor(schema, "key").scalar_fault("b")
+    assert cursor(schema, "Key").is_atomic
+    assert cursor(schema, "Key").scalar_misfit("b")
+    assert not cursor(schema, "key").scalar_misfit("b")
 
 
 def test_steps_that_are_alike_share_a_cursor():
@@ -124,7 +124,7 @@ def test_a_tag_settles_a_union(spec):
     ]
     nulls = [c.child("unit").validate("null") for c in (either, money, ratio)]
     assert nulls == [NoValue.PENDING, NoValue.OMITTED, None]
-    assert [c.child("unit").is_label for c in (either, money)] == [True, False]
+    assert [c.child("unit").is_atomic for c in (either, money)] == [True, False]
     assert either.child("unit").validate('"%"') == "%"
     assert either.after("kind", "other") is either.after("amount", 1) is either
     assert ratio.after("kind", "money") is money is either.after("kind", 2)
@@ -135,9 +135,9 @@ def test_a_hidden_null_may_be_a_required_member():
         Ratio | make_dataclass("Other", [("id", int), ("unit", str, "")]), subset=CLOSED
     )
     assert either.child("unit").hides_null
-    assert either.end_fault({"kind", "amount"}) is None
-    assert either.after("kind", "ratio").end_fault({"kind", "amount"}) is None
-    assert either.end_fault({"kind"}) == (("amount",), "is required")
+    assert either.end_misfit({"kind", "amount"}) is None
+    assert either.after("kind", "ratio").end_misfit({"kind", "amount"}) is None
+    assert either.end_misfit({"kind"}) == (("amount",), "is required")
 
 
 def test_a_closed_container_settles_its_items():
@@ -208,15 +208,15 @@ BOUNDED = pydantic.create_model("One", **FIELDS | {"few": pydantic.conlist(int, 
 )
 def test_certain_faults(spec):
     root = cursor(spec)
-    assert root.start_fault("array") == ((), "expected an object, got an array")
-    assert root.child("count").start_fault("object")
-    assert root.child("count").scalar_fault(1.5, "1.5")
-    assert root.child("level").scalar_fault("high")
-    assert root.child("few").child(2).scalar_fault(1) == ((), "is past the 2 items allowed")
-    assert root.end_fault({"count", "few"}) == (("level",), "is required")
-    assert not root.child("few").child(1).scalar_fault(1)
-    assert not root.child("unknown").child(0).start_fault("object")
-    assert not root.end_fault({"count", "level", "few"})
+    assert root.start_misfit("array") == ((), "expected an object, got an array")
+    assert root.child("count").start_misfit("object")
+    assert root.child("count").scalar_misfit(1.5, "1.5")
+    assert root.child("level").scalar_misfit("high")
+    assert root.child("few").child(2).scalar_misfit(1) == ((), "is past the 2 items allowed")
+    assert root.end_misfit({"count", "few"}) == (("level",), "is required")
+    assert not root.child("few").child(1).scalar_misfit(1)
+    assert not root.child("unknown").child(0).start_misfit("object")
+    assert not root.end_misfit({"count", "level", "few"})
 
 
 @pytest.mark.parametrize(
@@ -228,7 +228,7 @@ def test_certain_faults(spec):
     ],
 )
 def test_a_forbidden_key_is_a_fault(spec):
-    assert cursor(spec, "b").start_fault("string") == ((), "is not allowed")
+    assert cursor(spec, "b").start_misfit("string") == ((), "is not allowed")
 
 
 @pytest.mark.parametrize(
@@ -253,8 +253,8 @@ def test_a_forbidden_key_is_a_fault(spec):
 def test_what_pydantic_would_take_is_no_fault(hint, value):
     schema = PydanticSchema(list[hint])
     schema.validate(json.dumps([value]))
-    assert cursor(schema, 0).scalar_fault(value) is None
-    assert not isinstance(value, str) or cursor(schema, 0).start_fault("string") is None
+    assert cursor(schema, 0).scalar_misfit(value) is None
+    assert not isinstance(value, str) or cursor(schema, 0).start_misfit("string") is None
 
 
 def test_an_enum_with_a_fallback_takes_anything():
@@ -266,7 +266,7 @@ def test_an_enum_with_a_fallback_takes_anything():
             return cls.OTHER
 
     assert PydanticSchema(Level).validate("{}") is Level.OTHER
-    assert cursor(PydanticSchema(Level)).start_fault("object") is None
+    assert cursor(PydanticSchema(Level)).start_misfit("object") is None
 
 
 def test_an_element_that_pydantic_omits_is_no_item():
@@ -276,9 +276,9 @@ def test_an_element_that_pydantic_omits_is_no_item():
 
 def test_nothing_is_certain_below_a_before_validator():
     mended = Annotated[BOUNDED, pydantic.BeforeValidator(lambda value: value)]
-    assert not cursor(mended).start_fault("array")
-    assert not cursor(mended).end_fault(())
-    assert not cursor(mended, "few", 5).scalar_fault("a")
+    assert not cursor(mended).start_misfit("array")
+    assert not cursor(mended).end_misfit(())
+    assert not cursor(mended, "few", 5).scalar_misfit("a")
 
 
 def test_faults_and_views_run_no_validator():
@@ -290,7 +290,7 @@ def test_faults_and_views_run_no_validator():
         "One", {"a": attrs.field(type=Decimal, validator=fail, converter=fail)}
     )
     for cls in (model, plain):
-        assert cursor(cls, "a").scalar_fault(1.1, "1.10") is None
+        assert cursor(cls, "a").scalar_misfit(1.1, "1.10") is None
         assert repr(cursor(cls, "a").convert(1.1, "1.10")) == "Decimal('1.10')"
 
 
@@ -344,6 +344,6 @@ def test_a_users_schema_has_labels_and_items_but_no_faults():
             return self if pattern == (...,) else int
 
     root = cursor_of(Levels(), watch=[(...,), (1,)])
-    assert root.child(0).is_label
+    assert root.child(0).is_atomic
     assert [root.child(0).validate("null"), root.child(1).validate("1")] == ["NULL", 1]
-    assert root.child(0).scalar_fault(1) is root.start_fault("string") is None
+    assert root.child(0).scalar_misfit(1) is root.start_misfit("string") is None

@@ -3,12 +3,15 @@
 import datetime as dt
 import json
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any
+from uuid import UUID
 
 import msgspec
 import pydantic
 import pytest
 
+from streamfold import ObjectStream
+from streamfold.schema import PydanticSchema
 from tests.schema.support import paths, read, record, run
 
 
@@ -107,3 +110,36 @@ def test_a_dataclass_with_a_pydantic_field_follows_pydantics_rules():
     assert read(Box, {"Size": 1}).size == 1
     assert paths(Box, {}) == paths(Box, {"Size": 0}) == [("Size",)]
     assert watched(list[Box], "[*].Size", [{"Size": 1}, {"Size": 0}]) == ["1", None]
+
+
+class Aliased(pydantic.BaseModel, populate_by_name=True):
+    sizes: list[int] = pydantic.Field(alias="Sizes")
+
+
+LOWER = Annotated[str, pydantic.AfterValidator(str.lower)]
+AN_ID = "abcdefab-1234-5678-1234-567812345678"
+
+
+@pytest.mark.parametrize(
+    ("spec", "value", "winner"),
+    [
+        (Aliased, {"sizes": [1], "Sizes": [2]}, "Sizes"),
+        (Aliased, {"Sizes": [2], "sizes": ["x"]}, "Sizes"),
+        (Aliased, {"sizes": [2]}, "sizes"),
+        (PydanticSchema(dict[int, list[int]]), {"1": [1], "01": [2]}, "01"),
+        (dict[LOWER, list[int]], {"a": [1], "A": [2]}, "A"),
+        (dict[UUID, list[int]], {AN_ID.upper(): [1], AN_ID: [2]}, AN_ID),
+    ],
+)
+def test_of_two_keys_for_one_slot_only_the_winners_items_stand(spec, value, winner):
+    stream = ObjectStream(spec, dialect="text", watch=["*", "*[*]"])
+    stream.receive_data(json.dumps(value).encode())
+    stream.receive_eof()
+    standing = []
+    for event in stream.events():
+        if event.type == "item":
+            standing.append((event.path, event.value))
+        elif event.type == "reset":
+            standing = []
+    assert event.valid
+    assert standing == [((winner, 0), 2), ((winner,), [2])]

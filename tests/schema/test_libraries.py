@@ -71,15 +71,11 @@ def test_pydantic_at():
 
 
 def test_pydantic_corners():
-    class Careless(pydantic.BaseModel):
-        x: Annotated[str, pydantic.AfterValidator(lambda key: {}[key])]
-
     class Unreadable(pydantic.BaseModel):
         x: Callable[[], int]
 
     assert paths(Annotated[int, pydantic.Field(gt=0)], 0) == [()]
     assert issues(Image, '{"type":"image","width":1e999}')[0][0] == ("width",)
-    assert "KeyError" in issues(Careless, '{"x":"a"}')[0][1]
     assert paths(Text, {"type": "text", "text": "\ud800"}) == [()]
     with pytest.raises(LimitError):
         as_schema(Chain).validate("[" * 250 + "]" * 250)

@@ -1,3 +1,4 @@
+import datetime as dt
 from decimal import Decimal
 from typing import Annotated
 
@@ -13,7 +14,7 @@ LONG = "12345678901234567890.123456789"
 class Line(pydantic.BaseModel, strict=True):
     price: Decimal = pydantic.Field(alias="Price", gt=0)
     fees: dict[str, Decimal | None] = {}
-    weight: float = 0
+    weight: float = 0.0
     label: Decimal | str = ""
 
 
@@ -33,7 +34,7 @@ def test_constraints_still_apply():
         as_schema(Line).validate('{"Price": -0.10}')
 
 
-def test_the_mark_is_never_sent():
+def test_the_box_is_never_sent():
     assert as_schema(Line).json_schema() == Line.model_json_schema()
 
 
@@ -105,3 +106,38 @@ def test_a_validator_sees_a_float_and_the_digits_are_kept(hint, number):
     assert [row.amount.as_tuple() for row in rows] == [
         Decimal(each).as_tuple() for each in (number, "0.50")
     ]
+
+
+class Moved(pydantic.BaseModel):
+    amount: Decimal
+    weight: float = 0.0
+    parts: "list[Moved]" = []
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def move(cls, given):
+        given = given.get("data", given)
+        return {"amount": given.get("total"), **given}
+
+
+class Ledger(pydantic.BaseModel, strict=True):
+    day: dt.date
+    rows: tuple[Moved | Words, ...]
+
+
+@pytest.mark.parametrize("row", ['{{"data": {{"amount": {}}}}}', '{{"total": {}, "weight": 0.50}}'])
+def test_digits_survive_a_validator_that_unwraps_or_renames(row):
+    row = row.format("12345678901234567.90")
+    before = repr(Ledger.__pydantic_core_schema__)
+    ledger = as_schema(Ledger).validate(f'{{"day": "2027-01-02", "rows": [{row}]}}')
+    assert (str(ledger.rows[0].amount), type(ledger.rows[0].weight)) == (
+        "12345678901234567.90",
+        float,
+    )
+    assert repr(Ledger.__pydantic_core_schema__) == before
+    assert schema_at(as_schema(Ledger), ("rows", 0)).validate(row) == ledger.rows[0]
+
+
+def test_a_box_that_the_model_wrote_is_only_invalid():
+    with pytest.raises(SchemaValidationError, match=r"\[1\]"):
+        PydanticSchema(list[Decimal | str]).validate('[1.10, {"streamfold-decimal": "x"}]')

@@ -107,3 +107,15 @@ def test_a_constant_that_is_no_tag_can_still_be_left_out():
     schema = record(force={"const": True})
     assert rewrite_schema(schema, Subset()).json_schema == schema
     assert json.loads(rewrite_schema(schema, CLOSED).restore('{"force": null}')) == {}
+
+
+@pytest.mark.parametrize("subset", SUBSETS)
+def test_a_defaulted_member_that_holds_the_tag_is_required_too(pair, style, subset):
+    yes, no = (make(style, f"With{inner.__name__}", verdict=(inner | None, None)) for inner in pair)
+    sent = rewrite_schema(as_schema(yes | no).json_schema(), subset).json_schema
+    for name in ("Approve", "Reject"):
+        assert sent["$defs"][name]["required"] == ["id", "kind"]
+        assert sent["$defs"][f"With{name}"]["required"] == ["id", "verdict"]
+    message = "is required to tell WithApprove from WithReject"
+    assert issues(yes | no, '{"id": 1}') == [(("verdict",), message)]
+    assert issues(yes | no, '{"id": 1, "verdict": {"id": 2}}')[0][0] == ("verdict", "kind")

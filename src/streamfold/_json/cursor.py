@@ -12,7 +12,7 @@ from typing import Protocol, TypeAlias
 
 from .paths import Path
 
-Fault: TypeAlias = tuple[Path, str]
+Misfit: TypeAlias = tuple[Path, str]
 """Why a value can no longer be valid: a path below the value, and a message."""
 
 
@@ -31,10 +31,10 @@ class Cursor(Protocol):
 
     @property
     def is_plain(self) -> bool:
-        """Nothing at or below this is a label or a stand-in null, so a preview need not step on."""
+        """Nothing at or below this is atomic, a tag or a stand-in null, so no step is needed."""
 
     @property
-    def is_label(self) -> bool:
+    def is_atomic(self) -> bool:
         """A string here may be an enum member, a date or the like: show it only when whole."""
 
     @property
@@ -70,7 +70,7 @@ class Cursor(Protocol):
         """The item for this strict JSON: its value, a `SchemaValidationError` or a `NoValue`.
 
         The field's own validators run, and a rewrite's nulls are dropped. Nothing is `PENDING` at
-        the root.
+        the root. A validator's exception that is no validation error is raised.
         """
 
     def validate_within(self, text: str, paths: Sequence[Path]) -> list[object] | None:
@@ -80,14 +80,20 @@ class Cursor(Protocol):
         this one when it closes; the root never says so. Issues' paths start at their item.
         """
 
-    def start_fault(self, kind: str) -> Fault | None:
+    def start_misfit(self, kind: str) -> Misfit | None:
         """Judge an `"object"`, `"array"` or `"string"` that opens here: its type, key and index."""
 
-    def scalar_fault(self, value: object, literal: str = "") -> Fault | None:
-        """Judge a scalar that has closed here: its type, label, bounds, key and index."""
+    def scalar_misfit(self, value: object, literal: str = "") -> Misfit | None:
+        """Judge a scalar that has closed here: its type, enum, bounds, key and index."""
 
-    def end_fault(self, keys: Collection[str] | int) -> Fault | None:
+    def end_misfit(self, keys: Collection[str] | int) -> Misfit | None:
         """Judge an object that has closed with these keys, or an array with so many elements."""
+
+    def overridden(self, keys: Collection[str]) -> list[str]:
+        """The keys of a closed object that are no part of the value, as another names their slot.
+
+        Examples are a field's name beside its alias, and `"1"` before `"01"` in a `dict[int, int]`.
+        """
 
     def paths_of(self, name: str) -> tuple[Path, ...]:
         """Where a record's attribute may be in the JSON, best first. Empty for an unknown name.

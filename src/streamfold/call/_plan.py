@@ -7,7 +7,6 @@ from typing import Any, Protocol, TypeAlias, TypedDict
 
 import attrs
 
-from .. import schema as schemas
 from .._errors import MisuseError, StreamfoldError
 from .._events import ReplyEvent
 from .._limits import DEFAULT_LIMITS, Limits
@@ -135,7 +134,9 @@ class Plan:
     def _describe_answer(self, options: Options) -> Options:
         """A custom model learns of the schema, and of the tool for the answer, from its options."""
         if options.response_schema is None and self._schema is not Any:
-            json_schema = schemas.as_schema(self._schema).json_schema()
+            from ..schema import as_schema  # A program with no schema never loads it.
+
+            json_schema = as_schema(self._schema).json_schema()
             options = attrs.evolve(options, response_schema=json_schema)
         if self._tool is None:
             return options

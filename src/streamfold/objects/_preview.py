@@ -1,4 +1,4 @@
-"""What the schema makes of the answer while it is written: partials, items and the first fault.
+"""What the schema makes of the answer while it is written: partials, items and the first misfit.
 
 The finder says where the answer starts. Two watchers follow its tree: one validates the values
 at the watched paths, and one notices when the whole can no longer be valid.
@@ -13,7 +13,7 @@ import msgspec
 
 from .._errors import Issue, SchemaValidationError
 from .._events import Item, Reset
-from .._json.cursor import Cursor, Fault, NoValue
+from .._json.cursor import Cursor, Misfit, NoValue
 from .._json.paths import Path, Pattern
 from .._json.text import TextBuffer
 from .._limits import Limits
@@ -52,7 +52,7 @@ class Preview:
         self._watch = watch
         self._tree: Tree | None = None
         self._items: _ItemWatcher | None = None
-        self._faults: _FaultWatcher | None = None
+        self._misfits: _MisfitWatcher | None = None
         self._has_shown = False
         self._shown_root = 0
 
@@ -63,11 +63,11 @@ class Preview:
 
     def release(self) -> None:
         self.text.take()
-        self._tree = self._items = self._faults = None
+        self._tree = self._items = self._misfits = None
 
     @property
     def fault(self) -> Issue | None:
-        return None if self._faults is None else self._faults.issue
+        return None if self._misfits is None else self._misfits.issue
 
     def begin(self, start: int) -> Grammar:
         """The grammar for a value at `start` in the text, which takes the place of any before."""
@@ -77,8 +77,8 @@ class Preview:
             self._items = _ItemWatcher(self.text, start, self._watch)
             tree.watchers.append(self._items)
         if self.fails_fast:
-            self._faults = _FaultWatcher(self.text, start)
-            tree.watchers.append(self._faults)
+            self._misfits = _MisfitWatcher(self.text, start)
+            tree.watchers.append(self._misfits)
         return Grammar(self._limits, tree)
 
     def show(self) -> None:
@@ -104,32 +104,33 @@ class Preview:
             self._outbox.put(_VOID)
 
     def settle_repeated_keys(self, json: str) -> None:
-        """The last of a repeated key wins, but it can't make good what `fail_fast` would stop."""
-        if self._tree is None or not self._tree.has_repeated_key:
-            return
-        text = TextBuffer()
-        text.append(json)
-        faults = _FaultWatcher(text, 0)
-        tree = Tree(self._limits, self._cursor, self._wrapper)
-        tree.watchers.append(faults)
-        Grammar(self._limits, tree).feed(json)
-        if faults.issue is not None:
-            raise SchemaValidationError([faults.issue])
-        if len(self._watch) > 0:
-            # Items that were sent from the earlier values are no part of the answer.
+        """Of two keys for one slot, one wins. It can't make good what `fail_fast` would stop."""
+        is_repeated = self._tree is not None and self._tree.has_repeated_key
+        if is_repeated:
+            checked = Preview(Outbox(), self._limits, self._cursor, self._wrapper, [], True)
+            checked._read_whole(json)
+            if checked.fault is not None:
+                raise SchemaValidationError([checked.fault])
+        if self._items is not None and (is_repeated or len(self._items.overridden) > 0):
+            # Items that were sent from the losing keys are no part of the answer.
             self.withdraw()
             settled = self.blank_copy()
-            settled.text.append(msgspec.json.encode(_decode_exactly(json)).decode())
-            settled.begin(0).feed(settled.text.text())
+            settled._read_whole(msgspec.json.encode(_decode_exactly(json)).decode())
+            if settled._items is not None:
+                settled._items.drop_overridden()
             settled.show()
+
+    def _read_whole(self, json: str) -> None:
+        self.text.append(json)
+        self.begin(0).feed(json)
 
 
 def _takes_only_arrays(cursor: Cursor) -> bool:
-    return cursor.start_fault("array") is None and cursor.start_fault("object") is not None
+    return cursor.start_misfit("array") is None and cursor.start_misfit("object") is not None
 
 
-def _path_of(node: Container, step: str | int) -> Path:
-    return () if node.parent is None else (*node.path(), step)
+def _path_of(parent: Container, step: str | int) -> Path:
+    return () if parent.parent is None else (*parent.path(), step)
 
 
 @final
@@ -161,14 +162,23 @@ class _ItemWatcher(Watcher):
 
     def __init__(self, text: TextBuffer, origin: int, watch: list[Pattern]) -> None:
         self.ready: list[Item] = []
+        self.overridden: set[Path] = set()
         self._text = text
         self._origin = origin
         self._levels = [_Level([(0, *pattern) for pattern in watch])]
 
+    def drop_overridden(self) -> None:
+        lost = self.overridden
+        self.ready = [
+            item
+            for item in self.ready
+            if not any(item.path[: size + 1] in lost for size in range(len(item.path)))
+        ]
+
     def root_began(self) -> None:
         self.ready = []
 
-    def opened(self, node: Container, step: str | int, cursor: Cursor, kind: str) -> None:
+    def opened(self, parent: Container, step: str | int, cursor: Cursor, kind: str) -> None:
         if kind != "string":
             self._levels.append(self._levels[-1].below(step))
 
@@ -176,28 +186,38 @@ class _ItemWatcher(Watcher):
         return len(self._levels[-1].patterns) > 0
 
     def scalar_closed(
-        self, node: Container, step: str | int, cursor: Cursor, value: object, start: int, stop: int
+        self,
+        parent: Container,
+        step: str | int,
+        cursor: Cursor,
+        value: object,
+        start: int,
+        stop: int,
     ) -> None:
         if self._levels[-1].ends_at(step):
-            self._validate(cursor, (_path_of(node, step), start, stop))
+            self._validate(cursor, (_path_of(parent, step), start, stop))
 
-    def narrowed(self, node: Container, step: str | int, is_repeat: bool) -> None:
+    def narrowed(self, parent: Container, step: str | int, is_repeat: bool) -> None:
         level = self._levels[-1]
-        if is_repeat or node.cursor is None:
+        if is_repeat or parent.cursor is None:
             return
         waiting, level.waiting = level.waiting, []
         for span in waiting:
-            cursor = node.cursor
-            for inner_step in span[0][node.depth - 1 :]:
+            cursor = parent.cursor
+            for inner_step in span[0][parent.depth - 1 :]:
                 cursor = cursor.child(inner_step)
             self._validate(cursor, span)
 
     def container_closed(
-        self, node: Container, step: str | int, cursor: Cursor, inner: Container, stop: int
+        self, parent: Container, step: str | int, cursor: Cursor, inner: Container, stop: int
     ) -> None:
-        waiting = self._levels.pop().waiting
+        level = self._levels.pop()
+        if inner.members is not None and len(level.patterns) > 0:
+            for key in cursor.overridden(inner.members):
+                self.overridden.add((*_path_of(parent, step), key))
+        waiting = level.waiting
         if len(waiting) > 0:
-            paths = [span[0][node.depth :] for span in waiting]
+            paths = [span[0][parent.depth :] for span in waiting]
             results = cursor.validate_within(self._slice(inner.start, stop), paths)
             if results is None:
                 self._levels[-1].waiting += waiting
@@ -205,7 +225,7 @@ class _ItemWatcher(Watcher):
                 for span, result in zip(waiting, results, strict=True):
                     self._deliver(span[0], result)
         if self._levels[-1].ends_at(step):
-            self._validate(cursor, (_path_of(node, step), inner.start, stop))
+            self._validate(cursor, (_path_of(parent, step), inner.start, stop))
 
     def _slice(self, start: int, stop: int) -> str:
         return self._text.slice(self._origin + start, self._origin + stop)
@@ -227,7 +247,7 @@ class _ItemWatcher(Watcher):
 
 
 @final
-class _FaultWatcher(Watcher):
+class _MisfitWatcher(Watcher):
     """Keeps the first reason why the value can no longer be valid."""
 
     def __init__(self, text: TextBuffer, origin: int) -> None:
@@ -235,28 +255,36 @@ class _FaultWatcher(Watcher):
         self._text = text
         self._origin = origin
 
-    def opened(self, node: Container, step: str | int, cursor: Cursor, kind: str) -> None:
-        self._note(node, step, cursor.start_fault(kind))
+    def opened(self, parent: Container, step: str | int, cursor: Cursor, kind: str) -> None:
+        self._note(parent, step, cursor.start_misfit(kind))
 
     def scalar_closed(
-        self, node: Container, step: str | int, cursor: Cursor, value: object, start: int, stop: int
+        self,
+        parent: Container,
+        step: str | int,
+        cursor: Cursor,
+        value: object,
+        start: int,
+        stop: int,
     ) -> None:
         if not isinstance(value, float):
-            self._note(node, step, cursor.scalar_fault(value))
+            self._note(parent, step, cursor.scalar_misfit(value))
         elif math.isfinite(value):
             literal = self._text.slice(self._origin + start, self._origin + stop)
-            self._note(node, step, cursor.scalar_fault(value, literal))
+            self._note(parent, step, cursor.scalar_misfit(value, literal))
 
-    def narrowed(self, node: Container, step: str | int, is_repeat: bool) -> None:
+    def narrowed(self, parent: Container, step: str | int, is_repeat: bool) -> None:
         if is_repeat:
-            self._note(node, step, ((), "is given twice, for different branches of the schema"))
+            self._note(parent, step, ((), "is given twice, for different branches of the schema"))
 
     def container_closed(
-        self, node: Container, step: str | int, cursor: Cursor, inner: Container, stop: int
+        self, parent: Container, step: str | int, cursor: Cursor, inner: Container, stop: int
     ) -> None:
         members = inner.members
-        self._note(node, step, cursor.end_fault(len(inner.values) if members is None else members))
+        self._note(
+            parent, step, cursor.end_misfit(len(inner.values) if members is None else members)
+        )
 
-    def _note(self, node: Container, step: str | int, fault: Fault | None) -> None:
-        if fault is not None and self.issue is None:
-            self.issue = Issue(_path_of(node, step) + fault[0], fault[1])
+    def _note(self, parent: Container, step: str | int, misfit: Misfit | None) -> None:
+        if misfit is not None and self.issue is None:
+            self.issue = Issue(_path_of(parent, step) + misfit[0], misfit[1])

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, TypeVar, final, overload
 
-from .. import schema as schemas
 from .._errors import MisuseError, StreamfoldError
 from .._events import ObjectEvent
 from .._json.paths import Pattern
@@ -110,8 +109,10 @@ def _reader_for(
     if not hasattr(paths, "__iter__"):
         raise MisuseError(f"watch takes a list of paths, not {type(watch).__name__}")
     patterns = [as_pattern(path) for path in paths]
-    schema = schemas.as_schema(spec)
-    cursor = schemas.cursor_of(schema, rewrite, patterns)
+    from ..schema import as_schema, cursor_of  # A program with no schema never loads them.
+
+    schema = as_schema(spec)
+    cursor = cursor_of(schema, rewrite, patterns)
     wrapper = None if rewrite is None else rewrite.wrapper
     preview = Preview(outbox, limits, cursor, wrapper, patterns, fail_fast)
     # A prefix starts the text, and so is no part of a call's arguments.

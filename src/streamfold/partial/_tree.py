@@ -173,7 +173,7 @@ class Tree:
 
     def open_string(self, string: TextBuffer) -> None:
         self._announce("string")
-        if self._cursor is None or not self._cursor.is_label:
+        if self._cursor is None or not self._cursor.is_atomic:
             self._open_slot()
             self._string = string
 

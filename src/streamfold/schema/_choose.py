@@ -7,7 +7,7 @@ import functools
 import importlib.util
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar, get_origin, overload
+from typing import Any, TypeVar, get_origin, overload
 
 import msgspec
 
@@ -16,16 +16,14 @@ from .._json.cursor import Cursor
 from .._json.paths import Pattern, format_path
 from ._cursor import root_cursor
 from ._json_schema._bundle import InexpressibleError
-from ._json_schema._nodes import SchemaReader
-from ._json_schema._nulls import drop_stand_ins, plain_root
-from ._json_schema._tags import with_tags_required
-from ._nodes import ANY, NeedsContextError, Node, Shape, scalar_shapes
-from ._schema import BuiltinSchema, Schema, given_text
-from ._types._forms import Form, Record, Refined, forms_within
-from ._types._inspect import form_of, record_form
-
-if TYPE_CHECKING:
-    from ._json_schema._rewrite import Rewrite
+from ._json_schema._nulls import drop_stand_ins, nullable_root
+from ._json_schema._positions import root_of
+from ._json_schema._rewrite import Rewrite
+from ._positions import ANY, SCALAR_BRANCHES, Branch, NeedsContextError, Position
+from ._schema import BuiltinSchema, CattrsSchema, PydanticSchema, Schema, given_text
+from ._tags import with_tags_required
+from ._types._inspect import has_fields
+from ._types._reader import TypeReader
 
 T = TypeVar("T")
 
@@ -49,16 +47,56 @@ def as_schema(spec: Any, *, parse_float: Callable[[str], Any] = float) -> Schema
     if spec is Any:
         return _ANY
     if isinstance(spec, type):
-        return _cached_type_schema(spec, "")
-    if isinstance(spec, BuiltinSchema) or (get_origin(spec) is None and isinstance(spec, Schema)):
-        return spec
+        return _type_schema(spec, "")
+    if hasattr(spec, "validate") and hasattr(spec, "json_schema") and get_origin(spec) is None:
+        schema: Schema[Any] = spec
+        return schema
     if isinstance(spec, Mapping):
         return _dict_schema(given_text(spec), parse_float)
-    _refuse_values(spec)
-    if not _is_hashable(spec):
-        return _type_schema(spec)
+    name = type(spec).__name__
+    if isinstance(spec, list | tuple | set):
+        raise MisuseError(f"a schema is a type, such as list[Row], and not a {name}")
+    if isinstance(spec, str | int | float) or has_fields(type(spec)) or _is_pydantic(type(spec)):
+        raise MisuseError(f"a schema is a type, and not an instance of {name}")
+    try:
+        hash(spec)
+    except TypeError:
+        return _type_schema.__wrapped__(spec, "")
     # Unions are equal in any order, but their order decides which branch wins.
-    return _cached_type_schema(spec, repr(spec))
+    return _type_schema(spec, repr(spec))
+
+
+@functools.lru_cache(maxsize=512)
+def _type_schema(hint: Any, spelling: str) -> Schema[Any]:
+    """A type that holds a pydantic model or a Struct anywhere follows that library's rules."""
+    has_struct = False
+    for position in TypeReader().within(hint):
+        cls = get_origin(position.hint) or position.hint
+        if any(map(_is_pydantic, (cls, *position.settings))):
+            return PydanticSchema(hint)
+        has_struct |= isinstance(cls, type) and issubclass(cls, msgspec.Struct)
+    if has_struct:
+        from ._libraries._msgspec import MsgspecSchema
+
+        return MsgspecSchema(hint)
+    return CattrsSchema(hint)
+
+
+def _is_pydantic(thing: Any) -> bool:
+    return (
+        hasattr(thing, "__get_pydantic_core_schema__")
+        or hasattr(thing, "__pydantic_fields__")
+        or type(thing).__module__.startswith("pydantic.")
+    )
+
+
+@functools.lru_cache(maxsize=128)
+def _dict_schema(text: str, parse_float: Callable[[str], Any]) -> Schema[Any]:
+    if importlib.util.find_spec("jsonschema_rs") is None:
+        raise MisuseError("a JSON Schema dict needs an extra: pip install 'streamfold[jsonschema]'")
+    from ._libraries._jsonschema import DictSchema
+
+    return DictSchema(json.loads(text), parse_float)
 
 
 def schema_at(schema: Schema[Any], pattern: Pattern) -> Schema[Any]:
@@ -72,26 +110,6 @@ def schema_at(schema: Schema[Any], pattern: Pattern) -> Schema[Any]:
         name = type(schema).__name__
         raise MisuseError(f"cannot watch {format_path(pattern)}: {name} has no at() method")
     return as_schema(schema.at(pattern))
-
-
-def cursor_of(
-    schema: Schema[Any], rewrite: Rewrite | None = None, watch: Sequence[Pattern] = ()
-) -> Cursor:
-    """The cursor at a schema's root, inside any wrapper.
-
-    Raises `MisuseError` for a watched path that the schema does not have.
-    """
-    source = None if rewrite is None else rewrite.nullable_source
-    if not isinstance(schema, BuiltinSchema):
-        # Where several patterns match one value, the most exact decides.
-        patterns = sorted([(), *watch], key=lambda pattern: pattern.count(...))
-        root = _CustomNode([(pattern, schema_at(schema, pattern)) for pattern in patterns])
-        return _cursor(root, _text_of(schema), source)
-    for pattern in watch:
-        schema.nodes_at(pattern)
-    if source not in schema.cursors:
-        schema.cursors[source] = _cursor(schema.root, schema.schema_text, source)
-    return schema.cursors[source]
 
 
 @overload
@@ -108,39 +126,44 @@ def validate_arguments(schema: Any, text: str) -> Any:
     try:
         return schema.validate(text)
     except SchemaValidationError:
-        if (restored := _without_stand_ins(schema, text)) is text:
+        restored = text
+        if "null" in text and (described := _text_of(schema)) != "null":
+            with contextlib.suppress(InexpressibleError):
+                restored = drop_stand_ins([nullable_root(with_tags_required(described))], text)
+        if restored is text:
             raise
     return schema.validate(restored)
 
 
-def _without_stand_ins(schema: Schema[Any], text: str) -> str:
-    described = _text_of(schema)
-    if described != "null" and "null" in text:
-        with contextlib.suppress(InexpressibleError):
-            return drop_stand_ins([plain_root(with_tags_required(described))], text)
-    return text
-
-
 def _text_of(schema: Schema[Any]) -> str:
-    return (
-        schema.schema_text
-        if isinstance(schema, BuiltinSchema)
-        else json.dumps(schema.json_schema())
-    )
+    return schema._text if isinstance(schema, BuiltinSchema) else json.dumps(schema.json_schema())
 
 
-def _cursor(root: Node, described: str, nullable_source: str | None) -> Cursor:
+def cursor_of(
+    schema: Schema[Any], rewrite: Rewrite | None = None, watch: Sequence[Pattern] = ()
+) -> Cursor:
+    """The cursor at a schema's root, inside any wrapper.
+
+    Raises `MisuseError` for a watched path that the schema does not have.
+    """
+    source = None if rewrite is None else rewrite.nullable_source
+    watched = [(pattern, schema_at(schema, pattern)) for pattern in ((), *watch)]
+    if not isinstance(schema, BuiltinSchema):
+        # Where several patterns match one value, the most exact decides.
+        root = _Watched(sorted(watched, key=lambda each: each[0].count(...)))
+        return _cursor(root, _text_of(schema), source)
+    if source not in schema._cursors:
+        schema._cursors[source] = _cursor(schema.root, schema._text, source)
+    return schema._cursors[source]
+
+
+def _cursor(root: Position, described: str, nullable_source: str | None) -> Cursor:
     if nullable_source is not None:
-        return root_cursor(root, plain_root(nullable_source), nullable=True)
-    return root_cursor(root, None if described == "null" else _root_of(described), nullable=False)
+        return root_cursor(root, nullable_root(nullable_source), nullable=True)
+    return root_cursor(root, None if described == "null" else root_of(described), nullable=False)
 
 
-@functools.lru_cache(maxsize=256)
-def _root_of(schema_text: str) -> Node:
-    return SchemaReader(json.loads(schema_text)).root
-
-
-class _CustomNode(Node):
+class _Watched(Position):
     """A position in a user's own schema, which answers only for the watched patterns."""
 
     def __init__(self, watched: list[tuple[Pattern, Schema[Any]]]) -> None:
@@ -148,92 +171,21 @@ class _CustomNode(Node):
         """What remains of each pattern that leads here, with its schema."""
 
     def validate(self, text: str) -> Any:
-        return self._validate(text)
-
-    def convert(self, text: str) -> Any:
-        return ANY.convert(text)
-
-    def _validate(self, text: str) -> Any:
         for rest, schema in self._watched:
             if not rest:
                 return schema.validate(text)
         raise NeedsContextError
 
-    def _read_shapes(self) -> Iterator[Shape]:
+    def convert(self, scalar: Any) -> Any:
+        return ANY.convert(scalar)
+
+    def read_branches(self) -> Iterator[Branch]:
         steps = {rest[0] for rest, _ in self._watched if rest and rest[0] is not ...}
         members = {step: self._below(step) for step in steps}
         for kind in ("object", "array"):
-            yield Shape(kind, members=members, rest=self._below(...), lenient=True)
-        yield from scalar_shapes()
+            yield Branch(kind, members=members, rest=self._below(...))
+        yield from SCALAR_BRANCHES
 
-    def _below(self, step: object) -> Node:
+    def _below(self, step: object) -> Position:
         watched = [(r[1:], schema) for r, schema in self._watched if r and r[0] in (step, ...)]
-        return _CustomNode(watched) if watched else ANY
-
-
-@functools.lru_cache(maxsize=512)
-def _cached_type_schema(hint: Any, spelling: str) -> Schema[Any]:
-    return _type_schema(hint)
-
-
-def _type_schema(hint: Any) -> Schema[Any]:
-    """A type that holds a pydantic model or a Struct anywhere follows that library's rules."""
-    has_struct = False
-    for part, form in forms_within(hint, form_of):
-        cls = get_origin(part) or part
-        if any(map(_is_pydantic, (cls, *_settings_of(form)))):
-            from ._libraries._pydantic import PydanticSchema
-
-            return PydanticSchema(hint)
-        has_struct |= isinstance(cls, type) and issubclass(cls, msgspec.Struct)
-    if has_struct:
-        from ._libraries._msgspec import MsgspecSchema
-
-        return MsgspecSchema(hint)
-    from ._libraries._cattrs import CattrsSchema
-
-    return CattrsSchema(hint)
-
-
-@functools.lru_cache(maxsize=128)
-def _dict_schema(text: str, parse_float: Callable[[str], Any]) -> Schema[Any]:
-    if importlib.util.find_spec("jsonschema_rs") is None:
-        raise MisuseError("a JSON Schema dict needs an extra: pip install 'streamfold[jsonschema]'")
-    from ._libraries._jsonschema import DictSchema
-
-    return DictSchema(json.loads(text), parse_float)
-
-
-def _refuse_values(spec: Any) -> None:
-    cls = type(spec)
-    if isinstance(spec, list | tuple | set):
-        raise MisuseError(f"a schema is a type, such as list[Row], and not a {cls.__name__}")
-    if isinstance(spec, str | int | float) or record_form(cls, cls) is not None:
-        raise MisuseError(f"a schema is a type, and not an instance of {cls.__name__}")
-
-
-def _settings_of(form: Form) -> tuple[Any, ...]:
-    """The places where a `pydantic.Field` can stand."""
-    if isinstance(form, Record):
-        return tuple(each.default for each in form.fields if _is_field_info(each.default))
-    return form.metadata if isinstance(form, Refined) else ()
-
-
-def _is_field_info(thing: Any) -> bool:
-    return type(thing).__module__ == "pydantic.fields"
-
-
-def _is_pydantic(thing: Any) -> bool:
-    return (
-        hasattr(thing, "__get_pydantic_core_schema__")
-        or hasattr(thing, "__pydantic_fields__")
-        or type(thing).__module__.startswith("pydantic.")
-    )
-
-
-def _is_hashable(spec: Any) -> bool:
-    try:
-        hash(spec)
-    except TypeError:
-        return False
-    return True
+        return _Watched(watched) if watched else ANY

@@ -1,6 +1,6 @@
 """The one cursor into a schema. `_json.cursor` says what each of its methods promises.
 
-A cursor holds the nodes that may apply at a position: one for each branch that is open above it.
+A cursor holds the positions that may apply at a place: one for each branch that is open above it.
 Beside it moves a second cursor, over the JSON Schema that the model was sent, which knows the
 stand-in nulls. Cursors are made as documents reach them and then kept, so a step is a look-up.
 """
@@ -10,55 +10,28 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
-import json
-import re
-from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Collection, Hashable, Iterable, Sequence
+from typing import Any, NamedTuple
 
-import attrs
-
-from .._errors import Issue, SchemaValidationError
-from .._json.cursor import Fault, NoValue
+from .._errors import SchemaValidationError
+from .._json.cursor import Misfit, NoValue
 from .._json.paths import Path
-from ._json_schema._nodes import SchemaShape
+from ._items import Settled, agree, outcome_of, read_key
 from ._json_schema._nulls import drop_stand_ins
-from ._nodes import (
-    IGNORED,
-    FirstOf,
-    NeedsContextError,
-    Node,
-    Shape,
-    likely_shapes,
-    nodes_below,
-    reachable,
-    shapes_of,
-)
-from ._values import (
-    MISSING,
-    NOT_ALLOWED,
-    any_kind,
-    dump_exact,
-    load_exact,
-    raise_if_fatal,
-    refuse,
-)
+from ._match import admits
+from ._positions import IGNORED, Branch, Position, branches_of, positions_below, reachable
+from ._schema import BuiltinSchema
+from ._values import MISSING, NOT_ALLOWED, Number, any_kind, load_exact, refuse
 
 _MAX_KEPT = 4096  # Tags, and the patterns of patternProperties, can combine in very many ways.
-_INTEGER = re.compile("-?[0-9]{1,100}").fullmatch
-_UNKNOWN = object()
 _NO_SCALARS = ("object", "array", "null")
 
-_Tags: TypeAlias = frozenset[tuple[str | int, frozenset[Shape]]]
-"""For each tag that has arrived, the shapes that it allows."""
 
-
-@attrs.frozen(cache_hash=True)
-class _State:
+class _State(NamedTuple):
     """All that tells one cursor from another."""
 
-    nodes: tuple[Node, ...]
+    positions: tuple[Position, ...]
     sent: SchemaCursor | None = None
-    tags: _Tags = frozenset()
 
     lenient: bool = False
     """A user's code may change this value before it is validated."""
@@ -67,10 +40,13 @@ class _State:
     """Why no value may stand here."""
 
     nulls: frozenset[bool] = frozenset()
-    """For each open branch, whether a null here is a stand-in. Only for the schema as sent."""
+    """For each open branch, whether a null here is a stand-in."""
+
+    tags: frozenset[tuple[str | int, frozenset[Branch]]] = frozenset()
+    """For each tag that has arrived, the branches that it allows."""
 
 
-def root_cursor(root: Node, sent: Node | None, *, nullable: bool) -> SchemaCursor:
+def root_cursor(root: Position, sent: Position | None, *, nullable: bool) -> SchemaCursor:
     """`nullable` says that the schema was sent with nulls in place of its optional members."""
     beside = None if sent is None else SchemaCursor(_State((sent,)), {}, nullable)
     return SchemaCursor(_State((root,), beside), {}, nullable)
@@ -81,42 +57,42 @@ class SchemaCursor:
         self._state = state
         self._kept = kept
         self._nullable = nullable
-        self._all_shapes = shapes_of(state.nodes)
-        self._shapes = shapes = self._allowed(state.tags)
-        self._lenient = state.lenient or any(shape.lenient for shape in self._all_shapes)
+        self._all_branches = branches_of(state.positions)
+        self._branches = branches = self._allowed(state.tags)
+        self._lenient = state.lenient or any(position.lenient for position in state.positions)
         self._nulls: frozenset[bool] = state.sent._nulls if state.sent else state.nulls
         self._children: dict[Hashable, SchemaCursor] = {}
         self._narrowed: dict[Hashable, SchemaCursor] = {}
 
-        arrays = [shape for shape in shapes if shape.kind == "array"]
-        objects = [shape for shape in shapes if shape.kind == "object"]
-        bounds = [shape.max_items for shape in arrays if shape.max_items is not None]
-        self._max_items = max(bounds) if bounds and len(bounds) == len(arrays) else None
-        self._listed = {step for shape in self._all_shapes for step in shape.members}
-        self._patterned = any(shape.patterned for shape in objects)
-        self._tag_steps = _tag_steps(self._all_shapes)
-        self._natives = {shape.native for shape in shapes if shape.kind not in _NO_SCALARS}
-
-        self.is_label: bool = any(shape.is_label for shape in shapes)
+        self._arrays = [branch for branch in branches if branch.kind == "array"]
+        self._objects = [branch for branch in branches if branch.kind == "object"]
+        bounds = [branch.max_items for branch in self._arrays if branch.max_items is not None]
+        self._max_items = max(bounds) if bounds and len(bounds) == len(self._arrays) else None
+        self._natives = {branch.native for branch in branches if branch.kind not in _NO_SCALARS}
+        both = self._all_branches + (state.sent._all_branches if state.sent else [])
+        self._listed = {step for branch in both for step in branch.members}
+        self._patterned = any(branch.patterned for branch in both)
+        counts = collections.Counter(branch.kind for branch in self._all_branches)
+        self._tag_steps: set[str | int] = {
+            step for b in self._all_branches if counts[b.kind] > 1 for step in b.tags
+        }
+        self.is_atomic: bool = any(branch.is_atomic for branch in branches)
         if state.sent is not None:
-            self.is_label |= state.sent.is_label
-            self._listed |= state.sent._listed
-            self._patterned |= state.sent._patterned
+            self.is_atomic |= state.sent.is_atomic
             self._tag_steps |= state.sent._tag_steps
         self.hides_null = True in self._nulls
         self.is_text = str in self._natives
-        self.is_record = any(shape.cls for shape in objects)
-        self.is_mapping = any(shape.cls is None for shape in objects)
-        self.is_array = bool(arrays)
+        self.is_record = any(branch.cls for branch in self._objects)
+        self.is_mapping = any(branch.cls is None for branch in self._objects)
+        self.is_array = bool(self._arrays)
 
     @functools.cached_property
     def is_plain(self) -> bool:
-        state = self._state
-        shapes = shapes_of(node for root in state.nodes for node in reachable(root))
+        below = branches_of(reachable(*self._state.positions))
         return not (
             self.hides_null
-            or any(shape.is_label or shape.labels or self._stand_ins(shape) for shape in shapes)
-            or (state.sent is not None and not state.sent.is_plain)
+            or any(branch.is_atomic or branch.constants or branch.stand_ins for branch in below)
+            or (self._state.sent is not None and not self._state.sent.is_plain)
         )
 
     # Steps
@@ -141,7 +117,15 @@ class SchemaCursor:
         key = step, type(value), value
         if (known := self._narrowed.get(key)) is not None:
             return known
-        narrowed = self._narrow(step, value)
+        state = self._state
+        tags = {tag for tag in state.tags if tag[0] != step}
+        alike = (branch for branch in self._all_branches if positions_below([branch], step))
+        allowed = frozenset(branch for branch in alike if admits(branch, step, _scalar(value, "")))
+        if allowed and not (state.sent and value is None and self.child(step).hides_null):
+            tags.add((step, allowed))
+        sent = state.sent and state.sent.after(step, value)
+        changed = state._replace(sent=sent, tags=frozenset(tags))
+        narrowed = self if changed == state else self._cursor(changed)
         # The keys of this cache come from the answer, so only its own size bounds it.
         if len(self._narrowed) < _MAX_KEPT and len(str(value)) <= 256:
             self._narrowed[key] = narrowed
@@ -149,46 +133,21 @@ class SchemaCursor:
 
     def _step(self, step: str | int) -> SchemaCursor:
         # A key that comes again overrides itself, so its first value does not narrow its second.
-        shapes = self._allowed(tag for tag in self._state.tags if tag[0] != step)
-        nodes = nodes_below(shapes, step)
-        refusal = None if nodes else NOT_ALLOWED
+        branches = self._allowed(tag for tag in self._state.tags if tag[0] != step)
+        positions = positions_below(branches, step)
+        refusal = None if positions else NOT_ALLOWED
         if isinstance(step, int) and self._max_items is not None and step >= self._max_items:
             refusal = f"is past the {_items(self._max_items)} allowed"
-        lenient = self._lenient or any(step in shape.spare_keys for shape in shapes)
-        having = (shape for shape in shapes if nodes_below([shape], step))
-        nulls = frozenset(step in self._stand_ins(shape) for shape in having)
+        lenient = self._lenient or any(step in branch.spare_keys for branch in branches)
+        nulls = frozenset(step in b.stand_ins for b in branches if positions_below([b], step))
         sent = self._state.sent and self._state.sent.child(step)
-        return self._cursor(_State(tuple(nodes), sent, frozenset(), lenient, refusal, nulls))
+        return self._cursor(_State(tuple(positions), sent, lenient, refusal, nulls))
 
-    def _narrow(self, step: str | int, value: object) -> SchemaCursor:
-        state = self._state
-        kind = "object" if isinstance(step, str) else "array"
-        tags = {tag for tag in state.tags if tag[0] != step}
-        if not (state.sent and value is None and self.child(step).hides_null):
-            allowed = frozenset(
-                shape
-                for shape in self._all_shapes
-                if shape.kind == kind
-                and (
-                    shape.admits(step, value) or (value is None and step in self._stand_ins(shape))
-                )
-            )
-            if allowed:
-                tags.add((step, allowed))
-        sent = state.sent and state.sent.after(step, value)
-        narrowed = attrs.evolve(state, sent=sent, tags=frozenset(tags))
-        return self if narrowed == state else self._cursor(narrowed)
-
-    def _allowed(self, tags: Iterable[tuple[Any, frozenset[Shape]]]) -> list[Shape]:
-        shapes = self._all_shapes
+    def _allowed(self, tags: Iterable[tuple[Any, frozenset[Branch]]]) -> list[Branch]:
+        branches = self._all_branches
         for _, allowed in tags:
-            shapes = [shape for shape in shapes if shape in allowed]
-        return shapes or self._all_shapes
-
-    def _stand_ins(self, shape: Shape) -> Collection[str | int]:
-        """Only the cursor over the sent schema, which has none beside it, knows of any."""
-        is_sent = self._nullable and self._state.sent is None
-        return shape.stand_ins if is_sent and isinstance(shape, SchemaShape) else ()
+            branches = [branch for branch in branches if branch in allowed]
+        return branches or self._all_branches
 
     def _cursor(self, state: _State) -> SchemaCursor:
         cursor = self._kept.get(state) or SchemaCursor(state, self._kept, self._nullable)
@@ -201,82 +160,87 @@ class SchemaCursor:
     def validate(self, text: str) -> object:
         if self.hides_null and text == "null":
             return NoValue.PENDING if False in self._nulls else NoValue.OMITTED
-        restored = self._restored(text)
-        if restored is None:
+        if (restored := self._restored(text)) is None:
             return NoValue.PENDING
-        if not self._state.nodes:
+        if not self._schemas:
             return refuse("is not in the schema")
-        first, *others = (_outcome(node, restored) for node in self._state.nodes)
-        return first if all(_agree(first, other) for other in others) else NoValue.PENDING
+        first, *others = [outcome_of(each, restored, self._is_sure) for each in self._schemas]
+        return first if not others or all(agree(first, o) for o in others) else NoValue.PENDING
 
     def validate_within(self, text: str, paths: Sequence[Path]) -> list[object] | None:
-        restored = self._restored(text) if len(self._state.nodes) == 1 else None
-        if restored is None:
+        if len(self._schemas) != 1 or (restored := self._restored(text)) is None:
             return None
-        whole = _outcome(self._state.nodes[0], restored)
-        if whole is NoValue.PENDING:
+        if (whole := outcome_of(self._schemas[0], restored, self._is_sure)) is NoValue.PENDING:
             return None
-        settled = _Settled(self._state.nodes, load_exact(restored), whole)
-        return [functools.reduce(_Settled.below, path, settled).item() for path in paths]
+        settled = Settled(self._state.positions, load_exact(restored), whole)
+        return [functools.reduce(Settled.below, path, settled).item() for path in paths]
+
+    def overridden(self, keys: Collection[str]) -> list[str]:
+        if not all(branch.keys or branch.spare_keys for branch in self._objects):
+            return []
+        found = [_overridden(branch, keys) for branch in self._objects]
+        return list(set.intersection(*found)) if found else []
+
+    @functools.cached_property
+    def _schemas(self) -> list[BuiltinSchema[Any]]:
+        return [BuiltinSchema(position) for position in self._state.positions]
+
+    @functools.cached_property
+    def _is_sure(self) -> bool:
+        """Whether the final validation will give this very value to this one position."""
+        return len(self._state.positions) == 1 and not self._state.lenient
 
     def _restored(self, text: str) -> str | None:
         """The text without its stand-in nulls, or `None` if open branches differ on them."""
         if not self._nullable or self._state.sent is None:
             return text
-        texts = {drop_stand_ins([node], text) for node in self._state.sent._state.nodes} or {text}
-        return texts.pop() if len(texts) == 1 else None
+        texts = {drop_stand_ins([each], text) for each in self._state.sent._state.positions}
+        return None if len(texts) > 1 else next(iter(texts), text)
 
-    # Faults
+    # Misfits
 
-    def start_fault(self, kind: str) -> Fault | None:
+    def start_misfit(self, kind: str) -> Misfit | None:
         if self._state.lenient or self._state.refusal:
             return self._refusal()
         if self._lenient or kind in self._kinds:
             return None
-        wanted = any_kind(shape.kind for shape in self._shapes) or "no value"
+        wanted = any_kind(branch.kind for branch in self._branches) or "no value"
         return (), f"expected {wanted}, got {any_kind([kind])}"
 
-    def scalar_fault(self, value: object, literal: str = "") -> Fault | None:
+    def scalar_misfit(self, value: object, literal: str = "") -> Misfit | None:
         if value is None and self.hides_null:
             return None
         if self._state.lenient or self._state.refusal:
             return self._refusal()
-        faults = []
-        for node in self._state.nodes:
-            if (fault := node.fault(value, literal)) is None:
+        messages = []
+        for position in self._state.positions:
+            if (message := position.misfit(_scalar(value, literal))) is None:
                 return None
-            faults.append(fault)
-        return (), "; or ".join(dict.fromkeys(faults))
+            messages.append(message)
+        return (), "; or ".join(dict.fromkeys(messages))
 
-    def end_fault(self, keys: Collection[str] | int) -> Fault | None:
+    def end_misfit(self, keys: Collection[str] | int) -> Misfit | None:
         if self._lenient:
             return None
-        faults: list[Fault] = []
-        for shape in self._shapes:
-            if isinstance(keys, int) and shape.kind == "array":
-                if keys >= shape.min_items:
-                    return None
-                faults.append(((), f"must have at least {_items(shape.min_items)}"))
-            elif not isinstance(keys, int) and shape.kind == "object":
-                missing = [key for key in shape.missing(keys) if not self._may_hide(key)]
-                if not missing:
-                    return None
-                faults.append(((missing[0],), MISSING))
-        return faults[0] if faults else None
+        if isinstance(keys, int):
+            least = min((branch.min_items for branch in self._arrays), default=0)
+            return ((), f"must have at least {_items(least)}") if keys < least else None
+        # A null that was hidden for one branch's sake, before the tag, may be another's member.
+        sent = self._state.sent._all_branches if self._state.sent else ()
+        missing = [
+            [key for key in branch.missing(keys) if not any(key in b.stand_ins for b in sent)]
+            for branch in self._objects
+        ]
+        return ((missing[0][0],), MISSING) if missing and all(missing) else None
 
-    def _may_hide(self, key: str) -> bool:
-        """A null that was hidden for one branch's sake, before the tag, may be another's member."""
-        sent = self._state.sent
-        return sent is not None and any(key in sent._stand_ins(each) for each in sent._all_shapes)
-
-    def _refusal(self) -> Fault | None:
+    def _refusal(self) -> Misfit | None:
         refusal = self._state.refusal
         return None if self._state.lenient or refusal is None else ((), refusal)
 
     @functools.cached_property
     def _kinds(self) -> set[str]:
-        coerced = {"string" for shape in self._shapes if shape.coerces}
-        return {shape.kind for shape in self._shapes} | coerced
+        coerced = {"string" for branch in self._branches if branch.coerces}
+        return {branch.kind for branch in self._branches} | coerced
 
     # Views
 
@@ -284,153 +248,48 @@ class SchemaCursor:
         return self._fields.get(name, ())
 
     def convert(self, value: object, literal: str = "") -> object:
-        if value is None or self._is_as_it_comes(type(value)):
+        # An integer could also be a float, and any scalar could be of a type that converts.
+        rivals = (None, float) if type(value) is int else (None,)
+        if value is None or (type(value) in self._natives and self._natives.isdisjoint(rivals)):
             return value
-        text = literal or dump_exact(value)
         results = []
-        for node in self._state.nodes:
-            with _misfit():
-                results += [] if node is IGNORED else [node.convert(text)]
-        agreed = results and all(_agree(results[0], other) for other in results[1:])
-        return results[0] if agreed else None
+        for position in self._state.positions:
+            with contextlib.suppress(SchemaValidationError):
+                results += (
+                    [] if position is IGNORED else [position.convert(_scalar(value, literal))]
+                )
+        return results[0] if results and all(agree(results[0], o) for o in results[1:]) else None
 
     def convert_key(self, key: str) -> object:
-        return _convert_key(self._shapes, key)
-
-    def _is_as_it_comes(self, native: type) -> bool:
-        # An integer could also be a float, and any scalar could be of a type that converts.
-        rivals = {None, float} if native is int else {None}
-        return native in self._natives and self._natives.isdisjoint(rivals)
+        return read_key(self._branches, key, run_validators=False)
 
     @functools.cached_property
     def _fields(self) -> dict[str, tuple[Path, ...]]:
         fields: dict[str, tuple[Path, ...]] = {}
-        for name, paths in (field for shape in self._shapes for field in shape.fields.items()):
+        for name, paths in (field for branch in self._branches for field in branch.fields.items()):
             fields[name] = tuple(dict.fromkeys((*fields.get(name, ()), *paths)))
         return fields
 
 
-class _Settled:
-    """A part of a container that has been validated whole, which settles every branch in it.
-
-    An item is taken out of the container's value, so the two can't differ. Where that fails, as
-    in a set or in a container that is invalid, it is validated by the branch that fits best.
-    """
-
-    def __init__(self, nodes: Sequence[Node], data: Any, outcome: Any) -> None:
-        self._nodes = nodes
-        self._data = data
-        self._outcome = outcome
-        self._children: dict[str | int, _Settled] = {}
-
-    def item(self) -> object:
-        if self._outcome is not _UNKNOWN and not isinstance(self._outcome, SchemaValidationError):
-            return self._outcome
-        nodes = [node for node in self._nodes if node is not IGNORED]
-        if not nodes:
-            return NoValue.OMITTED if self._nodes else refuse("is not in the schema")
-        alone = _outcome(FirstOf(nodes), dump_exact(self._data))
-        if alone is not NoValue.PENDING:
-            return alone
-        if self._outcome is _UNKNOWN:
-            return refuse("cannot be validated, since the object around it is invalid")
-        return self._outcome
-
-    def below(self, step: str | int) -> _Settled:
-        if step not in self._children:
-            self._children[step] = self._find(step)
-        return self._children[step]
-
-    def _find(self, step: str | int) -> _Settled:
-        data = self._data
-        # A stand-in null has been dropped, and a repeated key may have replaced a container.
-        is_there = type(data) is (dict if isinstance(step, str) else list)
-        if not is_there or step not in (data if type(data) is dict else range(len(data))):
-            return _Settled((), None, NoValue.OMITTED)
-        if self._outcome is NoValue.OMITTED:
-            return self
-        if isinstance(self._outcome, SchemaValidationError):
-            issues = self._issues.get(step)
-            outcome = SchemaValidationError(issues) if issues else _UNKNOWN
-        else:
-            outcome = self._part(step)
-        return _Settled(nodes_below(self._shapes, step), data[step], outcome)
-
-    def _part(self, step: str | int) -> Any:
-        value = self._value
-        names = [name for each in self._shapes for name, at in each.fields.items() if (step,) in at]
-        with contextlib.suppress(LookupError, AttributeError):
-            if isinstance(value, Mapping):
-                key = names[0] if names else _convert_key(self._shapes, step)
-                return value.get(key, NoValue.OMITTED)
-            if isinstance(value, list | tuple | collections.deque) and isinstance(step, int):
-                return value[step]
-            return getattr(value, names[0])
-        return _UNKNOWN
-
-    @functools.cached_property
-    def _value(self) -> Any:
-        value = self._outcome
-        while getattr(value, "__pydantic_root_model__", False):
-            value = value.root
-        return value
-
-    @functools.cached_property
-    def _shapes(self) -> list[Shape]:
-        built = [shape for shape in shapes_of(self._nodes) if shape.cls is type(self._value)]
-        return built or likely_shapes(self._nodes, self._data)
-
-    @functools.cached_property
-    def _issues(self) -> dict[str | int, list[Issue]]:
-        issues = collections.defaultdict(list)
-        for issue in self._outcome.issues:
-            if issue.path:
-                issues[issue.path[0]].append(Issue(issue.path[1:], issue.message))
-        return issues
+def _scalar(value: object, literal: str) -> object:
+    """A scalar from the parser, as `load_exact` would have given it."""
+    is_number = type(value) is float or (literal and type(value) is not int)
+    return Number(literal or repr(value)) if is_number else value
 
 
-def _tag_steps(shapes: list[Shape]) -> set[str | int]:
-    """The steps at which a label could tell two of these shapes apart."""
-    counts = collections.Counter(shape.kind for shape in shapes)
-    return {step for shape in shapes if counts[shape.kind] > 1 for step in shape.tags}
-
-
-def _outcome(node: Node, text: str) -> object:
-    if node is IGNORED:
-        return NoValue.OMITTED
-    try:
-        return node.validate(text)
-    except SchemaValidationError as error:
-        return error
-    except NeedsContextError:
-        return NoValue.PENDING
-
-
-def _agree(one: object, other: object) -> bool:
-    if isinstance(one, SchemaValidationError):
-        return isinstance(other, SchemaValidationError)
-    with _misfit():
-        # 1, 1.0, True and Decimal(1) are all equal, at any depth.
-        return bool(one == other) and repr(one) == repr(other)
-    return False
-
-
-def _convert_key(shapes: list[Shape], key: Any) -> object:
-    texts = [json.dumps(key), *([key] if _INTEGER(str(key)) else [])]
-    for node in filter(None, (shape.keys for shape in shapes)):
-        for text in texts:
-            with _misfit():
-                return node.convert(text)
-    return key
-
-
-@contextlib.contextmanager
-def _misfit() -> Iterator[None]:
-    """Passes over whatever a library or a user's code raises for a value that does not fit."""
-    try:
-        yield
-    except Exception as error:
-        raise_if_fatal(error)
+def _overridden(branch: Branch, keys: Collection[str]) -> set[str]:
+    if branch.keys is not None:
+        last = {read_key([branch], key, run_validators=True): key for key in keys}
+        return {*keys} - {*last.values()}
+    read: set[str] = set()
+    unread: set[str] = set()
+    for paths in branch.fields.values():
+        given = [path for path in paths if path and path[0] in keys]
+        # A longer path may lead nowhere, and pydantic then tries the next.
+        count = 1 if all(len(path) == 1 for path in given[:1]) else len(given)
+        read |= {str(path[0]) for path in given[:count]}
+        unread |= {str(path[0]) for path in given[count:]}
+    return unread - read
 
 
 def _items(count: int) -> str:

@@ -1,13 +1,13 @@
-"""Checking the JSON Schema keywords that look at one value alone: bounds, sizes and labels."""
+"""Checking the JSON Schema keywords that look at one value alone: bounds, sizes and enums."""
 
 import operator
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any, TypeAlias
 
-from ._values import identity, kind_of, show, to_decimal
+from ._values import identity, kind_of, one_of, show, to_decimal
 
 Test: TypeAlias = Callable[[Any], Any]
 
@@ -28,7 +28,7 @@ TIME = r"([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](\.[0-9]+)?"
 LOCAL_PATTERNS = {"time": f"^{TIME}$", "date-time": f"^{DATE}T{TIME}$"}
 """These formats demand an offset, so a time that must have none is described by a pattern."""
 
-_LABEL_FORMATS = ("date", "time", "duration", "uuid")  # Prefixes: date-time and uuid4 count too.
+_ATOMIC_FORMATS = ("date", "time", "duration", "uuid")  # Prefixes: date-time and uuid4 count too.
 
 
 class KeywordCheck:
@@ -50,13 +50,6 @@ class KeywordCheck:
             for applies_to, test, message in self._checks
             if applies_to in (None, kind) and not test(value)
         ]
-
-
-def one_of(labels: Iterable[Any]) -> str:
-    shown = list(dict.fromkeys(map(show, labels)))
-    if len(shown) > 20:
-        return f"one of {', '.join(shown[:20])} and {len(shown) - 20} more"
-    return shown[0] if len(shown) == 1 else f"one of {', '.join(shown)}"
 
 
 def _check(keyword: str, limit: Any) -> tuple[str | None, Test, str] | None:
@@ -92,11 +85,11 @@ def _is_multiple(number: Decimal, step: Decimal) -> bool:
     return Fraction(Decimal((0, digits, min(int(exponent), enough)))) % Fraction(step) == 0
 
 
-def spells_label(keywords: Mapping[str, Any]) -> bool:
-    """Whether a string under these keywords is a label or a time, which misleads when cut."""
+def is_atomic(keywords: Mapping[str, Any]) -> bool:
+    """Whether a string under these keywords misleads when cut, as `2024-1` or `un` does."""
     return (
         "enum" in keywords
         or "const" in keywords
-        or str(keywords.get("format")).startswith(_LABEL_FORMATS)
+        or str(keywords.get("format")).startswith(_ATOMIC_FORMATS)
         or keywords.get("pattern") in LOCAL_PATTERNS.values()
     )

@@ -1,18 +1,30 @@
-"""What streamfold asks of a schema, and what its own schemas share."""
+"""What streamfold asks of a schema, and the schemas that it brings."""
 
+from __future__ import annotations
+
+import functools
 import json
 from collections.abc import Mapping
-from typing import Any, Generic, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, overload, runtime_checkable
 
-from .._errors import MisuseError
+import attrs
+
+from .._errors import Issue, MisuseError, SchemaValidationError
 from .._json.cursor import Cursor
 from .._json.paths import Pattern, format_path
-from ._nodes import FirstOf, NeedsContextError, Node, nodes_at
-from ._values import JSONSchema, refuse
+from ._json_schema._bundle import walk
+from ._match import Matcher, Union
+from ._positions import Branch, NeedsContextError, Position, branches_of, positions_below
+from ._tags import TagCheck
+from ._values import CONTAINERS, MAX_ISSUES, JSONSchema, load_exact, refuse, too_deep
 
+if TYPE_CHECKING:
+    import cattrs
+
+T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
 
-_BY_NAME = ("properties", "patternProperties", "$defs")
+_MORE = Issue((), f"there are more issues than the {MAX_ISSUES} listed")
 
 
 @runtime_checkable
@@ -32,66 +44,133 @@ class Schema(Protocol[T_co]):
 
 
 class BuiltinSchema(Generic[T_co]):
-    """A schema whose nodes streamfold can see."""
+    """A schema whose positions streamfold can see."""
 
-    def __init__(self, root: Node) -> None:
+    def __init__(self, root: Position) -> None:
         self.root = root
-        self.schema_text = json.dumps(_finite(root.json_schema()))
-        """The JSON Schema as JSON: a key for caches, and nothing that a caller can alter."""
-        self.cursors: dict[str | None, Cursor] = {}
-        """The root's cursors, by `Rewrite.nullable_source`."""
+        self._cursors: dict[str | None, Cursor] = {}
+        self._parts: dict[Pattern, Schema[Any]] = {}
 
     def validate(self, text: str) -> T_co:
-        """Read strict JSON text. Raises `SchemaValidationError`, with the first issues.
+        """Read strict JSON text. Raises `SchemaValidationError`, with the first 1,000 issues.
 
-        Any exception from a user's code is an issue, unless it means that a resource ran out.
+        A validator's exception that is no validation error, such as an `OSError`, passes through.
         """
         try:
-            value: T_co = self.root.validate(text)
+            value: T_co = self._read(text)
         except NeedsContextError:
             raise refuse("cannot be validated apart from the object around it") from None
         return value
 
     def json_schema(self) -> JSONSchema | None:
         """The JSON Schema to send to a model, as a new dict."""
-        schema: JSONSchema | None = json.loads(self.schema_text)
+        schema: JSONSchema | None = json.loads(self._text)
         return schema
 
     def at(self, pattern: Pattern) -> Schema[Any]:
         """The schema of the values at `pattern`. Raises `MisuseError` if there are none."""
-        nodes = self.nodes_at(pattern)
-        return BuiltinSchema(nodes[0] if len(nodes) == 1 else FirstOf(nodes))
+        if (part := self._parts.get(pattern := tuple(pattern))) is None:
+            found = [self.root]
+            for step in pattern:
+                below = (_expected_below(branch, step) for branch in branches_of(found))
+                found = list({position: None for each in below for position in each})
+            if not found:
+                raise MisuseError(f"the schema has no path {format_path(pattern)}")
+            part = BuiltinSchema(found[0] if len(found) == 1 else Union(found))
+            if len(self._parts) < 256:
+                self._parts[pattern] = part
+        return part
 
-    def nodes_at(self, pattern: Pattern) -> list[Node]:
-        if not (nodes := nodes_at(self.root, pattern)):
-            raise MisuseError(f"the schema has no path {format_path(pattern)}")
-        return nodes
+    def _read(self, text: str) -> Any:
+        try:
+            value = self.root.validate(text)
+            if self._tags.is_needed and type(data := load_exact(text)) in CONTAINERS:
+                self._tags.check([self.root], data, (), Matcher())
+        except SchemaValidationError as error:
+            if len(error.issues) > MAX_ISSUES:
+                raise SchemaValidationError((*error.issues[:MAX_ISSUES], _MORE)) from None
+            raise
+        except RecursionError:
+            raise too_deep() from None
+        return value
+
+    @functools.cached_property
+    def _tags(self) -> TagCheck:
+        return TagCheck(self.root)
+
+    @functools.cached_property
+    def _text(self) -> str:
+        """The JSON Schema as JSON: a key for caches, and nothing that a caller can alter."""
+        schema = self.root.json_schema()
+        for subschema in walk(schema):
+            for note in subschema.keys() & {"default", "examples"}:
+                try:
+                    json.dumps(subschema[note], allow_nan=False)
+                except ValueError:
+                    del subschema[note]  # It holds inf or nan.
+        return json.dumps(schema)
+
+
+def _expected_below(branch: Branch, step: Any) -> list[Position]:
+    expected = branch if branch.expects_rest else attrs.evolve(branch, rest=None)
+    return expected.all_below() if step is ... else positions_below([expected], step)
+
+
+class CattrsSchema(BuiltinSchema[T]):
+    """Reads a type strictly: it accepts what its JSON Schema accepts, and ignores unknown keys.
+
+    A `converter` adds its own hooks, renamed fields and `forbid_extra_keys`, and is never changed.
+    Raises `MisuseError` for a type that can't be read from JSON.
+    """
+
+    @overload
+    def __init__(self, type: type[T], converter: cattrs.BaseConverter | None = None) -> None: ...
+    @overload
+    def __init__(
+        self: CattrsSchema[Any], type: object, converter: cattrs.BaseConverter | None = None
+    ) -> None: ...
+    def __init__(self, type: Any, converter: cattrs.BaseConverter | None = None) -> None:
+        from ._libraries._cattrs import CattrsReader
+
+        self.type = type
+        self.converter = converter
+        super().__init__(CattrsReader(converter).position(type))
+        self.json_schema()  # Describing a type is what finds the parts that JSON can't hold.
+
+    def __repr__(self) -> str:
+        return f"CattrsSchema({self.type!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return CattrsSchema, (self.type, self.converter)
+
+
+class PydanticSchema(BuiltinSchema[T]):
+    """Reads a type by pydantic's rules. Validators get `context` as `info.context`, in items too.
+
+    Raises `MisuseError` for a type that pydantic can't read from JSON.
+    """
+
+    @overload
+    def __init__(self, type: type[T], *, context: Any = None) -> None: ...
+    @overload
+    def __init__(self: PydanticSchema[Any], type: object, *, context: Any = None) -> None: ...
+    def __init__(self, type: Any, *, context: Any = None) -> None:
+        from ._libraries._pydantic import root_of
+
+        self.type = type
+        self.context = context
+        super().__init__(root_of(type, context))
+
+    def __repr__(self) -> str:
+        return f"PydanticSchema({self.type!r})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return functools.partial(PydanticSchema, context=self.context), (self.type,)
 
 
 def given_text(schema: Mapping[str, Any]) -> str:
     """The text of a user's schema. Raises `MisuseError` if it is not JSON."""
     try:
         return json.dumps(dict(schema), allow_nan=False)
-    except (TypeError, ValueError) as error:
+    except (TypeError, ValueError, RecursionError) as error:
         raise MisuseError(f"the JSON Schema is not JSON: {error}") from error
-
-
-def _finite(node: Any, by_name: bool = False) -> Any:
-    """A schema without the defaults and examples that hold inf or nan."""
-    if isinstance(node, list):
-        return [_finite(each) for each in node]
-    if not isinstance(node, dict):
-        return node
-    return {
-        key: _finite(value, not by_name and key in _BY_NAME)
-        for key, value in node.items()
-        if by_name or key not in ("default", "examples") or _is_json(value)
-    }
-
-
-def _is_json(value: Any) -> bool:
-    try:
-        json.dumps(value, allow_nan=False)
-    except ValueError:
-        return False
-    return True

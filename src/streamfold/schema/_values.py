@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Hashable, Iterable
 from decimal import Decimal, InvalidOperation
 from typing import Any, TypeAlias
 
@@ -40,6 +40,8 @@ _KINDS = {
     dict: "object",
 }
 ALL_KINDS = tuple(dict.fromkeys(_KINDS.values()))
+CONTAINERS = (dict, list)
+_EXACT_SCALARS = (str, int, bool, type(None))
 
 _decode_plain = msgspec.json.Decoder().decode
 _decode_exact = msgspec.json.Decoder(float_hook=Number).decode
@@ -67,10 +69,10 @@ def load_plain(text: str) -> Any:
     try:
         return _decode_plain(text)
     except REFUSALS:
-        return to_plain(load_exact(text))
+        return with_floats(load_exact(text))
 
 
-def to_plain(value: Any) -> Any:
+def with_floats(value: Any) -> Any:
     """Copy a value with floats for its `Number`s. Raises an issue for each that overflows."""
     overflows: list[Issue] = []
 
@@ -79,7 +81,7 @@ def to_plain(value: Any) -> Any:
             value = float(value)
             if math.isinf(value) and len(overflows) <= MAX_ISSUES:
                 overflows.append(Issue(path, FLOAT_OVERFLOW))
-        elif type(value) in (list, dict):
+        elif type(value) in CONTAINERS:
             value = value.copy()
             for key in value if type(value) is dict else range(len(value)):
                 value[key] = copy(value[key], (*path, key))
@@ -93,28 +95,19 @@ def to_plain(value: Any) -> Any:
 
 def dump_exact(value: Any) -> str:
     """Encode a value, writing each `Number` as it was read."""
-    pieces: list[str] = []
-    _write(value, pieces.append)
-    return "".join(pieces)
-
-
-def _write(value: Any, write: Callable[[str], None]) -> None:
     if type(value) is dict:
-        write("{")
-        for index, (key, member) in enumerate(value.items()):
-            write(f"{',' if index else ''}{json.dumps(key)}:")
-            _write(member, write)
-        write("}")
-    elif type(value) is list:
-        write("[")
-        for index, element in enumerate(value):
-            write("," if index else "")
-            _write(element, write)
-        write("]")
-    elif type(value) is int:
-        write(str(Decimal(value)))  # str() of an int has a cap on digits.
-    else:
-        write(value if type(value) is Number else json.dumps(value))
+        members = map("{}:{}".format, map(json.dumps, value), map(dump_exact, value.values()))
+        return f"{{{','.join(members)}}}"
+    if type(value) is list:
+        return f"[{','.join(map(dump_exact, value))}]"
+    if type(value) is int:
+        return str(Decimal(value))  # str() of an int has a cap on digits.
+    return str(value) if type(value) is Number else json.dumps(value)
+
+
+def members_of(value: Any) -> Iterable[tuple[Any, Any]]:
+    """The steps and values in an object or an array."""
+    return value.items() if type(value) is dict else enumerate(value)
 
 
 def kind_of(value: Any) -> str:
@@ -151,18 +144,30 @@ def identity(value: Any) -> Hashable:
     return key
 
 
+def is_scalar(value: Any) -> bool:
+    """Whether a Python value is one of JSON's scalars."""
+    return math.isfinite(value) if type(value) is float else type(value) in _EXACT_SCALARS
+
+
 def show(value: Any) -> str:
     """A value in a few characters, for a message."""
-    if type(value) in (list, dict):
+    if type(value) in CONTAINERS:
         return f"an {kind_of(value)}"
     text = repr(value)[1:-1] if type(value) is str else dump_exact(value)
     text = text if len(text) <= 40 else f"{text[:40]}..."
     return f'"{text}"' if type(value) is str else text
 
 
-def refuse(message: str) -> SchemaValidationError:
-    """The error for one issue with the value at hand."""
-    return SchemaValidationError([Issue((), message)])
+def one_of(constants: Iterable[Any]) -> str:
+    shown = list(dict.fromkeys(map(show, constants)))
+    if len(shown) > 20:
+        return f"one of {', '.join(shown[:20])} and {len(shown) - 20} more"
+    return shown[0] if len(shown) == 1 else f"one of {', '.join(shown)}"
+
+
+def refuse(message: str, *path: str | int) -> SchemaValidationError:
+    """The error for one issue with the value at hand, or with a part of it."""
+    return SchemaValidationError([Issue(path, message)])
 
 
 def expected(wanted: str, value: Any) -> SchemaValidationError:
@@ -185,22 +190,37 @@ def too_deep(maximum: int = DEFAULT_LIMITS.max_depth) -> LimitError:
     return error
 
 
-def raise_if_fatal(error: BaseException) -> None:
-    """These errors say nothing of whether a value is valid."""
-    if isinstance(error, RecursionError | MemoryError | LimitError):
+def issues_of(error: BaseException, *prefix: str | int) -> list[Issue]:
+    """What an attrs validator, a cattrs hook or a constructor found wrong, below `prefix`.
+
+    Raises the error itself if it is no validation error, such as a `ConnectionError`.
+    """
+    if isinstance(error, SchemaValidationError):
+        enough = error.issues[: MAX_ISSUES + 1]
+        return [Issue((*prefix, *issue.path), issue.message) for issue in enough]
+    if isinstance(error, ExceptionGroup):
+        found = (issues_of(each, *prefix, *noted_step(each)) for each in error.exceptions)
+        return [issue for issues in found for issue in issues]
+    if isinstance(error, KeyError) and noted_step(error) and _is_from_cattrs(error):
+        return [Issue(prefix, MISSING)]
+    if type(error).__name__ == "ForbiddenExtraKeysError":
+        return [Issue((*prefix, key), NOT_ALLOWED) for key in sorted(vars(error)["extra_fields"])]
+    # Some errors of IO are also ValueErrors, such as ssl's for a bad certificate.
+    if isinstance(error, OSError) or not isinstance(error, ValueError | TypeError | AssertionError):
         raise error
-
-
-def message_of(error: BaseException) -> str:
-    """An exception from a user's validator, hook or constructor, as the message of an issue."""
-    raise_if_fatal(error)
     # attrs validators put the attribute and the value after their message.
     message = error.args[0] if error.args and isinstance(error.args[0], str) else ""
-    if message and isinstance(error, ValueError | TypeError | AssertionError):
-        return message
-    return f"{type(error).__name__}: {message}".removesuffix(": ")
+    return [Issue(prefix, message or type(error).__name__)]
 
 
-def members_of(value: Any) -> Iterable[tuple[Any, Any]]:
-    """The steps and values in an object or an array."""
-    return value.items() if type(value) is dict else enumerate(value)
+def noted_step(error: BaseException) -> Path:
+    """The attribute or index that cattrs noted on an exception, if any."""
+    for note in reversed(getattr(error, "__notes__", ())):
+        if type(note).__module__ == "cattrs.errors":
+            return (note.name if hasattr(note, "name") else note.index,)
+    return ()
+
+
+def _is_from_cattrs(error: KeyError) -> bool:
+    """cattrs reports a missing key by the KeyError of its own look-up, one frame deep."""
+    return error.__traceback__ is not None and error.__traceback__.tb_next is None

@@ -8,9 +8,9 @@ from typing import Any
 from ..._subset import Subset
 from .._values import JSONSchema, kind_of
 from ._bundle import DEFS, Bundle, InexpressibleError, references_in, subschemas, walk
-from ._nodes import SchemaReader
 from ._patterns import uses
 from ._plain import allows_nothing, any_of, notes_of, properties_of
+from ._positions import SchemaReader
 
 _STRUCTURE = {
     *("type", "properties", "required", "additionalProperties", "items", "anyOf", "$ref"),
@@ -20,7 +20,7 @@ _STRUCTURE = {
 
 def narrow(plain: Bundle, subset: Subset) -> Bundle:
     """Raises `InexpressibleError` if that would change what kind of value the schema asks for."""
-    narrower = _Narrower(SchemaReader(plain.to_schema()), subset)
+    narrower = _Narrower(SchemaReader(plain.to_schema(), nullable=True), subset)
     root = plain.root
     if "$ref" in root:
         root = plain.target(root)
@@ -81,7 +81,7 @@ class _Narrower:
                 pattern: self._unlisted(node, place) for pattern, node in patterns.items()
             }
         if not subset.optional_properties:
-            for key in self._reader.node(shape).shapes[0].stand_ins:
+            for key in map(str, self._reader.position(shape).branches[0].stand_ins):
                 properties[key] = _or_null(properties[key])
             narrowed["required"] = list(properties)
         if subset.property_ordering and properties:

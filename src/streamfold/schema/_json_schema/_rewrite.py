@@ -11,15 +11,15 @@ import msgspec
 from ..._errors import MisuseError
 from ..._json.paths import Path
 from ..._subset import Subset
-from .._nodes import Node, nodes_below, shapes_of
+from .._positions import branches_of, positions_below
 from .._schema import given_text
+from .._tags import with_tags_required
 from .._values import REFUSALS, JSONSchema, dump_exact, load_literal, refuse, too_deep
 from ._bundle import Bundle, InexpressibleError, bundle, walk
 from ._narrow import check_budgets, narrow, with_note
-from ._nulls import drop_stand_ins, plain_root, stand_in_keys
+from ._nulls import drop_stand_ins, nullable_root, stand_in_keys
 from ._patterns import anchored
 from ._plain import simplify
-from ._tags import with_tags_required
 from ._tools import inline_references, merge_root, with_items
 
 _WRAPPER = "value"
@@ -72,10 +72,10 @@ class Rewrite:
         """Drop the nulls that stand for absent members from the unwrapped value at `path`."""
         if self.nullable_source is None or "null" not in text:
             return text
-        nodes: list[Node] = [plain_root(self.nullable_source)]
+        positions = [nullable_root(self.nullable_source)]
         for step in path:
-            nodes = nodes_below(shapes_of(nodes), step)
-        return drop_stand_ins(nodes, text)
+            positions = positions_below(branches_of(positions), step)
+        return drop_stand_ins(positions, text)
 
 
 def rewrite_schema(json_schema: Mapping[str, Any], subset: Subset) -> Rewrite:
@@ -111,7 +111,7 @@ def _rewrite(given: str, subset: Subset) -> Rewrite:
         check_budgets(narrowed, subset)
     except InexpressibleError as error:
         return attrs.evolve(_as_it_is(schema, subset), reason=str(error))
-    nullable = not subset.optional_properties and stand_in_keys(plain_root(text))
+    nullable = not subset.optional_properties and stand_in_keys(nullable_root(text))
     return Rewrite(narrowed, wrapper, nullable_source=text if nullable else None)
 
 

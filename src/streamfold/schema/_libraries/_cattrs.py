@@ -1,171 +1,78 @@
-"""attrs classes, dataclasses, TypedDicts and the standard types, read strictly with cattrs."""
+"""attrs classes, dataclasses, TypedDicts and the standard types, read strictly with cattrs.
+
+For a class, cattrs writes the code that reads the fields and calls it. The fields' hooks are ours.
+"""
 
 from __future__ import annotations
 
 import functools
 import inspect
-import json
-from collections.abc import Iterator
-from typing import Any, TypeVar, get_args, get_origin, overload
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, NamedTuple, get_args, get_origin
 
 import attrs
 import cattrs
 from cattrs.fns import raise_error
+from cattrs.gen import make_dict_structure_fn_from_attrs
 
-from ..._errors import MisuseError
-from .._schema import BuiltinSchema
-from .._types._describe import describe
-from .._types._forms import (
-    Array,
-    Custom,
-    Dictionary,
-    Field,
-    Form,
-    Leaf,
-    Positional,
-    Record,
-    Refined,
-)
-from .._types._hooks import HookFactory
-from .._types._inspect import form_of, name_of
-from .._types._nodes import TypeNode, TypeReader
-from .._types._scalars import Hook, Validation, current_validation, is_scalar_type
-from .._values import JSONSchema, load_exact
+from ..._chain import drop_frames
+from ..._errors import Issue, MisuseError, SchemaValidationError
+from .._match import Hook
+from .._positions import Branch
+from .._types._attrs import all_issues
+from .._types._inspect import Field, fields_of, name_of
+from .._types._positions import ClassType, Leaf, TypePosition
+from .._types._reader import TypeReader
+from .._values import MAX_ISSUES, MISSING, NOT_ALLOWED, expected, issues_of, noted_step
 
-T = TypeVar("T")
-
+_CONVERTER = cattrs.Converter(detailed_validation=True)
+_ATTRIBUTE = attrs.fields(attrs.make_class("Template", {"field": attrs.field(type=object)})).field
 _Override = type(cattrs.override())
 
 
-class CattrsSchema(BuiltinSchema[T]):
-    """Reads a type strictly: it accepts what its JSON Schema accepts, and ignores unknown keys.
-
-    A `converter` adds its own hooks, renamed fields and `forbid_extra_keys`, and is never changed.
-    Raises `MisuseError` for a type that can't be read from JSON.
-    """
-
-    @overload
-    def __init__(self, type: type[T], converter: cattrs.BaseConverter | None = None) -> None: ...
-    @overload
-    def __init__(
-        self: CattrsSchema[Any], type: object, converter: cattrs.BaseConverter | None = None
-    ) -> None: ...
-    def __init__(self, type: Any, converter: cattrs.BaseConverter | None = None) -> None:
-        self.type = type
-        self.converter = converter
-        reader = _Reader(converter)
-        super().__init__(reader.node(type))
-        reader.validating.hook(type)  # It refuses a few types that can be described.
-
-    def __repr__(self) -> str:
-        return f"CattrsSchema({self.type!r})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return CattrsSchema, (self.type, self.converter)
-
-
-class _Reader(TypeReader):
-    runs_converters = True
-
-    def __init__(self, converter: cattrs.BaseConverter | None) -> None:
-        super().__init__()
-        self._converter = converter
-        self.validating = HookFactory(self.form)
-        self.checking = HookFactory(functools.partial(self._scalar_form, checking=True))
-        self.converting = HookFactory(functools.partial(self._scalar_form, checking=False))
-
-    def new_node(self, hint: Any) -> TypeNode:
-        return _Node(self, hint)
-
-    def form(self, hint: Any) -> Form:
-        """A type's form, as the converter and `Annotated[..., override(...)]` have it."""
-        if isinstance(hint, _Hooked):
-            return _custom(hint.type, hint.hook)
-        form = form_of(hint)
-        if isinstance(form, Refined) and get_origin(hint):
-            return form
-        hook = _hook_of(self._converter, hint)
-        unknown = isinstance(form, Leaf) and not is_scalar_type(form.type)
-        if hook is not None and (unknown or _is_users(hook, hint)):
-            return _custom(hint, hook)
-        if isinstance(form, Record):
-            fields = tuple(_overridden(form, getattr(hook, "overrides", {})))
-            return attrs.evolve(form, fields=fields, closed=self._forbids_extra_keys(hook))
-        return form
-
-    def _forbids_extra_keys(self, hook: Any) -> bool:
-        if hasattr(hook, "overrides"):
-            # cattrs keeps no note of a class's own setting, but the code that it wrote shows it.
-            return cattrs.ForbiddenExtraKeysError in hook.__globals__.values()
-        return getattr(self._converter, "forbid_extra_keys", False)
-
-    def _scalar_form(self, hint: Any, *, checking: bool) -> Form:
-        """A form for a lone scalar: to check it without a user's code, or to convert it."""
-        match form := self.form(hint):
-            case Array() | Positional():
-                return Array(Any, list)
-            case Dictionary() | Record():
-                return Dictionary(str, Any)
-            case Custom(wire) if checking:
-                return Refined(wire)
-            case Refined(inner, metadata) if checking:
-                return Refined(inner, tuple(each for each in metadata if not hasattr(each, "func")))
-            case Refined(inner, metadata):
-                return Refined(inner, tuple(each for each in metadata if _sets_zone(each)))
-        return form
-
-
-class _Node(TypeNode):
-    reader: _Reader
-
-    def __init__(self, reader: _Reader, hint: Any) -> None:
-        super().__init__(reader, hint)
-        self._hooks: dict[HookFactory, Hook] = {}
-
-    def json_schema(self) -> JSONSchema | None:
-        schema: JSONSchema = json.loads(describe(self.hint, self.reader.form))
-        return schema
-
-    def convert(self, text: str) -> Any:
-        return self._structure(self.reader.converting, text)
-
-    def _validate(self, text: str) -> Any:
-        return self._structure(self.reader.validating, text)
-
-    def _check(self, text: str) -> None:
-        self._structure(self.reader.checking, text)
-
-    def _structure(self, factory: HookFactory, text: str) -> Any:
-        if factory not in self._hooks:
-            self._hooks[factory] = factory.hook(self.hint)
-        token = current_validation.set(Validation())
-        try:
-            return self._hooks[factory](load_exact(text), None)
-        finally:
-            current_validation.reset(token)
-
-
-def _sets_zone(metadata: Any) -> bool:
-    return type(metadata).__name__ == "Timezone" or getattr(metadata, "tz", None) is False
-
-
-@attrs.frozen(eq=False)
-class _Hooked:
+class _Hooked(NamedTuple):
     """Stands in for the type of a field that has a hook of its own."""
 
     type: Any
     hook: Hook
 
 
-def _hook_of(converter: cattrs.BaseConverter | None, hint: Any) -> Hook | None:
-    if converter is None:
-        return None
-    try:
-        hook = converter.get_structure_hook(hint)
-    except Exception:
-        # cattrs can't read much that streamfold can, such as most unions, and says so in many ways.
-        return None
-    return None if hook is raise_error else hook
+class CattrsReader(TypeReader):
+    """Reads types as a user's converter and `Annotated[..., override(...)]` have them."""
+
+    def __init__(self, converter: cattrs.BaseConverter | None) -> None:
+        super().__init__()
+        self._converter = converter
+
+    def read(self, hint: Any, naive: bool) -> TypePosition:
+        if isinstance(hint, _Hooked):
+            return _Custom(self, hint.type, hint.hook)
+        position = super().read(hint, naive)
+        is_wrapper = get_origin(hint) is Annotated or (
+            get_origin(hint) and position.hint is not hint
+        )
+        if not is_wrapper and (hook := self._hook_of(hint)) is not None:
+            is_unknown = isinstance(position, Leaf) and position.scalar is None
+            if (is_unknown and position.hint is hint) or _is_users(hook, hint):
+                return _Custom(self, hint, hook)
+        return position
+
+    def read_class(self, hint: Any, cls: Any) -> TypePosition:
+        hook: Any = self._hook_of(hint)
+        closed = getattr(self._converter, "forbid_extra_keys", False)
+        if hasattr(hook, "overrides"):
+            # cattrs keeps no note of a class's own setting, but the code that it wrote shows it.
+            closed = cattrs.ForbiddenExtraKeysError in hook.__globals__.values()
+        fields = _overridden(fields_of(hint, cls), getattr(hook, "overrides", {}))
+        return _Class(self, hint, list(fields), closed=closed)
+
+    def _hook_of(self, hint: Any) -> Hook | None:
+        try:
+            hook = self._converter.get_structure_hook(hint) if self._converter else None
+        except Exception:
+            return None  # cattrs can't read much that we can, such as most unions.
+        return None if hook is raise_error else hook
 
 
 def _is_users(hook: Hook, hint: Any) -> bool:
@@ -183,22 +90,113 @@ def _is_users(hook: Hook, hint: Any) -> bool:
     return True
 
 
-def _custom(hint: Any, hook: Hook) -> Custom:
-    """The annotation of a hook's first parameter says what JSON it takes."""
-    try:
-        first = next(iter(inspect.signature(hook, eval_str=True).parameters.values()))
-    except NameError as error:
-        raise MisuseError(f"cannot resolve the type hints of {hook!r}: {error}") from error
-    wire = Any if first.annotation in (first.empty, hint) else first.annotation
-    return Custom(wire, lambda value: hook(value, hint))
-
-
-def _overridden(form: Record, overrides: dict[str, Any]) -> Iterator[Field]:
-    for field in form.fields:
+def _overridden(fields: Iterable[Field], overrides: dict[str, Any]) -> Iterator[Field]:
+    for field in fields:
         inline = (each for each in get_args(field.type) if isinstance(each, _Override))
         override = overrides.get(field.name) or next(inline, None)
         if override is None:
             yield field
         elif not override.omit:
             hint = _Hooked(field.type, override.struct_hook) if override.struct_hook else field.type
-            yield attrs.evolve(field, key=override.rename or field.key, type=hint)
+            yield field._replace(key=override.rename or field.key, type=hint)
+
+
+class _Custom(TypePosition):
+    """A type that a user's hook builds. The hook's first parameter says what JSON it takes."""
+
+    def __init__(self, reader: TypeReader, hint: Any, build: Hook) -> None:
+        try:
+            first = next(iter(inspect.signature(build, eval_str=True).parameters.values()))
+        except NameError as error:
+            raise MisuseError(f"cannot resolve the type hints of {build!r}: {error}") from error
+        given = Any if first.annotation in (first.empty, hint) else first.annotation
+        super().__init__(reader, hint, [given])
+        self._build = build
+
+    def structure(self, value: Any, _: Any = None) -> Any:
+        try:
+            return self._build(self.parts[0].hook(value, None), self.hint)
+        except Exception as error:
+            raise SchemaValidationError(issues_of(error)) from error
+
+    def check(self, scalar: Any) -> None:
+        self.parts[0].check(scalar)
+
+    def own_branches(self) -> Iterable[Branch]:
+        return (attrs.evolve(branch, native=None) for branch in self.parts[0].branches)
+
+
+class _Class(ClassType):
+    runs_converters = True
+
+    def structure(self, value: Any, _: Any = None) -> Any:
+        if type(value) is not dict:
+            raise expected("an object", value)
+        try:
+            result = self._generated(value, None)
+        except cattrs.ClassValidationError as error:
+            issues = self._issues(value, error)
+            drop_frames(error)  # The hook's frame holds its errors, which makes a cycle.
+        else:
+            if not self.closed or value.keys() <= self.branches[0].members.keys():
+                return result
+            issues = []
+        if self.closed:
+            unknown = (key for key in value if key not in self.branches[0].members)
+            issues += (
+                Issue((key,), NOT_ALLOWED) for key in itertools.islice(unknown, MAX_ISSUES + 1)
+            )
+        raise SchemaValidationError(issues)
+
+    @functools.cached_property
+    def _generated(self) -> Hook:
+        if all(field.key.isidentifier() for field in self.fields):
+            return self._generate(self.cls, self.fields)
+        # cattrs pastes keys into source code, so it gets stand-ins for ones such as `it's`.
+        fields = {f"field_{index}": field for index, field in enumerate(self.fields)}
+
+        def build(**members: Any) -> Any:
+            return self.cls(**{fields[name].parameter: member for name, member in members.items()})
+
+        stand_ins = [field._replace(key=name, parameter=name) for name, field in fields.items()]
+        generated = self._generate(build, stand_ins)
+        return lambda value, _: generated(
+            {name: value[field.key] for name, field in fields.items() if field.key in value}, None
+        )
+
+    def _generate(self, build: Any, fields: list[Field]) -> Hook:
+        attributes = []
+        # cattrs insists on a generic class's arguments, though the hooks already reflect them.
+        variables = {each.__name__: Any for each in getattr(build, "__parameters__", ())}
+        options: dict[str, Any] = {"typevar_map": variables, "_cattrs_use_linecache": False}
+        for index, (field, part) in enumerate(zip(fields, self.parts, strict=True)):
+            name, default = f"field_{index}", attrs.NOTHING if field.required else None
+            attributes.append(_ATTRIBUTE.evolve(name=name, alias=field.parameter, default=default))
+            options[name] = cattrs.override(rename=field.key, struct_hook=part.hook)
+        generated: Hook = make_dict_structure_fn_from_attrs(
+            attributes, build, _CONVERTER, **options
+        )
+        return generated
+
+    def _issues(self, value: dict[str, Any], error: cattrs.ClassValidationError) -> list[Issue]:
+        causes = {noted_step(each): each for each in error.exceptions}
+        issues: list[Issue] = []
+        failed, good = set(), []
+        for index, field in enumerate(self.fields):
+            if cause := causes.pop((f"field_{index}",), None):
+                failed.add(field.name)
+                is_given = field.key in value
+                issues += (
+                    issues_of(cause, field.key) if is_given else [Issue((field.key,), MISSING)]
+                )
+            elif field.key in value:
+                good.append((field, self.parts[index].hook))
+        # What is left came from the constructor, and counts only if no field is at fault.
+        whole = [issue for cause in causes.values() for issue in issues_of(cause)]
+        if attrs.has(self.cls) and any(f.validator or f.converter for f in attrs.fields(self.cls)):
+            keys: dict[Any, str] = {field.name: field.key for field in self.fields}
+            values = {field.name: hook(value[field.key], None) for field, hook in good}
+            for each in all_issues(self.cls, values, failed):
+                name, *inner = each.path
+                issues.append(Issue((keys.get(name, name), *inner), each.message))
+        return issues or whole

@@ -1,7 +1,7 @@
 """A plain JSON Schema dict, validated by jsonschema-rs.
 
 It decides validity in one call. It is asked for errors only about small values, because it builds
-them all at once, with those of every branch of every union. The nodes lead it to those values.
+them all at once, with those of every branch of every union. The positions lead it to those values.
 """
 
 from __future__ import annotations
@@ -15,22 +15,25 @@ from decimal import Decimal
 from typing import Any, cast
 
 import jsonschema_rs
+import msgspec
 
 from ..._errors import Issue, MisuseError, SchemaValidationError
 from ..._json.paths import Path, Pattern, format_path, format_pointer
 from .._json_schema._bundle import InexpressibleError, bundle, map_subschemas
-from .._json_schema._nodes import Parts, SchemaNode, SchemaReader, labels_in
 from .._json_schema._plain import CONSTRAINTS
-from .._keywords import KeywordCheck, one_of
-from .._nodes import Node, likely_shapes
-from .._schema import BuiltinSchema
+from .._json_schema._positions import Parts, SchemaPosition, SchemaReader
+from .._keywords import KeywordCheck
+from .._match import Matcher, unknown_tag
+from .._schema import BuiltinSchema, Schema
 from .._values import (
     MAX_ISSUES,
     MISSING,
     NOT_ALLOWED,
     JSONSchema,
     any_kind,
+    dump_exact,
     identity,
+    issues_of,
     kind_of,
     load_plain,
     members_of,
@@ -82,31 +85,31 @@ class DictSchema(BuiltinSchema[Any]):
             raise MisuseError(f"bad JSON Schema: it has no keyword that checks a value{hint}")
         self._reader = _Reader(_with_usable_drafts(schema), parse_float)
         super().__init__(self._reader.root)
-        self.schema_text = json.dumps(schema)
+        self._text = json.dumps(schema)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return DictSchema, (self.json_schema(), self._reader.parse_float)
 
-    def nodes_at(self, pattern: Pattern) -> list[Node]:
+    def at(self, pattern: Pattern) -> Schema[Any]:
         if pattern and self._reader.obstacle:
             raise MisuseError(f"cannot watch {format_path(pattern)}: {self._reader.obstacle}")
-        return super().nodes_at(pattern)
+        return super().at(pattern)
 
 
-def _with_usable_drafts(node: Any, is_root: bool = True) -> Any:
+def _with_usable_drafts(schema: Any, is_root: bool = True) -> Any:
     """A schema without any `$schema` that is unknown, or is nested and does not fit its part."""
-    if not isinstance(node, dict):
-        return node
-    node = map_subschemas(node, functools.partial(_with_usable_drafts, is_root=False))
-    if isinstance(node.get("$schema"), str):
+    if not isinstance(schema, dict):
+        return schema
+    schema = map_subschemas(schema, functools.partial(_with_usable_drafts, is_root=False))
+    if isinstance(schema.get("$schema"), str):
         try:
-            jsonschema_rs.validator_cls_for(node)
-            usable = is_root or jsonschema_rs.meta.is_valid(node)
+            jsonschema_rs.validator_cls_for(schema)
+            usable = is_root or jsonschema_rs.meta.is_valid(schema)
         except jsonschema_rs.ReferencingError:
             usable = False
         if not usable:
-            del node["$schema"]
-    return node
+            del schema["$schema"]
+    return schema
 
 
 class _Reader(SchemaReader):
@@ -154,11 +157,11 @@ class _Reader(SchemaReader):
         ignored = [word for word, drafts in _UNKNOWN_IN.items() if re.search(drafts, self.draft)]
         return {keyword: value for keyword, value in subschema.items() if keyword not in ignored}
 
-    def node(self, *subschemas: Any) -> _Node:
-        return cast("_Node", super().node(*subschemas))
+    def position(self, *subschemas: Any) -> _Position:
+        return cast("_Position", super().position(*subschemas))
 
-    def _new_node(self, parts: Parts) -> SchemaNode:
-        return _Node(self, parts)
+    def new_position(self, parts: Parts) -> SchemaPosition:
+        return _Position(self, parts)
 
     @functools.cached_property
     def _registry(self) -> jsonschema_rs.Registry:
@@ -185,25 +188,21 @@ def _complaint(error: jsonschema_rs.ValidationError) -> str:
     return f"{format_path(tuple(error.instance_path))}: {_message(error)}"
 
 
-class _Node(SchemaNode):
+class _Position(SchemaPosition):
     reader: _Reader
 
-    def _check(self, text: str) -> None:
-        self.validate(text)
+    def check(self, scalar: Any) -> None:
+        self.validate(dump_exact(scalar))
 
-    def _validate(self, text: str) -> Any:
+    def validate(self, text: str) -> Any:
         value = judged = load_plain(text)
-        try:
-            is_valid = self.accepts(value)
-        except UnicodeEncodeError:
-            # Rust's strings can't hold half a surrogate pair, so another character stands in.
-            judged = json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
-            is_valid = self.accepts(judged)
-        if is_valid:
+        if not text.isascii() or "\\ud" in text or "\\uD" in text:
+            judged = _without_surrogates(value)
+        if self.accepts(judged):
             parse_float = self.reader.parse_float
             return value if parse_float is float else json.loads(text, parse_float=parse_float)
         issues: dict[Issue, None] = {}
-        for issue in self.issues(judged, ()):
+        for issue in self.issues(judged, (), Matcher()):
             issues[issue] = None
             if len(issues) > MAX_ISSUES:
                 break
@@ -214,11 +213,11 @@ class _Node(SchemaNode):
             each.is_valid(value) for each in self._validators
         )
 
-    def issues(self, value: Any, path: Path) -> Iterator[Issue]:
+    def issues(self, value: Any, path: Path, matcher: Matcher) -> Iterator[Issue]:
         """What is wrong with a value, lazily. A value that is not accepted has at least one."""
         if self.accepts(value):
             return
-        found = self._located(value, path)
+        found = self._located(value, path, matcher)
         if (first := next(found, None)) is not None:
             yield first
             yield from found
@@ -230,37 +229,36 @@ class _Node(SchemaNode):
         allows_some = all(isinstance(part, dict) for part in self.parts)
         return [self.reader.validator(part) for part in self.parts] if allows_some else None
 
-    def _located(self, value: Any, path: Path) -> Iterator[Issue]:
-        """The issues that the shapes show."""
-        if not self.shapes:
+    def _located(self, value: Any, path: Path, matcher: Matcher) -> Iterator[Issue]:
+        """The issues that the branches show."""
+        if not self.branches:
             yield Issue(path, NOT_ALLOWED)
-        elif all(shape.kind != kind_of(value) for shape in self.shapes) and not self.labels:
+        elif all(branch.kind != kind_of(value) for branch in self.branches) and not self.constants:
             yield Issue(
-                path, f"expected {any_kind(s.kind for s in self.shapes)}, got {show(value)}"
+                path, f"expected {any_kind(s.kind for s in self.branches)}, got {show(value)}"
             )
-        elif type(value) in (dict, list) and (shapes := likely_shapes([self], value)):
-            if len(shapes) > 1 and (tag := _unknown_tag(shapes, value, path)):
-                yield tag
+        elif type(value) in (dict, list) and (branches := matcher.fitting(self.branches, value)):
+            if error := unknown_tag(branches, value):
+                yield from issues_of(error, *path)
             else:
-                # Of several branches, the first is the closest that can be found cheaply.
-                yield from self._within(shapes[0], value, path)
+                yield from self._within(branches[0], value, path, matcher)
 
-    def _within(self, shape: Any, value: Any, path: Path) -> Iterator[Issue]:
-        yield from (Issue((*path, key), MISSING) for key in shape.missing(value))
-        for part in shape.parts:
+    def _within(self, branch: Any, value: Any, path: Path, matcher: Matcher) -> Iterator[Issue]:
+        yield from (Issue((*path, key), MISSING) for key in branch.missing(value))
+        for part in branch.parts:
             sizes = {keyword: part[keyword] for keyword in _SIZES if keyword in part}
             yield from (Issue(path, message) for message in KeywordCheck(sizes).failures(value))
             if part.get("uniqueItems") and len(set(map(identity, value))) < len(value):
                 yield Issue(path, "must not have duplicate items")
         for step, member in members_of(value):
-            if (node := shape.below(step)) is None:
+            if (position := branch.below(step)) is None:
                 yield Issue((*path, step), NOT_ALLOWED)
             else:
-                yield from node.issues(member, (*path, step))
-        for part in shape.parts:
+                yield from position.issues(member, (*path, step), matcher)
+        for part in branch.parts:
             if "if" in part:
-                case = "then" if self.reader.node(part["if"]).accepts(value) else "else"
-                yield from self.reader.node(part.get(case, True)).issues(value, path)
+                case = "then" if self.reader.position(part["if"]).accepts(value) else "else"
+                yield from self.reader.position(part.get(case, True)).issues(value, path, matcher)
 
     def _reported(self, value: Any, path: Path) -> Iterator[Issue]:
         """The issues in jsonschema-rs's words."""
@@ -277,17 +275,13 @@ class _Node(SchemaNode):
                     yield _issue(error, path)
 
 
-def _unknown_tag(shapes: list[Any], value: Any, path: Path) -> Issue | None:
-    """The issue with a tag that no branch has."""
-    for key in shapes[0].telling_keys(shapes[1]) if type(value) is dict else ():
-        if key not in value and all(key in shape.missing(value) for shape in shapes):
-            return Issue((*path, key), MISSING)
-        nodes = [shape.members.get(key) for shape in shapes]
-        if key in value and not any(node is None or node.accepts(value[key]) for node in nodes):
-            parts = (part for node in nodes for each in node.shapes for part in each.parts)
-            labels = (label for part in parts for label in labels_in(part) or ())
-            return Issue((*path, key), f"expected {one_of(labels)}, got {show(value[key])}")
-    return None
+def _without_surrogates(value: Any) -> Any:
+    """Rust's strings can't hold half a surrogate pair, so another character stands in."""
+    try:
+        msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        return json.loads(_SURROGATE.sub("\ufffd", json.dumps(value, ensure_ascii=False)))
+    return value
 
 
 def _is_small(value: Any) -> bool:

@@ -3,24 +3,25 @@
 import datetime as dt
 import functools
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from decimal import Decimal
-from typing import Any, TypeVar, Union, get_origin
+from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
 import attrs
 import msgspec
 
 from ..._errors import Issue, MisuseError, SchemaValidationError
 from ..._json.paths import Path
-from .._json_schema._nodes import SchemaReader, SchemaShape
-from .._keywords import LOCAL_PATTERNS
-from .._nodes import IGNORED, Node, Shape, likely_shapes
+from .._json_schema._positions import SchemaBranch, SchemaReader
+from .._match import Matcher
+from .._positions import IGNORED, Branch, Position
 from .._schema import BuiltinSchema
-from .._types._constraints import read_constraints
-from .._types._forms import Array, Form, Options, Positional, Refined
-from .._types._inspect import form_of, name_of
-from .._types._nodes import TypeNode, TypeReader
+from .._tags import telling_keys
+from .._types._inspect import name_of
+from .._types._positions import Alias, Leaf, Options, Positional, Refined, TypePosition
+from .._types._reader import TypeReader
 from .._values import (
+    CONTAINERS,
     MAX_ISSUES,
     MISSING,
     REFUSALS,
@@ -28,13 +29,10 @@ from .._values import (
     dump_exact,
     load_literal,
     members_of,
-    message_of,
-    raise_if_fatal,
+    refuse,
 )
 
 T = TypeVar("T")
-
-_TIME_FORMATS = {dt.datetime: "date-time", dt.time: "time"}
 
 
 class MsgspecSchema(BuiltinSchema[T]):
@@ -42,7 +40,9 @@ class MsgspecSchema(BuiltinSchema[T]):
         self._hint = hint
         try:
             msgspec.json.Decoder(hint)
-            super().__init__(_Reader().node(hint))
+            reader = _Reader()
+            super().__init__(reader.validated(reader.position(hint)))
+            self.json_schema()
         except (TypeError, NameError) as error:
             raise MisuseError(f"msgspec cannot read {name_of(hint)} from JSON: {error}") from error
 
@@ -51,125 +51,111 @@ class MsgspecSchema(BuiltinSchema[T]):
 
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
-class _TimeShape(Shape):
-    format: str
-    naive: bool = False
-
-
-@attrs.frozen(eq=False, slots=False)
-class _SetShape(Shape):
-    """Its bound counts what is left once repeats are gone."""
+class _TimeBranch(Branch):
+    keywords: JSONSchema
 
 
 class _Reader(TypeReader):
-    runs_converters = False
+    def __init__(self) -> None:
+        super().__init__()
+        self.validated = functools.cache(_Decoded)  # type: ignore[method-assign]
 
-    def form(self, hint: Any) -> Form:
-        return form_of(hint)
+    def read(self, hint: Any, naive: bool) -> TypePosition:
+        if get_origin(hint) is Annotated:
+            # Unlike the rest of a Meta, its extra_json_schema is not checked.
+            inner, *metadata = get_args(hint)
+            own = [m for m in metadata if isinstance(m, msgspec.Meta) and not m.extra_json_schema]
+            return Refined(self, hint, inner, own, naive)
+        return super().read(hint, naive)
 
-    def new_node(self, hint: Any) -> TypeNode:
-        return _Node(self, hint)
-
-    def shapes(self, hint: Any) -> Iterator[Shape]:
-        form = self.form(hint)
-        if isinstance(form, Array) and form.unique:
-            yield _SetShape("array", rest=self.node(form.item))
-        else:
-            yield from super().shapes(hint)
-
-    def leaf_shapes(self, leaf: Any) -> Iterator[Shape]:
-        if leaf in _TIME_FORMATS:
-            yield _TimeShape("string", is_label=True, format=_TIME_FORMATS[leaf])
-        elif leaf is not msgspec.UnsetType:
+    def adjusted(self, position: TypePosition, branch: Branch) -> Branch:
+        if isinstance(position, Leaf):
+            if position.scalar and position.hint in (dt.datetime, dt.time):
+                return _TimeBranch("string", is_atomic=True, keywords=position.scalar.schema)
             # A Decimal can be a string.
-            for shape in super().leaf_shapes(leaf):
-                is_label = shape.is_label or leaf is Decimal
-                yield attrs.evolve(shape, coerces=shape.native is None, is_label=is_label)
-
-    def positional_shape(self, hint: Any, form: Positional) -> Shape:
-        shape = super().positional_shape(hint, form)
-        config = getattr(get_origin(hint) or hint, "__struct_config__", None)
-        if config is not None and not config.forbid_unknown_fields:
-            shape = attrs.evolve(shape, max_items=None, rest=IGNORED, expects_rest=False)
-        # The last fields of a class may have defaults.
-        return attrs.evolve(shape, min_items=0) if form.names else shape
-
-    def refined(self, shape: Shape, metadata: tuple[Any, ...]) -> Shape:
-        own = tuple(each for each in metadata if isinstance(each, msgspec.Meta))
-        if isinstance(shape, _TimeShape) and read_constraints(own, ()).naive:
-            return attrs.evolve(shape, naive=True)
-        # Unlike the rest of a Meta, its extra_json_schema is not checked.
-        shape = super().refined(shape, tuple(each for each in own if not each.extra_json_schema))
-        return attrs.evolve(shape, max_items=None) if isinstance(shape, _SetShape) else shape
+            is_atomic = branch.is_atomic or position.hint is Decimal
+            return attrs.evolve(branch, coerces=branch.native is None, is_atomic=is_atomic)
+        if isinstance(position, Positional) and position.names:
+            config = getattr(get_origin(position.hint) or position.hint, "__struct_config__", None)
+            if config is not None and not config.forbid_unknown_fields:
+                branch = attrs.evolve(branch, max_items=None, rest=IGNORED, expects_rest=False)
+            return attrs.evolve(branch, min_items=0)  # The last fields may have defaults.
+        if isinstance(position, Refined) and getattr(_bare(position), "is_set", False):
+            return attrs.evolve(branch, max_items=None)  # It counts what is left without repeats.
+        return branch
 
 
-class _Node(TypeNode):
+def _bare(position: TypePosition) -> TypePosition:
+    return _bare(position.parts[0]) if isinstance(position, Refined | Alias) else position
+
+
+class _Decoded(Position):
+    def __init__(self, typed: TypePosition) -> None:
+        self._typed = typed
+
+    def read_branches(self) -> Iterable[Branch]:
+        return self._typed.branches
+
     def json_schema(self) -> JSONSchema | None:
-        schema = msgspec.json.schema(self.hint)
+        schema = msgspec.json.schema(self._typed.hint)
         _add_time_formats(self, SchemaReader(schema).root, set())
         return schema
 
-    def convert(self, text: str) -> Any:
-        return self._decode_unbounded(text)
+    def convert(self, scalar: Any) -> Any:
+        try:
+            return self._decode_unbounded(dump_exact(scalar))
+        except REFUSALS as error:
+            raise refuse(str(error)) from None
 
-    def _validate(self, text: str) -> Any:
+    def validate(self, text: str) -> Any:
         try:
             return self._decode(text)
-        except Exception as error:
-            raise_if_fatal(error)
-            raise SchemaValidationError(_issues(self, load_literal(text), ())) from error
+        except REFUSALS as error:
+            raise SchemaValidationError(self._issues(load_literal(text), (), Matcher())) from error
 
     @functools.cached_property
     def _decode(self) -> Callable[[str], Any]:
-        return msgspec.json.Decoder(self.hint).decode
+        return msgspec.json.Decoder(self._typed.hint).decode
 
     @functools.cached_property
     def _decode_unbounded(self) -> Callable[[str], Any]:
-        return msgspec.json.Decoder(_unbounded(self.hint)).decode
+        return msgspec.json.Decoder(_unbounded(self._typed)).decode
+
+    def _issues(self, value: Any, path: Path, matcher: Matcher) -> list[Issue]:
+        """msgspec stops at the first issue and hides dict keys, so ask it again about each part."""
+        try:
+            self._decode(dump_exact(value))
+            return []
+        except REFUSALS as error:
+            whole = Issue(path, str(error).replace(" - at `", " at `", 1))
+        issues: list[Issue] = []
+        branches = matcher.fitting(self.branches, value) if type(value) in CONTAINERS else []
+        if len(branches) == 1:
+            for step, member in members_of(value):
+                below = branches[0].below(step)
+                if isinstance(below := getattr(below, "inner", below), _Decoded):
+                    issues += below._issues(member, (*path, step), matcher)
+                if len(issues) > MAX_ISSUES:
+                    return issues
+            issues += (Issue((*path, key), MISSING) for key in branches[0].missing(value))
+        return issues or [whole]
 
 
-def _unbounded(hint: Any) -> Any:
-    match form_of(hint):
-        case Refined(inner):
-            return _unbounded(inner)
-        case Options(types):
-            return Union[tuple(map(_unbounded, types))]  # noqa: UP007
-    return hint
+def _unbounded(position: TypePosition) -> Any:
+    position = _bare(position)
+    is_union = isinstance(position, Options)
+    return Union[tuple(map(_unbounded, position.parts))] if is_union else position.hint  # noqa: UP007
 
 
-def _issues(node: _Node, value: Any, path: Path) -> list[Issue]:
-    """msgspec stops at the first issue and hides dict keys, so ask it again about each part."""
-    try:
-        node._decode(dump_exact(value))
-    except REFUSALS as error:
-        message, _, place = str(error).partition(" - at `")
-    except Exception as error:
-        message, place = message_of(error), ""
-    else:
-        return []
-    issues: list[Issue] = []
-    shapes = likely_shapes([node], value) if type(value) in (dict, list) else []
-    if len(shapes) == 1:
-        for step, member in members_of(value):
-            below = shapes[0].below(step)
-            if isinstance(below := getattr(below, "type_node", below), _Node):
-                issues += _issues(below, member, (*path, step))
-            if len(issues) > MAX_ISSUES:
-                return issues
-        issues += (Issue((*path, key), MISSING) for key in shapes[0].missing(value))
-    return issues or [Issue(path, f"{message} at `{place}" if place else message)]
-
-
-def _add_time_formats(node: Node, described: Node, seen: set[tuple[Shape, Shape]]) -> None:
+def _add_time_formats(typed: Position, described: Position, seen: set[Any]) -> None:
     """msgspec describes a datetime as any string, but a model needs the format to write one."""
-    for shape, twin in itertools.product(node.shapes, described.shapes):
-        if shape.kind != twin.kind or shape.telling_keys(twin) or (shape, twin) in seen:
+    for branch, twin in itertools.product(typed.branches, described.branches):
+        if branch.kind != twin.kind or telling_keys(branch, twin) or (branch, twin) in seen:
             continue
-        seen.add((shape, twin))
-        if isinstance(shape, _TimeShape) and isinstance(twin, SchemaShape) and twin.parts:
-            rule = {"pattern": LOCAL_PATTERNS[shape.format]} if shape.naive else {}
-            twin.parts[-1].update((rule or {"format": shape.format}) | twin.parts[-1])
-        pairs = [(below, twin.below(step)) for step, below in shape.members.items()]
-        for below, twin_below in (*pairs, (shape.rest, twin.rest)):
+        seen.add((branch, twin))
+        if isinstance(branch, _TimeBranch) and isinstance(twin, SchemaBranch) and twin.parts:
+            twin.parts[-1].update(branch.keywords | twin.parts[-1])
+        pairs = [(below, twin.below(step)) for step, below in branch.members.items()]
+        for below, twin_below in (*pairs, (branch.rest, twin.rest)):
             if below and twin_below:
                 _add_time_formats(below, twin_below, seen)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
-from typing import Any, TypeAlias, TypeVar, overload
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
 
 import pydantic
 from pydantic.json_schema import GenerateJsonSchema
@@ -14,64 +14,40 @@ from ..._errors import Issue, MisuseError, SchemaValidationError
 from ..._json.cursor import NoValue
 from ..._json.paths import Path
 from .._keywords import LOCAL_PATTERNS
-from .._nodes import Node, Shape, leading_to
-from .._schema import BuiltinSchema
+from .._positions import Branch, Position, leading_to
 from .._types._inspect import name_of
-from .._values import (
-    MAX_ISSUES,
-    JSONSchema,
-    dump_exact,
-    load_exact,
-    load_plain,
-    too_deep,
-)
-from ._pydantic_decimals import DigitKeeper, taking_marks
-from ._pydantic_nodes import (
+from .._values import MAX_ISSUES, JSONSchema, dump_exact, load_exact, load_plain, too_deep
+from ._pydantic_branches import (
     Core,
     CoreReader,
-    DecimalShape,
+    DecimalBranch,
     has_users_code,
     on_its_own,
     type_alone,
 )
-
-T = TypeVar("T")
+from ._pydantic_decimals import DigitKeeper, validator_for_boxes
 
 _MAX_DEPTH = 200  # pydantic's JSON parser goes no deeper.
 _MAX_ERRORS = 100 * MAX_ISSUES  # pydantic hands over all of its errors or none.
 
-_NUMBER_SHAPE = bytes.maketrans(b"123456789E", b"000000000e")
+_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789E", b"000000000e")
 
 _Tags: TypeAlias = dict[int, set[str | int]]
 """By an object's `id`, those of its values that could be a union's tag."""
 
 
-class PydanticSchema(BuiltinSchema[T]):
-    """Reads a type by pydantic's rules. Validators get `context` as `info.context`, in items too.
-
-    Raises `MisuseError` for a type that pydantic can't read from JSON.
-    """
-
-    @overload
-    def __init__(self, type: type[T], *, context: Any = None) -> None: ...
-    @overload
-    def __init__(self: PydanticSchema[Any], type: object, *, context: Any = None) -> None: ...
-    def __init__(self, type: Any, *, context: Any = None) -> None:
-        self.type = type
-        self.context = context
-        try:
-            adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(type)
-            adapter.rebuild(raise_errors=True)
-            new_node = functools.partial(_Node, adapter, context)
-            super().__init__(CoreReader(adapter.core_schema, new_node).root)
-        except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
-            raise MisuseError(f"pydantic cannot read {name_of(type)} from JSON: {error}") from error
-
-    def __repr__(self) -> str:
-        return f"PydanticSchema({self.type!r})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return functools.partial(PydanticSchema, context=self.context), (self.type,)
+def root_of(hint: Any, context: Any) -> Position:
+    """Raises `MisuseError` for a type that pydantic can't read from JSON."""
+    try:
+        adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(hint)
+        adapter.rebuild(raise_errors=True)
+        described = adapter.json_schema(schema_generator=_Describer)
+    except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
+        raise MisuseError(f"pydantic cannot read {name_of(hint)} from JSON: {error}") from error
+    root = CoreReader(adapter.core_schema, functools.partial(_Position, context)).root
+    # What pydantic has already built for the whole type takes the place of the cached properties.
+    vars(root).update(_validator=adapter.validator, _described=described)
+    return root
 
 
 class _Describer(GenerateJsonSchema):
@@ -90,61 +66,57 @@ def _without_offset(described: JSONSchema, schema: Core) -> JSONSchema:
     return described
 
 
-class _Node(Node):
-    def __init__(
-        self, adapter: Any, context: Any, reader: CoreReader, schema: Core, config: Core, name: str
-    ) -> None:
-        self._adapter = adapter
+class _Position(Position):
+    def __init__(self, context: Any, reader: CoreReader, schema: Core, config: Core, name: str):
         self._context = context
         self._reader = reader
         self._schema = schema
         self._config = config
         self._name = name
 
+    def read_branches(self) -> Iterator[Branch]:
+        return self._reader.branches(self._schema, self._config, self._name)
+
     def json_schema(self) -> JSONSchema | None:
-        if self is self._reader.root:
-            whole: JSONSchema = self._adapter.json_schema(schema_generator=_Describer)
-            return whole
-        return _Describer().generate(self._with_definitions(self._schema))
+        return self._described
 
-    def convert(self, text: str) -> Any:
-        return self._type_alone._validate(text)
+    def convert(self, scalar: Any) -> Any:
+        return self._type_alone.validate(dump_exact(scalar))
 
-    def _read_shapes(self) -> Iterator[Shape]:
-        return self._reader.shapes(self._schema, self._config, self._name)
+    def check(self, scalar: Any) -> None:
+        (self._type_alone if self._has_users_code else self).validate(dump_exact(scalar))
 
-    def _check(self, text: str) -> None:
-        self._without_users_code.validate(text)
-
-    def _validate(self, text: str) -> Any:
+    def validate(self, text: str) -> Any:
         if _may_overflow(text):
             load_plain(text)  # This refuses what pydantic would turn into infinity.
-        validator, given = self._validator, text
+        validate, given = self._validator.validate_json, text
         if self._towards_decimals:
             digits = DigitKeeper(self._towards_decimals)
-            value = digits.keep([self], load_exact(text), lenient=False)
-            given = dump_exact(value) if digits.changed else text
-            validator = self._marked_validator if digits.marked else validator
+            value = digits.keep([self], load_exact(text))
+            given = dump_exact(value) if digits.has_quoted or digits.has_boxed else text
+            validate = self._validate_boxed if digits.has_boxed else validate
         try:
-            return validator.validate_json(given, context=self._context)
+            return validate(given, context=self._context)
         except pydantic.ValidationError as error:
             raise SchemaValidationError(_issues(error, text)) from error
 
     @functools.cached_property
-    def _towards_decimals(self) -> set[Node]:
-        return leading_to(self, lambda shape: isinstance(shape, DecimalShape))
+    def _described(self) -> JSONSchema:
+        return _Describer().generate(self._with_definitions(self._schema))
 
     @functools.cached_property
-    def _validator(self) -> Any:
-        if self is self._reader.root:
-            return self._adapter
+    def _towards_decimals(self) -> set[Position]:
+        return leading_to(self, lambda branch: isinstance(branch, DecimalBranch))
+
+    @functools.cached_property
+    def _validator(self) -> SchemaValidator:
         return SchemaValidator(self._alone, self._config)  # type: ignore[arg-type]
 
     @functools.cached_property
-    def _marked_validator(self) -> SchemaValidator:
-        schema = taking_marks(self._alone)
-        # Without the last argument, a model would keep the validator that its class has.
-        return SchemaValidator(schema, self._config, _use_prebuilt=False)  # type: ignore[arg-type]
+    def _validate_boxed(self) -> Callable[..., Any]:
+        alone = self._alone
+        inner = alone["schema"] if alone["type"] == "definitions" else alone
+        return validator_for_boxes(inner, alone.get("definitions", []), self._config)
 
     @functools.cached_property
     def _alone(self) -> Any:
@@ -155,13 +127,13 @@ class _Node(Node):
         return on_its_own(schema, self._name) if self._name else schema
 
     @functools.cached_property
-    def _type_alone(self) -> _Node:
+    def _type_alone(self) -> Position:
         schema = type_alone(self._schema, self._reader.definitions)
-        return _Node(self._adapter, None, self._reader, schema, self._config, "")
+        return _Position(None, self._reader, schema, self._config, "")
 
     @functools.cached_property
-    def _without_users_code(self) -> _Node:
-        return self._type_alone if has_users_code(self._schema) else self
+    def _has_users_code(self) -> bool:
+        return has_users_code(self._schema)
 
     def _with_definitions(self, schema: Any) -> Any:
         definitions: list[Any] = list(self._reader.definitions.values())
@@ -172,8 +144,8 @@ class _Node(Node):
 
 def _may_overflow(text: str) -> bool:
     """Finds every number that could overflow a float, and little else, faster than a regex."""
-    shape = text.encode(errors="surrogatepass").translate(_NUMBER_SHAPE, b"+")
-    return b"0e000" in shape or b"0" * 200 in shape
+    digits = text.encode(errors="surrogatepass").translate(_DIGITS_AS_ZEROS, b"+")
+    return b"0e000" in digits or b"0" * 200 in digits
 
 
 def _issues(error: pydantic.ValidationError, text: str) -> list[Issue]:

@@ -1,22 +1,28 @@
 """Keeps the digits of a `Decimal`, which pydantic would read from JSON through a float.
 
 pydantic reads a string digit for digit, so a number that can only become a `Decimal` is handed over
-in quotes. Where another branch or a user's code would see those, it is handed over as a mark: an
-object that only a `Decimal` takes, and that becomes a float again on its way to a user's code.
+in quotes. Where another branch or a user's code would see those, `1.10` is handed over in a box:
+`{"streamfold-decimal": "1.10"}`. Only a `Decimal` takes a box, and on its way to a user's function
+it becomes a float that remembers its digits. That function may move any number that it is given to
+a `Decimal`, so all of those are boxed.
 """
 
 from __future__ import annotations
 
-from decimal import Decimal
+import re
+from collections.abc import Callable, Collection
 from typing import Any
 
+import pydantic
 from pydantic_core import core_schema
 
-from .._nodes import IGNORED, Node, Shape, likely_shapes, nodes_below, shapes_of
-from .._values import Number, members_of
-from ._pydantic_nodes import DecimalShape, rebuilt
+from .._match import Matcher, parts_within
+from .._positions import IGNORED, Branch, Position, branches_of
+from .._values import CONTAINERS, Number, members_of, to_decimal
+from ._pydantic_branches import Core, DecimalBranch, rebuilt
 
 _DIGITS = "streamfold-decimal"
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?").fullmatch
 _BELOW = (
     *("schema", "json_schema", "lax_schema", "strict_schema", "choices", "steps"),
     *("definitions", "fields", "items_schema", "values_schema", "extras_schema"),
@@ -25,45 +31,40 @@ _SEE_INPUT = ("function-before", "function-wrap", "function-plain")
 
 
 class DigitKeeper:
-    """Rewrites the numbers of one value. `towards` are the nodes that lead to a `Decimal`."""
+    """Rewrites the numbers of one value. `towards` are the positions that lead to a `Decimal`."""
 
-    def __init__(self, towards: set[Node]) -> None:
+    def __init__(self, towards: set[Position]) -> None:
         self._towards = towards
-        self.changed = False
-        self.marked = False
+        # A number says nothing of the branch: once it is in quotes or a box, another may fit.
+        self._matcher = Matcher(passed_over=Number)
+        self.has_quoted = self.has_boxed = False
 
-    def keep(self, nodes: list[Node], value: Any, *, lenient: bool) -> Any:
-        if self._towards.isdisjoint(nodes):
-            return value
+    def keep(self, positions: list[Position], value: Any, above: Collection[Branch] = ()) -> Any:
+        """`above` are the lenient branches that this value is inside of."""
         if type(value) is Number:
-            return self._number(shapes_of(n for n in nodes if n is not IGNORED), value, lenient)
-        if type(value) in (dict, list):
-            shapes = likely_shapes(nodes, value)
-            lenient = lenient or any(shape.lenient for shape in shapes)
-            for step, member in members_of(value):
-                if type(member) in (Number, dict, list):
-                    value[step] = self.keep(nodes_below(shapes, step), member, lenient=lenient)
+            return self._number(branches_of(p for p in positions if p is not IGNORED), value, above)
+        if type(value) in CONTAINERS and (above or not self._towards.isdisjoint(positions)):
+            branches = self._matcher.fitting(branches_of(positions), value)
+            above = {*above, *(branch for branch in branches if branch.lenient)}
+            unseen = [branch for branch in branches if not branch.sees_input]
+            for step, member, below in parts_within(unseen, value, (Number, *CONTAINERS)):
+                value[step] = self.keep(below, member, above)
         return value
 
-    def _number(self, shapes: list[Shape], number: Number, lenient: bool) -> Any:
-        rivals = [shape for shape in shapes if not isinstance(shape, DecimalShape)]
-        if len(rivals) == len(shapes):
+    def _number(self, branches: list[Branch], number: Number, above: Collection[Branch]) -> Any:
+        rivals = [branch for branch in branches if not isinstance(branch, DecimalBranch)]
+        if len(rivals) == len(branches) and (rivals or not any(b.sees_input for b in above)):
             return number
-        is_seen = lenient or any(shape.lenient for shape in shapes)
-        if not is_seen and all(shape.kind in ("null", "object", "array") for shape in rivals):
-            self.changed = True
+        is_seen = above or any(branch.lenient for branch in branches)
+        if not is_seen and all(branch.kind in ("null", "object", "array") for branch in rivals):
+            self.has_quoted = True
             return str(number)
-        # pydantic prefers a float to a Decimal, and a mark must fit no other branch.
-        if any(shape.native is float or _takes_any_keys(shape) for shape in rivals):
+        # pydantic prefers a float to a Decimal, and a box must fit no other branch.
+        is_taken = any(b.native is float or (b.kind == "object" and not b.required) for b in rivals)
+        if is_taken or repr(float(number)) == number:
             return number
-        if repr(float(number)) == number:
-            return number
-        self.changed = self.marked = True
+        self.has_boxed = True
         return {_DIGITS: str(number)}
-
-
-def _takes_any_keys(shape: Shape) -> bool:
-    return shape.kind == "object" and not shape.required
 
 
 class _SpeltFloat(float):
@@ -75,42 +76,61 @@ class _SpeltFloat(float):
     def __str__(self) -> str:
         return self.literal
 
-
-def taking_marks(schema: Any) -> Any:
-    """A core schema that reads marks."""
-    return rebuilt(schema, _taking_marks, _BELOW)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return float, (float(self),)
 
 
-def _taking_marks(schema: Any) -> Any:
+def validator_for_boxes(schema: Core, definitions: list[Core], config: Core) -> Callable[..., Any]:
+    """A `validate_json` for a core schema, which also takes boxes."""
+
+    class Whole(pydantic.BaseModel, defer_build=True):
+        @classmethod
+        def __get_pydantic_core_schema__(cls, *_: Any) -> Any:
+            inner, named = rebuilt(_copied([schema, definitions]), _taking_boxes, _BELOW)
+            own = core_schema.model_schema(cls, inner, root_model=True, config=_copied(config))
+            return core_schema.definitions_schema(own, named)
+
+    # Only a forced rebuild reads the schemas of nested models, and does not reuse their validators.
+    Whole.model_rebuild(force=True)
+    return lambda text, context: vars(Whole.model_validate_json(text, context=context))["root"]
+
+
+def _copied(part: Any) -> Any:
+    """pydantic changes a schema in place, and this one belongs to the user's classes."""
+    if type(part) is dict:
+        return {key: _copied(each) for key, each in part.items()}
+    return type(part)(map(_copied, part)) if type(part) in (list, tuple) else part
+
+
+def _taking_boxes(schema: Any) -> Any:
     bare = {key: value for key, value in schema.items() if key != "ref"}
     if schema["type"] == "decimal":
-        marked = core_schema.no_info_before_validator_function(
-            lambda mark: Decimal(mark[_DIGITS]), bare
+        boxed = core_schema.no_info_before_validator_function(
+            lambda box: to_decimal(box[_DIGITS]), bare
         )
         return core_schema.tagged_union_schema(
-            {"marked": marked, "plain": bare},
-            lambda value: "marked" if _is_mark(value) else "plain",
-            ref=schema.get("ref"),
+            {True: boxed, False: bare}, _is_box, ref=schema.get("ref")
         )
     if schema["type"] in _SEE_INPUT or schema.get("custom_init"):
-        return core_schema.no_info_before_validator_function(_unmarked, bare, ref=schema.get("ref"))
+        return core_schema.no_info_before_validator_function(_unboxed, bare, ref=schema.get("ref"))
     if callable(choose := schema.get("discriminator")):
-        choices = taking_marks(schema["choices"])
-        return schema | {"choices": choices, "discriminator": lambda v: choose(_unmarked(v))}
+        choices = rebuilt(schema["choices"], _taking_boxes, _BELOW)
+        return schema | {"choices": choices, "discriminator": lambda v: choose(_unboxed(v))}
     return None
 
 
-def _is_mark(value: Any) -> bool:
-    return type(value) is dict and _DIGITS in value
+def _is_box(value: Any) -> bool:
+    digits = value.get(_DIGITS) if type(value) is dict else None
+    return type(digits) is str and _NUMBER(digits) is not None
 
 
-def _unmarked(value: Any) -> Any:
+def _unboxed(value: Any) -> Any:
     """Changes the value in place. pydantic has just built it from the JSON."""
-    if _is_mark(value):
+    if _is_box(value):
         number = _SpeltFloat(value[_DIGITS])
         number.literal = value[_DIGITS]
         return number
-    if type(value) in (dict, list):
+    if type(value) in CONTAINERS:
         for step, member in members_of(value):
-            value[step] = _unmarked(member)
+            value[step] = _unboxed(member)
     return value

@@ -1,8 +1,8 @@
-"""`msgspec.Meta`, annotated-types and attrs validators: as JSON Schema keywords, and as code."""
+"""`msgspec.Meta`, annotated-types and attrs validators, as JSON Schema keywords."""
 
 import enum
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -10,7 +10,7 @@ import attrs
 import msgspec
 
 from .._keywords import BOUNDS, SIZES
-from .._nodes import NeedsContextError
+from .._values import is_scalar
 
 _BOUND_KEYWORDS = {compare.__name__: keyword for keyword, (compare, _) in BOUNDS.items()}
 """The keyword for each of `ge`, `gt`, `le` and `lt`."""
@@ -117,15 +117,15 @@ def _tighten(keywords: dict[str, Any], more: dict[str, Any]) -> None:
 def validator_keywords(validator: Any) -> dict[str, Any]:
     """What JSON Schema can say of an attrs validator. attrs still runs the validator itself."""
     keywords: dict[str, Any] = {}
-    for each in _split(validator):
+    for each in split_validator(validator):
         _tighten(keywords, _single_validator_keywords(each))
     return keywords
 
 
-def _split(validator: Any) -> list[Any]:
+def split_validator(validator: Any) -> list[Any]:
     """The validators that `and_`, or a list, joined."""
     if type(validator).__name__ == "_AndValidator":
-        return [each for part in validator._validators for each in _split(part)]
+        return [each for part in validator._validators for each in split_validator(part)]
     return [] if validator is None else [validator]
 
 
@@ -157,61 +157,5 @@ def _membership_keywords(options: Any) -> dict[str, Any]:
         return {"minimum": options.start, "maximum": options.stop - 1}
     if not isinstance(options, list | tuple | frozenset | enum.EnumType):
         return {}
-    labels = [each.value if isinstance(each, enum.Enum) else each for each in options]
-    plain = all(type(label) in (str, int, float, bool, type(None)) for label in labels)
-    return {"enum": labels} if plain else {}
-
-
-def validator_issues(
-    cls: Any, values: Mapping[str, Any], failed: set[str]
-) -> Iterator[tuple[str, BaseException]]:
-    """Run every converter and validator of an attrs class; its `__init__` stops at the first.
-
-    They run on a draft that lacks the `failed` fields. One that needs such a field is skipped.
-    """
-    draft = object.__new__(cls)
-    ready = []
-    for field in attrs.fields(cls):
-        if field.name not in failed and (
-            field.name in values or field.default is not attrs.NOTHING
-        ):
-            try:
-                object.__setattr__(draft, field.name, _initial_value(draft, field, values))
-                ready.append(field)
-            except AttributeError:
-                pass
-            except Exception as error:
-                yield field.name, error
-    for field in ready:
-        for validator in _split(field.validator):
-            try:
-                validator(draft, field, getattr(draft, field.name))
-            except AttributeError:
-                pass
-            except Exception as error:
-                yield field.name, error
-
-
-def _initial_value(draft: Any, field: Any, values: Mapping[str, Any]) -> Any:
-    value = values.get(field.name, field.default)
-    if field.name not in values and hasattr(value, "factory"):
-        value = value.factory(draft) if value.takes_self else value.factory()
-    converter = field.converter
-    if hasattr(converter, "takes_field"):
-        context = [draft] * converter.takes_self + [field] * converter.takes_field
-        return converter.converter(value, *context)
-    return converter(value) if converter else value
-
-
-def finish_field(cls: Any, name: str, value: Any, *, convert: bool) -> Any:
-    """Run one attrs field's converter and validators, on a draft that has no other field."""
-    field = attrs.fields_dict(cls)[name]
-    draft = object.__new__(cls)
-    try:
-        value = _initial_value(draft, field, {name: value}) if convert else value
-        object.__setattr__(draft, name, value)
-        if field.validator is not None and not attrs.validators.get_disabled():
-            field.validator(draft, field, value)
-    except AttributeError:
-        raise NeedsContextError from None
-    return value
+    constants = [each.value if isinstance(each, enum.Enum) else each for each in options]
+    return {"enum": constants} if all(map(is_scalar, constants)) else {}

@@ -1,13 +1,11 @@
-"""Reading a type's form. Only this module knows how `typing` and the class libraries spell one."""
+"""The fields and names of classes, as `typing` and the class libraries spell them."""
 
-import collections
 import dataclasses
 import enum
 import inspect
 import sys
 import types
 import typing
-from collections import abc
 from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Generic, Literal, TypeVar, get_args, get_origin, get_type_hints
 
@@ -16,131 +14,49 @@ import msgspec
 
 from ..._errors import MisuseError
 from ._constraints import Keywords, validator_keywords
-from ._forms import (
-    Alias,
-    Anything,
-    Array,
-    Dictionary,
-    Field,
-    Form,
-    Labels,
-    Leaf,
-    Options,
-    Positional,
-    Record,
-    Refined,
-)
-
-_ARRAYS: dict[Any, Any] = {
-    list: list,
-    abc.Sequence: list,
-    abc.MutableSequence: list,
-    abc.Collection: list,
-    collections.deque: collections.deque,
-    set: set,
-    abc.MutableSet: set,
-    frozenset: frozenset,
-    abc.Set: frozenset,
-}
-_DICTIONARIES: dict[Any, Any] = {
-    dict: dict,
-    abc.Mapping: dict,
-    abc.MutableMapping: dict,
-    collections.OrderedDict: collections.OrderedDict,
-}
-# By name, because typing and typing_extensions each have their own.
-_QUALIFIERS = {"Final", "Required", "NotRequired", "ReadOnly"}
 
 
-def form_of(hint: Any) -> Form:
-    origin, arguments = get_origin(hint), get_args(hint)
-    base = origin or hint
-    if hint is Any or hint is object:
-        return Anything()
-    if origin is typing.Annotated:
-        return Refined(arguments[0], arguments[1:])
-    if origin in (typing.Union, types.UnionType):
-        return Options(arguments)
-    if origin is typing.Literal:
-        return _labels(arguments)
-    if getattr(origin, "_name", None) in _QUALIFIERS:
-        return Refined(arguments[0])
-    if isinstance(hint, typing.NewType):
-        return Refined(hint.__supertype__)
-    if isinstance(hint, typing.TypeVar):
-        constraints = hint.__constraints__
-        return Options(constraints) if constraints else Refined(hint.__bound__ or Any)
-    if type(base).__name__ == "TypeAliasType":
-        return Alias(_alias_target(hint))
-    if not isinstance(base, type):
-        return Leaf(types.NoneType if hint is None else hint)
-    return _class_form(hint, base, arguments)
+class Field(typing.NamedTuple):
+    """A member of a class: `key` in JSON, and `parameter` in the call that builds an instance."""
+
+    name: str
+    key: str
+    parameter: str
+    type: Any
+    required: bool
+    default: Any = ...
+    """`...` if there is none."""
 
 
-def _class_form(hint: Any, cls: type, arguments: tuple[Any, ...]) -> Form:
-    if cls in _ARRAYS:
-        return Array(arguments[0] if arguments else Any, _ARRAYS[cls])
-    if cls in _DICTIONARIES:
-        key, value = arguments or (str, Any)
-        return Dictionary(key, value, _DICTIONARIES[cls])
-    if cls is tuple:
-        if not hasattr(hint, "__args__"):
-            return Array(Any, tuple)
-        return Array(arguments[0], tuple) if ... in arguments else Positional(arguments)
-    if issubclass(cls, enum.Enum):
-        return _labels(tuple(cls), _description_of(cls))
-    if issubclass(cls, tuple) and hasattr(cls, "_fields"):
-        members = _member_types(hint)
-        items = tuple(members.get(name, Any) for name in cls._fields)
-        return Positional(items, cls._make, cls._fields)  # type: ignore[attr-defined]
-    return record_form(hint, cls) or Leaf(hint)
+def has_fields(cls: type) -> bool:
+    is_typed_dict = issubclass(cls, dict) and hasattr(cls, "__required_keys__")
+    is_struct = issubclass(cls, msgspec.Struct)
+    return is_typed_dict or is_struct or attrs.has(cls) or dataclasses.is_dataclass(cls)
 
 
-def _labels(members: tuple[Any, ...], description: str | None = None) -> Labels:
-    return Labels(tuple((label_of(member), member) for member in members), description)
+def fields_of(hint: Any, cls: Any) -> Iterator[Field]:
+    if issubclass(cls, msgspec.Struct):
+        return _struct_fields(hint, cls)
+    if attrs.has(cls):
+        return _attrs_fields(hint, cls)
+    if dataclasses.is_dataclass(cls):
+        return _dataclass_fields(hint, cls)
+    return _typeddict_fields(hint, cls)
 
 
-def label_of(member: Any) -> Any:
+def json_value(member: Any) -> Any:
     return member.value if isinstance(member, enum.Enum) else member
 
 
-def record_form(hint: Any, cls: type) -> Form | None:
-    """The form of a class with fields, or `None` for any other class."""
-    if hasattr(cls, "__pydantic_fields__"):
-        return Record(cls, ())  # pydantic reads its own classes.
-    closed = False
-    if issubclass(cls, msgspec.Struct):
-        closed = cls.__struct_config__.forbid_unknown_fields
-        fields = tuple(_struct_fields(hint, cls))
-        if cls.__struct_config__.array_like:
-            return Positional(
-                tuple(each.type for each in fields), names=tuple(each.name for each in fields)
-            )
-    elif attrs.has(cls):
-        fields = tuple(_attrs_fields(hint, cls))
-    elif dataclasses.is_dataclass(cls):
-        fields = tuple(_dataclass_fields(hint, cls))
-    elif issubclass(cls, dict) and hasattr(cls, "__required_keys__"):
-        fields = tuple(_typeddict_fields(hint, cls))
-    else:
-        return None
-    return Record(cls, fields, _description_of(cls), closed)
-
-
-def _description_of(cls: type) -> str | None:
+def description_of(cls: type) -> str | None:
     """A class's own docstring. One that Python made up says nothing to a model."""
     text = vars(cls).get("__doc__")
-    if (
-        not isinstance(text, str)
-        or text.startswith(f"{cls.__name__}(")
-        or text == "An enumeration."
-    ):
-        return None
-    return inspect.cleandoc(text) or None
+    is_own = isinstance(text, str) and not text.startswith((f"{cls.__name__}(", "An enumeration."))
+    return inspect.cleandoc(str(text)) or None if is_own else None
 
 
 def _attrs_fields(hint: Any, cls: Any) -> Iterator[Field]:
-    members = _member_types(hint)
+    members = member_types(hint)
     for field in attrs.fields(cls):
         if field.init:
             # After a converter, a validator no longer speaks of the value in the JSON.
@@ -152,7 +68,7 @@ def _attrs_fields(hint: Any, cls: Any) -> Iterator[Field]:
 
 
 def _dataclass_fields(hint: Any, cls: Any) -> Iterator[Field]:
-    members = _member_types(hint)
+    members = member_types(hint)
     for name, field in cls.__dataclass_fields__.items():
         member = members[name]
         if field.init and (get_origin(member) or member) is not typing.ClassVar:
@@ -164,7 +80,7 @@ def _dataclass_fields(hint: Any, cls: Any) -> Iterator[Field]:
 
 
 def _typeddict_fields(hint: Any, cls: Any) -> Iterator[Field]:
-    for name, member in _member_types(hint).items():
+    for name, member in member_types(hint).items():
         yield Field(name, name, name, member, _is_required(member, name in cls.__required_keys__))
 
 
@@ -201,7 +117,7 @@ def name_of(hint: Any) -> str:
     return f"{name}[{', '.join(map(name_of, arguments))}]" if arguments else name
 
 
-def _member_types(hint: Any) -> dict[str, Any]:
+def member_types(hint: Any) -> dict[str, Any]:
     """The types of the members of a class, or of a generic class with its arguments."""
     cls = get_origin(hint) or hint
     members = _resolve(cls, cls)
@@ -209,14 +125,14 @@ def _member_types(hint: Any) -> dict[str, Any]:
         parent = get_origin(base) or base
         if isinstance(parent, type) and issubclass(parent, Generic) and parent is not Generic:
             declared = _resolve(parent, parent)
-            for name, inherited in _member_types(base).items():
+            for name, inherited in member_types(base).items():
                 if members[name] == declared[name]:
                     members[name] = inherited
     arguments = _arguments(hint)
     return {name: _substitute(member, arguments) for name, member in members.items()}
 
 
-def _alias_target(hint: Any) -> Any:
+def alias_target(hint: Any) -> Any:
     """What a `type` statement stands for."""
     alias = get_origin(hint) or hint
     holder = types.SimpleNamespace(__annotations__={"value": alias.__value__})

@@ -5,62 +5,23 @@ import math
 import re
 import sys
 from collections.abc import Callable
-from contextvars import ContextVar
 from decimal import Decimal, InvalidOperation
 from types import NoneType
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 from uuid import UUID
 
-import attrs
 import msgspec
 
-from ..._errors import MisuseError
 from .._keywords import DATE, TIME
+from .._match import Hook
 from .._values import FLOAT_OVERFLOW, JSONSchema, Number, expected, refuse, to_decimal
-from ._inspect import name_of
-
-Hook: TypeAlias = Callable[[Any, Any], Any]
-"""A cattrs structure hook. It takes a value from `load_exact`, and a type that ours ignore."""
 
 _FLOAT_DIGITS = sys.float_info.max_10_exp + 1
 
 
-@attrs.define
-class Validation:
-    """What the hooks of one validation share, so that a union can compare its branches."""
-
-    losses: int = 0
-    """How many unknown keys have been dropped, and how many integers rounded."""
-
-    outcomes: dict[tuple[int, int], Any] = attrs.Factory(dict)
-    """What each union made of each container.
-
-    Without it, a recursive union would read a value once for each way down to it.
-    """
-
-
-current_validation: ContextVar[Validation] = ContextVar("current_validation")
-
-
-@attrs.frozen
-class Scalar:
+class Scalar(NamedTuple):
     schema: JSONSchema
     hook: Hook
-
-
-def is_scalar_type(hint: Any) -> bool:
-    return isinstance(hint, type) and hint in _SCALARS
-
-
-def scalar_for(hint: Any, naive: bool = False) -> Scalar:
-    """Look up a scalar type. Raises `MisuseError` for any other."""
-    if not is_scalar_type(hint):
-        raise MisuseError(
-            f"streamfold cannot read {name_of(hint)} from JSON; "
-            "make it a dataclass or an attrs class, give CattrsSchema a converter with a "
-            "hook for it, or pass a Schema"
-        )
-    return _NAIVE[hint] if naive and hint in _NAIVE else _SCALARS[hint]
 
 
 def _exactly(cls: type, wanted: str) -> Hook:
@@ -94,8 +55,6 @@ def _structure_float(value: Any, _: Any) -> float:
         number = math.inf
     if math.isinf(number):
         raise refuse(FLOAT_OVERFLOW)
-    if type(value) is int and number != value:
-        current_validation.get().losses += 1
     return number
 
 
@@ -134,7 +93,7 @@ _OFFSET = r"(Z|[+-]\d{2}:[0-5]\d)"
 _UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 _DURATION = r"P(\d+W|(\d+D)?(T(\d+H)?(\d+M)?(\d+S)?)?)"
 
-_SCALARS: dict[type, Scalar] = {
+SCALARS: dict[type, Scalar] = {
     NoneType: Scalar({"type": "null"}, _exactly(NoneType, "null")),
     bool: Scalar({"type": "boolean"}, _exactly(bool, "a boolean")),
     str: Scalar({"type": "string"}, _exactly(str, "a string")),
@@ -155,7 +114,7 @@ _SCALARS: dict[type, Scalar] = {
     dt.timedelta: _text("duration", _DURATION, _parse_duration, "a duration such as P1DT2H30M"),
 }
 
-_NAIVE: dict[type, Scalar] = {
+NAIVE_SCALARS: dict[type, Scalar] = {
     dt.time: _text(None, TIME, dt.time.fromisoformat, "a time such as 14:30:00"),
     dt.datetime: _text(
         None,

@@ -1,36 +1,38 @@
-"""The nodes of a pydantic type, read from its core schema.
+"""The positions of a pydantic type, read from its core schema.
 
 The core schema has all that pydantic will do at a position: aliases, config and validators. So a
-node validates with pydantic's own validator for its part, and only the shapes are worked out here.
+position validates with pydantic's own validator for its part. Only its branches are found here.
 """
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import attrs
 
 from ..._json.paths import Path
-from .._nodes import ANY, IGNORED, NeedsContextError, Node, Shape
-from .._types._inspect import label_of
-from .._values import identity, kind_of
+from .._positions import (
+    ANY,
+    IGNORED,
+    NATIVES,
+    Branch,
+    NeedsContextError,
+    Position,
+    constant_branches,
+)
+from .._types._inspect import json_value
+from .._values import identity, is_scalar, kind_of
 
 Core: TypeAlias = Mapping[str, Any]
 """A core schema, or a core config."""
 
-_RECORDS = ("model", "dataclass", "typed-dict")
+_CLASSES = ("model", "dataclass", "typed-dict")
 _SEQUENCES = ("list", "deque", "set", "frozenset")
 _MAPPINGS = ("dict", "ordered-dict", "frozendict", "counter")
 _NO_CONFIG: Core = {}
-_NATIVE: dict[str, type] = {
-    "str": str,
-    "int": int,
-    "float": float,
-    "bool": bool,
-    "none": type(None),
-}
+_NATIVE: dict[str, type] = dict(zip(("str", "int", "float", "bool", "none"), NATIVES, strict=True))
 _TEXTS = (
     *("date", "time", "datetime", "timedelta", "uuid"),
     *("bytes", "url", "multi-host-url", "json", "complex", "fraction"),
@@ -44,43 +46,45 @@ _BELOW = (*_INNER, "choices", "steps", "items_schema", "values_schema", "keys_sc
 
 
 @attrs.frozen(eq=False, slots=False)
-class DecimalShape(Shape):
+class DecimalBranch(Branch):
     """pydantic would read a number here through a float."""
 
 
 class CoreReader:
-    """Makes the nodes of one core schema."""
+    """Makes the positions of one core schema."""
 
-    def __init__(self, schema: Core, new_node: Callable[[CoreReader, Core, Core, str], Node]):
+    def __init__(
+        self, schema: Core, new_position: Callable[[CoreReader, Core, Core, str], Position]
+    ):
         self.definitions = {each["ref"]: each for each in schema.get("definitions", ())}
-        self._new_node = new_node
-        self._nodes: dict[tuple[int, int, str], Node] = {}
-        self._records: dict[int, tuple[Shape, ...]] = {}
-        self.root = self.node(schema["schema"] if self.definitions else schema, _NO_CONFIG)
+        self._new_position = new_position
+        self._positions: dict[tuple[int, int, str], Position] = {}
+        self._classes: dict[int, tuple[Branch, ...]] = {}
+        self.root = self.position(schema["schema"] if self.definitions else schema, _NO_CONFIG)
 
-    def node(self, schema: Core | None, config: Core, field_name: str = "") -> Node:
+    def position(self, schema: Core | None, config: Core, field_name: str = "") -> Position:
         if schema is None:
             return ANY
         key = id(schema), id(config), field_name
-        if key not in self._nodes:
-            self._nodes[key] = self._new_node(self, schema, config, field_name)
-        return self._nodes[key]
+        if key not in self._positions:
+            self._positions[key] = self._new_position(self, schema, config, field_name)
+        return self._positions[key]
 
-    def shapes(self, schema: Core, config: Core, name: str, cls: Any = None) -> Iterator[Shape]:
+    def branches(self, schema: Core, config: Core, name: str, cls: Any = None) -> Iterator[Branch]:
         """`name` is that of the field around the schema, and `cls` the class that it builds."""
-        inner = functools.partial(self.shapes, config=config, name=name, cls=cls)
-        below = functools.partial(self.node, config=config, field_name=name)
+        inner = functools.partial(self.branches, config=config, name=name, cls=cls)
+        below = functools.partial(self.position, config=config, field_name=name)
         match kind := schema["type"]:
             case "definition-ref":
-                yield from below(self.definitions[schema["schema_ref"]]).shapes
+                yield from below(self.definitions[schema["schema_ref"]]).branches
             case "model" | "dataclass" | "typed-dict":
-                if id(schema) not in self._records:
-                    self._records[id(schema)] = tuple(self._record_shapes(schema, config))
-                yield from self._records[id(schema)]
+                if id(schema) not in self._classes:
+                    self._classes[id(schema)] = tuple(self._class_branches(schema, config))
+                yield from self._classes[id(schema)]
             case "model-fields" | "dataclass-args":
-                yield self._fields_shape(schema, config, cls)
+                yield self._fields_branch(schema, config, cls)
             case "function-before" | "function-wrap" if "schema" in schema:
-                yield from _lenient(inner(schema["schema"]))
+                yield from _lenient(inner(schema["schema"]), sees_input=True)
             case "default" if schema.get("on_error", "raise") != "raise":
                 yield from _lenient(inner(schema["schema"]))
             case "function-after" if not (_is_users(schema) or _is_bound(schema)):
@@ -88,7 +92,7 @@ class CoreReader:
             case "default" | "function-after" | "custom-error":
                 yield from inner(schema["schema"])
             case "nullable":
-                yield from (*inner(schema["schema"]), Shape("null", native=type(None)))
+                yield from (*inner(schema["schema"]), Branch("null", native=type(None)))
             case "json-or-python":
                 yield from inner(schema["json_schema"])
             case "lax-or-strict":
@@ -96,85 +100,92 @@ class CoreReader:
             case "chain":
                 yield from inner(schema["steps"][0])
             case "union" | "tagged-union":
-                shapes = (shape for each in _choices(schema) for shape in inner(each))
+                branches = (branch for each in _choices(schema) for branch in inner(each))
                 # A function may pick a branch by anything.
-                yield from _lenient(shapes) if callable(schema.get("discriminator")) else shapes
+                yield from _lenient(branches) if callable(schema.get("discriminator")) else branches
             case "tuple":
-                yield _tuple_shape(schema, [below(each) for each in schema["items_schema"]])
+                yield _tuple_branch(schema, [below(each) for each in schema["items_schema"]])
             case "named-tuple":
-                yield from self._named_tuple_shapes(schema, config)
+                yield from self._named_tuple_branches(schema, config)
             case _ if kind in _SEQUENCES:
-                yield _sized(Shape("array", rest=below(schema.get("items_schema"))), schema)
+                yield _sized(Branch("array", rest=below(schema.get("items_schema"))), schema)
             case _ if kind in _MAPPINGS:
                 keys, values = below(schema.get("keys_schema")), below(schema.get("values_schema"))
-                yield Shape("object", rest=values, keys=keys)
+                yield Branch("object", rest=values, keys=keys)
             case _:
-                yield from _scalar_shapes(schema)
+                yield from _scalar_branches(schema)
 
-    def _record_shapes(self, schema: Core, config: Core) -> Iterator[Shape]:
+    def _class_branches(self, schema: Core, config: Core) -> Iterator[Branch]:
         config = schema.get("config", config)
         if schema["type"] == "typed-dict":
-            yield self._fields_shape(schema, config, None)
+            yield self._fields_branch(schema, config, None)
         elif schema.get("root_model"):
-            for shape in self.shapes(schema["schema"], config, "root"):
-                yield attrs.evolve(shape, native=None, fields={**shape.fields, "root": ((),)})
+            for branch in self.branches(schema["schema"], config, "root"):
+                yield attrs.evolve(branch, native=None, fields={**branch.fields, "root": ((),)})
         else:
-            shapes = self.shapes(schema["schema"], config, "", schema["cls"])
-            yield from _lenient(shapes) if schema.get("custom_init") else shapes
+            branches = self.branches(schema["schema"], config, "", schema["cls"])
+            yield from (
+                _lenient(branches, sees_input=True) if schema.get("custom_init") else branches
+            )
 
-    def _fields_shape(self, schema: Core, config: Core, cls: Any) -> Shape:
+    def _fields_branch(self, schema: Core, config: Core, cls: Any) -> Branch:
         fields = schema["fields"]
         fields = fields if isinstance(fields, dict) else {each["name"]: each for each in fields}
         fields = {name: field for name, field in fields.items() if field.get("init", True)}
         paths = {name: _paths(name, field, config) for name, field in fields.items()}
-        nodes = {name: self.node(field["schema"], config, name) for name, field in fields.items()}
+        positions = {
+            name: self.position(field["schema"], config, name) for name, field in fields.items()
+        }
         extra = schema.get("extra_behavior") or config.get("extra_fields_behavior", "ignore")
-        extras = {"ignore": IGNORED, "allow": self.node(schema.get("extras_schema"), config)}
+        extras = {"ignore": IGNORED, "allow": self.position(schema.get("extras_schema"), config)}
         required = (name for name, field in fields.items() if _is_required(field, schema))
-        return Shape(
+        return Branch(
             "object",
-            members=_members({path: nodes[name] for name in fields for path in paths[name]}),
+            members=_members({path: positions[name] for name in fields for path in paths[name]}),
             rest=extras.get(extra),
             expects_rest="extras_schema" in schema,
             required=tuple(tuple(str(path[0]) for path in paths[name]) for name in required),
             cls=cls,
             fields=paths,
-            spare_keys=frozenset(path[0] for each in paths.values() for path in each[1:]),
         )
 
-    def _named_tuple_shapes(self, schema: Core, config: Core) -> Iterator[Shape]:
-        nodes = [self.node(each["schema"], config, each["name"]) for each in schema["fields"]]
-        by_name = self._fields_shape(schema, config, schema["cls"])
+    def _named_tuple_branches(self, schema: Core, config: Core) -> Iterator[Branch]:
+        positions = [
+            self.position(each["schema"], config, each["name"]) for each in schema["fields"]
+        ]
+        by_name = self._fields_branch(schema, config, schema["cls"])
         yield by_name
-        yield Shape(
+        yield Branch(
             "array",
-            members=dict(enumerate(nodes)),
+            members=dict(enumerate(positions)),
             min_items=len(by_name.required),
-            max_items=len(nodes),
+            max_items=len(positions),
             fields={each["name"]: ((index,),) for index, each in enumerate(schema["fields"])},
         )
 
 
-class _Route(Node):
+class _Route(Position):
     """A container that an `AliasPath` passes through. pydantic does not validate it."""
 
-    def __init__(self, members: dict[Any, Node]) -> None:
+    def __init__(self, members: dict[Any, Position]) -> None:
         self._members = members
 
-    def _read_shapes(self) -> Iterator[Shape]:
+    def read_branches(self) -> Iterator[Branch]:
         for kind, step_type in (("object", str), ("array", int)):
-            members = {k: node for k, node in self._members.items() if isinstance(k, step_type)}
-            yield Shape(kind, members=members, rest=IGNORED, expects_rest=False, lenient=True)
+            members = {
+                k: position for k, position in self._members.items() if isinstance(k, step_type)
+            }
+            yield Branch(kind, members=members, rest=IGNORED, expects_rest=False, lenient=True)
 
-    def _validate(self, text: str) -> Any:
+    def validate(self, text: str) -> Any:
         return ANY.validate(text)
 
 
-def _members(nodes: dict[Path, Node]) -> dict[Any, Node]:
-    """The node at each first step of these paths."""
-    members = {path[0]: node for path, node in nodes.items() if len(path) == 1}
-    for step in {path[0] for path in nodes} - members.keys():
-        further = {path[1:]: node for path, node in nodes.items() if path[0] == step}
+def _members(positions: dict[Path, Position]) -> dict[Any, Position]:
+    """The position at each first step of these paths."""
+    members = {path[0]: position for path, position in positions.items() if len(path) == 1}
+    for step in {path[0] for path in positions} - members.keys():
+        further = {path[1:]: position for path, position in positions.items() if path[0] == step}
         members[step] = _Route(_members(further))
     return members
 
@@ -190,8 +201,8 @@ def _paths(name: str, field: Core, config: Core) -> tuple[Path, ...]:
     return tuple(dict.fromkeys([*map(tuple, choices), *by_name]))
 
 
-def _is_required(field: Core, record: Core) -> bool:
-    required: bool = field.get("required", record.get("total", True))
+def _is_required(field: Core, owner: Core) -> bool:
+    required: bool = field.get("required", owner.get("total", True))
     return required and field["schema"]["type"] != "default"
 
 
@@ -201,53 +212,49 @@ def _choices(union: Core) -> list[Core]:
     return [each[0] if isinstance(each, tuple) else each for each in listed]
 
 
-def _lenient(shapes: Iterator[Shape]) -> Iterator[Shape]:
-    return (attrs.evolve(shape, lenient=True) for shape in shapes)
+def _lenient(branches: Iterable[Branch], **more: Any) -> Iterator[Branch]:
+    return (attrs.evolve(branch, lenient=True, **more) for branch in branches)
 
 
-def _tuple_shape(schema: Core, nodes: list[Node]) -> Shape:
+def _tuple_branch(schema: Core, positions: list[Position]) -> Branch:
     variadic = schema.get("variadic_item_index")
-    members = dict(enumerate(nodes[:variadic]))
+    members = dict(enumerate(positions[:variadic]))
     if variadic is None:
         least = sum(each["type"] != "default" for each in schema["items_schema"])
-        return Shape("array", members=members, min_items=least, max_items=len(nodes))
-    rest = nodes[variadic] if variadic == len(nodes) - 1 else ANY
-    return _sized(Shape("array", members=members, rest=rest), schema)
+        return Branch("array", members=members, min_items=least, max_items=len(positions))
+    rest = positions[variadic] if variadic == len(positions) - 1 else ANY
+    return _sized(Branch("array", members=members, rest=rest), schema)
 
 
-def _sized(shape: Shape, schema: Core) -> Shape:
+def _sized(branch: Branch, schema: Core) -> Branch:
     # A bound counts what is left once repeats, and items that `OnErrorOmit` drops, are gone.
     items = schema.get("items_schema", {})
     omits = any("on_error" in each for each in (items if isinstance(items, list) else [items]))
     most = None if omits or schema["type"].endswith("set") else schema.get("max_length")
-    return attrs.evolve(shape, min_items=schema.get("min_length", 0), max_items=most)
+    return attrs.evolve(branch, min_items=schema.get("min_length", 0), max_items=most)
 
 
-def _scalar_shapes(schema: Core) -> Iterator[Shape]:
+def _scalar_branches(schema: Core) -> Iterator[Branch]:
     kind = schema["type"]
     if kind in _NATIVE:
         native, bounded = _NATIVE[kind], not _BOUNDS.isdisjoint(schema)
-        yield Shape(kind_of(native()), native=native, bounded=bounded, coerces=kind != "none")
+        yield Branch(kind_of(native()), native=native, bounded=bounded, coerces=kind != "none")
     elif kind == "decimal":
-        yield DecimalShape("number", coerces=True, is_label=True)
+        yield DecimalBranch("number", coerces=True, is_atomic=True)
     elif kind in _TEXTS:
-        yield Shape("string", is_label=True)
-    elif kind in ("literal", "enum") and (labels := _labels(schema)):
-        for each in dict.fromkeys(map(kind_of, labels)):
-            listed = frozenset(identity(label) for label in labels if kind_of(label) == each)
-            # An enum's own `_missing_` may take anything.
-            lenient = kind == "enum" and schema["cls"]._missing_.__module__ != "enum"
-            yield Shape(
-                each, labels=listed, is_label=each == "string", coerces=True, lenient=lenient
-            )
+        yield Branch("string", is_atomic=True)
+    elif kind in ("literal", "enum") and all(map(is_scalar, constants := _constants(schema))):
+        # An enum's own `_missing_` may take anything.
+        lenient = kind == "enum" and schema["cls"]._missing_.__module__ != "enum"
+        listed = {identity(each): each for each in constants}
+        yield from constant_branches(listed, coerces=True, lenient=lenient)
     elif kind not in ("is-instance", "missing-sentinel"):
-        opaque = (attrs.evolve(each, native=None, lenient=True) for each in ANY.shapes)
-        yield from ANY.shapes if kind == "any" else opaque
+        opaque = _lenient(ANY.branches, native=None, sees_input=kind.startswith("function-"))
+        yield from ANY.branches if kind == "any" else opaque
 
 
-def _labels(schema: Core) -> list[Any] | None:
-    labels = [label_of(each) for each in schema.get("expected") or schema["members"]]
-    return labels if all(type(each) in _NATIVE.values() for each in labels) else None
+def _constants(schema: Core) -> list[Any]:
+    return [json_value(each) for each in schema.get("expected") or schema["members"]]
 
 
 def _is_users(schema: Core) -> bool:
@@ -275,7 +282,7 @@ def on_its_own(schema: Core, field_name: str) -> Any:
     """A field's schema, whose validators are told its name, and stop if they ask for the rest."""
 
     def change(each: Core) -> Core | None:
-        if each["type"] in _RECORDS:
+        if each["type"] in _CLASSES:
             return each
         if each["type"].startswith("function-") and each["function"]["type"] == "with-info":
             function = functools.partial(_call_alone, each["function"]["function"], field_name)
@@ -308,7 +315,7 @@ def has_users_code(schema: Core) -> bool:
     found: list[Core] = []
 
     def note(each: Core) -> None:
-        if each["type"] in (*_RECORDS, "definition-ref") or _is_users(each) or _is_bound(each):
+        if each["type"] in (*_CLASSES, "definition-ref") or _is_users(each) or _is_bound(each):
             found.append(each)
 
     rebuilt(schema, note, (*_INNER, "choices", "steps"))
@@ -326,7 +333,7 @@ def type_alone(schema: Core, definitions: Mapping[str, Core]) -> Core:
             build = {"type": "no-info", "function": each["cls"].model_construct}
             inner = type_alone(each["schema"], definitions)
             return {"type": "function-after", "function": build, "schema": inner}
-        if kind in (*_RECORDS, *_SEQUENCES, *_MAPPINGS, "tuple", "named-tuple"):
+        if kind in (*_CLASSES, *_SEQUENCES, *_MAPPINGS, "tuple", "named-tuple"):
             return {"type": "list"}  # No scalar fits.
         if kind == "tagged-union":
             return {"type": "union", "choices": rebuilt(_choices(each), change)}

@@ -1,0 +1,247 @@
+"""The one matcher: which branch of a union a value means.
+
+A *misfit* makes a value certainly invalid under a branch, as a wrong type or a missing key does.
+A *loss* is a key that the branch would drop, or an integer that it would round. The best branch
+has no misfit and the fewest losses, and of equals comes first. No user's validator runs here.
+
+Tags and required keys settle most unions at a glance. Only what is left is walked in depth, and
+each container is judged once for each branch, so the cost is linear even in a recursive union.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
+from typing import Any, TypeAlias
+
+from .._errors import Issue, SchemaValidationError
+from ._positions import ANY, IGNORED, Branch, Position, branches_of, positions_below
+from ._values import (
+    ALL_KINDS,
+    CONTAINERS,
+    JSONSchema,
+    any_kind,
+    expected,
+    kind_of,
+    load_exact,
+    members_of,
+    one_of,
+    refuse,
+    show,
+)
+
+Hook: TypeAlias = Callable[[Any, Any], Any]
+"""A cattrs structure hook. It takes a value from `load_exact`, and a type that ours ignore."""
+
+_Cost: TypeAlias = tuple[int, int]
+"""A count of misfits, and one of losses."""
+
+
+def admits(branch: Branch, step: str | int, scalar: Any) -> bool:
+    """Whether an object or an array of this branch may hold this scalar there."""
+    if (position := branch.below(step)) is None:
+        return False
+    if type(scalar) is str and position.strings is not None:
+        return scalar in position.strings
+    return (scalar is None and step in branch.stand_ins) or position.misfit(scalar) is None
+
+
+def _wrong_tags(branch: Branch, container: Any) -> list[Any]:
+    present = container if type(container) is dict else range(len(container))
+    return [
+        step
+        for step in branch.tags
+        if step in present and step not in branch.spare_keys
+        if type(tag := container[step]) in CONTAINERS or not admits(branch, step, tag)
+        if not (branch.lenient or branch.members[step].lenient)
+    ]
+
+
+def by_tags(branches: Iterable[Branch], container: Any) -> list[Branch]:
+    """The branches of an object's or array's JSON type that have the fewest wrong tags."""
+    kind = kind_of(container)
+    found = [branch for branch in branches if branch.kind == kind]
+    if len(found) < 2:
+        return found
+    wrong = [len(_wrong_tags(branch, container)) for branch in found]
+    fewest = min(wrong)
+    return [branch for branch, count in zip(found, wrong, strict=True) if count == fewest]
+
+
+def unknown_tag(branches: Sequence[Branch], container: Any) -> SchemaValidationError | None:
+    """The error for a tag that all of several branches have, and none with this value."""
+    wrong = [set(_wrong_tags(branch, container)) for branch in branches]
+    if len(wrong) < 2 or not (shared := set.intersection(*wrong)):
+        return None
+    key = min(shared)
+    wanted = one_of(constant for branch in branches for constant in branch.tags[key].values())
+    return refuse(f"expected {wanted}, got {show(container[key])}", key)
+
+
+def parts_within(
+    branches: Sequence[Branch], container: Any, types: tuple[type, ...] = CONTAINERS
+) -> Iterator[tuple[Any, Any, list[Position]]]:
+    """The step, value and positions of each member of a container that has one of these types."""
+    are_alike = type(container) is list and not any(branch.members for branch in branches)
+    shared = positions_below(branches, 0) if are_alike else None
+    for step, member in members_of(container):
+        if type(member) in types:
+            yield step, member, positions_below(branches, step) if shared is None else shared
+
+
+class Matcher:
+    """It remembers containers by their `id`, so use one for one value."""
+
+    def __init__(self, passed_over: type | None = None) -> None:
+        self._passed_over = passed_over
+        self._costs: dict[tuple[int, Branch], _Cost] = {}
+        self.outcomes: dict[tuple[int, Union], tuple[Any, Sequence[Issue]]] = {}
+
+    def fitting(self, branches: Iterable[Branch], container: Any) -> list[Branch]:
+        """The branches that a whole object or array may mean, best first.
+
+        If it fits none, these are the ones with the fewest wrong tags, closest first.
+        """
+        found = by_tags(branches, container)
+        if len(found) > 1:
+            found = [each for each in found if each.lenient or not each.missing(container)] or found
+        if len(found) < 2:
+            return found
+        costs = {branch: self._cost(branch, container) for branch in found}
+        fit = [branch for branch in found if costs[branch][0] == 0]
+        return sorted(fit or found, key=lambda branch: sum(costs[branch]))
+
+    def best(self, positions: Iterable[Position], container: Any) -> list[Branch]:
+        """The best branch, and any that are as good."""
+        found = self.fitting(branches_of(positions), container)
+        if len(found) < 2:
+            return found
+        least = self._cost(found[0], container)
+        return [branch for branch in found if self._cost(branch, container) == least]
+
+    def _cost(self, branch: Branch, container: Any) -> _Cost:
+        if branch.lenient:
+            return 0, 0
+        if (known := self._costs.get((id(container), branch))) is not None:
+            return known
+        size, losses = len(container), 0
+        misfits = len(branch.missing(container)) + (size < branch.min_items)
+        misfits += branch.max_items is not None and size > branch.max_items
+        for step, member in members_of(container):
+            position = branch.below(step)
+            if position is None:
+                misfits += 1
+            elif position is branch.rest and not branch.expects_rest and step not in branch.members:
+                losses += 1
+            elif (
+                position in (ANY, IGNORED)
+                or position.lenient
+                or step in branch.spare_keys
+                or type(member) is self._passed_over
+            ):
+                continue
+            elif type(member) not in CONTAINERS:
+                misfits += not admits(branch, step, member)
+                losses += type(member) is int and _is_float(position) and _is_rounded(member)
+            else:
+                inner = self.fitting(position.branches, member)
+                cost = self._cost(inner[0], member) if inner else (1, 0)
+                misfits, losses = misfits + cost[0], losses + cost[1]
+        self._costs[id(container), branch] = misfits, losses
+        return misfits, losses
+
+
+def _is_float(position: Position) -> bool:
+    return {each.native for each in position.branches if each.kind == "number"} == {float}
+
+
+def _is_rounded(integer: int) -> bool:
+    return float(Decimal(integer)) != integer  # float() of a vast int would raise.
+
+
+class Union(Position):
+    """Several positions, of which the best one that accepts a value reads it."""
+
+    def __init__(self, options: Sequence[Position]) -> None:
+        self.options = options
+
+    def read_branches(self) -> Iterable[Branch]:
+        return branches_of(self.options)
+
+    def json_schema(self) -> JSONSchema | None:
+        schemas = [dict(option.json_schema() or {}) for option in self.options]
+        definitions = {k: v for each in schemas for k, v in each.pop("$defs", {}).items()}
+        return {"anyOf": schemas} | ({"$defs": definitions} if definitions else {})
+
+    def validate(self, text: str) -> Any:
+        hooks = {each: _given(each.validate, text) for each in self.options}
+        return self.read(load_exact(text), hooks, Matcher())
+
+    def check(self, scalar: Any) -> None:
+        self.read(scalar, {each: _given(each.check, scalar) for each in self.options}, Matcher())
+
+    def convert(self, scalar: Any) -> Any:
+        hooks = {each: _given(each.convert, scalar) for each in self.options}
+        return self.read(scalar, hooks, Matcher())
+
+    @functools.cached_property
+    def by_kind(self) -> dict[str, list[Position]]:
+        """The options that may take a value of each JSON type."""
+        return {kind: [each for each in self.options if _takes(each, kind)] for kind in ALL_KINDS}
+
+    def read(self, value: Any, hooks: Mapping[Position, Hook], matcher: Matcher) -> Any:
+        """What the best option's hook makes of a value. Raises the issues of the closest."""
+        # Without this, a recursive union would read a value once for each way down to it.
+        outcomes = matcher.outcomes if type(value) in CONTAINERS else {}
+        if (id(value), self) not in outcomes:
+            failures = []
+            for option in self._ranked(value, matcher):
+                try:
+                    outcomes[id(value), self] = hooks[option](value, None), ()
+                    break
+                except SchemaValidationError as error:
+                    failures.append(error.issues)
+            else:
+                outcomes[id(value), self] = None, _most_telling(failures)
+        result, issues = outcomes[id(value), self]
+        if issues:
+            raise SchemaValidationError(issues)
+        return result
+
+    def _ranked(self, value: Any, matcher: Matcher) -> Iterable[Position]:
+        options = self.by_kind[kind_of(value)]
+        if not options:
+            raise expected(any_kind(branch.kind for branch in self.branches), value)
+        if type(value) is int and (self._has_int or _is_rounded(value)):
+            return sorted(options, key=_is_float)  # `float | int` reads 3 as an int.
+        if type(value) not in CONTAINERS:
+            return options
+        fitting = matcher.fitting(self.branches, value)
+        if type(value) is dict and (error := unknown_tag(fitting, value)):
+            raise error
+        ranked = (option for branch in fitting for option in self._owners[branch])
+        return dict.fromkeys([*ranked, *(option for option in options if option.lenient)])
+
+    @functools.cached_property
+    def _has_int(self) -> bool:
+        return any(branch.native is int for branch in self.branches)
+
+    @functools.cached_property
+    def _owners(self) -> dict[Branch, list[Position]]:
+        return {b: [each for each in self.options if b in each.branches] for b in self.branches}
+
+
+def _takes(position: Position, kind: str) -> bool:
+    is_scalar = kind not in ("object", "array")
+    return any(b.kind == kind or b.lenient or (b.coerces and is_scalar) for b in position.branches)
+
+
+def _given(method: Callable[[Any], Any], argument: Any) -> Hook:
+    return lambda *_: method(argument)
+
+
+def _most_telling(failures: list[tuple[Issue, ...]]) -> tuple[Issue, ...]:
+    if all(len(issues) == 1 and not issues[0].path for issues in failures):
+        return (Issue((), "; or ".join(dict.fromkeys(each[0].message for each in failures))),)
+    return next(issues for issues in failures if len(issues) > 1 or issues[0].path)

@@ -1,0 +1,225 @@
+"""What a schema allows at each place in a value, in one form for every library.
+
+A `Position` validates as its library does. It lists the `Branch`es that a value there can take:
+`int | list[str]` has a number and an array. A branch names the positions below it. Positions are
+made on demand and kept, so a recursive schema is a finite graph.
+"""
+
+from __future__ import annotations
+
+import abc
+import functools
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from typing import Any
+
+import attrs
+
+from .._errors import SchemaValidationError
+from .._json.paths import Path
+from ._values import JSONSchema, Number, dump_exact, kind_of, load_plain
+
+NATIVES = (str, int, float, bool, type(None))
+
+
+class NeedsContextError(BaseException):
+    """A validator looked at the object around its value. Its own `except` must not catch this."""
+
+
+@attrs.frozen(eq=False, kw_only=True, slots=False)
+class Branch:
+    """One way to fill a position. In doubt, it allows more than the library does."""
+
+    kind: str = attrs.field(kw_only=False)
+    """The JSON type."""
+
+    lenient: bool = False
+    """The value may be changed or dropped before it is validated, so none is certainly invalid."""
+
+    sees_input: bool = False
+    """A user's function is given the value before it is validated."""
+
+    constants: Mapping[Hashable, Any] | None = None
+    """The values of an enum or a `Literal`, by their `identity`."""
+
+    is_atomic: bool = False
+    """A string that is cut short would mislead."""
+
+    native: type | None = None
+    """The type of scalar that needs no converting."""
+
+    bounded: bool = False
+    """Not every scalar of that type is valid."""
+
+    coerces: bool = False
+    """A string may be taken for this scalar."""
+
+    members: Mapping[Any, Position] = attrs.Factory(dict)
+    """By key, or by index."""
+
+    rest: Position | None = None
+    """At the steps that are not listed. `None` forbids them."""
+
+    expects_rest: bool = True
+    """If not, such a step is allowed, but is most likely a slip."""
+
+    keys: Position | None = None
+    """The type of a mapping's keys."""
+
+    required: tuple[tuple[str, ...], ...] = ()
+    """For each member that must be there, the keys that it may come under."""
+
+    stand_ins: Collection[str | int] = ()
+    """The keys under which a strict request has the model write null for "left out"."""
+
+    min_items: int = 0
+    max_items: int | None = None
+
+    cls: type | None = None
+    """The class that an object becomes, unless it becomes a dict."""
+
+    fields: Mapping[str, tuple[Path, ...]] = attrs.Factory(dict)
+    """Where each field may be in the JSON, by its Python name. The first that is there is read."""
+
+    @property
+    def patterned(self) -> Collection[Position]:
+        """The positions of the keys that are told apart by patterns."""
+        return ()
+
+    def below(self, step: str | int) -> Position | None:
+        return self.members.get(step, self.rest)
+
+    def all_below(self) -> list[Position]:
+        return [*self.members.values(), *self.patterned, *([self.rest] if self.rest else [])]
+
+    def missing(self, present: Collection[str]) -> list[str]:
+        return [keys[0] for keys in self.required if not any(key in present for key in keys)]
+
+    @functools.cached_property
+    def spare_keys(self) -> Collection[str | int]:
+        """The fields' second names, which are not read if the first is there too."""
+        return {path[0] for paths in self.fields.values() for path in paths[1:]}
+
+    @functools.cached_property
+    def tags(self) -> dict[Any, Mapping[Hashable, Any]]:
+        """The members that can only be constants, with those constants."""
+        return {step: each.constants for step, each in self.members.items() if each.constants}
+
+
+class Position(abc.ABC):
+    """A scalar that is passed to a method here is as `load_exact` gives it."""
+
+    @abc.abstractmethod
+    def read_branches(self) -> Iterable[Branch]: ...
+
+    @abc.abstractmethod
+    def validate(self, text: str) -> Any:
+        """The library's value for strict JSON text.
+
+        Raises `SchemaValidationError`, `NeedsContextError`, or whatever else a validator raised.
+        """
+
+    def check(self, scalar: Any) -> None:
+        """Raise `SchemaValidationError` if a scalar is invalid, whatever validators may say."""
+        self.validate(dump_exact(scalar))
+
+    def convert(self, scalar: Any) -> Any:
+        """A scalar as its declared type, whatever its bounds. Raises if it is not of that type."""
+        return self.validate(dump_exact(scalar))
+
+    def json_schema(self) -> JSONSchema | None:
+        return None
+
+    @functools.cached_property
+    def branches(self) -> tuple[Branch, ...]:
+        return tuple(self.read_branches())
+
+    @functools.cached_property
+    def lenient(self) -> bool:
+        return any(branch.lenient for branch in self.branches)
+
+    @functools.cached_property
+    def constants(self) -> Mapping[Hashable, Any] | None:
+        """All the values that can stand here, null aside, if they are listed."""
+        listed = [branch.constants for branch in self.branches if branch.kind != "null"]
+        return (
+            None if None in listed else {k: v for each in listed if each for k, v in each.items()}
+        )
+
+    @functools.cached_property
+    def strings(self) -> Collection[Hashable] | None:
+        """All the strings that can stand here, if that is sure. pydantic also takes "1" for 1."""
+        is_sure = not self.lenient and all(b.kind in ("string", "null") for b in self.branches)
+        return self.constants if is_sure else None
+
+    def misfit(self, scalar: Any) -> str | None:
+        """Why a scalar is certain to be invalid here, if it is. No user's validator runs."""
+        if self.lenient or (float if type(scalar) is Number else type(scalar)) in self._unbounded:
+            return None
+        try:
+            self.check(scalar)
+        except SchemaValidationError as error:
+            return error.issues[0].message
+        return None
+
+    @functools.cached_property
+    def _unbounded(self) -> Collection[type | None]:
+        return {branch.native for branch in self.branches if not branch.bounded}
+
+
+SCALAR_BRANCHES = tuple(Branch(kind_of(native()), native=native) for native in NATIVES)
+
+
+class _Anything(Position):
+    def read_branches(self) -> Iterable[Branch]:
+        return Branch("object", rest=self), Branch("array", rest=self), *SCALAR_BRANCHES
+
+    def validate(self, text: str) -> Any:
+        return load_plain(text)
+
+
+ANY = _Anything()
+"""Any JSON value, as `json.loads` gives it."""
+
+IGNORED = _Anything()
+"""At and below a key that is dropped, and so is no part of the value."""
+
+
+def constant_branches(constants: Mapping[Hashable, Any], **fields: Any) -> Iterable[Branch]:
+    """A branch for each JSON type among the constants."""
+    for kind in dict.fromkeys(map(kind_of, constants.values())):
+        alike = {key: value for key, value in constants.items() if kind_of(value) == kind}
+        yield Branch(kind, constants=alike, is_atomic=kind == "string", **fields)
+
+
+def branches_of(positions: Iterable[Position]) -> list[Branch]:
+    return list({branch: None for position in positions for branch in position.branches})
+
+
+def positions_below(branches: Iterable[Branch], step: str | int) -> list[Position]:
+    kind = "object" if isinstance(step, str) else "array"
+    found = {branch.below(step): None for branch in branches if branch.kind == kind}
+    return [position for position in found if position is not None]
+
+
+def reachable(*roots: Position) -> dict[Position, list[Position]]:
+    """Each position at or below these, with the positions just above it."""
+    parents: dict[Position, list[Position]] = {root: [] for root in roots}
+    pending = list(parents)
+    for position in pending:
+        for child in (child for branch in position.branches for child in branch.all_below()):
+            if child not in parents:
+                pending.append(child)
+            parents.setdefault(child, []).append(position)
+    return parents
+
+
+def leading_to(root: Position, wanted: Callable[[Branch], object]) -> set[Position]:
+    """The positions at or below this one that have a wanted branch, or have one below them."""
+    parents = reachable(root)
+    pending = [position for position in parents if any(map(wanted, position.branches))]
+    found = set(pending)
+    for position in pending:
+        fresh = set(parents[position]) - found
+        found |= fresh
+        pending += fresh
+    return found
