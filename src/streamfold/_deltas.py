@@ -6,13 +6,18 @@ from typing import Any, ClassVar, Literal, final
 
 from mypy_extensions import mypyc_attr
 
-from ._machine import Record
+from ._machine import refuse_subclasses
 from .partial._parser import LazyPreview
 from .partial._snapshot import Partial
 
 
 @mypyc_attr(acyclic=True)
-class _Delta(Record):
+class _Delta:
+    """Read-only like an attrs class, but compiled code builds and reads it several times faster.
+
+    Equality, hash and repr come from the fields in `__match_args__`.
+    """
+
     __slots__ = ("_choice", "_delta", "_item_id", "_part_index")
 
     def __init__(
@@ -41,8 +46,28 @@ class _Delta(Record):
         """The vendor's id for the item that holds the part, in a format that has such ids."""
         return self._item_id
 
+    def _values(self) -> tuple[Any, ...]:
+        cls: Any = type(self)
+        return tuple([getattr(self, name) for name in cls.__match_args__])
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, _Delta) or type(other) is not type(self):
+            return NotImplemented
+        return self._values() == other._values()
+
+    def __hash__(self) -> int:
+        return hash(self._values())
+
+    def __repr__(self) -> str:
+        cls: Any = type(self)
+        fields = [f"{name}={getattr(self, name)!r}" for name in cls.__match_args__]
+        return f"{cls.__name__}({', '.join(fields)})"
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (*self._values(), self._part_index, self._item_id)
+
+
+refuse_subclasses(_Delta)
 
 
 @final

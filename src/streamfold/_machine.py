@@ -13,8 +13,6 @@ import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Final, Generic, Literal, TypeVar, final
 
-from mypy_extensions import mypyc_attr
-
 from ._errors import MisuseError, StreamfoldError, TruncatedError
 
 if TYPE_CHECKING:
@@ -60,38 +58,6 @@ TRANSITIONS: Final = {
     State.FAILED: {"eof": State.CLOSED},
 }
 _OPEN: Final = State.OPEN
-
-
-@mypyc_attr(acyclic=True)
-class Record:
-    """The base of the events that come once per token. mypyc builds them faster than attrs classes.
-
-    Equality, hash, repr and pickling come from the read-only fields in `__match_args__`.
-    """
-
-    __slots__ = ()
-
-    def _names(self) -> tuple[str, ...]:
-        cls: Any = type(self)
-        return tuple(cls.__match_args__)
-
-    def _values(self) -> tuple[Any, ...]:
-        return tuple([getattr(self, name) for name in self._names()])
-
-    def __eq__(self, other: object) -> bool:
-        if not isinstance(other, Record) or type(other) is not type(self):
-            return NotImplemented
-        return self._values() == other._values()
-
-    def __hash__(self) -> int:
-        return hash(self._values())
-
-    def __repr__(self) -> str:
-        fields = ", ".join([f"{name}={getattr(self, name)!r}" for name in self._names()])
-        return f"{type(self).__name__}({fields})"
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), self._values()
 
 
 class Sink:
@@ -323,4 +289,4 @@ def _refuse_subclass(cls: Any, /, **keywords: Any) -> None:
         raise TypeError(f"{name} can't be subclassed; keep one in an attribute instead")
 
 
-refuse_subclasses(Machine, Record)
+refuse_subclasses(Machine)

@@ -304,7 +304,9 @@ def without_stale_citations(
 ) -> tuple[Choice, ...]:
     """Edited choices, less the citations that quote text which only the originals had."""
     parts = [part for choice in choices for part in choice.parts]
-    if not any(part.vendor and has_citations(part.vendor.data) for part in parts):
+    if choices == originals or not any(
+        part.vendor and has_citations(part.vendor.data) for part in parts
+    ):
         return choices
     removed = RemovedText()
     removed.add(*["\n".join([choice.text for choice in each]) for each in (originals, choices)])
@@ -345,11 +347,7 @@ class _DeferredNative(Stored):
             return object.__getattribute__(self, "native")
 
 
-_UNBUILT: dict[str, Any] = {}
-
-
-def reply_with_deferred_native(render: Callable[[], dict[str, Any]], **fields: Any) -> Reply:
-    reply = Reply(native=_UNBUILT, **fields)
+def defer_native(reply: Reply, render: Callable[[], dict[str, Any]]) -> Reply:
     object.__setattr__(reply, "_render_native", render)
     object.__delattr__(reply, "native")
     return reply
@@ -380,8 +378,8 @@ class Reply(_DeferredNative):
         originals = native.choices if isinstance(native, _Native) else None
         if originals is not None and _parts_of(originals) != _parts_of(self.choices):
             object.__setattr__(self, "choices", without_stale_citations(self.choices, originals))
-            native = {}
-        if native is not _UNBUILT:
+            _bind_native(self, {})
+        elif native:
             _bind_native(self, native)
 
     def __getstate__(self) -> dict[str, Any]:

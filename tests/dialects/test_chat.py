@@ -299,10 +299,8 @@ def test_unknown_content_is_kept():
     parts = chunk({"content": ["a", {"type": "text", "text": "b"}, image]})
     reply = reply_of(parts, {"type": "novel"}, logprobs, logprobs)
     assert reply.text == "abcc"
-    assert [part.kind for part in reply.parts if isinstance(part, OtherContent)] == [
-        "image_url",
-        "novel",
-    ]
+    kinds = [part.kind for part in reply.parts if isinstance(part, OtherContent)]
+    assert kinds == ["image_url", "novel", "images", "images"]
     choice = reply.native["choices"][0]
     assert choice["logprobs"] == {"content": [{"token": "c"}] * 2}
     assert (choice["message"]["label"], choice["message"]["images"]) == ("same", [image] * 2)

@@ -1,7 +1,7 @@
 """Text that grows by small pieces, in linear time and little memory.
 
 Pieces gather in a short `tail`, which moves to the append-only `head` when it is full. So
-`(head, settled, tail)` marks the text of one moment for good, and any thread may read the mark.
+`(head, settled, tail)` is a snapshot: it never changes, and any thread may read it.
 """
 
 from __future__ import annotations
@@ -49,8 +49,8 @@ class Segments:
         return joined if len(joined) == stop else joined[:stop]
 
 
-def marked_slice(head: Segments | None, settled: int, tail: str, start: int, stop: int) -> str:
-    """A slice of a marked text, at the cost of the slice alone."""
+def snapshot_slice(head: Segments | None, settled: int, tail: str, start: int, stop: int) -> str:
+    """A slice of a snapshot, at the cost of the slice alone."""
     if head is None or start >= settled:
         return tail[start - settled : stop - settled]
     if stop <= settled:
@@ -84,10 +84,10 @@ class TextBuffer:
             self.tail = piece
 
     def slice(self, start: int, stop: int) -> str:
-        return marked_slice(self.head, self.settled, self.tail, start, stop)
+        return snapshot_slice(self.head, self.settled, self.tail, start, stop)
 
     def text(self) -> str:
-        """The whole text, which then takes the place of its pieces. Earlier marks stay good."""
+        """The whole text, which then takes the place of its pieces. Snapshots stay good."""
         if self.head is not None:
             self.tail = self.head.joined_with(self.tail)
             self.head = None

@@ -1,7 +1,7 @@
 """The parts of a choice while they are being written. A block emits its own events.
 
-A block takes its number when it opens. Its part has vendor data only once it has ended. The event
-for its end carries that, so that the events hold all that the reply's parts do.
+A block gets its `part_index` when it opens, and its part gets its vendor data when it ends. The
+`PartEnd` or `ToolCallEnd` carries that data, so the events alone can rebuild the reply.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from .._reply import (
 )
 from ..partial._parser import LazyPreview
 from ._budget import Budget, Changes, weigh
-from ._native import Leaf, Parsed, render
+from ._native import Leaf, Parsed, render, scalars_of
 
 # A compiled module reads a constant of its own much faster than a member of an enum.
 TEXT: Final = PartKind.TEXT
@@ -82,6 +82,7 @@ class Block(Leaf):
 
     def describe(self, source: dict[str, Any], *but: str, field: str | None = None) -> None:
         """Give the part its vendor data: the members of `source`, `but` for some keys."""
+        self._shared.budget.count_work(len(source))
         data = {key: value for key, value in source.items() if key not in but and value is not None}
         if data or field is not None or self.kind is REASONING or self.kind is OTHER:
             self._data = data
@@ -430,20 +431,20 @@ class OtherBlock(Block):
         self._type = type
 
     def part(self) -> Part:
-        return self._ended_as or OtherContent(
-            self._type,
-            self.render(),
-            self.choice,
-            vendor=self._vendor_data(""),
-            part_index=self.part_index,
-        )
+        # Until it is whole it shows only its plain fields, so a read of the reply stays cheap.
+        return self._ended_as or self._as_part(scalars_of(self.native))
+
+    def _as_part(self, native: Any) -> OtherContent:
+        vendor = self._vendor_data("")
+        number = self.part_index
+        return OtherContent(self._type, native, self.choice, vendor=vendor, part_index=number)
 
     def render(self) -> Any:
         return render(self.native)
 
     def stop(self) -> None:
         if self._ended_as is None:
-            self._ended_as = self.part()
+            self._ended_as = self._as_part(self.render())
             self._shared.sink.put(self._ended_as)
 
 

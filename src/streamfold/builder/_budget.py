@@ -13,6 +13,7 @@ _FREE_NATIVE: Final = 65536
 # In memory a value costs far more than its text, so each counts as some bytes.
 _SCALAR_WEIGHT: Final = 8
 _CONTAINER_WEIGHT: Final = 32
+_FREE_STEPS: Final = 32
 
 
 @final
@@ -35,6 +36,11 @@ class Budget:
         self._native += weight
         if weight > 0:
             self._check()
+
+    def count_work(self, steps: int) -> None:
+        """Count a walk that a small payload can cause, so that a peer can't repeat it for ever."""
+        if steps > _FREE_STEPS:
+            self.count_native(steps * _CONTAINER_WEIGHT)
 
     def count_part(self) -> None:
         self.progress += 1

@@ -22,7 +22,7 @@ from .._reply import (
     Reply,
     Usage,
     VendorData,
-    reply_with_deferred_native,
+    defer_native,
 )
 from ._blocks import (
     COMMENTARY,
@@ -153,9 +153,8 @@ class ReplyBuilder:
         """The reply as it stands. Later pieces don't change it."""
         if self.shared.has_ended:
             self.close()
-        return build_reply(
-            self, plain_usage(self.usage), partial(render, snapshot(self.native, self.shared.logs))
-        )
+        kept = snapshot(self.native, self.shared.logs)
+        return build_reply(self, plain_usage(self.usage), partial(render, kept))
 
 
 @final
@@ -315,6 +314,7 @@ class ChoiceBuilder:
         texts = [(block, whole)] + [
             (each, each.render()) for each in later if isinstance(each, TextBlock) and each.size()
         ]
+        self._budget.count_reset()
         for each, _ in reversed(texts):
             self.clear(each)
         for each, text in texts:
@@ -322,7 +322,7 @@ class ChoiceBuilder:
 
     def clear(self, block: TextBlock) -> None:
         """Drop a block's text but not its place, and emit `Reset`."""
-        self._budget.count_reset()
+        self._budget.count_work(len(self.blocks))
         voided = block.render()
         block.clear()
         self._reset_text(block, voided, "")
@@ -337,8 +337,7 @@ class ChoiceBuilder:
         # A later `stop` does not undo a token limit or a filter.
         if reason is self.finish_reason or (is_final(self.finish_reason) and not is_final(reason)):
             return
-        # A reason that keeps changing would walk the calls for ever, so the walk counts.
-        self._budget.count_native(len(self._calls))
+        self._budget.count_work(len(self._calls))
         self.finish_reason = reason
         for call in self._calls:
             if reason is ERROR:
@@ -391,7 +390,7 @@ class ChoiceBuilder:
                 block.end()
 
     def abandon(self) -> None:
-        """The stream has failed. Hand out what the reply holds and no event has told of."""
+        """The stream has failed. Emit the other content that is still open."""
         self._stop_scanning()
         for block in self.blocks:
             if isinstance(block, OtherBlock):
@@ -411,27 +410,21 @@ class ChoiceBuilder:
         )
 
     def _add_scanned(self, pieces: list[tuple[Section, str]]) -> None:
-        for role, text in pieces:
+        for section, text in pieces:
             block = self._tagged
-            if role is Section.BEFORE and (
-                block is None or block.tags is None or block.tags[1].size() > 0
-            ):
+            tags = None if block is None else block.tags
+            if section is Section.BEFORE and (tags is None or tags[1].size() > 0):
                 block = self._tagged = self.open_text(REASONING)
                 block.ends_at_next_block = True
-                block.tags = TextBuffer(), TextBuffer()
-            if (
-                block is None
-                or block.tags is None
-                or role not in (Section.BEFORE, Section.THOUGHT, Section.AFTER)
-            ):
-                self._add_text(text, TEXT)
-            elif role is Section.THOUGHT:
+                tags = block.tags = TextBuffer(), TextBuffer()
+            if block is not None and section is Section.THOUGHT:
                 block.append(text)
-            else:
+            elif block is not None and tags and section in (Section.BEFORE, Section.AFTER):
                 self._budget.count_text(len(text))
-                before, after = block.tags
-                (before if role is Section.BEFORE else after).append(text)
-                block.describe({"before": before, "after": after}, field="text")
+                (tags[0] if section is Section.BEFORE else tags[1]).append(text)
+                block.describe({"before": tags[0], "after": tags[1]}, field="text")
+            else:
+                self._add_text(text, TEXT)
 
     def _stop_scanning(self) -> None:
         scanner = self._scanner
@@ -447,8 +440,7 @@ class ChoiceBuilder:
     def _reset_text(self, block: TextBlock, voided: str, remains: str | None) -> None:
         kind: Any = block.kind.value
         kept = self.text(block.kind)
-        # The event holds that much, and a reader must go through it again.
-        self._budget.count_native(len(kept))
+        self._budget.count_native(len(kept))  # The event holds a copy.
         self._shared.sink.put(
             Reset(
                 kind, voided, kept, choice=self.index, part_index=block.part_index, remains=remains
@@ -470,14 +462,14 @@ refuse_subclasses(ReplyBuilder, ChoiceBuilder, Block)
 def build_reply(
     builder: ReplyBuilder, usage: Usage | None, render_native: Callable[[], dict[str, Any]]
 ) -> Reply:
-    return reply_with_deferred_native(
-        render_native,
+    reply = Reply(
         id=builder.id,
         model=builder.model,
         choices=tuple([choice.build() for choice in builder.choices()]),
         usage=usage,
         dialect=builder.shared.dialect,
     )
+    return defer_native(reply, render_native)
 
 
 def _text_kind(kind: TextKind) -> PartKind:

@@ -8,6 +8,7 @@ values of a tree or a snapshot.
 from __future__ import annotations
 
 from collections.abc import Container
+from contextlib import suppress
 from typing import Any, Final, final
 
 import msgspec
@@ -69,6 +70,10 @@ def _copy(tree: object, logs: Container[int] | None) -> Any:
     return tree if _is_scalar(tree) else msgspec.to_builtins(tree)
 
 
+def scalars_of(tree: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in tree.items() if _is_scalar(value)}
+
+
 def _is_scalar(value: object) -> bool:
     return isinstance(value, str) or value is None or isinstance(value, (int, float))
 
@@ -92,8 +97,6 @@ class Parsed(Leaf):
         self.source = source
         self._limits = limits
         self._default = default
-        self._parser: PartialParser | None = None
-        self._read = 0
 
     def snapshot(self) -> Any:
         text = TextBuffer()
@@ -101,16 +104,11 @@ class Parsed(Leaf):
         return Parsed(text, self._limits, self._default)
 
     def render(self) -> Any:
-        size = self.source.size()
-        text = self.source.slice(self._read, size) if size > 0 else self._default
-        if self._parser is None and _is_small(text, self._limits):
-            try:
+        text = self.source.text() or self._default
+        with suppress(ValueError, RecursionError):
+            if _is_small(text, self._limits):
                 return _decode(text)
-            except (ValueError, RecursionError):
-                pass
-        parser = self._parser or PartialParser(limits=self._limits)
-        self._parser = parser if size > 0 else None
-        self._read = size
+        parser = PartialParser(limits=self._limits)
         try:
             parser.feed(text)
         except LimitError:

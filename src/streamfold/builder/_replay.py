@@ -26,7 +26,6 @@ from .._reply import (
     ToolCall,
     Usage,
     kind_of,
-    reply_with_deferred_native,
     without_stale_citations,
 )
 from ._blocks import COMMENTARY, REASONING, REFUSAL, TEXT, Block, CallBlock, GrowingBlock, TextBlock
@@ -90,7 +89,7 @@ class Replay:
         """End the open parts, and return the reply."""
         self.conclude()
         self._builder.close()
-        return self.complete(self._builder.build())
+        return self.complete(self._builder.build(), with_native=False)
 
     def conclude(self) -> None:
         """Events that began with a `ReplyStart` and have no `ReplyDone` may have been cut off."""
@@ -105,22 +104,18 @@ class Replay:
             for builder in self._builder.choices() or [self._builder.choice()]:
                 builder.finish(None)
 
-    def complete(self, reply: Reply) -> Reply:
-        """The replayed reply. If no event was edited, it gets what only the `ReplyDone` had."""
+    def complete(self, reply: Reply, with_native: bool = True) -> Reply:
+        """The replayed reply, with what only the `ReplyDone` had, unless events were edited."""
         given = self._given
         if given is None:
             return reply
         originals = {choice.index: choice for choice in given.choices}
-        choices = [
+        restored = [
             self._choice(choice.index).restore(choice, originals.get(choice.index))
             for choice in reply.choices
         ]
-        if [_content(choice) for choice in choices] != [_content(each) for each in given.choices]:
-            edited = without_stale_citations(tuple(choices), given.choices)
-            return attrs.evolve(reply, choices=edited)
-        fields = attrs.asdict(reply, recurse=False) | {"choices": tuple(choices)}
-        del fields["native"]
-        return reply_with_deferred_native(lambda: given.native, **fields)
+        choices = without_stale_citations(tuple(restored), given.choices)
+        return attrs.evolve(reply, choices=choices, native=given.native if with_native else {})
 
     def _choice(self, index: int) -> _ChoiceReplay:
         choice = self._choices.get(index)
@@ -128,13 +123,18 @@ class Replay:
             choice = self._choices[index] = _ChoiceReplay(self._builder.choice(index))
         return choice
 
+    def _identify(self, source: ReplyStart | Reply) -> None:
+        builder = self._builder
+        builder.id = source.id or builder.id
+        builder.model = source.model or builder.model
+        builder.usage = source.usage or builder.usage
+        builder.shared.dialect = source.dialect or builder.shared.dialect
+
     def _start(self, start: ReplyStart) -> None:
         builder = self._builder
         self._was_started = True
-        builder.id, builder.model = start.id, start.model
-        builder.usage = start.usage or builder.usage
+        self._identify(start)
         builder.is_usage_final = start.usage is None
-        builder.shared.dialect = start.dialect or builder.shared.dialect
         if not any(choice.blocks for choice in builder.choices()):
             builder.shared.emits_part_ends = True
             builder.shared.sink.put(start)
@@ -144,11 +144,8 @@ class Replay:
         has_content = any(choice.blocks for choice in builder.choices())
         stands_alone = not (self._was_started or self._choices or has_content)
         self._given = reply
-        builder.id = reply.id or builder.id
-        builder.model = reply.model or builder.model
-        builder.usage = reply.usage or builder.usage
+        self._identify(reply)
         builder.is_usage_final = True
-        builder.shared.dialect = reply.dialect or builder.shared.dialect
         for given in reply.choices:
             choice = self._choice(given.index)
             if stands_alone:
@@ -249,7 +246,8 @@ class _ChoiceReplay:
         ):
             call = self.calls[index] = self._builder.open_tool_call(None, None)
             self._register(call, None)
-            call.item_id = None if whole.vendor is None else _item_id(whole.vendor.data.get("id"))
+            item_id = whole.vendor and whole.vendor.data.get("id")
+            call.item_id = item_id if isinstance(item_id, str) else None
         call.identify(whole.id, whole.name)
         if whole.name != call.name and whole.name.startswith(call.name):
             call.rename(whole.name)
@@ -394,10 +392,6 @@ def replay_into(sink: Sink) -> Replay:
 
 def _is_citation(kind: str) -> bool:
     return any(word in kind for word in ("citation", "annotation", "grounding"))
-
-
-def _item_id(id: object) -> str | None:
-    return id if isinstance(id, str) else None
 
 
 def _content(choice: Choice) -> tuple[object, ...]:

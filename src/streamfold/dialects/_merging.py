@@ -5,23 +5,14 @@ from __future__ import annotations
 from typing import Any, Final
 
 from .._json.text import TextBuffer
+from .._reply import CHAT_REASONING_KEYS
 from ..builder._builder import ReplyBuilder
 from ..builder._native import OPEN_ENTRIES
 from ._fields import JSONObject
 
 _CONSTANT_KEYS: Final = frozenset(["channel", "format", "id", "name", "role", "status", "type"])
 _PROSE: Final = frozenset(
-    [
-        "content",
-        "data",
-        "reasoning",
-        "reasoning_content",
-        "reasoning_text",
-        "summary",
-        "text",
-        "thinking",
-        "transcript",
-    ]
+    ["content", "data", "summary", "text", "transcript", *CHAT_REASONING_KEYS]
 )
 _ENTRY_PROSE: Final = ("summary", "text")
 
@@ -33,38 +24,26 @@ def overlay(builder: ReplyBuilder, target: JSONObject, source: JSONObject, *skip
             builder.keep(target, key, value)
 
 
-def accumulate(builder: ReplyBuilder, target: JSONObject, key: str, value: Any) -> bool:
-    """Merge a delta: join strings, extend lists, and keep the first of anything else.
-
-    Returns whether the same delta would add something if it came again.
-    """
+def accumulate(builder: ReplyBuilder, target: JSONObject, key: str, value: Any) -> None:
+    """Merge a delta: join strings, extend lists, and keep the first of anything else."""
     held = target.get(key)
     if isinstance(value, str) and key not in _CONSTANT_KEYS:
         if value and (key in _PROSE or not _spells(held, value)):
             builder.extend(target, key, value)
         elif held is None:
             builder.keep(target, key, value)
-        return len(value) > 0 and key in _PROSE
-    if isinstance(value, dict):
+    elif isinstance(value, dict):
         if not isinstance(held, dict):
             builder.keep(target, key, {})
-        return accumulate_all(builder, target[key], value)
-    if isinstance(value, list):
+        for name, member in value.items():
+            accumulate(builder, target[key], name, member)
+    elif isinstance(value, list):
         if held is None:
             builder.keep(target, key, [])
         for element in value:
             _accumulate_element(builder, target, key, element)
-        return len(value) > 0
-    if value is not None and (held is None or held == ""):
+    elif value is not None and (held is None or held == ""):
         builder.keep(target, key, value)
-    return False
-
-
-def accumulate_all(builder: ReplyBuilder, target: JSONObject, source: JSONObject) -> bool:
-    adds = False
-    for key, value in source.items():
-        adds = accumulate(builder, target, key, value) or adds
-    return adds
 
 
 def _spells(held: object, text: str) -> bool:

@@ -1,9 +1,10 @@
 """Cuts bytes into frames: SSE events, JSON texts and AWS messages. It knows no provider."""
 
 from ._encode import encode_sse
-from ._eventstream import EventStreamMessage, EventStreamParser
-from ._json import JSONSplitter, JSONText
-from ._sse import ServerSentEvent, SSEParser
+from ._eventstream import EventStreamParser
+from ._frames import EventStreamMessage, JSONText, ServerSentEvent
+from ._json import JSONSplitter
+from ._sse import SSEParser
 
 __all__ = [
     "EventStreamMessage",

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import struct
-from typing import Any, ClassVar, Final, final
+from typing import Any, Final, final
 from zlib import crc32
 
 from .._errors import LimitError, ProtocolError, TruncatedError
 from .._limits import DEFAULT_LIMITS, Limits
-from .._machine import Framer, Machine, Outbox, Record
+from .._machine import Framer, Machine, Outbox, Sink
+from ._frames import EventStreamMessage
 
 _PRELUDE_BYTES: Final = 12
 _CHECKSUM_BYTES: Final = 4
@@ -22,30 +23,11 @@ _BYTES: Final = 6
 _STRING: Final = 7
 
 
-@final
-class EventStreamMessage(Record):
-    """One frame. A timestamp header is in milliseconds, and a UUID header is its 16 bytes."""
-
-    __slots__ = ("_headers", "_payload")
-    __match_args__: ClassVar = ("headers", "payload")
-
-    def __init__(self, headers: dict[str, Any], payload: bytes) -> None:
-        self._headers = headers
-        self._payload = payload
-
-    @property
-    def headers(self) -> dict[str, Any]:
-        return self._headers
-
-    @property
-    def payload(self) -> bytes:
-        return self._payload
-
-
 class EventStreamFramer(Framer):
-    """Checks and opens frames. A subclass says what becomes of each."""
+    """Checks and opens frames. Each goes to `sink`, unless a subclass has a use for it."""
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, sink: Sink) -> None:
+        self._sink = sink
         self._max_bytes: int = limits.max_event_bytes
         self._held = bytearray()
         self._wanted = 0
@@ -55,7 +37,7 @@ class EventStreamFramer(Framer):
 
     def on_message(self, headers: dict[str, Any], payload: bytes) -> None:
         """`headers` may be shared with other frames."""
-        raise NotImplementedError
+        self._sink.put(EventStreamMessage(headers.copy(), payload))
 
     def feed(self, data: bytes) -> None:
         if self._wanted > 0:
@@ -133,19 +115,9 @@ def _read_headers(data: bytes) -> dict[str, Any]:
 
 
 @final
-class _MessageFramer(EventStreamFramer):
-    def __init__(self, limits: Limits, outbox: Outbox) -> None:
-        super().__init__(limits)
-        self._outbox = outbox
-
-    def on_message(self, headers: dict[str, Any], payload: bytes) -> None:
-        self._outbox.put(EventStreamMessage(headers.copy(), payload))
-
-
-@final
 class EventStreamParser(Machine[EventStreamMessage]):
     """Bytes to `EventStreamMessage`s, with both checksums verified."""
 
     def __init__(self, *, limits: Limits = DEFAULT_LIMITS) -> None:
         outbox = Outbox()
-        super().__init__(outbox, _MessageFramer(limits, outbox))
+        super().__init__(outbox, EventStreamFramer(limits, outbox))

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import ClassVar, Final, final
-
-from mypy_extensions import mypyc_attr
+import enum
+from typing import final
 
 from .._errors import LimitError, ProtocolError, TruncatedError
 from .._json.scan import (
@@ -18,102 +17,90 @@ from .._json.scan import (
 )
 from .._json.text import TextBuffer
 from .._limits import DEFAULT_LIMITS, Limits
-from .._machine import Framer, Machine, Outbox, Record
+from .._machine import Framer, Machine, Outbox, Sink
+from ._frames import JSONText
 from ._octets import BOM, from_octets
 
-_START: Final = 0
-_BEFORE_ARRAY: Final = 1
-_BETWEEN: Final = 2
-_IN_BRACKETS: Final = 3
-_IN_SCALAR: Final = 4
-_AFTER_ARRAY: Final = 5
 
-
-@final
-@mypyc_attr(acyclic=True)
-class JSONText(Record):
-    """The text of one JSON value. Invalid UTF-8 has become U+FFFD."""
-
-    __slots__ = ("_text",)
-    __match_args__: ClassVar = ("text",)
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    @property
-    def text(self) -> str:
-        return self._text
+class _At(enum.Enum):
+    START = enum.auto()
+    BEFORE_ARRAY = enum.auto()
+    BETWEEN = enum.auto()
+    IN_BRACKETS = enum.auto()
+    IN_SCALAR = enum.auto()
+    AFTER_ARRAY = enum.auto()
 
 
 class JSONFramer(Framer):
-    """Finds the values. A subclass says what becomes of each."""
+    """Finds the values. Each goes to `sink`, unless a subclass has a use for it."""
 
     def __init__(
-        self, limits: Limits, array: bool, spare_depth: int = 0, errors: str = "replace"
+        self, limits: Limits, sink: Sink, array: bool, spare_depth: int = 0, errors: str = "replace"
     ) -> None:
+        self._sink = sink
         self._errors = errors
         self._max_bytes: int = limits.max_event_bytes
         self._max_depth: int = limits.max_depth
         self._spare_depth = spare_depth
         self._array = array
-        self._state = _START
+        self._state = _At.START
         self._brackets = BracketScanner()
         self._value = TextBuffer()
 
     def on_value(self, text: str) -> None:
-        raise NotImplementedError
+        self._sink.put(JSONText(text))
 
     def in_value(self) -> bool:
         return self._value.size() > 0
 
     def feed(self, data: bytes) -> None:
         text = data.decode("latin-1")
-        if self._state == _START:
+        if self._state is _At.START:
             text = self._value.take() + text
             if BOM.startswith(text):
                 self._value.append(text)
                 return
             text = text.removeprefix(BOM)
-            self._state = _BEFORE_ARRAY if self._array else _BETWEEN
+            self._state = _At.BEFORE_ARRAY if self._array else _At.BETWEEN
         at = 0
         while at < len(text):
-            if self._state == _IN_BRACKETS or self._state == _IN_SCALAR:
+            if self._state is _At.IN_BRACKETS or self._state is _At.IN_SCALAR:
                 at = self._read_value(text, at)
             elif self._skips(ord(text[at])):
                 at += 1
 
     def eof(self) -> None:
-        if self._state == _IN_SCALAR and not self._array:
+        if self._state is _At.IN_SCALAR and not self._array:
             self._emit()
         elif self._value.text() not in ("", BOM):
             raise TruncatedError("the input ended inside a JSON value")
-        elif self._array and self._state != _AFTER_ARRAY:
+        elif self._array and self._state is not _At.AFTER_ARRAY:
             raise TruncatedError("the input ended before its JSON array closed")
 
     def _skips(self, char: int) -> bool:
         """Read a character outside any value. False if it starts one."""
         if is_space(char):
             return True
-        if self._state == _BEFORE_ARRAY:
+        if self._state is _At.BEFORE_ARRAY:
             if char != OPEN_ARRAY:
                 raise ProtocolError(f"expected a JSON array, but found {chr(char)!a}")
-            self._state = _BETWEEN
-        elif self._state == _AFTER_ARRAY:
+            self._state = _At.BETWEEN
+        elif self._state is _At.AFTER_ARRAY:
             raise ProtocolError(f"found {chr(char)!a} after the end of the JSON array")
         elif not _is_separator(char):
-            self._state = _IN_BRACKETS if is_opener(char) else _IN_SCALAR
+            self._state = _At.IN_BRACKETS if is_opener(char) else _At.IN_SCALAR
             return False
         elif not self._array or char == CLOSE_OBJECT:
             raise ProtocolError(f"found {chr(char)!a} between JSON values")
         elif char == CLOSE_ARRAY:
-            self._state = _AFTER_ARRAY
+            self._state = _At.AFTER_ARRAY
         return True
 
     def _read_value(self, text: str, start: int) -> int:
         # Stopping at the byte limit makes the first limit passed the one reported, however cut.
         room = self._max_bytes - self._value.size()
         stop = min(len(text), start + room + 1)
-        if self._state == _IN_SCALAR:
+        if self._state is _At.IN_SCALAR:
             end = _scalar_end(text, start, stop)
         else:
             end = self._brackets.scan(text, start, stop)
@@ -129,7 +116,7 @@ class JSONFramer(Framer):
         return stop
 
     def _emit(self) -> None:
-        self._state = _BETWEEN
+        self._state = _At.BETWEEN
         self.on_value(from_octets(self._value.take(), self._errors))
 
 
@@ -147,16 +134,6 @@ def _scalar_end(text: str, at: int, stop: int) -> int:
 
 
 @final
-class _TextFramer(JSONFramer):
-    def __init__(self, limits: Limits, array: bool, outbox: Outbox) -> None:
-        super().__init__(limits, array)
-        self._outbox = outbox
-
-    def on_value(self, text: str) -> None:
-        self._outbox.put(JSONText(text))
-
-
-@final
 class JSONSplitter(Machine[JSONText]):
     """Bytes to a `JSONText` for each top-level value: NDJSON, or values simply run together.
 
@@ -166,4 +143,4 @@ class JSONSplitter(Machine[JSONText]):
 
     def __init__(self, *, array: bool = False, limits: Limits = DEFAULT_LIMITS) -> None:
         outbox = Outbox()
-        super().__init__(outbox, _TextFramer(limits, array, outbox))
+        super().__init__(outbox, JSONFramer(limits, outbox, array))

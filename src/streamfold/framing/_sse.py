@@ -5,50 +5,24 @@ Each byte is searched once. The limit counts the data held plus the line being r
 
 from __future__ import annotations
 
-from typing import ClassVar, Final, final
-
-from mypy_extensions import mypyc_attr
+from typing import Final, final
 
 from .._errors import LimitError
 from .._json.scan import NEWLINE, SPACE
 from .._json.text import TextBuffer
 from .._limits import DEFAULT_LIMITS, Limits
-from .._machine import Framer, Machine, Outbox, Record
+from .._machine import Framer, Machine, Outbox, Sink
+from ._frames import ServerSentEvent
 from ._octets import BOM, from_octets
 
 _MAX_RETRY_DIGITS: Final = 640  # The least that `int` can be set to accept.
 
 
-@final
-@mypyc_attr(acyclic=True)
-class ServerSentEvent(Record):
-    """One event. `id` is the last event ID in force, which carries over from earlier events."""
-
-    __slots__ = ("_data", "_event", "_id")
-    __match_args__: ClassVar = ("event", "data", "id")
-
-    def __init__(self, event: str = "message", data: str = "", id: str = "") -> None:
-        self._event = event
-        self._data = data
-        self._id = id
-
-    @property
-    def event(self) -> str:
-        return self._event
-
-    @property
-    def data(self) -> str:
-        return self._data
-
-    @property
-    def id(self) -> str:
-        return self._id
-
-
 class SSEFramer(Framer):
-    """Reads lines and fields. A subclass says what becomes of an event."""
+    """Reads lines and fields. Each event goes to `sink`, unless a subclass has a use for it."""
 
-    def __init__(self, limits: Limits, errors: str = "replace") -> None:
+    def __init__(self, limits: Limits, sink: Sink, errors: str = "replace") -> None:
+        self._sink = sink
         self._errors = errors
         self.retry: int | None = None
         self.last_event_id = ""
@@ -66,7 +40,7 @@ class SSEFramer(Framer):
 
     def on_event(self, event: str, data: str) -> None:
         """`event` is empty if the stream named none."""
-        raise NotImplementedError
+        self._sink.put(ServerSentEvent(event or "message", data, self.last_event_id))
 
     def on_other_line(self, line: str) -> None:
         """A comment or an unknown field, both of which the standard ignores."""
@@ -95,9 +69,6 @@ class SSEFramer(Framer):
             else:
                 self._read_line(text, start, end)
             start = stop + 1
-
-    def eof(self) -> None:
-        pass
 
     def _read_usual_events(self, text: str, start: int) -> int:
         """Take whole events with one line of data. Most have the last one's name, too."""
@@ -182,22 +153,12 @@ class SSEFramer(Framer):
 
 
 @final
-class _EventFramer(SSEFramer):
-    def __init__(self, limits: Limits, outbox: Outbox) -> None:
-        super().__init__(limits)
-        self._outbox = outbox
-
-    def on_event(self, event: str, data: str) -> None:
-        self._outbox.put(ServerSentEvent(event or "message", data, self.last_event_id))
-
-
-@final
 class SSEParser(Machine[ServerSentEvent]):
     """Bytes to `ServerSentEvent`s. An event that lacks its blank line at EOF is discarded."""
 
     def __init__(self, *, limits: Limits = DEFAULT_LIMITS) -> None:
         outbox = Outbox()
-        self._fields = _EventFramer(limits, outbox)
+        self._fields = SSEFramer(limits, outbox)
         super().__init__(outbox, self._fields)
 
     @property

@@ -14,7 +14,7 @@ from typing_extensions import TypeVar
 
 from .._errors import MisuseError
 from .._json.paths import Path, Pattern, format_pointer, parse_pattern
-from .._json.text import Segments, TextBuffer, marked_slice
+from .._json.text import Segments, TextBuffer, snapshot_slice
 from ._container import Container, Notes
 from ._patches import compared_changes, members_of
 from ._view import is_closed, view_of
@@ -101,7 +101,7 @@ class Partial(Generic[T_co]):
             start = old._settled + len(old._tail)
             if container is self._container and seen == self._count and self._tail is not None:
                 stop = self._settled + len(self._tail)
-                added = marked_slice(self._head, self._settled, self._tail, start, stop)
+                added = snapshot_slice(self._head, self._settled, self._tail, start, stop)
             else:
                 added = container.values[seen - 1][start:]
             if added:

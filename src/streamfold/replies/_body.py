@@ -12,7 +12,7 @@ from typing import Any, Final, final
 from .._errors import ProtocolError, TruncatedError
 from .._json.scan import is_closed
 from .._limits import Limits
-from .._machine import Framer
+from .._machine import Framer, Sink
 from ..framing._eventstream import EventStreamFramer
 from ..framing._json import JSONFramer
 from ..framing._octets import from_octets
@@ -50,9 +50,6 @@ class BodyReader(Framer):
         # Only the openings that may still be refused, or be a byte-order mark, need more bytes.
         if len(opening) >= LONGEST_OPENING or (opening and opening[0] not in b"H\x1f\xef\xfe\xff"):
             self._choose()
-
-    def has_begun(self) -> bool:
-        return self._reader is not None
 
     def eof(self) -> None:
         if self._reader is None:
@@ -126,7 +123,7 @@ class TextReader(Framer):
 @final
 class _JSONReader(JSONFramer):
     def __init__(self, payloads: PayloadReader, limits: Limits, array: bool) -> None:
-        super().__init__(limits, array, ENVELOPE_DEPTH, "strict")
+        super().__init__(limits, Sink(), array, ENVELOPE_DEPTH, "strict")
         self._payloads = payloads
         self._values = 0
 
@@ -141,7 +138,7 @@ class _JSONReader(JSONFramer):
 @final
 class _EventStreamReader(EventStreamFramer):
     def __init__(self, payloads: PayloadReader, limits: Limits) -> None:
-        super().__init__(limits)
+        super().__init__(limits, Sink())
         self._payloads = payloads
 
     def on_message(self, headers: dict[str, Any], payload: bytes) -> None:
@@ -158,7 +155,7 @@ class _SSEReader(SSEFramer):
     """SSE as servers really send it, which is more than the standard allows."""
 
     def __init__(self, payloads: PayloadReader, limits: Limits) -> None:
-        super().__init__(limits, "strict")
+        super().__init__(limits, Sink(), "strict")
         self._payloads = payloads
         self._bare = _JSONReader(payloads, limits, False)
 

@@ -8,7 +8,7 @@ from typing import Any, Final, final
 
 import attrs
 
-from .._errors import ProtocolError, ProviderError, TruncatedError
+from .._errors import MisuseError, ProtocolError, ProviderError, TruncatedError
 from .._events import KeepAlive, ReplyStart
 from .._limits import Limits
 from .._machine import EndOfResponse, Outbox, Sink
@@ -25,6 +25,8 @@ from ._template import Templates
 
 _DONE: Final = "[DONE]"
 _KEEP_ALIVE: Final = KeepAlive()
+# A fold knows nothing of what the events held, so it would read the same parts a second time.
+_MIXED_INPUT: Final = "a stream takes reply events or a response, and not both"
 
 
 @final
@@ -47,6 +49,7 @@ class PayloadReader:
         shared.sink = self._early or sink
         shared.emits_part_ends = not self.is_plain_text
         self._has_folded = False
+        self._has_replayed = False
         self._is_known = False
         self._has_unknown = False
         self._has_ended_early = False
@@ -61,7 +64,7 @@ class PayloadReader:
             return build_reply(self.builder, usage, partial(render, kept))
         # Nothing will change, so the reply can keep the fold. It must not keep the machine too.
         self._shared.sink = Sink()
-        return build_reply(self.builder, usage, partial(_render_native, fold))
+        return build_reply(self.builder, usage, lambda: render(fold.assemble_native()))
 
     def usage(self) -> Usage | None:
         read = self.fold.read_usage() if self._has_folded else None
@@ -111,6 +114,8 @@ class PayloadReader:
             return
         if not isinstance(payload, dict):
             raise ProtocolError(f"a payload is not a JSON object: {payload!r:.200}")
+        if self._has_replayed:
+            raise MisuseError(_MIXED_INPUT)
         self._has_folded = True
         if reports_error(payload, event):
             # The same payload may carry the last text and the usage.
@@ -122,12 +127,19 @@ class PayloadReader:
             return
         self._is_known = True
         if self._early is not None and self.builder.has_choices():
-            self.start()
+            self._start()
         if self._shared.has_ended:
             self._shared.has_ended = False
             raise EndOfResponse
 
-    def start(self, is_given: bool = False) -> None:
+    def begin_replay(self, has_start: bool) -> None:
+        """Prepare for a reply event, which may be a `ReplyStart` that stands in for ours."""
+        if self._has_folded:
+            raise MisuseError(_MIXED_INPUT)
+        self._has_replayed = True
+        self._start(has_start)
+
+    def _start(self, is_given: bool = False) -> None:
         """Emit the `ReplyStart` if it is still due, and the events that waited for it."""
         early = self._early
         if early is None:
@@ -157,12 +169,11 @@ class PayloadReader:
 
     def close(self) -> None:
         """End the reply's parts, since it has reached its ending."""
-        self.start()
+        self._start()
         self.fold.conclude()
         self.builder.close()
-        self._has_ended_early = not self.builder.is_usage_final and any(
-            choice.native_finish_reason is None for choice in self.builder.choices()
-        )
+        words = [choice.native_finish_reason for choice in self.builder.choices()]
+        self._has_ended_early = None in words
 
     def abandon(self) -> None:
         """Hand out what is still held back, since the stream has failed."""
@@ -170,7 +181,7 @@ class PayloadReader:
         self.fold.repeat = None
         self._shared.has_ended = False
         if self.builder.has_choices():
-            self.start()
+            self._start()
         self.fold.conclude()
         for choice in self.builder.choices():
             choice.abandon()
@@ -219,8 +230,3 @@ class PayloadReader:
         self._templates.forget()
         self._has_unknown = True
         self.builder.first_choice().add_other(kind, native)
-
-
-def _render_native(fold: Fold) -> dict[str, Any]:
-    native: dict[str, Any] = render(fold.assemble_native())
-    return native

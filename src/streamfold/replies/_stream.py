@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any, Final, TypeVar, final
+from typing import Any, TypeVar, final
 
 from .._errors import MisuseError, StreamfoldError
 from .._events import KeepAlive, ReplyDone, ReplyEvent, ReplyStart
@@ -18,24 +18,6 @@ from ._body import BodyReader, TextReader
 from ._payloads import PayloadReader
 
 EventT = TypeVar("EventT")
-
-# A fold knows nothing of what the events held, so it would read the same parts a second time.
-_MIXED_INPUT: Final = (
-    "a stream takes reply events or a response, and not both; to go on with a response that was "
-    "partly read, feed a new stream all of its bytes"
-)
-
-
-@final
-class _EventsOnly(Framer):
-    def __init__(self, payloads: PayloadReader) -> None:
-        self._payloads = payloads
-
-    def feed(self, data: bytes) -> None:
-        raise MisuseError(_MIXED_INPUT)
-
-    def eof(self) -> None:
-        self._payloads.end(False)
 
 
 class ResponseMachine(Machine[EventT]):
@@ -109,8 +91,6 @@ class ResponseMachine(Machine[EventT]):
         has_ended = False
         if self._wants_input():
             try:
-                if isinstance(self._framer, _EventsOnly):
-                    raise MisuseError(_MIXED_INPUT)
                 self._payloads.take_decoded(payload)
             except BaseException as cause:
                 has_ended = self._stop(cause)
@@ -129,21 +109,12 @@ class ResponseMachine(Machine[EventT]):
             self._conclude()
 
     def _take_event(self, event: object) -> bool:
-        payloads = self._payloads
         if isinstance(event, KeepAlive):
-            payloads.keep_alive()
+            self._payloads.keep_alive()
             return False
-        if isinstance(event, Usage):
-            payloads.builder.usage = event
-            payloads.builder.is_usage_final = True
-            return False
-        if self._replay is None:
-            if isinstance(self._framer, BodyReader):
-                if self._framer.has_begun() or payloads.builder.has_choices():
-                    raise MisuseError(_MIXED_INPUT)
-                self._framer = _EventsOnly(payloads)
-            self._replay = Replay(payloads.builder)
-        payloads.start(isinstance(event, ReplyStart))
+        if not isinstance(event, Usage):
+            self._payloads.begin_replay(isinstance(event, ReplyStart))
+        self._replay = self._replay or Replay(self._payloads.builder)
         return self._replay.take(event)
 
     def _build_reply(self, is_last: bool) -> Reply:

@@ -200,7 +200,7 @@ class BedrockFold(Fold):
                 self._cite(index, value)
             elif kind == "toolResult" and isinstance(value, list):
                 for piece in value:
-                    builder.push(self._content(index, kind).fields, "content", piece)
+                    builder.log(self._content(index, kind).fields, "content", piece)
             else:
                 builder.log(self._content(index, kind).fields, "deltas", value)
 

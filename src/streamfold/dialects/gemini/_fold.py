@@ -57,19 +57,18 @@ class _Candidate:
             if is_whole:
                 self._run = None  # Its parts are not pieces, and citations refer to them by place.
             self._read_part(part)
-        is_plain = len(parts) == 1 and bool(parts[0].get("text"))
         for key, value in candidate.items():
             if key in _EXTENDED:
-                is_plain = not accumulate(self._builder, self.native, key, value) and is_plain
+                accumulate(self._builder, self.native, key, value)
             elif value is not None and key != "content":
                 self._builder.keep(self.native, key, value)
             if value and key in _ANNOUNCED:
-                is_plain = False
                 self.choice.announce(key, value)
         self.choice.continuation_token = label_at(self.native, "continuationToken") or None
         word = count_at(candidate, "finishReason")
         self._finish(text_at(candidate, "finishReason") if word is None else word)
-        return self._run if is_plain else None
+        has_extras = any(candidate.get(key) for key in (*_EXTENDED, *_ANNOUNCED))
+        return self._run if len(parts) == 1 and parts[0].get("text") and not has_extras else None
 
     def _finish(self, word: str | int) -> None:
         if not word or word == "FINISH_REASON_UNSPECIFIED":

@@ -30,7 +30,9 @@ class OllamaFold(Fold):
             only.describe({})
         if text:
             only = choice.add_text(text)
-        adds = self._keep_fields(payload, source if is_chat else {})
+        changes = builder.shared.changes
+        changes.begin()
+        self._keep_fields(payload, source if is_chat else {})
         for entry in objects_at(source, "tool_calls"):
             function = object_at(entry, "function")
             call = choice.open_tool_call(label_at(entry, "id"), text_at(function, "name"))
@@ -41,7 +43,12 @@ class OllamaFold(Fold):
             word = text_at(payload, "done_reason")
             choice.finish(word or None, None if word else FinishReason.STOP)
             builder.end()
-        elif only is not None and not adds and not (thinking and text):
+        elif (
+            only is not None
+            and changes.buffer is None
+            and not changes.logged
+            and not (thinking and text)
+        ):
             self.repeats(only, text_key if text else "thinking")
         return True
 
@@ -61,21 +68,19 @@ class OllamaFold(Fold):
             texts["thinking"] = thinking
         return native | ({"message": native["message"] | texts} if "message" in native else texts)
 
-    def _keep_fields(self, payload: JSONObject, message: JSONObject) -> bool:
-        """Keep all but the text. Returns whether the same line would add more if it came again."""
+    def _keep_fields(self, payload: JSONObject, message: JSONObject) -> None:
+        """Keep all but the text."""
         builder = self.builder
         native = builder.native
-        adds = False
         for key, value in payload.items():
             if value is None or key == "response" or key == "thinking":
                 continue
             if key == "message":
                 native.setdefault(key, {})
             elif key == "logprobs":
-                adds = accumulate(builder, native, key, value) or adds
+                accumulate(builder, native, key, value)
             elif key != "created_at" or key not in native or payload["done"]:
                 builder.keep(native, key, value)
         for key, value in message.items():
             if key != "content" and key != "thinking":
-                adds = accumulate(builder, native["message"], key, value) or adds
-        return adds
+                accumulate(builder, native["message"], key, value)

@@ -21,7 +21,7 @@ from .._fields import (
 )
 from .._merging import accumulate, overlay
 
-ANNOUNCED_KEYS: Final = ("annotations", "audio", "images")
+ANNOUNCED_KEYS: Final = ("annotations", "audio")
 _CALL_KEYS: Final = frozenset(["function", "id", "index", "type"])
 _CONTENT_KEYS: Final = frozenset(["content", "function_call", "refusal", "tool_calls"])
 
@@ -121,6 +121,8 @@ class ChatChoice:
         else:
             self._add_text(delta, "content", TEXT)
         self._add_text(delta, "refusal", REFUSAL)
+        if images := delta.get("images"):
+            self.choice.add_other("images", images)
         for fragment in objects_at(delta, "tool_calls"):
             self._read_call(fragment, object_at(fragment, "function"), is_whole)
         # A whole message may give its first call in the older form too.
@@ -228,6 +230,9 @@ class ChatChoice:
         block = self._reasoning
         if block is None or not self._reasoning_key or 2 * sum(map(len, texts)) < block.size():
             return False
+        if all(text in block.render() for text in texts):
+            return True
+        self._builder.shared.budget.count_work(len(self.choice.blocks))
         streamed = self.choice.text(REASONING)
         return all(text in streamed for text in texts)
 
