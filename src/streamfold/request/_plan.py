@@ -6,6 +6,7 @@ words can ask for it, and left out if it is only a hint.
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -126,17 +127,15 @@ def _limit_cache_marks(prompt: Prompt) -> Prompt:
             return attrs.evolve(turn, parts=thin(turn.parts))
         return attrs.evolve(turn, content=thin(turn.content))
 
-    def thin_tool(tool: Tool) -> Tool:
-        mark = next(kept)
-        return attrs.evolve(
-            tool, cache=(mark.ttl or True) if mark and rules.caches_tools else False
-        )
-
-    tools = tuple([thin_tool(tool) if tool.cache else tool for tool in prompt.tools])
+    tools = list(prompt.tools)
+    for index, tool in enumerate(tools):
+        if tool.cache:
+            mark = next(kept)
+            cache = mark is not None and rules.caches_tools and (mark.ttl or True)
+            tools[index] = attrs.evolve(tool, cache=cache)
     thinned = {id(turn): thin_turn(turn) for turn in turns}
-    return attrs.evolve(
-        prompt, turns=tuple([thinned.get(id(t), t) for t in prompt.turns]), tools=tools
-    )
+    turns = [thinned.get(id(turn), turn) for turn in prompt.turns]
+    return attrs.evolve(prompt, turns=tuple(turns), tools=tuple(tools))
 
 
 def _fitted_marks(asked: list[bool | str], rules: Rules) -> Iterator[CacheMark | None]:
@@ -191,12 +190,8 @@ def _set_prefill(prompt: Prompt, refused: Sequence[str], enforced: bool) -> tupl
 
 def _open_text(turns: tuple[Turn, ...]) -> str:
     """The text of the assistant's last messages: a prefill, and replies that went on from it."""
-    texts = []
-    for turn in reversed(turns):
-        if not isinstance(turn, AssistantTurn):
-            break
-        texts.append(turn.text)
-    return "".join(reversed(texts))
+    last = itertools.takewhile(lambda turn: isinstance(turn, AssistantTurn), reversed(turns))
+    return "".join(turn.text for turn in reversed([*last]) if isinstance(turn, AssistantTurn))
 
 
 # Reasoning and sampling

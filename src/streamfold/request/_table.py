@@ -316,6 +316,7 @@ TABLE = (
     _ollama(_WITHOUT_THINKING, effort_field=None),
     _at(_OPENAI_APIS, _OLLAMA)(_WITHOUT_THINKING, effort_field=None),
     _at(hosts="ollama.com")(structured_output="none"),
+    _at("anthropic", _OLLAMA)(structured_output="none"),
     _ollama("cloud", structured_output="none"),
     _at(hosts=_OLLAMA)("cloud", structured_output="none"),
     # Bedrock
