@@ -6,7 +6,7 @@ from ._checks import expect_mapping as expect_mapping
 from ._checks import json_text as json_text
 from ._files import OVERRIDE_HINT as OVERRIDE_HINT
 from ._files import UnsendableError as UnsendableError
-from ._files import generated_files as generated_files
+from ._files import generated_url as generated_url
 from ._fit import fit_turns as fit_turns
 from ._given import ToolOutput
 from ._media import MEDIA_KINDS as MEDIA_KINDS

@@ -92,21 +92,28 @@ def _text_in(file: MediaPart, place: Place) -> str | None:
     return text if is_text or not re.search("[\0-\x08]", text) else None
 
 
+def generated_url(kind: str, native: object) -> str | None:
+    """The link or `data:` URL of a file that a model made, from the fields of `OtherContent`."""
+    match native:
+        case {"inlineData": {"data": str(data), "mimeType": media_type}, **rest}:  # Gemini
+            data = "" if rest.get("thought") else data  # It is only a draft.
+        case {"type": "image", "data": str(data), "mime_type": media_type}:  # Interactions
+            pass
+        case {"type": "image_generation_call", "result": str(data), **rest}:  # Responses
+            media_type = f"image/{rest.get('output_format') or 'png'}"
+        case {"format": ending, "source": {"bytes": str(data)}} if kind == "image":  # Bedrock
+            media_type = f"image/{ending}"
+        case {"type": "image_url", "image_url": {"url": str(url)}}:  # OpenRouter's Chat
+            return url
+        case _:
+            return None
+    return f"data:{media_type};base64,{data}" if data else None
+
+
 def generated_files(part: OtherContent) -> list[MediaPart]:
-    """The pictures or other files that a model made, if this part of its reply holds any."""
+    """Chat lists a message's `images` in one part."""
     files = []
     for native in part.native if isinstance(part.native, list) else [part.native]:
-        with contextlib.suppress(MisuseError):  # It was cut off.
-            match native:
-                case {"inlineData": {"data": data, "mimeType": kind}} if not native.get("thought"):
-                    files.append(MediaPart(data=data, media_type=kind))  # Gemini
-                case {"type": "image", "data": data, "mime_type": kind}:  # Interactions
-                    files.append(MediaPart(data=data, media_type=kind))
-                case {"type": "image_generation_call", "result": data}:  # Responses
-                    ending = native.get("output_format") or "png"
-                    files.append(MediaPart(data=data, media_type=f"image/{ending}"))
-                case {"format": ending, "source": {"bytes": data}} if part.kind == "image":
-                    files.append(MediaPart(data=data, media_type=f"image/{ending}"))  # Bedrock
-                case {"type": "image_url", "image_url": {"url": url}}:  # OpenRouter's Chat
-                    files.append(MediaPart(url=url))
+        with contextlib.suppress(MisuseError):  # It is no file, or it was cut off.
+            files.append(MediaPart(url=generated_url(part.kind, native)))
     return files
