@@ -13,6 +13,7 @@ GROUPS = {
     "partials": "partials",
     "views": "views",
     "writing": "writing",
+    "relaying": "relaying",
     "serving": "serving",
     "growth": "growth",
     "framing": "framing",

@@ -277,6 +277,11 @@ def test_a_tool_that_is_not_allowed_now_stays_declared_and_says_so():
     assert ["Do not call" in (tool.description or "") for tool in options.tools] == [False, True]
 
 
+def test_instructions_beside_an_empty_question_are_answered():
+    asked = ask("openai-responses", {"role": "user", "content": ""}, instructions="Greet.")
+    assert (sent(asked)["system"], len(sent(asked)["messages"])) == ("Greet.", 1)
+
+
 class TestCodex:
     GRAMMAR = {"type": "grammar", "syntax": "lark", "definition": 'start: "*** Begin"'}  # noqa: RUF012
     TOOLS = (
@@ -308,6 +313,17 @@ class TestCodex:
         assert [(item["type"], "namespace" in item) for item in items] == [
             ("function_call", False)
         ] * 3
+
+    def test_its_default_namespace_adds_nothing_to_a_name(self):
+        tools = [{"type": "namespace", "name": "functions", "tools": [self.TOOLS[0]]}]
+        asked = ask("openai-responses", {"type": "additional_tools", "tools": tools}, ASK)
+        assert [tool.name for tool in asked.options.tools] == ["apply_patch"]
+
+    def test_a_message_from_another_agent_is_the_users(self):
+        said = {"author": "/root/a", "recipient": "/root", "type": "agent_message"}
+        asked = ask("openai-responses", said | {"content": [{"type": "input_text", "text": "Ok."}]})
+        texts = [block["text"] for block in sent(asked)["messages"][0]["content"]]
+        assert texts == ["From /root/a to /root:", "Ok."]
 
     def test_the_calls_of_built_in_tools_stay_in_the_history(self):
         call = {"type": "shell_call", "call_id": "c1", "action": {"commands": ["ls"]}}

@@ -99,7 +99,7 @@ class Fields:
 
     def elements(self, key: str) -> list[Any] | tuple[Any, ...]:
         values = self.take(key)
-        if values is not None and not isinstance(values, list | tuple):
+        if values is not None and not isinstance(values, (list, tuple)):
             self.refuse("must be a list", key)
         return values or ()
 

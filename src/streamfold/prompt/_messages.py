@@ -50,7 +50,7 @@ def read_given(messages: object) -> list[Given]:
     conversation: list[Given] = []
     for index, message in enumerate(messages):
         place = message.place if isinstance(message, PostedMessage) else Place((index,))
-        if isinstance(message, dict | Mapping):
+        if isinstance(message, (dict, Mapping)):
             conversation.append(read_chat_message(Fields(message, (index,), app), place))
         elif isinstance(message, Reply):
             paused = message.finish_reason is FinishReason.UNFINISHED
@@ -72,7 +72,7 @@ def read_chat_message(message: Fields, place: Place) -> Given:
     role, name = message.text("role"), message.text("name")
     if role == "assistant":
         return GivenReply(place, _read_assistant(message), name or None)
-    if role in ("tool", "function"):
+    if role == "tool":
         return _read_result(message, place, name)
     if role not in ("system", "developer", "user"):
         message.unknown("role", "a role")
@@ -108,7 +108,7 @@ def _read_content(message: Fields) -> Content:
     content: list[str | MediaPart | CacheMark] = []
     for part in _read_parts(message, given):
         said = part.text if isinstance(part, TextPart) else part
-        if not isinstance(said, str | MediaPart | CacheMark):
+        if not isinstance(said, (str, MediaPart, CacheMark)):
             kind = type(part).__name__
             message.refuse(f"has a {kind}, which only an assistant's message can hold", "content")
         content.append(said)
@@ -118,7 +118,7 @@ def _read_content(message: Fields) -> Content:
 def _read_parts(message: Fields, given: object) -> list[_AnyPart]:
     if isinstance(given, _READY):
         return [given]
-    if not isinstance(given, list | tuple):
+    if not isinstance(given, (list, tuple)):
         message.refuse("must be a string or a list of parts", "content")
     parts: list[_AnyPart] = []
     for index, part in enumerate(given):
@@ -194,8 +194,6 @@ def _read_assistant(message: Fields) -> tuple[Part | MediaPart | CacheMark, ...]
             follows_string = True
     if refusal := message.text("refusal"):
         parts.append(RefusalPart(refusal))
-    if message.value.get("function_call"):
-        parts.append(read_chat_call(message.object("function_call")))
     for index, call in enumerate(message.elements("tool_calls")):
         if isinstance(call, ToolCall):
             parts.append(call)

@@ -152,20 +152,16 @@ def checksum(part: Part) -> int:
     return zlib.crc32(_as_seen(part).encode(errors="replace"))
 
 
-def input_of(call: ToolCall) -> str:
-    """The arguments, for a format that holds them as a value."""
-    return or_no_arguments(call.arguments).strip()
-
-
 def _as_seen(part: Part) -> str:
     """What a client sees of a part. It may parse a call's arguments and write them its own way."""
     if not isinstance(part, ToolCall):
         return "" if isinstance(part, OtherContent) else part.text
+    arguments = or_no_arguments(part.arguments).strip()
     try:
-        value = json.loads(input_of(part), parse_int=_as_double, parse_float=_as_double)
+        value = json.loads(arguments, parse_int=_as_double, parse_float=_as_double)
         return f"{part.name}({json.dumps(value, sort_keys=True)})"
     except (ValueError, RecursionError):
-        return f"{part.name}({input_of(part)})"
+        return f"{part.name}({arguments})"
 
 
 def _as_double(number: str) -> float:

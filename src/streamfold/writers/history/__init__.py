@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import attrs
 
@@ -26,38 +26,15 @@ if TYPE_CHECKING:
 
 __all__ = ["ClientRequest", "read_messages", "read_request"]
 
-_Reader: TypeAlias = Callable[[Fields, Conversation], None]
-
-
-@attrs.frozen
-class _Format:
-    read_message: _Reader
-    read_settings: _Reader
-    read_tool_choice: _Reader | None = None
-    """It is read last, since the messages may declare tools. A browser has none."""
-    messages_key: str = "messages"
-
-    @property
-    def is_browser(self) -> bool:
-        return self.read_tool_choice is None
-
-
-_FORMATS = {
-    "openai-chat": _Format(
-        _openai_chat.read_message, _openai_chat.read_settings, _openai_chat.read_tool_choice
-    ),
-    "anthropic": _Format(
-        _anthropic.read_message, _anthropic.read_settings, _anthropic.read_tool_choice
-    ),
-    "openai-responses": _Format(
-        _openai_responses.read_message,
-        _openai_responses.read_settings,
-        _openai_chat.read_tool_choice,
-        "input",
-    ),
-    "vercel-ui": _Format(_browser.read_vercel_message, _browser.read_vercel_settings),
-    "ag-ui": _Format(_browser.read_ag_ui_message, _browser.read_ag_ui_settings),
+# For each format, the reader of one message and the reader of the rest of a request.
+_READERS = {
+    "openai-chat": (_openai_chat.read_message, _openai_chat.read_settings),
+    "anthropic": (_anthropic.read_message, _anthropic.read_settings),
+    "openai-responses": (_openai_responses.read_message, _openai_responses.read_settings),
+    "vercel-ui": (_browser.read_vercel_message, _browser.read_vercel_settings),
+    "ag-ui": (_browser.read_ag_ui_message, _browser.read_ag_ui_settings),
 }
+_BROWSERS = ("vercel-ui", "ag-ui")
 
 
 @attrs.frozen(kw_only=True)
@@ -109,7 +86,7 @@ def read_messages(
     """
     client = Client(("messages",), allow_files=allow_files, seal=seal)
     conversation = _begin(format, client, allow_system, is_request=False)
-    read = _read_all(_FORMATS[format], with_whole_characters(messages), (), conversation)
+    read = _read_all(format, with_whole_characters(messages), (), conversation)
     _try(model, read, conversation.approved, None)
     return read
 
@@ -130,16 +107,15 @@ def read_request(
     """
     client = Client((), allow_files=allow_files, seal=seal)
     conversation = _begin(format, client, allow_system, is_request=True)
-    reader, settings = _FORMATS[format], conversation.settings
+    settings = conversation.settings
     fields = Fields(_parse(body), (), client)
-    reader.read_settings(fields, conversation)
-    key = reader.messages_key
-    messages = _read_all(reader, fields.take(key), (key,), conversation)
+    _READERS[format][1](fields, conversation)
+    key = "input" if format == "openai-responses" else "messages"
+    messages = _read_all(format, fields.take(key), (key,), conversation)
 
     writing: dict[str, Any] = {"seal": seal}
     stream = True
-    if reader.read_tool_choice is not None:
-        reader.read_tool_choice(fields, conversation)
+    if format not in _BROWSERS:
         writing["model"] = fields.text("model") or None
         stream = bool(fields.optional("stream", bool))
         for mark in read_cache_mark(fields):  # It stands for a mark on the last block.
@@ -174,9 +150,9 @@ def read_request(
 def _begin(
     format: str, client: Client, allow_system: bool | None, is_request: bool
 ) -> Conversation:
-    if format not in _FORMATS:
-        raise MisuseError(f"the formats to read are {', '.join(_FORMATS)}; not {format!r}")
-    is_browser = _FORMATS[format].is_browser
+    if format not in _READERS:
+        raise MisuseError(f"the formats to read are {', '.join(_READERS)}; not {format!r}")
+    is_browser = format in _BROWSERS
     allow_system = not is_browser if allow_system is None else allow_system
     return Conversation(
         client, allow_system=allow_system, is_browser=is_browser, is_request=is_request
@@ -195,18 +171,18 @@ def _parse(body: object) -> object:
 
 
 def _read_all(
-    reader: _Format, posted: object, path: tuple[str, ...], conversation: Conversation
+    format: str, posted: object, path: tuple[str, ...], conversation: Conversation
 ) -> list[Any]:
     client = conversation.client
-    if reader.messages_key == "input" and isinstance(posted, str):
+    if format == "openai-responses" and isinstance(posted, str):
         posted = [{"role": "user", "content": posted}]
     if not isinstance(posted, list | tuple):
         client.refuse(path, "is missing" if posted is None else "must be a list")
     for index, message in enumerate(posted):
-        reader.read_message(Fields(message, (*path, index), client), conversation)
+        _READERS[format][0](Fields(message, (*path, index), client), conversation)
     messages = conversation.finish()
     # The vendors' APIs answer a system prompt alone.
-    needs_more = reader.is_browser or not conversation.is_request
+    needs_more = format in _BROWSERS or not conversation.settings.is_request
     if not any(not needs_more or message["role"] != "system" for message in messages):
         client.refuse(path, "has nothing to answer")
     return messages

@@ -33,9 +33,11 @@ def read_message(message: Fields, conversation: Conversation) -> None:
             _read_assistant_block(block, reply, conversation)
             reply.add(*marks)
     elif role == "user":
-        said = [block for block in blocks if block.text("type") != "tool_result"]
+        said = []
         for block in blocks:
-            if block.text("type") == "tool_result":
+            if block.text("type") != "tool_result":
+                said.append(block)
+            else:
                 output = _content(blocks_at(block, "content")) + read_cache_mark(block)
                 is_error = bool(block.take("is_error"))
                 conversation.result(block, block.required("tool_use_id"), output, is_error)
@@ -109,7 +111,7 @@ def _read_file(block: Fields) -> Content:
 
 
 def _read_assistant_block(block: Fields, reply: PostedReply, conversation: Conversation) -> None:
-    kind = block.text("type")
+    kind, is_request = block.text("type"), conversation.settings.is_request
     if kind == "text":
         block.ignore("parsed_output")  # The SDK's helpers add this.
         reply.add(TextPart(block.text("text"), vendor=_citations(block, conversation)))
@@ -132,11 +134,11 @@ def _read_assistant_block(block: Fields, reply: PostedReply, conversation: Conve
         reply.add_call(call, block)
     elif kind == "redacted_thinking" and token_at(block, "data"):
         reply.add_with_token(None, block, "data")
-    elif kind == "compaction" and conversation.is_request and block.text("content"):
+    elif kind == "compaction" and is_request and block.text("content"):
         # Claude takes the block only beside a setting that is not passed on, as with MCP below.
         reply.add(TextPart(block.text("content")))
     elif _NATIVE.fullmatch(kind):
-        is_mcp = kind.startswith("mcp_") and (conversation.is_request or kind.endswith("listing"))
+        is_mcp = kind.startswith("mcp_") and (is_request or kind.endswith("listing"))
         reply.add_native(_DIALECT, block, is_allowed=not is_mcp)
     elif kind in ("image", "document"):
         reply.add(*(TextPart(p) if isinstance(p, str) else p for p in _read_file(block)))
@@ -198,10 +200,7 @@ def read_settings(body: Fields, conversation: Conversation) -> None:
     settings.read_format(output, "format")
     for tool in body.objects("tools"):
         _read_tool(tool, conversation)
-
-
-def read_tool_choice(body: Fields, conversation: Conversation) -> None:
-    settings, choice = conversation.settings, body.object("tool_choice")
+    choice = body.object("tool_choice")
     if kind := choice.text("type"):
         name = choice.required("name") if kind == "tool" else _CHOICES.get(kind)
         settings.put("tool_choice", name or choice.unknown("type", "a choice"), body, "tool_choice")

@@ -42,6 +42,7 @@ class Client(Author):
         self.allow_files = allow_files
         self.seal = seal
         self.left_out: list[Path] = []
+        self.call_paths: dict[str | None, Path] = {}
         self._files: dict[MediaPart, Path] = {}
 
     def place(self, path: Path) -> Place:

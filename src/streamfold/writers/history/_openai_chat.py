@@ -33,27 +33,23 @@ def read_message(message: Fields, conversation: Conversation) -> None:
 def _read_assistant(given: GivenReply, message: Fields, conversation: Conversation) -> None:
     reply = conversation.assistant(message, takes_quotes=True)
     reply.name = given.name
+    refuse_any(message, {"function_call": "is not supported: send tool_calls"})
     reply.add_with_token(None, message, *_TOKEN)
     for detail in _again(message, "reasoning_details"):
         reply.add_with_token(None, detail, "data")
-    holders = _again(message, "tool_calls")
-    if message.value.get("function_call"):
-        holders.insert(0, message)
-    calls = iter(holders)
+    calls = iter(_again(message, "tool_calls"))
     for part in given.parts:
-        if isinstance(part, ReasoningPart | ToolCall) and part.vendor:
+        if isinstance(part, (ReasoningPart, ToolCall)) and part.vendor:
             part = attrs.evolve(part, vendor=_without_tokens(part.vendor))
-        if not isinstance(part, ToolCall):
-            reply.add(part)
-        elif conversation.is_request:
+        if isinstance(part, ToolCall):
             reply.add_call(conversation.settings.as_function(part), next(calls), *_TOKEN)
         else:
-            reply.add_call(part, next(calls), *_TOKEN)
+            reply.add(part)
 
 
 def _again(message: Fields, key: str) -> list[Fields]:
     """Objects that the shared reader has been through."""
-    objects = message.objects(key)
+    objects = message.objects(key) if key in message.value else []
     for fields in objects:
         fields.unread.clear()
     return objects
@@ -95,6 +91,7 @@ def read_settings(body: Fields, conversation: Conversation) -> None:
         name = settings.add_function(inner) if kind == "function" else settings.add_custom(inner)
         settings.cache_tool(name, inner)
         settings.cache_tool(name, tool)
+    read_tool_choice(body, conversation)
 
 
 def refuse_any(body: Fields, reasons: Mapping[str, str]) -> None:

@@ -14,7 +14,7 @@ from ...prompt._messages import read_cache_mark, read_openai_file
 from .._allowed import allowed_data
 from ._anthropic import blocks_at
 from ._conversation import ADJACENT, Conversation
-from ._openai_chat import refuse_any
+from ._openai_chat import read_tool_choice, refuse_any
 from ._reply import PostedReply, token_at
 
 _DIALECT = "openai-responses"
@@ -47,6 +47,9 @@ def read_message(item: Fields, conversation: Conversation) -> None:
             conversation.client.leave_out(item)
     elif kind == "message":
         _read_said(item, conversation)
+    elif kind == "agent_message":  # One of Codex's agents writes to another.
+        heading = f"From {item.text('author')} to {item.text('recipient')}:"
+        conversation.user((heading, *_content(item.objects("content"))), item)
     elif kind == "reasoning":
         _read_reasoning(item, conversation)
     elif kind in ("function_call", "custom_tool_call", *_CLIENT_CALLS) and not is_hosted:
@@ -93,7 +96,7 @@ def _read_said(item: Fields, conversation: Conversation) -> None:
         reply = conversation.assistant(item, ADJACENT)
         said: list[TextPart | RefusalPart] = []
         for part in parts:
-            part.ignore("annotations", "logprobs", "parsed")
+            part.ignore("logprobs", "parsed")
             if part.text("type") == "refusal":
                 said.append(RefusalPart(part.text("refusal")))
             elif part.text("type") in _TEXTS:
@@ -118,7 +121,7 @@ def _read_reasoning(item: Fields, conversation: Conversation) -> None:
     if token_at(item, "encrypted_content"):
         text = "".join(part.text for part, _ in pieces)
         reply.add_with_token(ReasoningPart(text), item, "encrypted_content")
-        if reply.is_complete:
+        if reply.entries is not None:
             conversation.end_reply()
     else:
         keys = ("id", "encrypted_content", "format", "signature")
@@ -149,18 +152,17 @@ def _as_item(pieces: list[tuple[Any, str]], item: dict[str, Any]) -> list[Any]:
 def _read_call(item: Fields, kind: str, conversation: Conversation) -> None:
     reply, settings = conversation.assistant(item, ADJACENT), conversation.settings
     item.ignore("parsed_arguments")
-    data = _own(item, reply, *(() if conversation.is_request else ("namespace",)))
+    data = _own(item, reply, *(() if settings.is_request else ("namespace",)))
     if kind in _CLIENT_CALLS:
         given = {key: item.take(key) for key in _CLIENT_CALLS[kind] if item.value.get(key)}
         name, arguments = kind.removesuffix("_call"), item.author.dump(given, item.path)
     else:
-        name = item.required("name")
-        name = settings.name_at(item) if conversation.is_request else name
+        name = item.required("name") and settings.name_at(item)
         arguments = item.text("arguments" if kind == "function_call" else "input")
         data |= _own(item, reply, "id", type="" if kind == "function_call" else kind)
     vendor = VendorData(_DIALECT, data) if data else None
     call = ToolCall(item.text("call_id") or item.text("id") or None, name, arguments, vendor=vendor)
-    reply.add_call(settings.as_function(call) if conversation.is_request else call, item)
+    reply.add_call(settings.as_function(call), item)
 
 
 def _read_result(item: Fields, conversation: Conversation) -> None:
@@ -209,3 +211,4 @@ def read_settings(body: Fields, conversation: Conversation) -> None:
     if body.value.get("include") == ["reasoning.encrypted_content"]:
         body.ignore("include")
     _read_tools(body, conversation)
+    read_tool_choice(body, conversation)

@@ -13,10 +13,12 @@ from ...prompt import CacheMark, MediaPart
 from ...prompt._fields import Fields
 from .._allowed import allowed_content, allowed_data, squeezed
 from .._tokens import PREFIX, SEALED_PREFIX, Entry, checksum, shown_reasoning
+from ..formats._ag_ui import original_id
 from ._client import Client, names_a_file
 
 PostedPart: TypeAlias = Part | MediaPart | CacheMark
 
+_TEXTS = (TextPart, RefusalPart, ReasoningPart)
 # The kinds of other content that a browser is shown as a file.
 _IMAGES = ("image", "inlineData", "image_generation_call")
 _NOT_SENT_BACK = ("cache_control", "tool_changes")
@@ -32,18 +34,13 @@ class PostedReply:
     def __init__(self, client: Client, path: Path, *, takes_quotes: bool) -> None:
         self.path = path
         self.name: str | None = None
-        self.call_paths: dict[str | None, Path] = {}
         self._client = client
         self._takes_quotes = takes_quotes
         self.shown: list[PostedPart] = []
-        self._entries: list[Entry] | None = None
+        self.entries: list[Entry] | None = None
+        """Those of the reply's token, which is the last thing that a writer sends."""
         self._is_sealed = False
         self._loses_tool_work = False
-
-    @property
-    def is_complete(self) -> bool:
-        """The reply's token has come, which is the last thing that a writer sends."""
-        return self._entries is not None
 
     def add(self, *parts: PostedPart) -> None:
         self.shown += parts
@@ -54,7 +51,7 @@ class PostedReply:
             token = self._client.open_token(text, (*holder.path, *keys))
             is_sealed = text.startswith(SEALED_PREFIX)
             if token.is_reply:
-                self._entries, self._is_sealed = token.entries, is_sealed
+                self.entries, self._is_sealed = token.entries, is_sealed
             elif token.entries and part is not None:
                 reasoning = None if is_sealed else shown_reasoning([part])
                 part = _restored(part, token.entries[0], reasoning)
@@ -63,14 +60,14 @@ class PostedReply:
 
     def add_call(self, call: ToolCall, holder: Fields, *keys: str) -> None:
         self._client.check_depth(call.arguments, holder.path)
-        self.call_paths[call.id] = holder.path
+        self._client.call_paths[call.id and original_id(call.id)] = holder.path
         self.add_with_token(call, holder, *keys)
 
     def add_native(self, dialect: str, item: Fields, *, is_allowed: bool = True) -> None:
         """Add a piece of a vendor's message that only that vendor can read."""
         kind, plain = item.text("type"), json.loads(self._client.dump(item.value, item.path))
         native = {key: value for key, value in plain.items() if key not in _NOT_SENT_BACK}
-        if dialect == "anthropic":  # Its SDK dumps nulls that its API refuses.
+        if dialect == "anthropic":  # Its SDK dumps a null for each field that is not set.
             native = {key: value for key, value in native.items() if value is not None}
         if allowed_content(dialect, kind, native) is None:
             self._client.leave_out(item)
@@ -79,16 +76,22 @@ class PostedReply:
         self._loses_tool_work |= not (is_allowed and is_safe)
         self.shown.append(OtherContent(kind, native, vendor=VendorData(dialect)))
 
-    def parts(self) -> list[PostedPart]:
+    def parts(self) -> tuple[PostedPart, ...]:
         parts = self.shown
         if self._loses_tool_work:
             # Vendors refuse a tool's call without its result, so the work goes as one.
-            parts = [_as_gap(part) if _is_tool_work(part) else part for part in parts]
-        if self._entries is not None:
-            parts = self._rebuilt(self._entries, parts)
-        if any(map(_is_gap, parts)):
+            parts = list(map(_without_tool_work, parts))
+        if self.entries is not None:
+            parts = self._rebuilt(self.entries, parts)
+        if self._loses_tool_work or self.entries is not None:
             parts = _without_gaps(parts)
-        return [part for part in parts if _says_something(part)]
+        kept: list[PostedPart] = []
+        for part in parts:
+            if type(part) is ToolCall and part.id and "~" in part.id:
+                kept.append(attrs.evolve(part, id=original_id(part.id)))
+            elif not isinstance(part, _TEXTS) or part.text or (part.vendor and part.vendor.data):
+                kept.append(part)
+        return tuple(kept)
 
     def _rebuilt(self, entries: list[Entry], shown: list[PostedPart]) -> list[PostedPart]:
         """The parts that the entries list, in their order, with the text that the client has."""
@@ -97,7 +100,7 @@ class PostedReply:
         reasoning = None if self._is_sealed else ""
         for lane in ("reasoning", "text"):
             listed = {at: entry for at, entry in enumerate(entries) if _lane(entry.kind) == lane}
-            texts = [p for p in shown if isinstance(p, TextPart | RefusalPart | ReasoningPart)]
+            texts = [p for p in shown if isinstance(p, _TEXTS)]
             texts = [part for part in texts if _lane(part.type) == lane]
             text, takes_quotes = "".join(part.text for part in texts), self._takes_quotes
             pieces = _cut(text, list(listed.values()), takes_quotes and lane == "reasoning")
@@ -183,12 +186,6 @@ def _cut(text: str, entries: list[Entry], takes_quotes: bool) -> list[str] | Non
     return pieces
 
 
-def _says_something(part: PostedPart) -> bool:
-    if isinstance(part, TextPart | RefusalPart | ReasoningPart):
-        return bool(part.text or (part.vendor and part.vendor.data))
-    return True
-
-
 # Leaving out a server tool's work
 
 
@@ -197,20 +194,16 @@ def _is_thinking(part: PostedPart) -> bool:
     return is_hidden or isinstance(part, ReasoningPart)
 
 
-def _is_tool_work(part: PostedPart) -> bool:
-    return isinstance(part, OtherContent) and part.kind != "compaction" and not _is_thinking(part)
-
-
-def _as_gap(part: Any) -> OtherContent:
-    return OtherContent(part.kind, None, vendor=part.vendor)
-
-
-def _is_gap(part: PostedPart) -> bool:
-    return isinstance(part, OtherContent) and part.native is None
+def _without_tool_work(part: PostedPart) -> PostedPart:
+    if isinstance(part, OtherContent) and part.kind != "compaction" and not _is_thinking(part):
+        return attrs.evolve(part, native=None)
+    return part
 
 
 def _without_gaps(parts: list[PostedPart]) -> list[PostedPart]:
     """Drop the gaps, and whatever the vendor would refuse without them."""
+    if not any(isinstance(part, OtherContent) and part.native is None for part in parts):
+        return parts
     kept: list[PostedPart] = []
     gap: str | None = None
     loses_thinking = False

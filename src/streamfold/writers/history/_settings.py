@@ -23,11 +23,14 @@ _EFFORTS = {"minimal": "low", "xhigh": "max"} | {
 }
 _MAX_NAME_CHARS = 64
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_CUSTOM_TYPES = ("custom", "custom_tool_call")
 _BARRED = "Do not call this tool: it is not available now."
 
 
 class Settings:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, *, is_request: bool) -> None:
+        self.is_request = is_request
+        """The tools are the client's, and not the app's, so its calls change as its tools do."""
         self.declared: dict[str, DeclaredTool] = {}
         """The tools that the model sees in another form, by the name that it sees."""
         self.barred: set[str] = set()
@@ -37,6 +40,7 @@ class Settings:
         self._values: dict[str, Any] = {}
         self._places: dict[tuple[str, str | None], Place] = {}
         self._tools: dict[str, Tool] = {}
+        self._allowed: set[str] | None = None
         self._lacks_tools = False
 
     def put(self, option: str, value: object, holder: Fields, key: str) -> None:
@@ -127,11 +131,10 @@ class Settings:
 
     def allow_only(self, allowed: Fields) -> None:
         """OpenAI's `allowed_tools`, which no other vendor has. The model is told in words."""
-        names = set()
+        self._allowed = set()
         for tool in allowed.objects("tools"):
             kind = tool.text("type")
-            names.add(self.name_at(tool.object(kind) if kind in tool.value else tool))
-        self.barred |= self._tools.keys() - names
+            self._allowed.add(self.name_at(tool.object(kind) if kind in tool.value else tool))
         self.put("tool_choice", allowed.text("mode") or None, allowed, "mode")
         self._client.leave_out(allowed)
 
@@ -140,11 +143,12 @@ class Settings:
         name, namespace = holder.text("name"), holder.text("namespace")
         flat = _flat_name(namespace, name)
         # OpenAI gives a deferred function a namespace that nobody declared.
-        return name if name in self._tools and flat not in self._tools else flat
+        is_plain = name in self._tools and flat not in self._tools
+        return flat if self.is_request and not is_plain else name
 
     def as_function(self, call: ToolCall) -> ToolCall:
         """A custom tool's call as the model made it."""
-        if call.vendor is None or call.vendor.data.get("type") not in _CUSTOM_TYPES:
+        if not (self.is_request and call.vendor and call.vendor.data.get("type") in _CUSTOM_TYPES):
             return call
         data = {key: value for key, value in call.vendor.data.items() if key not in ("type", "id")}
         arguments = self._client.dump({"input": call.arguments}, ())
@@ -161,6 +165,8 @@ class Settings:
             del self._values["tool_choice"]
         if not self._tools:
             self._values |= {"tool_choice": None, "parallel_tool_calls": None}
+        if self._allowed is not None:
+            self.barred |= self._tools.keys() - self._allowed
         tools = [
             attrs.evolve(tool, description=f"{_BARRED} {tool.description or ''}".strip())
             if name in self.barred
@@ -171,26 +177,22 @@ class Settings:
 
     def _add(self, tool: Tool, holder: Fields, namespace: str, about: str, is_custom: bool) -> str:
         name = _flat_name(namespace, tool.name)
-        declared = DeclaredTool(tool.name, namespace or None, is_custom)
         if name in self._tools:
             # A tool search in the history gives again what `tools` has declared.
-            is_same = self.declared.get(name, DeclaredTool(name)) == declared
+            is_same = self.declared.get(name, DeclaredTool(name)).name == tool.name
             if holder.path[0] == "tools" or not is_same:
                 holder.refuse("is the name of an earlier tool", "name")
         if namespace or is_custom:
-            self.declared[name] = declared
+            self.declared[name] = DeclaredTool(tool.name, namespace or None, is_custom)
         self._tools[name] = attrs.evolve(tool, name=name, description=about or None)
         self._places["tools", name] = self._client.place(holder.path)
         self._places.setdefault(("tools", None), self._client.place(("tools",)))
         return name
 
 
-_CUSTOM_TYPES = ("custom", "custom_tool_call")
-
-
 def _flat_name(namespace: str, name: str) -> str:
     """`mcp__docs` and `search` give `mcp__docs__search`, within what every vendor takes."""
-    if not namespace:
+    if namespace in ("", "functions"):  # OpenAI's name for no namespace
         return name
     whole = f"{namespace[: 4 * _MAX_NAME_CHARS]}__{name}"
     flat = _NOT_IN_NAME.sub("_", whole)
