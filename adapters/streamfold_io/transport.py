@@ -7,11 +7,15 @@ the hiding of keys stay with the adapter.
 import threading
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Protocol, TypeAlias
 
 import attrs
 
 from streamfold import Timeouts
+
+if TYPE_CHECKING:
+    import aiohttp
+    import httpx2
 
 __all__ = [
     "AsyncClient",
@@ -111,26 +115,8 @@ class AsyncTransport(Protocol):
         """Return once the response's headers have come."""
 
 
-# These stand for the libraries' classes, which an annotation could not name without importing them.
+Client: TypeAlias = "httpx2.Client | Transport"
+"""What `client=` takes in sync code."""
 
-
-class _HTTPX2Client(Protocol):
-    def build_request(self, method: str, url: str) -> Any: ...
-    def close(self) -> None: ...
-
-
-class _HTTPX2AsyncClient(Protocol):
-    def build_request(self, method: str, url: str) -> Any: ...
-    async def aclose(self) -> None: ...
-
-
-class _AiohttpSession(Protocol):
-    @property
-    def connector_owner(self) -> bool: ...
-
-
-Client: TypeAlias = _HTTPX2Client | Transport
-"""What `client=` takes in sync code: an `httpx2.Client` or a `Transport`."""
-
-AsyncClient: TypeAlias = _HTTPX2AsyncClient | _AiohttpSession | AsyncTransport
-"""In async code: an `httpx2.AsyncClient`, an `aiohttp.ClientSession` or an `AsyncTransport`."""
+AsyncClient: TypeAlias = "httpx2.AsyncClient | aiohttp.ClientSession | AsyncTransport"
+"""What `client=` takes in async code."""

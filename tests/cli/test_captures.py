@@ -2,10 +2,12 @@
 
 import codecs
 import gzip
+import io
 
 import pytest
 
-from streamfold_io.cli._capture import read_body
+from streamfold import ReplyStream
+from streamfold_io.cli._capture import read_capture
 from tests.support import wire
 
 BODY = wire.chat("Hé", "llo")
@@ -69,10 +71,21 @@ def test_a_binary_body_below_a_head(read):
 @pytest.mark.parametrize("head", [b"", OK, codecs.BOM_UTF8 + PROXY + CONTINUE + REDIRECT + OK])
 @pytest.mark.parametrize("body", [BODY, b"\n  indented", b"HTTP/2 is binary", b"HTTP"])
 def test_heads_may_arrive_byte_by_byte(head, body):
-    assert b"".join(read_body(bytes([byte]) for byte in head + body)) == body
+    assert b"".join(read_slowly(bytes([byte]) for byte in head + body)) == body
 
 
 def test_the_first_byte_of_a_body_is_not_held_back():
-    chunks = iter([OK, b"d", b"ata"])
-    assert next(read_body(chunks)) == b"d"
+    chunks = iter([PROXY, b"d", b"ata"])
+    assert next(read_slowly(chunks)) == b"d"
     assert list(chunks) == [b"ata"]
+
+
+def read_slowly(chunks):
+    class Pipe(io.RawIOBase):
+        def readable(self):
+            return True
+
+        def readinto(self, buffer):
+            return io.BytesIO(next(chunks, b"")).readinto(buffer)
+
+    return read_capture(io.BufferedReader(Pipe()), ReplyStream("text"))

@@ -2,22 +2,15 @@
 
 import json
 import re
-import socket
 
-from streamfold_io.cli._demo import RECORDING, ragged_chunks
+from streamfold_io.cli._demo import RECORDING, Replay
 from tests.cli import draw_demo
 
 PAYLOADS = [json.loads(line) for line in RECORDING.read_bytes().splitlines()]
 
 
-def test_piped_it_prints_the_recorded_object_despite_a_proxy(run, monkeypatch):
-    with socket.socket() as not_listening:
-        not_listening.bind(("127.0.0.1", 0))
-        for name in ("http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY"):
-            monkeypatch.setenv(name, f"http://127.0.0.1:{not_listening.getsockname()[1]}")
-        for name in ("no_proxy", "NO_PROXY"):
-            monkeypatch.delenv(name, raising=False)
-        result = run("demo", "--pace", "5000")
+def test_piped_it_prints_the_recorded_object(run):
+    result = run("demo", "--pace", "5000")
     recorded = "".join(payload["message"]["content"] for payload in PAYLOADS)
     assert (result.status, json.loads(result.out)) == (0, json.loads(recorded))
     assert re.search(f"replay.* recorded from {PAYLOADS[0]['model']}", result.err)
@@ -27,7 +20,7 @@ def test_piped_it_prints_the_recorded_object_despite_a_proxy(run, monkeypatch):
 
 def test_chunks_ignore_the_ends_of_lines():
     body = RECORDING.read_bytes()
-    chunks = list(ragged_chunks(body))
+    chunks = list(Replay(1e9).stream(None, None))
     assert b"".join(chunks) == body
     assert {chunk.count(b"\n") for chunk in chunks} >= {0, 1, 2}
 

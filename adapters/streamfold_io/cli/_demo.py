@@ -1,20 +1,16 @@
-"""`streamfold demo`: a recorded response, served over loopback and read by the real adapter."""
+"""`streamfold demo`: a recorded response, replayed at a model's pace."""
 
 import json
 import random
-import socketserver
 import sys
-import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from http.server import BaseHTTPRequestHandler
 from importlib import resources
 from typing import Literal
 
 import attrs
 from attrs.validators import ge, le, max_len, min_len
 
-from streamfold import Model
 from streamfold_io.sync import stream_object
 
 from ._inputs import require_extra
@@ -42,39 +38,43 @@ class Recipe:
     steps: list[str] = attrs.field(validator=[min_len(3), max_len(5)])
 
 
+@attrs.frozen
+class Replay:
+    """A custom model that answers with the recording, cut anywhere, as a network may cut it."""
+
+    tokens_per_second: float
+    dialect = "ollama"
+
+    def stream(self, messages: object, options: object) -> Iterator[bytes]:
+        body, sizes = RECORDING.read_bytes(), random.Random(0)
+        token_bytes = len(body) // body.count(b"\n")
+        while body:
+            size = sizes.randint(1, 2 * token_bytes)
+            time.sleep(size / token_bytes / self.tokens_per_second)
+            chunk, body = body[:size], body[size:]
+            yield chunk
+
+
 def run_demo(tokens_per_second: float) -> Status:
-    return replay(tokens_per_second, _introduce())
-
-
-def write_introduction() -> str:
-    return (
-        f"This is a replay, over loopback, of an answer recorded from {_recorded_model()}.\n"
-        f"> {QUESTION}"
-    )
-
-
-def replay(tokens_per_second: float, view: View) -> Status:
-    body = RECORDING.read_bytes()
-    with serve(body, tokens_per_second) as url:
-        model = Model("ollama", _recorded_model(), base_url=url)
-        return follow(stream_object(model=model, messages=QUESTION, schema=Recipe), view)
-
-
-def _recorded_model() -> str:
-    return str(json.loads(RECORDING.read_bytes().splitlines()[0])["model"])
-
-
-def _introduce() -> View:
-    introduction = write_introduction()
     if not sys.stdout.isatty():
-        note(introduction)
-        return _DemoResultView()
+        note(write_introduction())
+        return replay(tokens_per_second, _DemoResultView())
     require_extra("rich", "drawing on a terminal")
     from ._terminal import DemoTerminalView
 
     view = DemoTerminalView()
-    view.introduce(introduction)
-    return view
+    view.introduce(write_introduction())
+    return replay(tokens_per_second, view)
+
+
+def write_introduction() -> str:
+    model = json.loads(RECORDING.read_bytes().splitlines()[0])["model"]
+    return f"This is a replay of an answer recorded from {model}.\n> {QUESTION}"
+
+
+def replay(tokens_per_second: float, view: View) -> Status:
+    model = Replay(tokens_per_second)
+    return follow(stream_object(model=model, messages=QUESTION, schema=Recipe), view)
 
 
 class _DemoResultView(ResultView):
@@ -83,55 +83,3 @@ class _DemoResultView(ResultView):
         if outcome.valid is not None:
             note(f"valid: {outcome.valid.value!r}")
             note(", ".join(outcome.summarize()))
-
-
-@contextmanager
-def serve(body: bytes, lines_per_second: float) -> Iterator[str]:
-    """Gives the base URL of a server that answers every POST with `body`."""
-    seconds_per_byte = body.count(b"\n") / lines_per_second / len(body)
-    stopping = threading.Event()
-
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-        disable_nagle_algorithm = True
-
-        def handle(self) -> None:
-            with suppress(ConnectionError):  # Ctrl-C hangs up.
-                super().handle()
-
-        def do_POST(self) -> None:
-            self.rfile.read(int(self.headers["content-length"]))
-            self.send_response(200)
-            self.send_header("content-type", "application/x-ndjson")
-            self.send_header("transfer-encoding", "chunked")
-            self.send_header("connection", "close")
-            self.end_headers()
-            for chunk in ragged_chunks(body):
-                if stopping.wait(len(chunk) * seconds_per_byte):
-                    return
-                self.wfile.write(b"%x\r\n%b\r\n" % (len(chunk), chunk))
-            self.wfile.write(b"0\r\n\r\n")
-
-        def log_message(self, format: str, *args: object) -> None:
-            pass
-
-    # Not HTTPServer, which looks up the host's name and can wait for DNS when offline.
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler) as server:
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_address[1]}"
-        finally:
-            stopping.set()
-            server.shutdown()
-
-
-def ragged_chunks(body: bytes) -> Iterator[bytes]:
-    """Cut anywhere, as a network may: from one byte up to about two lines."""
-    sizes = random.Random(0)
-    longest = 2 * len(body) // body.count(b"\n")
-    start = 0
-    while start < len(body):
-        stop = start + sizes.randint(1, longest)
-        yield body[start:stop]
-        start = stop

@@ -6,7 +6,6 @@ import re
 import sys
 from collections.abc import Iterator
 from decimal import Decimal
-from pathlib import PurePath
 from typing import Any
 
 from streamfold import (
@@ -27,7 +26,7 @@ _ACTIVE = re.compile(
     r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 )
 
-_encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+_encode = json.JSONEncoder(ensure_ascii=False).encode
 
 HEADING_STYLE = "bold blue"
 TEXT_STYLES = {"text": "", "commentary": "dim", "reasoning": "dim italic", "refusal": "yellow"}
@@ -74,12 +73,7 @@ def plain_value(event: Valid[Any] | Item, schema: Any = None) -> Any:
     # pydantic would mask these, but whoever runs the command has asked to see the answer.
     secrets = (pydantic.Secret, pydantic.SecretStr, pydantic.SecretBytes) if pydantic else ()
     schema = event.schema if isinstance(event, Valid) else schema.at(event.path)
-    try:
-        return to_plain(event.value, schema, keep=(Decimal, Number, PurePath, *secrets))
-    except (TypeError, ValueError):  # It holds a class that has no JSON form.
-        if isinstance(event, Valid) and event.json is not None:
-            return ExactJSON().validate(event.json)
-        return str(event.value)
+    return to_plain(event.value, schema, keep=(Decimal, Number, *secrets), default=str)
 
 
 def dump(plain: Any, indent: str = "") -> str:
@@ -97,7 +91,7 @@ def dump(plain: Any, indent: str = "") -> str:
     if isinstance(plain, float) and not math.isfinite(plain):
         return f'"{_encode(plain)}"'
     if hasattr(plain, "get_secret_value"):
-        return dump(to_plain(plain.get_secret_value()), indent)
+        return dump(to_plain(plain.get_secret_value(), default=str), indent)
     return visible_json(_encode(plain))
 
 
