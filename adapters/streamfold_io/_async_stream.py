@@ -8,14 +8,22 @@ from __future__ import annotations
 
 import abc
 import weakref
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
-from contextlib import suppress
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Coroutine,
+    Iterable,
+    Iterator,
+)
+from contextlib import AbstractContextManager, suppress
 from functools import partial
 from time import monotonic
-from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
 import anyio
+import anyio.to_thread
 
 from streamfold import (
     END,
@@ -28,7 +36,6 @@ from streamfold import (
     ObjectEvent,
     Reply,
     ReplyEvent,
-    StreamfoldError,
     Valid,
 )
 from streamfold.call import (
@@ -47,7 +54,7 @@ from streamfold.call import (
 )
 
 from ._http import AsyncClient, as_async_transport
-from ._stream import BaseSource, BaseStream, EventT, drive_call, object_call, reply_call
+from ._stream import BaseSource, BaseStream, EventT, drive_call, new_call
 from ._stream import collect_stream_object as collect
 
 if TYPE_CHECKING:
@@ -62,7 +69,7 @@ _SILENCE: Any = object()
 _DONE = CallState.DONE  # An enum is slow to give a member.
 
 
-class Hooks(abc.ABC):
+class Hooks(AbstractContextManager[None, bool]):
     """One stream's tie to the running event loop, and a context manager around each of its waits.
 
     A wait ends early, with no exception, after `patience` seconds or on `interrupt()`.
@@ -74,17 +81,6 @@ class Hooks(abc.ABC):
     """Awaited before each event, if the library expects that of an iterator."""
 
     @abc.abstractmethod
-    def __enter__(self) -> None: ...
-
-    @abc.abstractmethod
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> bool: ...
-
-    @abc.abstractmethod
     def interrupt(self) -> None:
         """End the current wait."""
 
@@ -92,89 +88,65 @@ class Hooks(abc.ABC):
     def spawn(self, cleanup: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """Run `cleanup` in a task of its own. A finalizer calls this, from any thread."""
 
-    def stop(self) -> None:  # noqa: B027
+    def stop(self) -> None:
         """No more waits will come."""
 
 
 class _Source(BaseSource):
-    """A transport's response, a custom model's iterator, or the iterable that `drive` borrows."""
+    closing_method = "aclose"
 
-    chunks: AsyncIterator[Any]
+    def __init__(self, call: Call, client: AsyncClient | None = None, borrowed: Any = None) -> None:
+        super().__init__(call, call.request and as_async_transport(client), borrowed)
 
-    def __init__(self, call: Call[Any], client: AsyncClient | None = None) -> None:
-        super().__init__(call, None if call.request is None else as_async_transport(client))
-        self._aclose: Callable[[], Awaitable[object]] | None = None
+    @staticmethod
+    def iterate(chunks: Any) -> AsyncIterator[Any]:
+        if not isinstance(chunks, AsyncIterable):
+            advice = "; use streamfold_io.sync" if isinstance(chunks, Iterator | list) else ""
+            kind = type(chunks).__name__
+            raise MisuseError(f"expected an async iterable of chunks, not {kind}{advice}")
+        return aiter(chunks)
 
-    async def perform(self, step: Send | Ask | Sleep | Close, hooks: Hooks) -> None:
-        hooks.patience = None
+    async def perform(self, step: object, hooks: Hooks) -> None:
         match step:
             case Send():
                 await self._send(step, hooks)
             case Ask():
-                self._ask(step)
+                self.ask(step)
             case Sleep(seconds):
+                hooks.patience = None
                 with hooks:
                     await anyio.sleep(seconds)
             case Close():
                 await self.aclose()
 
     async def aclose(self) -> None:
-        aclose, self._aclose = self._aclose, None
+        aclose, self._close, self.chunks = self._close, None, None
         if aclose is not None:
-            del self.chunks
             with anyio.move_on_after(_CLOSE_SECONDS, shield=True), suppress(*self.failures):
                 await aclose()
 
-    async def release(self, hooks: Hooks) -> None:
-        hooks.stop()
-        self.stop_clock()
-        await self.aclose()
-
-    async def release_abandoned(self, hooks: Hooks) -> None:
-        with suppress(Exception):  # No caller is left to tell, and it would bring down a trio run.
-            await self.release(hooks)
+    async def release(self, hooks: Hooks, *ignored: type[Exception]) -> None:
+        with suppress(*ignored):
+            hooks.stop()
+            self.stop()
+            await self.aclose()
 
     async def _send(self, step: Send, hooks: Hooks) -> None:
         response, hooks.patience = None, step.timeouts.read
         try:
-            with self._traced(), hooks:
+            with self._meter.running(), hooks:
                 signature = {}
                 if self._signer is not None:
-                    from anyio.to_thread import run_sync  # Here, since it is slow to import.
-
                     sign = partial(self._signer, step.url, step.body)
-                    signature = await run_sync(sign, abandon_on_cancel=True)
+                    signature = await anyio.to_thread.run_sync(sign, abandon_on_cancel=True)
                 response = await self._transport.send(self._build_attempt(step, signature))
         except self._send_failures as cause:
-            self._report_failure_to_send(cause)
-            return
-        if response is None:
-            self.call.receive_timeout()
+            self._take_failure_to_send(cause)
         else:
-            self._aclose, self.chunks = response.aclose, aiter(response.chunks)
-            self._report_response(response)
-
-    def _ask(self, step: Ask) -> None:
-        try:
-            with self._traced():
-                self.chunks = _iterate(step.model.stream(step.messages, step.options))
-        except MisuseError:
-            raise
-        except StreamfoldError as error:
-            self.call.receive_failure(error)
-        else:
-            self._aclose = getattr(self.chunks, "aclose", None)
-            self.call.receive_response()
-
-
-def _iterate(chunks: AsyncIterable[Any]) -> AsyncIterator[Any]:
-    if not isinstance(chunks, AsyncIterable):
-        is_sync = isinstance(chunks, Iterable) and not isinstance(chunks, str | bytes)
-        raise MisuseError(
-            f"an async adapter reads an async iterable of chunks, not {type(chunks).__name__}"
-            + ("; use streamfold_io.sync" if is_sync else "")
-        )
-    return aiter(chunks)
+            if response is None:
+                self.call.receive_timeout()
+            else:
+                self._take_response(response)
 
 
 class AsyncStream(BaseStream[EventT]):
@@ -188,8 +160,7 @@ class AsyncStream(BaseStream[EventT]):
     _hooks: Hooks
 
     def __init__(self, source: _Source, hooks_type: type[Hooks]) -> None:
-        super().__init__(source.call)
-        self._source = source
+        super().__init__(source)
         self._hooks_type = hooks_type
         self._checkpoint: Callable[[], Awaitable[None]] | None = None
         self._finalizer: weakref.finalize[..., Any] | None = None
@@ -228,7 +199,7 @@ class AsyncStream(BaseStream[EventT]):
 
         Every failure raises. It also works after a loop over the stream, and more than once.
         """
-        async for _ in self:
+        while await anext(self, None) is not None:  # A loop's variable would hold the error.
             pass
         return self._call.result()
 
@@ -257,7 +228,8 @@ class AsyncStream(BaseStream[EventT]):
         hooks = self._hooks = self._hooks_type()
         self._checkpoint = hooks.checkpoint
         self._source.started = monotonic()
-        cleanup = partial(self._source.release_abandoned, hooks)
+        # No caller is left to tell of an exception, and it would bring down a trio run.
+        cleanup = partial(self._source.release, hooks, Exception)
         self._finalizer = weakref.finalize(self, hooks.spawn, cleanup)
         self._finalizer.atexit = False
 
@@ -272,7 +244,7 @@ class AsyncStream(BaseStream[EventT]):
         try:
             while call.state is not until:
                 if self._closed:
-                    source.stop_clock()
+                    source.stop()
                     call.close()
                 step = call.next_step(monotonic())
                 if type(step) is Deliver:
@@ -281,7 +253,7 @@ class AsyncStream(BaseStream[EventT]):
                 if step is END:
                     return False
                 if type(step) is not Read:
-                    await source.perform(step, hooks)  # type: ignore[arg-type]
+                    await source.perform(step, hooks)
                     continue
                 # Here, since another coroutine would slow each read.
                 chunk, hooks.patience = _SILENCE, step.seconds
@@ -300,7 +272,7 @@ class AsyncStream(BaseStream[EventT]):
                         call.receive_data(chunk)
         except BaseException as error:
             self._closed = True
-            source.stop_clock(error)
+            source.stop(error)
             raise
         finally:
             self._waiting = False
@@ -320,9 +292,7 @@ class AsyncFunctions:
 
         The source stays the caller's to close, and its exceptions pass through.
         """
-        borrowed = _Source(drive_call(machine))
-        borrowed.chunks = _iterate(source)
-        return AsyncStream(borrowed, self._hooks_type)
+        return AsyncStream(_Source(drive_call(machine), borrowed=source), self._hooks_type)
 
     def stream_reply(
         self,
@@ -333,7 +303,7 @@ class AsyncFunctions:
         **keywords: Unpack[ReplyKeywords],
     ) -> AsyncStream[ReplyEvent]:
         """Call a model and stream its reply. The last event is a `ReplyDone`; a failure raises."""
-        return AsyncStream(_Source(reply_call(model, messages, keywords), client), self._hooks_type)
+        return AsyncStream(_Source(new_call(model, messages, keywords), client), self._hooks_type)
 
     @overload
     def stream_object(
@@ -369,7 +339,7 @@ class AsyncFunctions:
         A failure before the response body raises. After that, the last event is always a `Valid`
         or an `Invalid`.
         """
-        call = object_call(model, messages, schema, keywords)
+        call = new_call(model, messages, keywords, schema=schema)
         return AsyncStream(_Source(call, client), self._hooks_type)
 
 

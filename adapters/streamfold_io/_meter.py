@@ -43,7 +43,7 @@ _PROVIDERS_BY_DIALECT = {
 class Meter:
     """It does not refer to its stream, so the stream's finalizer can stop it."""
 
-    def __init__(self, call: Call[Any]) -> None:
+    def __init__(self, call: Call) -> None:
         self._call = call
         self._span: Any = None
 
@@ -76,7 +76,7 @@ class Meter:
         span.end()
 
 
-def _start_span(trace: Any, call: Call[Any]) -> Any:
+def _start_span(trace: Any, call: Call) -> Any:
     model, options = call.model, call.options
     name = model.name if isinstance(model, Model) else None
     family = model.dialect.name if isinstance(model, Model) else type(model).__name__
@@ -104,7 +104,7 @@ def _start_span(trace: Any, call: Call[Any]) -> Any:
     )
 
 
-def _describe_reply(call: Call[Any]) -> dict[str, Any]:
+def _describe_reply(call: Call) -> dict[str, Any]:
     reply = call.reply
     # The conventions want "error" for a reason that never came, whatever the cause.
     missing = "stop" if call.is_whole else "error"

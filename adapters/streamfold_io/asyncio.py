@@ -4,7 +4,6 @@ import asyncio
 import math
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from types import TracebackType
 from typing import Any
 
 from streamfold import MisuseError
@@ -55,12 +54,7 @@ class _AsyncioHooks(Hooks):
                 self.stop()
                 self._set_timer()
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> bool:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
         task, self._task = self._task, None
         if not self._interrupted or task is None:
             return False

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections import deque
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
@@ -18,7 +19,6 @@ from streamfold import (
     ObjectEvent,
     Reply,
     ReplyEvent,
-    StreamfoldError,
 )
 from streamfold.call import (
     Ask,
@@ -43,10 +43,9 @@ from ._stream import (
     EventT,
     collect_stream_object,
     drive_call,
-    object_call,
-    reply_call,
+    new_call,
 )
-from .transport import Attempt, Response
+from .transport import Attempt
 
 if TYPE_CHECKING:
     from streamfold import Schema
@@ -68,24 +67,31 @@ _READING, _DONE = CallState.READING, CallState.DONE  # An enum is slow to give a
 
 
 class _Source(BaseSource):
-    """A transport's response, a custom model's iterator, or the iterable that `drive` borrows."""
+    closing_method = "close"
 
-    def __init__(self, call: Call[Any], client: Client | None = None) -> None:
-        super().__init__(call, None if call.request is None else as_transport(client))
-        self.chunks: Iterator[Any] = iter(())
-        self._close: Callable[[], object] | None = None
+    def __init__(self, call: Call, client: Client | None = None, borrowed: Any = None) -> None:
+        super().__init__(call, call.request and as_transport(client), borrowed)
         self._attempt: Attempt | None = None
-        self._response: Response | None = None
+        self._limit_reads: Callable[[float], object] | None = None
         self._interrupted = threading.Event()
 
-    def perform(self, step: Send | Ask | Read | Sleep | Close) -> None:
+    @staticmethod
+    def iterate(chunks: Any) -> Iterator[Any]:
+        if not isinstance(chunks, Iterable) or isinstance(chunks, str | bytes | bytearray):
+            advice = "; use an async adapter" if isinstance(chunks, AsyncIterable) else ""
+            raise MisuseError(
+                f"expected an iterable of chunks, not {type(chunks).__name__}{advice}"
+            )
+        return iter(chunks)
+
+    def perform(self, step: object) -> None:
         match step:
             case Send():
                 self._send(step)
             case Ask():
-                self._ask(step)
-            case Read(seconds):
-                self._read_briefly(seconds or 0)
+                self.ask(step)
+            case Read(float(seconds)):
+                self._drain(seconds)
             case Sleep(seconds):
                 self._interrupted.wait(seconds)
             case Close():
@@ -100,73 +106,48 @@ class _Source(BaseSource):
     def close(self) -> None:
         if self._attempt is not None:
             self._attempt.on_interrupt(None)  # The connection may pass to another stream.
-        close, self._close, self._response, self.chunks = self._close, None, None, iter(())
+        close, self._close, self._limit_reads, self.chunks = self._close, None, None, None
         if close is not None:
             with suppress(*self.failures):
                 close()
 
     def release(self) -> None:
-        self.stop_clock()
+        self.stop()
         self.close()
 
     def _send(self, step: Send) -> None:
         try:
-            with self._traced():
+            with self._meter.running():
                 signature = self._signer(step.url, step.body) if self._signer else {}
                 self._attempt = self._build_attempt(step, signature)
                 if self._interrupted.is_set():  # It came before there was an attempt to end.
                     return
-                self._response = response = self._transport.send(self._attempt)
+                response = self._transport.send(self._attempt)
         except self._send_failures as cause:
             self.close()
-            self._report_failure_to_send(cause)
+            self._take_failure_to_send(cause)
         else:
-            self._close, self.chunks = response.close, iter(response.chunks)
-            self._report_response(response)
+            self._limit_reads = response.limit_reads
+            self._take_response(response)
 
-    def _ask(self, step: Ask) -> None:
-        try:
-            with self._traced():
-                self.chunks = _iterate(step.model.stream(step.messages, step.options))
-        except MisuseError:
-            raise
-        except StreamfoldError as error:
-            self.call.receive_failure(error)
-        else:
-            self._close = getattr(self.chunks, "close", None)
-            self.call.receive_response()
-
-    def _read_briefly(self, seconds: float) -> None:
-        """Read an error's body, or the end of a reply's, which must not take long."""
+    def _drain(self, seconds: float) -> None:
+        """Read once, with a shorter limit than the one that was fixed when the request was sent."""
         assert self._attempt is not None
-        assert self._response is not None
-        chunk, timer = _EOF, None
-        if self._response.limit_reads is not None:
-            self._response.limit_reads(seconds)
-        elif self._attempt.interruptible:
-            timer = threading.Timer(seconds, self._attempt.interrupt)
-            timer.start()
-        elif self.call.state is CallState.DRAINING:  # A connection is not worth an endless wait.
-            self.chunks = iter(())
-        try:
-            with suppress(*self.failures):
-                chunk = next(self.chunks, _EOF)
-        finally:
-            if timer is not None:
-                timer.cancel()
-        if chunk is _EOF:
+        chunk = None
+        with ExitStack() as cleanup, suppress(*self.failures):
+            if self._limit_reads is not None:
+                self._limit_reads(seconds)
+            elif self._attempt.interruptible:
+                timer = threading.Timer(seconds, self._attempt.interrupt)
+                cleanup.callback(timer.cancel)
+                timer.start()
+            elif self.call.status in range(200, 300):  # A connection is not worth a long wait.
+                self.chunks = iter(())
+            chunk = next(self.chunks, None)
+        if chunk is None:
             self.call.receive_eof()
         else:
             self.call.receive_data(chunk)
-
-
-def _iterate(chunks: Iterable[Any]) -> Iterator[Any]:
-    if not isinstance(chunks, Iterable) or isinstance(chunks, str | bytes | bytearray):
-        advice = "; use an async adapter" if isinstance(chunks, AsyncIterable) else ""
-        raise MisuseError(
-            f"streamfold_io.sync reads an iterable of chunks, not {type(chunks).__name__}{advice}"
-        )
-    return iter(chunks)
 
 
 class Stream(BaseStream[EventT]):
@@ -179,8 +160,7 @@ class Stream(BaseStream[EventT]):
     _source: _Source
 
     def __init__(self, source: _Source) -> None:
-        super().__init__(source.call)
-        self._source = source
+        super().__init__(source)
         self._in_use = threading.Lock()
         self._release = weakref.finalize(self, source.release)
         self._release.atexit = False  # A daemon thread may still be reading.
@@ -211,8 +191,7 @@ class Stream(BaseStream[EventT]):
 
         Every failure raises. It also works after a loop over the stream, and more than once.
         """
-        for _ in self:
-            pass
+        deque(self, maxlen=0)
         return self._call.result()
 
     def close(self) -> None:
@@ -241,7 +220,7 @@ class Stream(BaseStream[EventT]):
             with self._in_use:
                 while call.state is not until:
                     if self._closed:
-                        source.stop_clock()
+                        source.stop()
                         call.close()
                     step = call.next_step(monotonic())
                     if type(step) is Deliver:
@@ -250,7 +229,7 @@ class Stream(BaseStream[EventT]):
                     if step is END:
                         return False
                     if call.state is not _READING:
-                        source.perform(step)  # type: ignore[arg-type]
+                        source.perform(step)
                         continue
                     try:
                         chunk = next(source.chunks, _EOF)
@@ -263,7 +242,7 @@ class Stream(BaseStream[EventT]):
                         call.receive_eof()
         except BaseException as error:
             self._closed = True
-            source.stop_clock(error)
+            source.stop(error)
             raise
         finally:
             if self._closed or call.state is _DONE:
@@ -276,9 +255,7 @@ def drive(machine: Machine[EventT], source: Iterable[Piece]) -> Stream[EventT]:
 
     The source stays the caller's to close, and its exceptions pass through.
     """
-    borrowed = _Source(drive_call(machine))
-    borrowed.chunks = _iterate(source)
-    return Stream(borrowed)
+    return Stream(_Source(drive_call(machine), borrowed=source))
 
 
 def stream_reply(
@@ -289,7 +266,7 @@ def stream_reply(
     **keywords: Unpack[ReplyKeywords],
 ) -> Stream[ReplyEvent]:
     """Call a model and stream its reply. The last event is a `ReplyDone`; a failure raises."""
-    return Stream(_Source(reply_call(model, messages, keywords), client))
+    return Stream(_Source(new_call(model, messages, keywords), client))
 
 
 @overload
@@ -323,4 +300,4 @@ def stream_object(
     A failure before the response body raises. After that, the last event is always a `Valid` or
     an `Invalid`.
     """
-    return Stream(_Source(object_call(model, messages, schema, keywords), client))
+    return Stream(_Source(new_call(model, messages, keywords, schema=schema), client))

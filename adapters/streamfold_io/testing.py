@@ -10,7 +10,9 @@ import anyio
 import attrs
 
 from streamfold import (
+    Choice,
     Dialect,
+    FinishReason,
     MisuseError,
     Model,
     Options,
@@ -130,6 +132,8 @@ class ScriptedModel:
                     raise piece
                 case _:
                     yield piece
+        if any(isinstance(piece, ToolCall) for piece in script):
+            yield ReplyDone(Reply(choices=(Choice(finish_reason=FinishReason.TOOL_CALLS),)))
 
     def _play_call(self, call: ToolCall, index: int) -> Iterator[Piece]:
         if not isinstance(call.arguments, str):

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from types import TracebackType
 from typing import Any
 
 try:
@@ -46,13 +45,8 @@ class _TrioHooks(Hooks):
         self._scope = trio.CancelScope(relative_deadline=self.patience or math.inf)
         self._scope.__enter__()
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> bool:
-        return self._scope.__exit__(kind, error, traceback)
+    def __exit__(self, *exc_info: Any) -> bool:
+        return self._scope.__exit__(*exc_info)
 
     def interrupt(self) -> None:
         self._scope.cancel()

@@ -19,8 +19,9 @@ from ._chain import walk_chain
 T = TypeVar("T")
 
 _REDACTED = "[redacted]"
-# Local servers take placeholders such as "x" or "ollama" for a key. Hiding those garbles messages.
-_MIN_SECRET_CHARS = 8
+SHORT_SECRET_CHARS = 7
+"""A secret no longer than this may also be an ordinary word, such as the placeholder "ollama"."""
+_INTRODUCES_SECRET = r"(?i:(?:bearer|key|token|password|secret)(?: provided| is| was)?)\W{1,5}"
 # This much of a secret's start or end is hidden anywhere, and less of its start where a quote ends.
 _MIN_PIECE_CHARS = 12
 _MIN_CUT_CHARS = 4
@@ -33,9 +34,9 @@ _AFTER_CUT = re.compile(r"(%[0-9a-fA-F]?|u[0-9a-fA-F]{0,3})?[.…'\")]*")
 
 
 def worth_hiding(secrets: str | Iterable[str | None]) -> list[str]:
-    """The secrets that are long enough to be told from ordinary words, each once."""
+    """Each secret once, but for any that is too short to be one, such as a header's "1"."""
     listed = [secrets] if isinstance(secrets, str) else secrets
-    return list(dict.fromkeys(each for each in listed if each and len(each) >= _MIN_SECRET_CHARS))
+    return list(dict.fromkeys(each for each in listed if each and len(each) > 2))
 
 
 def redact(value: T, secrets: str | Iterable[str | None]) -> T:
@@ -43,8 +44,7 @@ def redact(value: T, secrets: str | Iterable[str | None]) -> T:
 
     An error is changed in place, with its attributes and causes. Anything else is copied.
     """
-    plain = [_unescape(secret) for secret in worth_hiding(secrets)]
-    plain = [secret for secret in plain if len(secret) >= _MIN_CUT_CHARS]
+    plain = worth_hiding(map(_unescape, worth_hiding(secrets)))
     if not plain:
         return value
     if isinstance(value, BaseException):
@@ -131,7 +131,8 @@ def _redact_text(text: str, secrets: Sequence[str], cut: bool) -> str:
     plain = _unescape(text)
     spans = [span for secret in secrets for span in _find_pieces(plain, secret)]
     if cut:
-        spans += [span for secret in secrets for span in _find_cut_start(plain, secret)]
+        longer = [secret for secret in secrets if len(secret) > SHORT_SECRET_CHARS]
+        spans += [span for secret in longer for span in _find_cut_start(plain, secret)]
     if not spans:
         return text
     plain_ends, text_ends = _escape_ends(text)
@@ -151,10 +152,22 @@ def _redact_text(text: str, secrets: Sequence[str], cut: bool) -> str:
 
 def _find_pieces(text: str, secret: str) -> Iterator[tuple[int, int]]:
     """Each run that starts as the secret does, or ends as it does."""
+    if len(secret) <= SHORT_SECRET_CHARS:
+        yield from _find_word(text, secret)
+        return
     yield from _find_starts(text, secret)
     if secret[-_MIN_PIECE_CHARS:] in text:
         for start, end in _find_starts(text[::-1], secret[::-1]):
             yield len(text) - end, len(text) - start
+
+
+def _find_word(text: str, secret: str) -> Iterator[tuple[int, int]]:
+    """Finds "sk-1234" wherever it stands alone, but "ollama" only as in "Bad key: ollama"."""
+    if secret in text:
+        is_ordinary = secret.isalpha() or not any(map(str.isalpha, secret))
+        before = _INTRODUCES_SECRET if is_ordinary else r"(?<![^\W_])"
+        for found in re.finditer(rf"{before}({re.escape(secret)})(?![^\W_])", text):
+            yield found.span(1)
 
 
 def _find_starts(text: str, secret: str) -> Iterator[tuple[int, int]]:

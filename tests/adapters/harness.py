@@ -156,6 +156,9 @@ class InThreads:
             raise StopAsyncIteration
         return event
 
+    async def result(self):
+        return await in_thread(self.stream.result)
+
     async def aclose(self):
         self.stream.close()
 

@@ -52,8 +52,17 @@ def use_sync(chunks: list[bytes]) -> None:
     if isinstance(done, Invalid):
         assert_type(done.error, StreamfoldError)
 
+    one = sync.stream_object(model=Echo(), messages="Hi", schema=Row, reasks=2, system="Be brief.")
+    assert_type(one.result(), Row)
+    with sync.stream_object(model="ollama:m", messages="Hi", schema=list[Row]) as rows:
+        assert_type(sync.collect_stream_object(event for event in rows), Valid[list[Row]] | Invalid)
+    assert_type(rows.result(), list[Row])
+    assert_type(sync.stream_reply(model="ollama:m", messages="Hi").result(), Reply)
+    assert_type(sync.drive(ObjectStream(Row, dialect="text"), chunks).result(), Row)
+
     untyped = sync.stream_object(model=ScriptedModel("1"), messages="Hi", schema={"type": "number"})
     assert_type(sync.collect_stream_object(untyped), Valid[Any] | Invalid)
+    assert_type(untyped.result(), Any)
 
     for reply_event in sync.stream_reply(model="ollama:m", messages=[{"role": "user"}]):
         if isinstance(reply_event, ReplyDone):
@@ -67,6 +76,8 @@ async def use_asyncio(chunks: AsyncIterator[bytes]) -> None:
         async for event in stream:
             if isinstance(event, Valid):
                 assert_type(event.value, list[Row])
+    assert_type(await stream.result(), list[Row])
+    assert_type(await asyncio.stream_reply(model="ollama:m", messages="Hi").result(), Reply)
 
     assert_type(await anext(asyncio.drive(SSEParser(), chunks)), ServerSentEvent)
 
@@ -76,6 +87,7 @@ async def use_trio() -> None:
     done = await trio.collect_stream_object(stream)
     if done.valid is True:
         assert_type(done.value, list[Row])
+    assert_type(await stream.result(), list[Row])
 
 
 def use_machines(data: bytes, call: ToolCall) -> None:

@@ -18,6 +18,7 @@ GROUPS = {
     "growth": "growth",
     "framing": "framing",
     "network": "network",
+    "calls": "calls",
     "startup": "startup",
     "linear": "linear",
     "memory": "memory",

@@ -16,6 +16,7 @@ from streamfold import (
     Reply,
     ReplyStream,
     SchemaValidationError,
+    StreamfoldError,
     TextPart,
     TruncatedError,
     find_secrets,
@@ -88,6 +89,59 @@ def test_a_short_secret_is_hidden_where_it_can_be_told():
     body = b"me:hunter2 at /v1?alt=sse&token=abc123: bad token"
     error = http_error(404, {}, body, secrets=secrets)
     assert error.message == "[redacted] at /v1?alt=sse[redacted]: bad token"
+
+
+@pytest.mark.parametrize(
+    ("secret", "text", "hidden"),
+    [
+        ("sk-1234", "sk-1234 is not sk-12345", "[redacted] is not sk-12345"),
+        ("p@ss1", "no user with p%40ss1.", "no user with [redacted]."),
+        ("swami", "Incorrect API key provided: swami", "Incorrect API key provided: [redacted]"),
+        (
+            "4711",
+            '4711 tokens for {"x-api-key": "4711"}',
+            '4711 tokens for {"x-api-key": "[redacted]"}',
+        ),
+        ("ollama", "Bearer ollama: run ollama pull", "Bearer [redacted]: run ollama pull"),
+    ],
+)
+def test_a_short_key_is_hidden_unless_it_may_be_an_ordinary_word(secret, text, hidden):
+    assert http_error(401, {}, text.encode(), secrets=[secret]).message == hidden
+
+
+def test_an_errors_kind_is_no_quote():
+    assert http_error(402, {}, b"no", secrets=["quota-project-1"]).kind == "quota"
+
+
+def read_chat(delta, finish_reason, secrets):
+    stream = ReplyStream("openai-chat")
+    stream.hide(secrets)
+    stream.receive_payload({"choices": [{"delta": delta, "finish_reason": finish_reason}]})
+    stream.receive_eof()
+    return list(stream.events())[-1].reply
+
+
+@pytest.mark.parametrize(
+    ("delta", "finish_reason"),
+    [
+        ({"content": "a"}, KEY),
+        ({"content": "a"}, f"error: bad key {KEY}"),
+        ({"refusal": f"Not with {KEY}"}, "stop"),
+        ({"content": f"Not with {KEY}"}, "refusal"),
+        ({"tool_calls": [{"index": 0, "function": {"name": KEY, "arguments": "{"}}]}, "length"),
+    ],
+)
+def test_what_check_quotes_from_a_reply_is_hidden(delta, finish_reason):
+    reply = read_chat(delta, finish_reason, [KEY])
+    with pytest.raises(StreamfoldError) as caught:
+        reply.check()
+    assert b"Zq7" not in pickle.dumps([caught.value, reply])
+
+
+@pytest.mark.parametrize("finish_reason", ["stop", "length"])
+def test_an_answer_may_hold_a_headers_value(finish_reason):
+    reply = read_chat({"content": "Welcome to Recipe Box"}, finish_reason, ["Recipe Box"])
+    assert reply.text == "Welcome to Recipe Box"
 
 
 def test_a_redirect_names_its_target_without_what_may_be_secret():

@@ -1,35 +1,31 @@
 """What came of one request, and the error if that was no reply."""
 
-from collections.abc import Iterator, Mapping
+import sys
+from collections import UserDict
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 import attrs
 
 from .._chain import walk_chain
 from .._errors import StreamfoldError, TransportError
-from ..request import http_error
+from ..request import Timeouts, http_error
 
 
-class Headers(Mapping[str, str]):
+class Headers(UserDict[str, str]):
     """A response's headers, by names in any case."""
 
     def __init__(self, fields: Mapping[str, str]) -> None:
         # aiohttp keeps bytes that are not UTF-8 as half surrogates, which can't be printed.
-        self._values = {
-            name.lower(): value.encode(errors="replace").decode() for name, value in fields.items()
+        self.data = {
+            n.lower(): value.encode(errors="replace").decode() for n, value in fields.items()
         }
 
     def __getitem__(self, name: str) -> str:
-        return self._values[name.lower()]
+        return self.data[name.lower()]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._values)
-
-    def __len__(self) -> int:
-        return len(self._values)
-
-    def __repr__(self) -> str:
-        return f"Headers({self._values})"
+    def __contains__(self, name: object) -> bool:
+        return str(name).lower() in self.data
 
 
 @attrs.define(repr=False)
@@ -39,40 +35,46 @@ class Attempt:
     status: int | None = None
     headers: Mapping[str, str] = attrs.Factory(dict)
     unix_time: float | None = None
-    is_answered: bool = False
-    """A response has begun, or a custom model's stream."""
+    is_success: bool = False
     has_data: bool = False
-    has_ended: bool = False
-    error_body: bytearray = attrs.Factory(bytearray)
+    stalled: float = 0
+    """The seconds spent waiting since the reply last grew."""
+    rest: bytearray = attrs.Factory(bytearray)
+    """An error's body, or what follows the reply's ending. It is read until `deadline`."""
+    deadline: float | None = None
     failure: Exception | None = None
     hung_up: bool = False
 
-    @property
-    def is_success(self) -> bool:
-        return self.status is not None and 200 <= self.status < 300
+    def explain_failure(self, timeouts: Timeouts, waited: float) -> None:
+        """Each library has its own error for a time-out. The time that passed tells it in all."""
+        if (cause := self.failure) is None:
+            return
+        # The frames hold the request and the stream. The error that the caller handles is not ours.
+        for link in walk_chain(cause, skip=sys.exception()):
+            link.with_traceback(None)
+        if timeouts.read and waited >= timeouts.read and not isinstance(cause, StreamfoldError):
+            self.failure = timeouts.read_error()
+            self.failure.__cause__ = None if cause.args == self.failure.args else cause
 
-    def build_error(self, url: str, secrets: list[str]) -> StreamfoldError:
+    def take_error(self, url: str, secrets: list[str]) -> StreamfoldError:
         """Why no body came: an error status, or else the transport's failure."""
         parts = urlsplit(url)
         origin = f"{parts.scheme}://{parts.netloc}"
+        cause, self.failure = self.failure, None
+        error: StreamfoldError
         if self.status is not None and not self.is_success:
-            body = bytes(self.error_body)
-            refusal = http_error(
-                self.status, self.headers, body, secrets=secrets, now=self.unix_time
-            )
+            body = bytes(self.rest)
+            error = http_error(self.status, self.headers, body, secrets=secrets, now=self.unix_time)
             if self.status in (404, 405):
                 # The usual cause is a wrong base URL or dialect, which the server can't know.
-                refusal.args = (f"{refusal} (from POST {origin}{parts.path})",)
-            return refusal
-        assert self.failure is not None
-        if isinstance(self.failure, StreamfoldError):
-            return self.failure
-        error = TransportError(f"no response from {origin}: {_describe(self.failure)}")
-        error.__cause__ = self.failure
+                error.args = (f"{error} (from POST {origin}{parts.path})",)
+            return error
+        assert cause is not None
+        if isinstance(cause, StreamfoldError):
+            return cause
+        # Under trio, the layers above an SSLError have no message.
+        words = next(filter(None, map(str, walk_chain(cause))), type(cause).__name__)
+        words = "; ".join([words, *getattr(cause, "__notes__", ())])
+        error = TransportError(f"no response from {origin}: {words}")
+        error.__cause__ = cause
         return error
-
-
-def _describe(cause: Exception) -> str:
-    """The first message down the chain. Under trio, the layers above an SSLError have none."""
-    message = next(filter(None, map(str, walk_chain(cause))), type(cause).__name__)
-    return "; ".join([message, *getattr(cause, "__notes__", ())])

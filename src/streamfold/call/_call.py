@@ -6,59 +6,27 @@ An error that was raised holds the caller's frames, and through them the call. S
 only copies of the errors that it raises, and is freed without the cycle collector.
 """
 
-from __future__ import annotations
-
 import enum
-import sys
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Final, Generic, TypeVar, Unpack, final, overload
+from typing import Any, Final, final
 
-from .._chain import copy_error, walk_chain
+from .._chain import copy_error
 from .._errors import MisuseError, StreamfoldError, TransportError, TruncatedError
-from .._events import (
-    Invalid,
-    KeepAlive,
-    ObjectEvent,
-    PartEnd,
-    ReplyDone,
-    ReplyEvent,
-    ReplyStart,
-    Reset,
-    Valid,
-)
+from .._events import Invalid, KeepAlive, PartEnd, ReplyDone, ReplyStart, Reset, Valid
 from .._feedback import is_worth_reasking
 from .._machine import END, Machine, State
-from .._provider_errors import find_request_id
-from .._reply import OtherContent, Reply, Usage
+from .._reply import Reply, Usage
 from .._secrets import redact
 from ..objects import ObjectStream
-from ..prompt import Messages, Options
 from ..replies import ReplyStream
-from ..request import MAX_ERROR_BODY_BYTES, Model, Request, Timeouts, continuation, find_secrets
+from ..request import MAX_ERROR_BODY_BYTES, continuation, find_secrets
 from ._attempt import Attempt, Headers
-from ._plan import (
-    AsyncCustomModel,
-    CustomModel,
-    ObjectKeywords,
-    Piece,
-    Plan,
-    ReplyKeywords,
-    ReplyMachine,
-    feed_piece,
-)
+from ._plan import Piece, Plan, feed_piece, make_plan
 from ._steps import Ask, Close, Deliver, Read, Send, Sleep, Step
-
-if TYPE_CHECKING:
-    from ..schema import Schema
-
-EventT = TypeVar("EventT")
-T = TypeVar("T")
 
 _ERROR_BODY_SECONDS = 5.0
 _DRAIN_SECONDS = 0.25
-_DRAIN_BYTES = 64 * 1024
-_NO_TIMEOUTS = Timeouts(connect=None, silence=None, progress=None)
+_NO_CONTENT = (ReplyStart, KeepAlive, PartEnd, ReplyDone, Valid, Invalid)
 
 
 class CallState(enum.Enum):
@@ -67,109 +35,62 @@ class CallState(enum.Enum):
     READY = enum.auto()
     """A request is to be sent, perhaps after a wait."""
     SENT = enum.auto()
-    """The response's headers are awaited."""
     READING = enum.auto()
-    """The body of a success is being read."""
-    READING_ERROR = enum.auto()
-    """The body of an error status is being read."""
     DRAINING = enum.auto()
-    """The reply has ended. If the body soon ends too, the connection can be used again."""
+    """A short wait for an error's body, or for the end of a reply's, which keeps the connection."""
     CLOSING = enum.auto()
-    """The response is to be closed."""
     CLOSED = enum.auto()
     """The request is over, and what follows it is to be decided."""
     DONE = enum.auto()
     """Only the last events, or the failure, are left to hand over."""
 
 
-# An enum is slow to give a member.
-_READING: Final = CallState.READING
+_READING: Final = CallState.READING  # An enum is slow to give a member.
 _OPEN: Final = State.OPEN
 
 
 @final
-class Call(Generic[EventT]):
+class Call:
     """A call to a model, from its first request to its last event. It does no IO.
 
-    Do what `next_step` says, and report the outcome to a `receive_` method. The arguments are
-    those of the adapters' `stream_reply`, or with a `schema` those of `stream_object`. `environ`
-    has the keys and addresses of providers. `jitter` is a random number from 0 to 1, which keeps
-    many clients from retrying at the same moment.
+    Do what `next_step` says, and report the outcome to a `receive_` method. The keywords are those
+    of `stream_reply`, or with a `schema` those of `stream_object`, but for `client`. `environ` is
+    a mapping with the providers' keys and addresses. `jitter` is a random number from 0 to 1, which
+    keeps many clients from retrying at the same moment.
 
     `Call(machine)` sends nothing, and only reads one response into a machine of your own.
     """
 
-    @overload
-    def __init__(self, machine: Machine[EventT]) -> None: ...
-    @overload
     def __init__(
-        self: Call[ObjectEvent[T]],
-        *,
-        model: str | Model | CustomModel | AsyncCustomModel,
-        messages: Messages,
-        schema: type[T] | Schema[T],
-        environ: Mapping[str, str] = ...,
-        jitter: float = ...,
-        **keywords: Unpack[ObjectKeywords],
-    ) -> None: ...
-    @overload
-    def __init__(
-        self: Call[ObjectEvent[Any]],
-        *,
-        model: str | Model | CustomModel | AsyncCustomModel,
-        messages: Messages,
-        schema: object,
-        environ: Mapping[str, str] = ...,
-        jitter: float = ...,
-        **keywords: Unpack[ObjectKeywords],
-    ) -> None: ...
-    @overload
-    def __init__(
-        self: Call[ReplyEvent],
-        *,
-        model: str | Model | CustomModel | AsyncCustomModel,
-        messages: Messages,
-        environ: Mapping[str, str] = ...,
-        jitter: float = ...,
-        **keywords: Unpack[ReplyKeywords],
-    ) -> None: ...
-    def __init__(self, machine: Any = None, **keywords: Any) -> None:
-        self._jitter: float = keywords.pop("jitter", 0)
-        self._plan = plan = Plan(**keywords) if machine is None else None
-        self._machine: Any = machine if plan is None else plan.build_machine()
+        self, machine: Machine[Any] | None = None, *, jitter: float = 0, **keywords: Any
+    ) -> None:
+        self._plan = plan = make_plan(**keywords) if machine is None else Plan()
+        self._machine: Any = machine or plan.build_machine()
         self._has_reply = isinstance(self._machine, (ReplyStream, ObjectStream))
-        self._takes_text = plan is not None or (self._has_reply and self.reply.dialect == "text")
-        self._request = None if plan is None else plan.request
-        self._timeouts = _NO_TIMEOUTS if plan is None or plan.request is None else plan.timeouts
-        self._read = Read(self._timeouts.read)
-        self._secrets: list[str] = [] if self._request is None else list(self._request.secrets)
+        self._takes_text = machine is None or (self._has_reply and self.reply.dialect == "text")
+        self._jitter = jitter
+        self._read = Read(plan.timeouts.read)
+        self._secrets = list(plan.request.secrets if plan.request else ())
 
-        self.state = _READING if plan is None else CallState.READY
-        """Where the call is."""
-        self.attempts = 0
-        """The HTTP requests so far: retries, continuations and reasks included."""
-        self.answers = 1
-        """The answers asked for so far: the first, and one for each reask."""
+        self.model, self.options, self.request = plan.model, plan.options, plan.request
+        self.wants_object = isinstance(self._machine, ObjectStream)
+        self.state = CallState.READY if machine is None else _READING
+        self.attempts, self.answers = 0, 1
         self.seconds_to_first_chunk: float | None = None
-        """From the first step, through any retries, until the first bytes of a reply."""
         self.seconds_to_first_token: float | None = None
-        """From the first step, through any retries, until the first content."""
         self.error: Exception | None = None
         """Why the call failed, or why its answer is `Invalid`."""
         self.is_whole = False
         """The model has stopped of its own accord."""
 
-        self._attempt = Attempt(is_answered=plan is None)
+        self._attempt = Attempt(is_success=machine is not None)
         self._failures = 0
         """Of the current request. Each continuation and reask has retries of its own."""
         self._delay = 0.0
-        self._started = 0.0
+        self._started: float | None = None
         # A machine that was handed in may hold events already, so it starts as if after a read.
-        self._wait_began: float | None = 0.0 if plan is None else None
+        self._wait_began = None if machine is None else 0.0
         self._progress = 0
-        self._stalled = 0.0
-        self._deadline = 0.0
-        self._drained = 0
         self._earlier_usage: Usage | None = None
         self._ready: list[Any] = []
         self._success: ReplyDone | Valid[Any] | None = None
@@ -177,55 +98,27 @@ class Call(Generic[EventT]):
         """A successful response has come, so a failure is the last event and is not raised."""
         self._has_shown = False
         """The caller has events of this answer, so its request can't be sent again."""
-        self._is_under_way = plan is None
-        """Until this answer's last event, there is no more to learn from its events."""
+        self._has_content = machine is not None
+        """From then until this answer's last event, its events need no look."""
         self._is_closed = False
 
     @property
-    def model(self) -> Model | CustomModel | AsyncCustomModel | None:
-        """The model, with its key and address filled in from `environ`."""
-        return None if self._plan is None else self._plan.model
-
-    @property
-    def options(self) -> Options:
-        """The options that the caller gave."""
-        return Options() if self._plan is None else self._plan.options
-
-    @property
-    def request(self) -> Request | None:
-        """The request that is being sent or answered. A custom model has none."""
-        return self._request
-
-    @property
-    def wants_object(self) -> bool:
-        return isinstance(self._machine, ObjectStream)
-
-    @property
     def reply(self) -> Reply:
-        """The current answer so far. It stays readable after a failure or a close."""
         return self._reply_machine().reply
 
     @property
     def usage(self) -> Usage | None:
-        """The tokens reported so far, over all requests. Reading it takes constant time."""
         return self._reply_machine().usage
 
     @property
     def status(self) -> int | None:
-        """The HTTP status of the latest attempt, or `None` if that has had no response."""
         return self._attempt.status
 
     @property
     def headers(self) -> Mapping[str, str]:
-        """That response's headers, by names in any case. Empty without a response."""
         return self._attempt.headers
 
-    @property
-    def request_id(self) -> str | None:
-        """The id that the provider gave that request, for its support and its logs."""
-        return find_request_id(self.headers)
-
-    def next_step(self, now: float) -> Step[EventT]:
+    def next_step(self, now: float) -> Step:
         """What to do next, or `END`. `now` is in seconds, on any clock that does not jump.
 
         A failure is raised from here, and only when no response is left open.
@@ -234,24 +127,23 @@ class Call(Generic[EventT]):
             if (began := self._wait_began) is None:
                 self._wait_began = now
                 return self._read
-            self._wait_began = None
-            machine = self._machine
-            if self._request is not None:
-                if (progress := machine.progress) != self._progress:
-                    self._progress, self._stalled = progress, 0.0
-                else:
-                    self._note_stall(now - began)
-            if self._is_under_way and machine.state is _OPEN and self.state is _READING:
+            self._wait_began, machine = None, self._machine
+            if self.request is not None and (progress := machine.progress) != self._progress:
+                self._progress, self._attempt.stalled = progress, 0
+            elif self.request is not None and machine.state is _OPEN:
+                self._attempt.stalled += now - began
+                if error := self._plan.timeouts.progress_error(self._attempt.stalled):
+                    self.receive_failure(error)
+            if self._has_content and machine.state is _OPEN:
                 return Deliver(machine.events())
-        step = None
-        while step is None:
-            step = self._decide(now)
+        while (step := self._decide(now)) is None:
+            pass
         return step
 
     def receive_response(
         self,
         status: int | None = None,
-        headers: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] = {},
         *,
         unix_time: float | None = None,
     ) -> None:
@@ -259,55 +151,42 @@ class Call(Generic[EventT]):
 
         A `Retry-After` that is a date counts from `unix_time`, or else from the `Date` header.
         """
-        if self.state is not CallState.SENT or (status is None) != (self._request is None):
+        if self.state is not CallState.SENT or (status is None) != (self.request is None):
             raise MisuseError("receive_response follows a Send, with a status, or else an Ask")
-        self._attempt = Attempt(status, Headers(headers or {}), unix_time, is_answered=True)
-        self._wait_began = None
-        if status is None or self._attempt.is_success:
-            self.state, self._has_begun = _READING, True
-        else:
-            self.state = CallState.READING_ERROR
+        is_success = status is None or 200 <= status < 300
+        self._attempt = Attempt(status, Headers(headers), unix_time, is_success)
+        self.state, self._wait_began = _READING if is_success else CallState.DRAINING, None
+        self._has_begun |= is_success
 
     def receive_data(self, data: Piece) -> None:
         """Take the body's next bytes, or whatever a custom model has yielded."""
         if self.state is _READING:
             self._attempt.has_data = True
-            try:
-                if isinstance(data, bytes) or not self._has_reply:
-                    self._machine.receive_data(data)
-                else:
-                    feed_piece(self._machine, data, self._takes_text)
-            except Exception as mistake:
-                self._keep_mistake(mistake)
-        elif not isinstance(data, (bytes, bytearray, memoryview)):
-            raise MisuseError(f"a response's body is bytes, not {type(data).__name__}")
-        elif self.state is CallState.READING_ERROR:
-            self._attempt.error_body += data
-        else:
-            self._drained += len(data)
+            if isinstance(data, bytes) or not self._has_reply:
+                self._machine.receive_data(data)
+            else:
+                feed_piece(self._machine, data, self._takes_text)
+        elif self.state is CallState.SENT:
+            raise MisuseError("receive_response comes before any of the body")
+        elif isinstance(data, bytes | bytearray | memoryview):
+            self._attempt.rest += data
 
     def receive_eof(self) -> None:
         """The body has ended. The call decides whether it was cut short."""
-        if self.state is not _READING:
-            self._stop_reading()
-        elif self._is_continuation() and not self._attempt.has_data:
-            self.receive_failure(EOFError("the body was empty"))
-        else:
-            try:
-                self._machine.receive_eof()
-            except Exception as mistake:
-                self._keep_mistake(mistake)
-            self._attempt.has_ended = True
+        if self.state is _READING and not self._has_no_body():
+            self._machine.receive_eof()
+        self.receive_failure(EOFError("the response is empty"))  # A finished machine ignores it.
 
     def receive_timeout(self) -> None:
         """Nothing came in the time that the `Send` or the `Read` allowed."""
-        self.receive_failure(self._timeouts.read_error() if self._read.seconds else TimeoutError())
+        timeouts = self._plan.timeouts
+        self.receive_failure(timeouts.read_error() if timeouts.read else TimeoutError())
 
     def receive_failure(self, cause: Exception, *, hung_up: bool = False) -> None:
         """Sending or reading failed. `hung_up` says that the server closed the connection."""
-        if self.state is _READING or self.state is CallState.SENT:
+        if self.state in (CallState.SENT, _READING, CallState.DRAINING):
             self._attempt.failure, self._attempt.hung_up = cause, hung_up
-        self._stop_reading()
+            self.state = CallState.CLOSED if self.state is CallState.SENT else CallState.CLOSING
 
     def hide(self, url: str, headers: Iterable[tuple[str, str]]) -> None:
         """Keep the secrets of a URL and headers out of errors, if you add any to a `Send`'s."""
@@ -320,33 +199,32 @@ class Call(Generic[EventT]):
         Unless the reply had ended, they then report a `TruncatedError`.
         """
         self._is_closed = True
-        self._stop_reading()
+        if not self._machine.finished:
+            self._machine.receive_failure(TruncatedError("the stream was closed before its end"))
         if self.state is CallState.READY:
             self.state = CallState.CLOSED
+        self.receive_failure(EOFError())
 
-    @overload
-    def result(self: Call[ReplyEvent]) -> Reply: ...
-    @overload
-    def result(self: Call[ObjectEvent[T]]) -> T: ...
     def result(self) -> Any:
         """After the last step: the object, or the checked `Reply`. Every failure raises."""
-        self._reply_machine()
         if self.error is not None:
             raise self._give_up_error()
-        if self._success is None:
-            raise MisuseError("the call has no result: it has not ended, or was read before")
         if isinstance(self._success, Valid):
             return self._success.value
+        reply = self.reply
+        if self._success is None:
+            raise MisuseError("the call has no result: it has not ended, or was read before")
         try:
-            self._success.reply.check()
+            reply.check()
         except StreamfoldError as error:
-            error.reply = self._success.reply
+            error.reply = reply
             redact(error, self._secrets)
             raise
-        return self._success.reply
+        return reply
 
-    def _decide(self, now: float) -> Step[EventT] | None:
+    def _decide(self, now: float) -> Step | None:
         """The next step, or `None` after a move to another state."""
+        attempt, machine = self._attempt, self._machine
         match self.state:
             case CallState.READY | CallState.DONE if self._ready:
                 return self._deliver()
@@ -355,220 +233,152 @@ class Call(Generic[EventT]):
             case CallState.SENT:
                 raise MisuseError("the call awaits receive_response, receive_failure or a time-out")
             case CallState.READING:
-                return self._after_read(now)
-            case CallState.READING_ERROR:
-                self._deadline = self._deadline or now + _ERROR_BODY_SECONDS
-                return self._read_on(now, len(self._attempt.error_body) < MAX_ERROR_BODY_BYTES)
+                self._collect(now)
+                if machine.state is _OPEN:
+                    return self._deliver()
+                # Only a model that has stopped is worth waiting for. One that goes on costs tokens.
+                may_drain = self.request is not None and (self.is_whole or machine.paused)
+                self.state = CallState.DRAINING if may_drain else CallState.CLOSING
             case CallState.DRAINING:
-                return self._read_on(now, self._drained < _DRAIN_BYTES)
+                seconds = _DRAIN_SECONDS if attempt.is_success else _ERROR_BODY_SECONDS
+                attempt.deadline = attempt.deadline or now + seconds
+                if now < attempt.deadline and len(attempt.rest) < MAX_ERROR_BODY_BYTES:
+                    return Read(attempt.deadline - now)
+                self.state = CallState.CLOSING
             case CallState.CLOSING:
-                self._explain_failure(now)
                 self.state = CallState.CLOSED
                 return Close()
             case CallState.CLOSED:
-                self._explain_failure(now)
-                if self._conclude(now):
+                self._conclude(now)
+                if self.error is not None and not (self._has_begun or self._is_closed):
                     raise self._give_up_error()
-                if self.answers > 1 and isinstance(self.error, StreamfoldError):
-                    self.error.answers = self.answers
-                    self.error.args = (f"{self.error} ({self.answers} answers were tried)",)
-                return None
             case CallState.DONE:
-                self._machine.next_event()  # Raises its fault, if it has one.
+                machine.next_event()  # Raises its fault, if it has one.
                 return END
+        return None
 
     def _send(self, now: float) -> Send | Ask | Sleep:
-        assert self._plan is not None
         if self._delay:
-            seconds, self._delay = self._delay, 0.0
+            seconds, self._delay = self._delay, 0
             return Sleep(seconds)
-        if self.attempts == 0 and self.answers == 1:
-            self._started = now
+        self._started = now if self._started is None else self._started
         self.state, self._attempt, self._wait_began = CallState.SENT, Attempt(), now
-        self._stalled, self._deadline, self._drained = 0.0, 0.0, 0
-        if (request := self._request) is None:
-            return Ask(self._plan.model, self._plan.messages, self._plan.options)
+        if (request := self.request) is None:
+            return Ask(self.model, self._plan.messages, self.options)
         self.attempts += 1
         self.hide(request.url, request.headers.items())
         # A compressing proxy tends to hold tokens back until it has filled a block.
         headers = {"accept-encoding": "identity", **request.headers}
-        return Send(request.url, headers, request.body, self._timeouts)
+        return Send(request.url, headers, request.body, self._plan.timeouts)
 
-    def _note_stall(self, seconds: float) -> None:
-        self._stalled += seconds
-        if self._machine.state is _OPEN and (error := self._timeouts.progress_error(self._stalled)):
-            self.receive_failure(error)
-
-    def _after_read(self, now: float) -> Step[EventT] | None:
-        if self.seconds_to_first_chunk is None and self._attempt.has_data:
-            self.seconds_to_first_chunk = now - self._started
-        self._collect(now)
-        if self._machine.state is _OPEN:
-            return self._deliver()
-        # Only a model that has stopped is worth waiting for. One that goes on costs tokens.
-        has_stopped = self.is_whole or self._machine.state is State.PAUSED
-        if has_stopped and self._request is not None and not self._attempt.has_ended:
-            self.state, self._deadline = CallState.DRAINING, now + _DRAIN_SECONDS
-        else:
-            self.state = CallState.CLOSING
-        return None
-
-    def _read_on(self, now: float, has_room: bool) -> Read | None:
-        if has_room and now < self._deadline:
-            return Read(self._deadline - now)
-        self.state = CallState.CLOSING
-        return None
-
-    def _stop_reading(self) -> None:
-        if self.state is CallState.SENT:
-            self.state = CallState.CLOSED
-        elif self.state in (_READING, CallState.READING_ERROR, CallState.DRAINING):
-            self.state = CallState.CLOSING
-
-    def _deliver(self) -> Deliver[EventT]:
+    def _deliver(self) -> Deliver:
         events, self._ready = self._ready, []
         return Deliver(iter(events))
 
     def _collect(self, now: float) -> None:
         """Move the machine's events to `_ready`, and note the first content and the ending."""
-        count = len(self._ready)
+        seconds = now - (self._started or 0)
+        if self.seconds_to_first_chunk is None and self._attempt.has_data:
+            self.seconds_to_first_chunk = seconds
         try:
-            for event in self._machine.events():
-                self._ready.append(event)  # One by one, since a fault may follow them.
+            self._ready += self._machine.events()  # It keeps the events that precede a fault.
         except StreamfoldError as fault:  # The machine raises it again, in its turn.
             self.error = copy_error(fault.with_traceback(None))
-        except Exception as mistake:
+        except Exception as mistake:  # The caller's own, such as a validator's.
             self.error = mistake
-        for event in self._ready[count:]:
-            if self._is_under_way:
+        for event in self._ready:
+            if self._has_content:
                 break
             self._has_shown |= not isinstance(event, (KeepAlive, Invalid))
-            self._is_under_way = _is_content(event)
-            if self._is_under_way and self.seconds_to_first_token is None:
-                self.seconds_to_first_token = now - self._started
+            is_progress_report = getattr(event, "transient", False)
+            self._has_content = not (isinstance(event, _NO_CONTENT) or is_progress_report)
+            if self._has_content and self.seconds_to_first_token is None:
+                self.seconds_to_first_token = seconds
         last = self._ready[-1] if self._ready else None
         if isinstance(last, (ReplyDone, Valid)):
             self._success, self.is_whole = last, True
         elif isinstance(last, Invalid):
             self.error, self.is_whole = last.error, last.reply.finish_reason is not None
 
-    def _keep_mistake(self, mistake: Exception) -> None:
-        """The caller's own exception, such as a validator's, waits until the response is closed."""
-        if not self._machine.finished:
-            with suppress(MisuseError):
-                self._machine.receive_failure(mistake)
-
-    def _explain_failure(self, now: float) -> None:
-        """Each library has its own error for a time-out. The time that passed tells it in all."""
-        began, self._wait_began = self._wait_began, None
-        cause, limit = self._attempt.failure, self._read.seconds
-        if cause is None or began is None or self._request is None:
-            return
-        # Frames hold the request and the stream. Those of the caller's own error are not ours.
-        for link in walk_chain(cause, skip=sys.exception()):
-            link.with_traceback(None)
-        if limit is not None and now - began >= limit and not isinstance(cause, StreamfoldError):
-            self._attempt.failure = self._timeouts.read_error()
-            if cause.args != self._attempt.failure.args:
-                self._attempt.failure.__cause__ = cause
-
-    def _conclude(self, now: float) -> bool:
-        """Decide what follows a request. Returns whether to raise `error` at once."""
-        attempt, machine = self._attempt, self._machine
+    def _conclude(self, now: float) -> None:
+        """Decide what follows a request: a retry, a continuation, a reask or the end."""
+        attempt, machine, plan = self._attempt, self._machine, self._plan
         self.state = CallState.DONE
+        if self.request is not None:
+            waited = 0 if self._wait_began is None else now - self._wait_began
+            attempt.explain_failure(plan.timeouts, waited)
         if self._is_closed:
-            self._end(TruncatedError("the stream was closed before its end"), now)
+            self._collect(now)
         elif self._has_no_body():
-            url = "" if self._request is None else self._request.url
-            error = attempt.build_error(url, self._secrets)
-            attempt.failure = None
+            error = attempt.take_error(self.request.url if self.request else "", self._secrets)
             if not self._retry(error):
-                self._end(copy_error(redact(error, self._secrets)), now)
-                if not self._has_begun:
+                machine.receive_failure(copy_error(redact(error, self._secrets)))
+                self._collect(now)
+                if not self._has_begun:  # To be raised, with the traceback of a custom model.
                     error.reply, self.error = self.reply, error
-                    return True
-        elif machine.state is State.PAUSED and self._plan and self._plan.request:
-            self._request = continuation(self._plan.request, machine.reply)
+        elif machine.state is State.PAUSED and plan.request is not None:
+            self._collect(now)
+            self.request = continuation(plan.request, machine.reply)
             machine.resume()
             self.state, self._failures, self._has_shown = CallState.READY, 0, True
         else:
-            if machine.state is State.PAUSED:
-                unsent = "the reply needs a continuation, which drive cannot send"
-                attempt.failure = TruncatedError(unsent)
-            self._end(attempt.failure, now)
+            unsent = TruncatedError("the reply needs a continuation, which drive cannot send")
+            if not machine.finished:
+                machine.receive_failure(attempt.failure if machine.state is _OPEN else unsent)
+            self._collect(now)
             self._try_again()
-        return False
+        if self.answers > 1 and isinstance(self.error, StreamfoldError):
+            self.error.answers = self.answers
+            self.error.args = (f"{self.error} ({self.answers} answers were tried)",)
 
     def _has_no_body(self) -> bool:
-        """The machine has had nothing from this attempt, so it can read another in its place."""
-        attempt = self._attempt
-        if self._request is None:
-            return attempt.failure is not None and not attempt.is_answered
-        return not attempt.is_success or (self._is_continuation() and not attempt.has_data)
-
-    def _is_continuation(self) -> bool:
-        return self._plan is not None and self._request is not self._plan.request
-
-    def _end(self, failure: Exception | None, now: float) -> None:
-        if failure is not None and not self._machine.finished:
-            self._machine.receive_failure(failure)
-        self._collect(now)
+        """The machine has had nothing from this attempt, and could read another in its place."""
+        is_continuation = self.request is not self._plan.request
+        return not self._attempt.is_success or (is_continuation and not self._attempt.has_data)
 
     def _try_again(self) -> None:
-        """After a failure: repeat a request of which the caller saw nothing, or else reask."""
-        plan, error = self._plan, self.error
-        if plan is None or not isinstance(error, StreamfoldError):
+        """After a failure in a body: repeat a request of which the caller saw nothing, or reask."""
+        if not isinstance(error := self.error, StreamfoldError):
             return
-        done = self._ready[-1] if self._ready and isinstance(self._ready[-1], Invalid) else None
+        done = self._ready[-1] if self.wants_object and self._ready else None
         # To the policy, a body that breaks this early is a connection that failed.
         cause = TransportError() if type(error) is TruncatedError and not self.is_whole else error
-        may_reask = self.answers <= plan.reasks
-        if not self._has_shown and self._retry(cause):
-            resets = []
-        elif done and may_reask and is_worth_reasking(error, done.reply, done.tool):
-            plan.add_feedback(done.feedback())
-            self._request, self._earlier_usage = plan.request, done.usage
-            self.state, self._failures = CallState.READY, 0
+        resets = []
+        if self._has_shown or not self._retry(cause):
+            may_reask = isinstance(done, Invalid) and self.answers <= self._plan.reasks
+            if not (done and may_reask and is_worth_reasking(error, done.reply, done.tool)):
+                return
+            self.request = self._plan.add_feedback(done.feedback())
+            self.state, self._failures, self._earlier_usage = CallState.READY, 0, done.usage
             self.answers += 1
             resets = [Reset("reasoning", done.reply.reasoning)] if done.reply.reasoning else []
             resets.append(Reset("text", done.text))
-        else:
-            return
         if done is not None:
             self._ready[-1:] = resets
-        self._machine = plan.build_machine()
+        self._machine = self._plan.build_machine()
         self._machine.add_usage(self._earlier_usage)
         self.error, self._progress = None, 0
-        self.is_whole = self._has_shown = self._is_under_way = False
+        self.is_whole = self._has_shown = self._has_content = False
 
     def _retry(self, error: StreamfoldError) -> bool:
         """Get ready to send the request again, if the policy allows that."""
-        if self._plan is None or self._request is None:
-            return False
         self._failures += 1
         seconds = self._plan.retries.delay(error, attempts=self._failures, jitter=self._jitter)
-        if seconds is not None:
-            # Most likely the server had closed a kept connection, as llama.cpp does each time.
-            was_stale = self._failures == 1 and self._attempt.hung_up and self.status is None
-            self.state, self._delay = CallState.READY, 0.0 if was_stale else seconds
-        return seconds is not None
+        if seconds is None or self.request is None:
+            return False
+        # Most likely the server had closed a kept connection, as llama.cpp does after each stream.
+        was_stale = self._failures == 1 and self._attempt.hung_up and self.status is None
+        self.state, self._delay = CallState.READY, 0 if was_stale else seconds
+        return True
 
     def _give_up_error(self) -> Exception:
         """`error`, to be raised. A copy takes its place."""
         error = self.error
         assert error is not None
-        if isinstance(error, StreamfoldError):
-            self.error = copy_error(error)
+        self.error = copy_error(error) if isinstance(error, StreamfoldError) else error
         return error
 
-    def _reply_machine(self) -> ReplyMachine:
-        if not self._has_reply:
+    def _reply_machine(self) -> ReplyStream | ObjectStream[Any]:
+        if not isinstance(self._machine, (ReplyStream, ObjectStream)):
             raise MisuseError(f"a {type(self._machine).__name__} builds no reply")
-        machine: ReplyMachine = self._machine
-        return machine
-
-
-def _is_content(event: object) -> bool:
-    if isinstance(event, OtherContent):
-        return not event.transient
-    return not isinstance(event, (ReplyStart, KeepAlive, PartEnd, ReplyDone, Valid, Invalid))
+        return self._machine

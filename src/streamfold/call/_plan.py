@@ -2,14 +2,14 @@
 
 import inspect
 from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
-from types import EllipsisType
+from types import EllipsisType, NoneType
 from typing import Any, Protocol, TypeAlias, TypedDict
 
 import attrs
 
 from .._errors import MisuseError, StreamfoldError
 from .._events import ReplyEvent
-from .._limits import DEFAULT_LIMITS, Limits
+from .._limits import Limits
 from .._reply import Usage
 from ..objects import ObjectStream
 from ..prompt import Messages, Options, OptionsLike, Tool, as_options
@@ -23,12 +23,17 @@ Piece: TypeAlias = (
 
 An error ends the stream as one inside a provider's response does.
 """
-ReplyMachine: TypeAlias = ReplyStream | ObjectStream[Any]
 
 _EVENTS = ReplyEvent | Usage
 _DEFAULT_TIMEOUTS = Timeouts()
 _DEFAULT_RETRIES = RetryPolicy()
 _DEFAULT_CONTINUATIONS = 8
+_KINDS: dict[str, tuple[type, ...]] = {
+    "system": (str, NoneType),
+    "tool": (str, NoneType),
+    "limits": (Limits,),
+    "timeouts": (Timeouts,),
+}
 _MODEL_KINDS = (
     'model must be a "provider:name" string, a Model, or an object with a method '
     "stream(messages, options)"
@@ -79,88 +84,94 @@ class ObjectKeywords(ReplyKeywords, total=False):
     """How often an answer that is not JSON, or does not fit, is asked for again. 0 by default."""
 
 
+@attrs.define(repr=False)
 class Plan:
-    """The checked arguments of a call, and its conversation. Raises `MisuseError` for bad ones."""
+    """The checked arguments of a call, and its conversation. Those of `drive` are the defaults."""
 
-    def __init__(
-        self, *, model: Any, messages: Messages, environ: Mapping[str, str] = {}, **keywords: Any
-    ) -> None:
-        self.wants_object = "schema" in keywords
-        self._schema = keywords.pop("schema", None)
-        known = ObjectKeywords if self.wants_object else ReplyKeywords
-        if unknown := keywords.keys() - known.__optional_keys__:
-            names = ", ".join(known.__annotations__)
-            raise TypeError(f"unexpected keyword argument {min(unknown)!r}; a call takes {names}")
-        self.options = as_options(keywords.get("options"))
-        self.timeouts: Timeouts = _take(keywords, "timeouts", Timeouts, _DEFAULT_TIMEOUTS)
-        retries = keywords.get("retries", _DEFAULT_RETRIES)
-        self.retries = retries if isinstance(retries, RetryPolicy) else RetryPolicy(retries)
-        self.reasks = keywords.get("reasks", 0)
-        if type(self.reasks) is not int or self.reasks < 0:
-            raise MisuseError(f"reasks must be an integer, 0 or more, not {self.reasks!r}")
-        self._tool = _take(keywords, "tool", str, None)
-        self._settings = {
-            "limits": _take(keywords, "limits", Limits, DEFAULT_LIMITS),
-            "reasoning_tags": keywords.get("reasoning_tags", False),
-        }
-        if self.wants_object:
-            watch = _repeatable(keywords.get("watch", ()))
-            self._settings |= {"watch": watch, "fail_fast": keywords.get("fail_fast", False)}
+    model: Any = None
+    messages: Any = ()
+    options: Options = attrs.field(default=Options())
+    timeouts: Timeouts = attrs.field(default=Timeouts(connect=None, silence=None, progress=None))
+    retries: RetryPolicy = attrs.field(default=RetryPolicy())
+    reasks: int = 0
+    settings: dict[str, Any] = attrs.Factory(dict)
+    """The keywords of the machine that reads the reply."""
+    request: Request | None = None
+    """The first request for the current answer. A custom model has none."""
 
-        self.messages = _repeatable(messages)
-        if system := _take(keywords, "system", str, None):
-            self.messages = [{"role": "system", "content": system}, *_as_list(self.messages)]
-        elif self.reasks and not isinstance(messages, str):
-            self.messages = _as_list(self.messages)  # The caller may go on to change its own list.
-
-        if isinstance(model, str):
-            model = Model.from_string(model, environ)
-        if isinstance(model, Model):
-            model = model.with_environ(environ)
-            self._settings["continuations"] = keywords.get("continuations", _DEFAULT_CONTINUATIONS)
-        else:
-            _check_custom_model(model)
-            if self.wants_object:
-                self.options = self._describe_answer(self.options)
-        self.model = model
-        self.request = self._build_request(self.messages)
-        """The first request for the current answer, or `None` for a custom model."""
-
-    def add_feedback(self, feedback: list[Any]) -> None:
+    def add_feedback(self, feedback: list[Any]) -> Request | None:
         """Plan to ask again. The list is new, since a custom model may have kept the last one."""
         self.messages = [*_as_list(self.messages), *feedback]
-        self.request = self._build_request(self.messages)
+        return self.build_request()
 
-    def _describe_answer(self, options: Options) -> Options:
-        """A custom model learns of the schema, and of the tool for the answer, from its options."""
-        if options.response_schema is None and self._schema is not Any:
-            from ..schema import as_schema  # A program with no schema never loads it.
+    def build_request(self) -> Request | None:
+        if isinstance(self.model, Model):
+            schema, tool = self.settings.get("schema"), self.settings.get("tool")
+            self.request = self.model.request(self.messages, self.options, schema=schema, tool=tool)
+        return self.request
 
-            json_schema = as_schema(self._schema).json_schema()
-            options = attrs.evolve(options, response_schema=json_schema)
-        if self._tool is None:
-            return options
-        tools = list(options.tools)
-        if all(tool.name != self._tool for tool in tools):
-            tools.append(Tool(self._tool, options.response_schema))
-        return attrs.evolve(options, tools=tools, tool_choice=options.tool_choice or self._tool)
-
-    def _build_request(self, messages: Messages) -> Request | None:
-        if not isinstance(self.model, Model):
-            return None
-        return self.model.request(messages, self.options, schema=self._schema, tool=self._tool)
-
-    def build_machine(self) -> ReplyMachine:
-        dialect = getattr(self.model, "dialect", "text")
-        if not self.wants_object:
-            return ReplyStream(dialect, **self._settings)
-        asked: dict[str, Any] = {"tool": self._tool}
+    def build_machine(self) -> ReplyStream | ObjectStream[Any]:
+        settings = {**self.settings, "dialect": getattr(self.model, "dialect", "text")}
+        if "schema" not in settings:
+            return ReplyStream(**settings)
         if (request := self.request) is not None:
-            asked = {"tool": request.tool, "rewrite": request.rewrite, "prefix": request.prefix}
-        return ObjectStream(self._schema, dialect=dialect, **asked, **self._settings)
+            settings |= {"tool": request.tool, "rewrite": request.rewrite, "prefix": request.prefix}
+        return ObjectStream(**settings)
 
 
-def feed_piece(machine: ReplyMachine, piece: object, takes_text: bool) -> None:
+def make_plan(
+    *, model: Any, messages: Messages, environ: Mapping[str, str] = {}, **keywords: Any
+) -> Plan:
+    """Raises `MisuseError` for a bad argument."""
+    known = ObjectKeywords if "schema" in keywords else ReplyKeywords
+    for name, given in keywords.items():
+        if name != "schema" and name not in known.__optional_keys__:
+            names = ", ".join(known.__annotations__)
+            raise TypeError(f"unexpected keyword argument {name!r}; this call takes {names}")
+        if name in _KINDS and not isinstance(given, kind := _KINDS[name]):
+            raise MisuseError(f"{name} must be a {kind[0].__name__}, not {type(given).__name__}")
+    if isinstance(keywords.get("watch"), Iterator):  # It would be empty for the second answer.
+        keywords["watch"] = list(keywords["watch"])
+    options = as_options(keywords.pop("options", None))
+    timeouts = keywords.pop("timeouts", _DEFAULT_TIMEOUTS)
+    if not isinstance(retries := keywords.pop("retries", _DEFAULT_RETRIES), RetryPolicy):
+        retries = RetryPolicy(retries)
+    if type(reasks := keywords.pop("reasks", 0)) is not int or reasks < 0:
+        raise MisuseError(f"reasks must be an integer, 0 or more, not {reasks!r}")
+    if system := keywords.pop("system", None):
+        messages = [{"role": "system", "content": system}, *_as_list(messages)]
+    elif reasks and not isinstance(messages, str):
+        messages = _as_list(messages)  # The caller may go on to change its own list.
+
+    continuations = keywords.pop("continuations", _DEFAULT_CONTINUATIONS)
+    if isinstance(model, str):
+        model = Model.from_string(model, environ)
+    if isinstance(model, Model):
+        model, keywords["continuations"] = model.with_environ(environ), continuations
+    else:
+        _check_custom_model(model)
+        timeouts = Plan().timeouts
+        options = _describe_answer(options, keywords.get("schema", Any), keywords.get("tool"))
+    plan = Plan(model, messages, options, timeouts, retries, reasks, keywords)
+    plan.build_request()
+    return plan
+
+
+def _describe_answer(options: Options, schema: object, tool: str | None) -> Options:
+    """A custom model learns of the schema, and of the tool for the answer, from its options."""
+    if options.response_schema is None and schema is not Any:
+        from ..schema import as_schema  # A program with no schema never loads it.
+
+        options = attrs.evolve(options, response_schema=as_schema(schema).json_schema())
+    if tool is None:
+        return options
+    tools = list(options.tools)
+    if all(each.name != tool for each in tools):
+        tools.append(Tool(tool, options.response_schema))
+    return attrs.evolve(options, tools=tools, tool_choice=options.tool_choice or tool)
+
+
+def feed_piece(machine: ReplyStream | ObjectStream[Any], piece: object, takes_text: bool) -> None:
     """Give the machine what a custom model, or the source of `drive`, has yielded."""
     if isinstance(piece, str):
         # Otherwise a body that was decoded to text would pass for the answer.
@@ -185,18 +196,6 @@ def feed_piece(machine: ReplyMachine, piece: object, takes_text: bool) -> None:
             "exclude_unset=True) and name its dialect; for LangChain's, yield chunk.text in the "
             "dialect 'text'"
         )
-
-
-def _take(keywords: Mapping[str, Any], name: str, kind: type, default: Any) -> Any:
-    given = keywords.get(name, default)
-    if given is not default and not isinstance(given, kind):
-        raise MisuseError(f"{name} must be a {kind.__name__}, not {type(given).__name__}")
-    return given
-
-
-def _repeatable(given: Any) -> Any:
-    """A generator would be empty for the second answer."""
-    return list(given) if isinstance(given, Iterator) else given
 
 
 def _as_list(messages: Any) -> list[Any]:

@@ -1,15 +1,13 @@
 """What a `Call` can ask its adapter to do."""
 
 from collections.abc import Iterator
-from typing import Any, Generic, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias
 
 import attrs
 
 from .._machine import Signal
 from ..prompt import Options
 from ..request import Timeouts
-
-EventT = TypeVar("EventT")
 
 
 @attrs.frozen(repr=False)
@@ -58,11 +56,11 @@ class Close:
 
 
 @attrs.define(eq=False)  # One is made for each read, and a frozen class takes twice as long.
-class Deliver(Generic[EventT]):
+class Deliver:
     """Hand these events, if any, to the caller. The time that takes counts toward no time-out."""
 
-    events: Iterator[EventT]
+    events: Iterator[Any]
 
 
-Step: TypeAlias = Send | Ask | Read | Sleep | Close | Deliver[EventT] | Literal[Signal.END]
+Step: TypeAlias = Send | Ask | Read | Sleep | Close | Deliver | Literal[Signal.END]
 """What `Call.next_step` returns."""

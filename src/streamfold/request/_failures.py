@@ -13,7 +13,7 @@ import msgspec
 from .._error_kinds import find_retry_after
 from .._errors import ProviderError
 from .._provider_errors import MAX_SUMMARY_CHARS, find_request_id, provider_error, summarize
-from .._secrets import redact, worth_hiding
+from .._secrets import SHORT_SECRET_CHARS, redact, worth_hiding
 
 MAX_ERROR_BODY_BYTES = 64 * 1024
 """How much of an error's body is worth reading. `http_error` ignores the rest."""
@@ -88,7 +88,8 @@ def find_secrets(url: str, headers: Iterable[tuple[str, str]]) -> tuple[str, ...
     for name, raw in _split_pairs(parts.query, "&"):
         values = _secrets_in(name.lower(), raw) + _secrets_in(name.lower(), unquote(raw))
         found += values
-        if raw and values and not worth_hiding(values):  # In a URL, even a short one can be told.
+        # In a URL, even a short one can be told from an ordinary word.
+        if raw and values and max(map(len, values)) <= SHORT_SECRET_CHARS:
             found += [f"?{name}={raw}", f"&{name}={raw}"]
     return tuple(dict.fromkeys(filter(None, found)))
 

@@ -1,0 +1,219 @@
+"""The call's decisions, on a clock that only moves when a script says so."""
+
+import json
+from typing import Any
+
+import pytest
+
+from streamfold import (
+    END,
+    MisuseError,
+    Model,
+    ProtocolError,
+    ProviderError,
+    RetryPolicy,
+    Timeouts,
+    TransportError,
+    TruncatedError,
+)
+from streamfold.call import Call, Close, Deliver, Read, Send, Sleep
+from tests.adapters.server import ENDING, KEEP_ALIVE, chat_event, text
+from tests.adapters.test_continuations import anthropic, gemini
+from tests.support import wire
+
+KEY = "sk-test-0123456789abcdef"
+OVERLOADED = wire.sse({"error": {"message": "Overloaded", "type": "overloaded_error", "code": 529}})
+GOOD = [200, text("[1]"), ENDING]
+
+
+def model_of(dialect="openai-chat"):
+    return Model(dialect, "m", base_url="http://model.invalid", api_key=KEY)
+
+
+class Run:
+    """Plays one script for each request: a status, then bytes, seconds of waiting or a failure."""
+
+    def __init__(self, *scripts, dialect="openai-chat", **keywords):
+        self.call = Call(model=model_of(dialect), messages="Hi", **keywords)
+        self.scripts = map(iter, scripts)
+        self.now, self.steps, self.events, self.error = 100.0, [], [], None
+        try:
+            while (step := self.call.next_step(self.now)) is not END:
+                self.steps.append(step)
+                self.perform(step)
+        except Exception as error:
+            self.error = error
+
+    def perform(self, step):
+        match step:
+            case Send():
+                self.script = next(self.scripts)
+                self.report()
+            case Read():
+                self.report()
+            case Sleep(seconds):
+                self.now += seconds
+            case Deliver(events):
+                self.events += events
+
+    def report(self):
+        match next(self.script, None):
+            case int(status):
+                self.call.receive_response(status)
+            case (status, headers):
+                self.call.receive_response(status, headers)
+            case float(seconds):
+                self.now += seconds
+                self.report()
+            case bytes(data):
+                self.call.receive_data(data)
+            case Exception() as cause:
+                self.call.receive_failure(cause)
+            case None:
+                self.call.receive_eof()
+
+    def of(self, kind):
+        return [step for step in self.steps if isinstance(step, kind)]
+
+    @property
+    def sleeps(self):
+        return [step.seconds for step in self.of(Sleep)]
+
+
+def test_the_response_is_closed_before_the_last_event():
+    run = Run(GOOD, timeouts=Timeouts(silence=30))
+    kinds = [Send, Read, Deliver, Read, Read, Close, Deliver]
+    assert [type(step) for step in run.steps] == kinds
+    assert [step.seconds for step in run.of(Read)] == [30, 30, 0.25]
+    assert run.call.result().text == "[1]"
+
+
+def test_waits_follow_from_the_jitter_and_the_server():
+    dated = {
+        "date": "Sun, 06 Nov 1994 08:49:37 GMT",
+        "retry-after": "Sun, 06 Nov 1994 08:49:44 GMT",
+    }
+    run = Run([OSError()], [503], [(429, dated)], [200, 2.0, *GOOD[1:]], retries=3, jitter=1.0)
+    assert run.sleeps == [0.375, 0.75, 7]
+    assert (run.call.attempts, run.call.seconds_to_first_token) == (4, 10.125)
+    assert len(run.of(Close)) == 3
+
+
+def test_a_spent_quota_is_not_retried():
+    body = {"error": {"message": "You exceeded your current quota", "code": "insufficient_quota"}}
+    run = Run([429, json.dumps(body).encode()])
+    assert (run.error.kind, run.call.attempts) == ("quota", 1)
+
+
+@pytest.mark.parametrize("keywords", [{}, {"schema": Any}], ids=["reply", "object"])
+@pytest.mark.parametrize(
+    "broken",
+    [
+        [200],
+        [200, OSError()],
+        [200, 600.0, TimeoutError()],
+        [200, text("a")[:30]],
+        [200, text("a")[:3], OSError()],
+        [200, KEEP_ALIVE, OSError()],
+        [200, KEEP_ALIVE, OVERLOADED],
+    ],
+)
+def test_a_body_that_breaks_before_its_first_event_is_retried(broken, keywords):
+    run = Run(broken, broken, GOOD, **keywords)
+    events = [event for event in run.events if event.type != "keep-alive"]
+    assert (run.error, run.sleeps) == (None, [0.5, 1])
+    assert events == Run(GOOD, **keywords).events
+
+
+def test_an_object_stream_shows_nothing_of_a_replys_start():
+    start = [200, chat_event({"role": "assistant"}), OVERLOADED]
+    assert Run(start, GOOD, schema=Any).call.result() == [1]
+    assert isinstance(Run(start, GOOD).error, ProviderError)
+
+
+@pytest.mark.parametrize(
+    ("script", "error"),
+    [
+        ([200, text("a"), OSError()], TruncatedError),
+        ([200, text("a") + OVERLOADED], ProviderError),
+        ([200, wire.sse({"error": {"message": "Bad request", "code": 400}})], ProviderError),
+        ([200, b"<html>Sign in to the network</html>\n\n"], ProtocolError),
+    ],
+)
+def test_any_other_broken_body_is_not_retried(script, error):
+    run = Run(script)
+    assert (type(run.error), run.call.attempts) == (error, 1)
+
+
+def test_breaks_and_statuses_share_the_retries():
+    run = Run([200], [500], [200, OSError("last")], schema=Any)
+    assert "last" in str(run.events[-1].error)
+    assert (len(run.events), run.error) == (1, None)
+
+
+@pytest.mark.parametrize("broken", [[200], [200, OSError()]])
+def test_a_continuation_that_brings_nothing_is_retried(broken):
+    run = Run([200, gemini("a", "t")], broken, [200, gemini("b")], dialect="gemini")
+    assert (run.call.result().text, run.call.attempts) == ("ab", 3)
+    assert run.of(Send)[1].body == run.of(Send)[2].body
+
+
+def test_a_reask_continues_its_own_request():
+    turns = [("[", "pause_turn"), ("x", "end_turn"), ("[1", "pause_turn"), ("]", "end_turn")]
+    scripts = [[200, anthropic(*turn)] for turn in turns]
+    run = Run(*scripts, dialect="anthropic", schema=Any, reasks=1)
+    roles = [message["role"] for message in json.loads(run.of(Send)[-1].body)["messages"]]
+    assert roles == ["user", "assistant", "user", "assistant"]
+    assert (run.call.result(), run.call.usage.input_tokens) == ([1], 40)
+
+
+def test_keep_alives_are_no_progress():
+    waits = [20.0, KEEP_ALIVE] * 2
+    assert (
+        Run(
+            [200, text("a"), *waits, text("b"), *waits, ENDING], timeouts=Timeouts(progress=50)
+        ).error
+        is None
+    )
+    run = Run([200, text("a"), *waits, *waits], timeouts=Timeouts(progress=50))
+    assert ("Timeouts.progress" in str(run.error), run.now) == (True, 160)
+
+
+def test_a_failure_after_the_whole_wait_is_a_time_out():
+    run = Run([30.0, OSError("socket")], timeouts=Timeouts(silence=30), retries=0)
+    assert isinstance(run.error, TransportError)
+    assert "Timeouts.silence" in str(run.error)
+
+
+def test_an_error_body_gets_five_seconds():
+    run = Run([400, b"a", 3.0, b"b", 3.0, b"c", b"d"])
+    assert ([step.seconds for step in run.of(Read)], run.error.message) == ([5, 5, 2], "abc")
+
+
+def test_closing_during_a_back_off_sends_no_more():
+    call = Call(model=model_of(), messages="Hi", retries=RetryPolicy(9))
+    call.next_step(0)
+    call.receive_failure(OSError())
+    assert isinstance(call.next_step(0), Sleep)
+    call.close()
+    with pytest.raises(TruncatedError, match="closed"):
+        call.next_step(1)
+
+
+def test_no_step_shows_the_key():
+    run = Run([401, KEY.encode()])
+    assert KEY in run.steps[0].headers["authorization"]
+    assert KEY not in repr([run.steps, vars(run.error), run.call])
+
+
+def test_steps_out_of_turn_are_refused():
+    call = Call(model=model_of(), messages="Hi")
+    with pytest.raises(MisuseError, match="follows a Send"):
+        call.receive_response(200)
+    with pytest.raises(MisuseError, match="has not ended"):
+        call.result()
+    call.next_step(0)
+    with pytest.raises(MisuseError, match="receive_response"):
+        call.receive_data(b"data")
+    with pytest.raises(MisuseError, match="awaits receive_response"):
+        call.next_step(0)
