@@ -231,7 +231,7 @@ async def test_a_validators_own_exception_is_raised(adapter, server, model, watc
     server.play([head(), send(text('{"items": [{"name": "a"}]}')), then, stall])
     schema = pydantic.create_model("Items", items=list[Checked])
     stream = adapter.stream_object(
-        model, schema, reasks=2, watch=watch, timeouts=Timeouts(silence=5)
+        model, schema, reasks=2, watch=watch, timeouts=Timeouts(silence=2), retries=0
     )
     for _ in range(2):
         with pytest.raises(ConnectionError, match="postgres"):
