@@ -35,7 +35,7 @@ HOT = [
     "writers/*.py",
 ]
 # mypyc makes attrs classes slower, and nothing in these runs once per token.
-COLD = ["__init__.py", "_faults.py", "_tokens.py", "_values.py"]
+COLD = ["__init__.py", "_allowed.py", "_faults.py", "_tokens.py", "_values.py"]
 
 
 # mypyc writes one C file of about 10 MB. With this flag, GCC optimises it on every core.

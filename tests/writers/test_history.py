@@ -21,6 +21,7 @@ from streamfold import (
     VendorData,
     read_messages,
 )
+from streamfold.prompt import CacheMark
 
 from ..support.rebuilding import request_body
 from .support import payloads, read_back, write
@@ -299,6 +300,12 @@ class TestOpaqueFields:
 
     def signed(self, content):
         return [bool(part.vendor and part.vendor.data) for part in parts_from(content)]
+
+    @pytest.mark.parametrize("at", [1, 2, 3])
+    def test_a_mark_stays_on_its_block_when_a_token_restores_the_parts(self, at):
+        content = as_anthropic_content(self.PARTS[0], TextPart("A"), *self.PARTS[1:], TextPart("B"))
+        content[at]["cache_control"] = {"type": "ephemeral"}
+        assert parts_from(content).index(CacheMark()) == at + 1
 
     def test_arguments_that_were_only_respelled_keep_their_signature(self):
         content = as_anthropic_content(*self.PARTS)

@@ -358,6 +358,12 @@ class TestBrowsers:
         assert (asked.model, asked.stream, asked.options) == (None, True, Options())
         assert (asked.messages, asked.unread) == ([ASK], tuple(fields))
 
+    @pytest.mark.parametrize("url", ["data:image/png;base64,A", "gs://bucket/a.png"])
+    def test_a_made_image_that_cannot_go_back_does_not_end_the_chat(self, url):
+        made = {"role": "assistant", "parts": [{"type": "file", "url": url}]}
+        asked = ask("vercel-ui", self.QUESTION, made, self.QUESTION)
+        assert (asked.messages, asked.unread) == ([ASK, ASK], ("messages[1].parts[0]",))
+
     def test_ag_ui_gives_its_tools_and_gets_its_run(self):
         asked = ask("ag-ui", threadId="t", runId="r", tools=[WEATHER], state={"a": 1}, context=[])
         assert asked.options == Options(tools=[Tool("weather", CITY, description="The sky.")])

@@ -6,6 +6,7 @@ from ..._reply import ReasoningPart, TextPart, ToolCall
 from ...prompt import Content, MediaPart
 from ...prompt._fields import Fields
 from ...prompt._messages import read_chat_call
+from ...prompt._place import HistoryError
 from .._tokens import SEALED_PREFIX, approval_entry
 from ..formats._ag_ui import SPAN_ID
 from ._anthropic import blocks_at
@@ -55,7 +56,10 @@ def _read_vercel_assistant(
             said = (TextPart if kind == "text" else ReasoningPart)(part.text("text"))
             reply.add_with_token(said, part, "providerMetadata", "streamfold", "token")
         elif kind == "file":
-            reply.add(_file(part))
+            try:
+                reply.add(_file(part))
+            except HistoryError:  # The page keeps what it was sent, and the chat must survive.
+                conversation.client.leave_out(part)
         elif kind == "dynamic-tool" or kind.startswith("tool-"):
             if part.text("state") == "input-streaming":
                 conversation.client.leave_out(part)

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import json
+from bisect import bisect_left
+from collections import defaultdict
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import attrs
@@ -95,51 +98,56 @@ class PostedReply:
 
     def _rebuilt(self, entries: list[Entry], shown: list[PostedPart]) -> list[PostedPart]:
         """The parts that the entries list, in their order, with the text that the client has."""
-        placed: dict[int, list[PostedPart]] = {}
-        unplaced: list[PostedPart] = []
+        # Each list stands at its entry. What no entry lists goes first if it is text, else last.
+        placed: dict[int, list[PostedPart]] = defaultdict(list)
+        places: dict[int, int] = {}  # Where the end of each shown text went, by the part's `id`.
         reasoning = None if self._is_sealed else ""
-        for lane in ("reasoning", "text"):
-            listed = {at: entry for at, entry in enumerate(entries) if _lane(entry.kind) == lane}
-            texts = [p for p in shown if isinstance(p, _TEXTS)]
-            texts = [part for part in texts if _lane(part.type) == lane]
-            text, takes_quotes = "".join(part.text for part in texts), self._takes_quotes
-            pieces = _cut(text, list(listed.values()), takes_quotes and lane == "reasoning")
-            if pieces is None:
+        for lane, kind in [("reasoning", ReasoningPart), ("text", TextPart)]:
+            listed = [at for at, entry in enumerate(entries) if _lane(entry.kind) == lane]
+            texts = [p for p in shown if isinstance(p, _TEXTS) and _lane(p.type) == lane]
+            text = "".join(part.text for part in texts)
+            takes_quotes = self._takes_quotes and kind is ReasoningPart
+            pieces = _cut(text, [entries[at] for at in listed], takes_quotes)
+            if not pieces:
                 # It was edited, so the client's version stands, with no more than its own tokens.
-                (placed.setdefault(min(listed), []) if listed else unplaced).extend(texts)
+                places |= dict.fromkeys(map(id, texts), min(listed, default=-1))
+                placed[min(listed, default=-1)] += texts
                 continue
-            if lane == "reasoning" and reasoning is not None:
+            if kind is ReasoningPart and reasoning is not None:
                 reasoning = squeezed("".join(pieces))
-            for (at, entry), piece in zip(listed.items(), pieces, strict=True):
-                plain = ReasoningPart(piece) if lane == "reasoning" else TextPart(piece)
-                placed[at] = [_restored(plain, entry, reasoning)]
+            for at, piece in zip(listed, pieces, strict=True):
+                placed[at].append(_restored(kind(piece), entries[at], reasoning))
+            ends = list(accumulate(map(len, pieces)))
+            for said, end in zip(texts, accumulate(len(p.text) for p in texts), strict=True):
+                places[id(said)] = listed[bisect_left(ends, end)]
 
         calls = {entry.name: at for at, entry in enumerate(entries) if entry.kind == "tool-call"}
-        others = {at: entry for at, entry in enumerate(entries) if entry.kind == "other"}
-        placed |= {at: self._other(entry) for at, entry in others.items()}
+        others = {at: e for at, e in enumerate(entries) if e.kind == "other" and e.dialect}
+        placed |= {at: [self._other(entry)] for at, entry in others.items()}
         has_images = self._is_sealed and any(entry.name in _IMAGES for entry in others.values())
-        free = (at for at, entry in others.items() if entry.dialect)
-        rest: list[PostedPart] = []
+        free, at, last = iter(others), -1, len(entries)
         for part in shown:
-            if isinstance(part, ToolCall) and (at := calls.pop(part.id or "", -1)) >= 0:
-                placed[at] = [_restored(part, entries[at], reasoning)]
-            elif isinstance(part, OtherContent) and (at := next(free, -1)) >= 0:
-                placed[at] = [part]
-            elif isinstance(part, ToolCall | OtherContent | CacheMark) or (
-                isinstance(part, MediaPart) and not has_images
-            ):
-                rest.append(part)
-        return [*unplaced, *(part for at in sorted(placed) for part in placed[at]), *rest]
+            if isinstance(part, ToolCall):
+                at = calls.pop(part.id or "", last)
+                placed[at].append(part if at == last else _restored(part, entries[at], reasoning))
+            elif isinstance(part, OtherContent):
+                if (at := next(free, last)) != last:
+                    placed[at].clear()  # The client's own copy stands for the entry's.
+                placed[at].append(part)
+            elif isinstance(part, CacheMark):
+                placed[at].append(part)
+            elif isinstance(part, MediaPart):
+                placed[last] += [] if has_images else [part]
+            else:
+                at = places[id(part)]
+        return [part for at in sorted(placed) for part in placed[at]]
 
-    def _other(self, entry: Entry) -> list[PostedPart]:
-        if entry.dialect is None:
-            return []  # It was an event, and no piece of the vendor's message.
+    def _other(self, entry: Entry) -> OtherContent:
+        vendor = VendorData(entry.dialect or "", entry.data, entry.field)
         if self._is_sealed:
-            native, vendor = entry.content, VendorData(entry.dialect, entry.data, entry.field)
-        else:
-            native = allowed_content(entry.dialect, entry.name, entry.content)
-            vendor = VendorData(entry.dialect)
-        return [OtherContent(entry.name, native, vendor=vendor)]
+            return OtherContent(entry.name, entry.content, vendor=vendor)
+        native = allowed_content(entry.dialect, entry.name, entry.content)
+        return OtherContent(entry.name, native, vendor=VendorData(vendor.dialect))
 
 
 def token_at(holder: Fields, *keys: str) -> str:
