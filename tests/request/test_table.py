@@ -11,27 +11,35 @@ import attrs
 import pytest
 
 from streamfold import MisuseError, Model, Rules, Tool
-from streamfold.dialects import Dialect, Draft
+from streamfold.dialects import Dialect, Draft, as_dialect
 from streamfold.prompt import REASONING_LEVELS
 from streamfold.request import TABLE
 
 from .support import WRITERS, Place, body_of, model_of, values_at
 
-PAGE = Path(__file__).parents[2] / "docs/providers.md"
+PAGE = Path(__file__).parents[2] / "docs/reference/providers.md"
 IN_PAGE = re.compile(r"\| Dialects \| Hosts \| Models \| Rules \|\n(\|.*\n)*")
+AZURE_OPENAI = re.compile(r"`\*\.openai\.azure\.com`.*microsoft\.com`")
+
+
+def own_row(dialect):
+    rules, default = (attrs.asdict(each) for each in (as_dialect(dialect).rules, Rules()))
+    changed = {name: value for name, value in rules.items() if value != default[name]}
+    return attrs.evolve(TABLE[0], dialects=(dialect,), hosts=(), models=(), rules=changed)
 
 
 def as_markdown():
     def shown(value):
         if isinstance(value, dict):
             return " and ".join(f"{path} = {shown(each)}" for path, each in value.items()) or "none"
-        if isinstance(value, tuple):
+        if isinstance(value, tuple | list):
             return ", ".join(map(shown, value)) or "none"
         return value if isinstance(value, str) else json.dumps(value)
 
     lines = ["| Dialects | Hosts | Models | Rules |", "|---|---|---|---|"]
-    for row in TABLE:
+    for row in [*map(own_row, WRITERS), *TABLE]:
         conditions = [" ".join(f"`{word}`" for word in words) for words in attrs.astuple(row)[:3]]
+        conditions[1] = AZURE_OPENAI.sub("Azure OpenAI", conditions[1])
         rules = "; ".join(f"`{name}`: {shown(value)}" for name, value in row.rules.items())
         lines.append(f"| {' | '.join(conditions)} | {rules} |")
     return "\n".join(lines) + "\n"
