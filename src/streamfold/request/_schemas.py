@@ -137,8 +137,9 @@ def _check_names(name: str, parameters: dict[str, Any], rules: Rules, place: Pla
     """Calls come back under the names that were sent, so only the caller can change them."""
     if rules.tool_names and not re.fullmatch(rules.tool_names, name):
         place.refuse(f"has the name {name!r}, and this model's tools must match {rules.tool_names}")
-    for key in parameters.get("properties") or () if rules.parameter_names else ():
-        if not re.fullmatch(rules.parameter_names or "", key):
+    properties = parameters.get("properties")
+    for key in properties if isinstance(properties, dict) else ():
+        if rules.parameter_names and not re.fullmatch(rules.parameter_names, key):
             place.refuse(
                 f"has the parameter {key!r} in {name!r}, and this model's parameters must match "
                 f"{rules.parameter_names}"
