@@ -103,8 +103,8 @@ class Relay:
                 self.pacer.receive_event(event)
                 if self.pacer.has_news:
                     self._notify()
-                while self.pacer.is_full:
-                    await self._wait()
+                    while self.pacer.is_full:
+                        await self._wait()
                 if not self.pacer.wants_events:
                     break
         finally:

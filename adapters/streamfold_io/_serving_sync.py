@@ -69,8 +69,8 @@ class _Reader(threading.Thread):
                     self.pacer.receive_event(event)
                     if self.pacer.has_news:
                         self._changed.notify_all()
-                    while self.pacer.is_full:
-                        self._changed.wait()
+                        while self.pacer.is_full:
+                            self._changed.wait()
                 if not self.pacer.wants_events:
                     break
         finally:

@@ -17,15 +17,15 @@ from streamfold import ObjectStream, ObjectWriter, ReplyStream, ReplyWriter
 from streamfold_io.asgi import StreamResponse
 
 from . import bodies, documents, ours
-from .report import comparison_header, comparison_row
+from .report import comparison_header, comparison_row, size
 from .timing import Contender, race
 
 
 def serving(settings):
     yield "The peer has no frame rate, keep-alives or HTTP errors."
     yield comparison_header("a response")
-    for size in (300, 20_000 if settings.quick else 200_000):
-        document = documents.records(size, settings.seed)
+    for length in (300, 20_000 if settings.quick else 200_000):
+        document = documents.records(length, settings.seed)
         for format, events, writer, expected, digest in cases(document, settings.seed):
             for name, way, peer_name, peer in WAYS:
                 contenders = [
@@ -34,7 +34,7 @@ def serving(settings):
                 ]
                 our_time, peer_time = race(contenders, settings, patience=0.5)
                 work = f"{name}, `{format}`"
-                yield comparison_row(work, document.name, our_time, peer_name, peer_time, None)
+                yield comparison_row(work, size(length), our_time, peer_name, peer_time, None)
 
 
 def cases(document, seed):
