@@ -2,6 +2,7 @@
 
 import json
 
+import attrs
 import pytest
 
 from streamfold import (
@@ -15,6 +16,7 @@ from streamfold import (
     ReplyDone,
     ReplyStart,
     ReplyStream,
+    ReplyWriter,
     Reset,
     TextDelta,
     TextPart,
@@ -22,12 +24,13 @@ from streamfold import (
     ToolCallDelta,
     ToolCallEnd,
     ToolCallStart,
+    ToolOutput,
     VendorData,
 )
 
 from ..support.feeding import run
 from ..support.shared import recordings
-from .support import FORMATS, decoded, read, read_back, write
+from .support import FORMATS, VENDOR_FORMATS, decoded, payloads, read, read_back, write
 
 every_format = pytest.mark.parametrize("format", FORMATS)
 CARD = "4111111111111111"
@@ -93,19 +96,41 @@ def test_a_call_whose_deltas_were_all_dropped_has_no_arguments(format):
     assert read_back(format, write(format, events)).calls == [("c1", "pay", {})]
 
 
+def test_a_result_finds_its_call_by_the_unedited_one():
+    events = list(edited(reply_with_a_card(), lambda text: text.replace(CARD, "***")))
+    result = ToolOutput(events[-1].reply.tool_calls[0], "Paid.")
+    assert {"type": "tool-output-available", "toolCallId": "c1", "output": "Paid."} in payloads(
+        write("vercel-ui", [*events, result])
+    )
+
+
+@pytest.mark.parametrize("format", VENDOR_FORMATS)
+def test_a_whole_body_has_nothing_of_a_part_that_was_edited(format):
+    details = [{"type": "reasoning.text", "text": f"It is {CARD}.", "signature": "c2ln"}]
+    deltas = {"reasoning": f"It is {CARD}."}, {"content": "Paid."}, {"reasoning_details": details}
+    chunks = [{"choices": [{"delta": delta}]} for delta in deltas]
+    stream = ReplyStream("openai-chat")
+    run(stream, [*chunks, {"choices": [{"delta": {}, "finish_reason": "stop"}]}], "receive_payload")
+    reply = stream.reply
+    assert CARD in decoded(ReplyWriter(format).whole(reply))
+    parts = [attrs.evolve(part, text=part.text.replace(CARD, "***")) for part in reply.parts]
+    masked = attrs.evolve(reply, choices=(attrs.evolve(reply.choices[0], parts=tuple(parts)),))
+    assert CARD not in decoded(ReplyWriter(format).whole(masked))
+
+
 @every_format
 def test_a_revised_summary_passes_the_same_filter(format):
     item = {"id": "rs_1", "type": "reasoning", "summary": []}
     last = {**item, "summary": [{"type": "summary_text", "text": f"The card is {CARD}."}]}
     place = {"item_id": "rs_1", "output_index": 0, "summary_index": 0}
-    payloads = [
+    upstream = [
         {"type": "response.created", "response": {"id": "r", "output": []}},
         {"type": "response.output_item.added", "output_index": 0, "item": item},
         {"type": "response.reasoning_summary_text.delta", **place, "delta": "A draft."},
         {"type": "response.output_item.done", "output_index": 0, "item": last},
         {"type": "response.completed", "response": {"status": "completed", "output": [last]}},
     ]
-    events = run(ReplyStream("openai-responses"), payloads, "receive_payload").events
+    events = run(ReplyStream("openai-responses"), upstream, "receive_payload").events
     assert any(isinstance(event, Reset) for event in events)
     body = write(format, edited(events, lambda text: text.replace(CARD, "***")))
     assert CARD not in decoded(body)
@@ -119,6 +144,7 @@ def samples(text):
     return [json.dumps(each, ensure_ascii=False)[1:-1] for each in found]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recording", recordings())
 @pytest.mark.parametrize(("mask", "is_numbered"), [("*", True), ("*", False), (None, True)])
 def test_no_recording_gives_away_what_was_taken_out(recording, mask, is_numbered):

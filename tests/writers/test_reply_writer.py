@@ -45,6 +45,7 @@ from streamfold import (
     http_error,
     read_messages,
 )
+from streamfold.writers import ClientContext
 
 from ..support.feeding import run
 from .support import (
@@ -253,6 +254,10 @@ class TestFaults:
         assert "messages[0]" in error["message"]
         assert (error["type"] == "invalid_request_error") == (format in VENDOR_FORMATS)
 
+    @pytest.mark.parametrize("format", VENDOR_FORMATS)
+    def test_a_vendors_unknown_reason_is_passed_on_in_its_own_format(self, format):
+        assert ending_of(format, done(FinishReason.OTHER, "tired", dialect=format)) == "tired"
+
     @every_format
     def test_a_finish_reason_that_is_no_plain_word_stays_on_the_server(self, format):
         for reason in FinishReason.OTHER, FinishReason.UNFINISHED:
@@ -309,6 +314,16 @@ class TestResets:
         assert got.reasoning in ("So.", "Draft.So.")
         assert got.is_success
         assert "c2ln" in decoded(write(format, [*events, done()]))
+
+    def test_vercel_starts_the_step_again_for_only_one_revision(self):
+        events = []
+        for at in range(3):
+            events += [
+                ReasoningDelta("a", part_index=at),
+                Reset("reasoning", part_index=at, remains=""),
+            ]
+            events += [ReasoningDelta("b", part_index=at), PartEnd(ReasoningPart("b"), at)]
+        assert seen("vercel-ui", *events, done()).reasoning == "babab"
 
     def test_vercel_starts_the_step_again_with_what_stands(self):
         events = [
@@ -543,6 +558,21 @@ class TestPages:
         )
         files = [e for e in payloads(write("vercel-ui", [images, done()])) if e["type"] == "file"]
         assert files == ([{"type": "file", "url": url, "mediaType": kind}] if kind else [])
+
+    def test_the_response_after_an_approval_answers_the_earlier_calls(self):
+        [*_, asked, _] = payloads(
+            write("vercel-ui", [ToolCallEnd(CALL), done(), ApprovalRequest(CALL)])
+        )
+        assert (asked["type"], asked["toolCallId"]) == ("tool-approval-request", "c1")
+        context = ClientContext(approved=[CALL], denied=["c2"])
+        events = payloads(write("vercel-ui", [ToolOutput(CALL, 1), done()], context=context))
+        assert [(event["type"], event.get("toolCallId")) for event in events[:3]] == [
+            ("start", None),
+            ("tool-output-denied", "c2"),
+            ("tool-output-available", "c1"),
+        ]
+        with pytest.raises(MisuseError, match="no call 'c2'"):
+            write("vercel-ui", [ToolOutput("c2", 1)], context=context)
 
     def test_approval_is_for_a_call_that_was_sent_to_use_chat(self):
         with pytest.raises(MisuseError, match="no call 'c2'"):

@@ -27,7 +27,7 @@ from .._reply import Choice, FinishReason, OtherContent, Reply, Usage
 from ..builder._replay import replay_into
 from ._choice import ChoiceWriter, Message
 from ._faults import Fault
-from ._frames import encode_json
+from ._frames import encode_strictly
 from ._span import Span
 from ._tokens import Seal
 from ._values import ApprovalRequest, ClientContext, CustomEvent, Ending, ToolOutput
@@ -36,7 +36,6 @@ from .formats import ReplyFormat, Settings
 
 _IN_A_REPLY: Final = (_Delta, PartEnd, ToolCallStart, ToolCallEnd, OtherContent, Reset, ReplyStart)
 _NO_START: Final = ReplyStart()
-_HALF_A_CHARACTER: Final = re.compile(r"[\ud800-\udfff]")
 # A server can put anything in its finish reason, such as a key. A client gets only a plain word.
 _PLAIN_WORD: Final = re.compile("[A-Za-z_]{1,40}")
 
@@ -98,10 +97,14 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
             # Most events only continue the last one's part, so the builder gets their text later.
             if span is not None and isinstance(event, _Delta) and is_same_part(self._last, event):
                 text = event._delta
-                if len(text) > 0 and (text.isascii() or not _HALF_A_CHARACTER.search(text)):
+                try:
+                    encoded: bytes = encode_strictly(text)
+                except UnicodeEncodeError:
+                    text = ""  # The builder holds half a character until its other half comes.
+                if len(text) > 0:
                     self._run.append(text)
                     if len(span.prefix) > 0:
-                        return span.prefix + encode_json(text) + span.suffix
+                        return b"%b%b%b" % (span.prefix, encoded, span.suffix)
                     return self._format.delta(span, text)
             if self._reply is not None and self._run:
                 self._reply.replay.extend("".join(self._run))

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._faults import Fault
 from .._span import Span
+from .._values import DeclaredTool
 from ._format import BuiltInFormat
 
 _ERRORS = {
@@ -23,14 +24,11 @@ class OpenAIFormat(BuiltInFormat):
         kind, code = _ERRORS.get(fault.provider_kind, other)
         return {"error": {"message": fault.message, "type": kind, "param": None, "code": code}}
 
-    def is_custom(self, call: Span) -> bool:
-        """Whether the client declared the call's tool as one that takes free text."""
-        tool = self.settings.context.tools.get(call.name)
-        return tool is not None and tool.is_custom
+    def tool_of(self, call: Span) -> DeclaredTool:
+        return self.settings.context.tools.get(call.name) or DeclaredTool(call.name)
 
-    def declared_name(self, call: Span) -> str:
-        tool = self.settings.context.tools.get(call.name)
-        return call.name if tool is None else tool.name
+    def is_custom(self, call: Span) -> bool:
+        return call.name in self.settings.context.tools and self.tool_of(call).is_custom
 
 
 def custom_input(call: Span) -> str:

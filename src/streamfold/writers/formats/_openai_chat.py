@@ -140,7 +140,7 @@ class ChatFormat(OpenAIFormat):
 
     def _call(self, span: Span, text: str) -> dict[str, Any]:
         [(kind, fields)] = self._input(span, text).items()
-        return {"id": span.call_id, "type": kind, kind: {"name": self.declared_name(span)} | fields}
+        return {"id": span.call_id, "type": kind, kind: {"name": self.tool_of(span).name} | fields}
 
     def _input(self, span: Span, text: str) -> dict[str, Any]:
         if self.is_custom(span):

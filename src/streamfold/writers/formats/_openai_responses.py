@@ -168,10 +168,10 @@ class ResponsesFormat(OpenAIFormat):
                 phase = "commentary" if span.kind is PartKind.COMMENTARY else None
                 fields = present(role="assistant", content=[], phase=phase)
             case PartKind.TOOL_CALL:
-                tool = self.settings.context.tools.get(span.name)
-                prefix, kind, field = _CUSTOM_CALL if self.is_custom(span) else _FUNCTION_CALL
-                fields = {"call_id": span.call_id, "name": self.declared_name(span), field: ""}
-                fields |= present(namespace=tool and tool.namespace)
+                tool = self.tool_of(span)
+                prefix, kind, field = _CUSTOM_CALL if tool.is_custom else _FUNCTION_CALL
+                fields = present(call_id=span.call_id, name=tool.name, namespace=tool.namespace)
+                fields[field] = ""
             case PartKind.REASONING:
                 return {"id": f"rs_{span.id}", "type": "reasoning", "summary": []}
             case PartKind.OTHER:
