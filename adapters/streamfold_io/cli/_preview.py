@@ -109,8 +109,8 @@ class Preview:
         self._panes = [pane for pane in self._panes if pane.kind != kind]
 
 
-def highlight(json_line: str) -> Text:
-    return JSONHighlighter()(json_line)
+def highlight(json_text: str) -> Text:
+    return JSONHighlighter()(json_text)
 
 
 def _last_chars(text: str, count: int) -> str:

@@ -86,8 +86,8 @@ class TerminalView(View):
         self._print_summary(outcome)
 
     def print_value(self, valid: Valid[Any]) -> None:
-        lines = dump(plain_value(valid), indent="\n").split("\n")
-        self.console.print(Text("\n").join(map(highlight, lines)), soft_wrap=True)
+        text = highlight(dump(plain_value(valid), indent="\n"))
+        self.console.print(Segments(text.render(self.console, end="\n")), soft_wrap=True)
 
     def _print(self, runs: Iterable[tuple[str, str]]) -> None:
         """As it came, with tabs and no wrapping, so that it can be copied from the terminal."""
