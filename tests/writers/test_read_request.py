@@ -348,6 +348,15 @@ def test_openais_own_items_go_back_as_they_came():
     assert sent(ask("openai-responses", *items), MODELS["gpt-5.2"])["input"] == items
 
 
+def test_an_item_that_declares_or_approves_is_left_out_and_takes_no_other_along():
+    done = {"type": "mcp_call", "id": "mcp_1", "server_label": "crm", "output": "7"}
+    listed = {"type": "mcp_list_tools", "server_label": "crm", "tools": [WEATHER]}
+    approval = {"type": "mcp_approval_response", "approval_request_id": "a1", "approve": True}
+    asked = ask("openai-responses", ASK, listed, done, approval, ASK)
+    assert sent(asked, MODELS["gpt-5.2"])["input"] == [ASK, done, ASK]
+    assert asked.unread == ("input[1]", "input[2]", "input[3]")
+
+
 class TestBrowsers:
     QUESTION = {"role": "user", "parts": [{"type": "text", "text": "Hi"}]}  # noqa: RUF012
     CALL = ToolCall("c1", "pay", '{"sum":5}')

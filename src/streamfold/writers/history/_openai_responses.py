@@ -29,8 +29,10 @@ _CLIENT_CALLS = {
     "tool_search_call": ("arguments",),
 }
 _RESULTS = {f"{call}_output" for call in ("function_call", "custom_tool_call", *_CLIENT_CALLS)}
-# The work of the provider's own tools. What is not a whole call may declare or approve more.
-_NATIVE = re.compile(r"(?P<whole>\w+_call|compaction)|mcp_\w+|program\w*|\w+_(call|search)_output")
+# The work of the provider's own tools. Only a call that holds its own result goes back: the rest
+# may declare tools or approve calls.
+_NATIVE = re.compile(r"\w+_call(_output)?|mcp_\w+|program\w*|compaction")
+_SELF_CONTAINED = re.compile(r"(?!video|clock|tool_search)\w+_call|compaction")
 
 
 def read_message(item: Fields, conversation: Conversation) -> None:
@@ -56,8 +58,9 @@ def read_message(item: Fields, conversation: Conversation) -> None:
         _read_call(item, kind, conversation)
     elif kind in _RESULTS:
         _read_result(item, conversation)
-    elif native := _NATIVE.fullmatch(kind):
-        is_allowed = bool(native["whole"]) and not is_hosted and not item.value.get("role")
+    elif _NATIVE.fullmatch(kind):
+        is_tied = item.value.get("role") or item.value.get("approval_request_id")
+        is_allowed = bool(_SELF_CONTAINED.fullmatch(kind)) and not is_tied
         conversation.assistant(item, ADJACENT).add_native(_DIALECT, item, is_allowed=is_allowed)
     elif kind == "configuration_update":
         refuse_any(item, dict.fromkeys(["tools", "text"], "can be set only for the whole request"))

@@ -43,7 +43,7 @@ class PostedReply:
         self.entries: list[Entry] | None = None
         """Those of the reply's token, which is the last thing that a writer sends."""
         self._is_sealed = False
-        self._loses_tool_work = False
+        self._names_a_file = False
 
     def add(self, *parts: PostedPart) -> None:
         self.shown += parts
@@ -75,21 +75,19 @@ class PostedReply:
         if allowed_content(dialect, kind, native) is None:
             self._client.leave_out(item)
         item.unread.clear()
-        is_safe = self._client.allow_files or not names_a_file(native)
-        self._loses_tool_work |= not (is_allowed and is_safe)
-        self.shown.append(OtherContent(kind, native, vendor=VendorData(dialect)))
+        self._names_a_file |= is_allowed and not self._client.allow_files and names_a_file(native)
+        vendor = VendorData(dialect)
+        self.shown.append(OtherContent(kind, native if is_allowed else None, vendor=vendor))
 
     def parts(self) -> tuple[PostedPart, ...]:
         parts = self.shown
-        if self._loses_tool_work:
+        if self._names_a_file:
             # Vendors refuse a tool's call without its result, so the work goes as one.
             parts = list(map(_without_tool_work, parts))
         if self.entries is not None:
             parts = self._rebuilt(self.entries, parts)
-        if self._loses_tool_work or self.entries is not None:
-            parts = _without_gaps(parts)
         kept: list[PostedPart] = []
-        for part in parts:
+        for part in _without_gaps(parts):
             if type(part) is ToolCall and part.id and "~" in part.id:
                 kept.append(attrs.evolve(part, id=original_id(part.id)))
             elif not isinstance(part, _TEXTS) or part.text or (part.vendor and part.vendor.data):
@@ -210,7 +208,7 @@ def _without_tool_work(part: PostedPart) -> PostedPart:
 
 def _without_gaps(parts: list[PostedPart]) -> list[PostedPart]:
     """Drop the gaps, and whatever the vendor would refuse without them."""
-    if not any(isinstance(part, OtherContent) and part.native is None for part in parts):
+    if not [part for part in parts if type(part) is OtherContent and part.native is None]:
         return parts
     kept: list[PostedPart] = []
     gap: str | None = None
