@@ -85,8 +85,8 @@ def test_the_readmes_example_runs(monkeypatch, capsys):
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
         run_blocks(ROOT / "README.md", monkeypatch)
     lines = capsys.readouterr().out.splitlines()
-    assert {"Flatb", "Recipe(title='Flatbread', steps=['Fry.'])"} <= set(lines)
-    assert "message_stop" in lines[-1]
+    assert "Flatb" in lines
+    assert lines[-1] == "title='Flatbread' steps=['Fry.']"
 
 
 def test_ci_runs_the_readmes_test_command():
