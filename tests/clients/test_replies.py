@@ -216,7 +216,8 @@ def test_the_second_turn_gives_the_first_vendor_what_it_needs(client):
         if format == reply.dialect == "openai-responses":
             # OpenAI's own items can go back to it as they are.
             output = outcome.seen["output"]
-            assert sealed(output) == sealed(direct["input"]), outcome.name
+            own = [each for each in sealed(output) if not each[1].startswith("streamfold1.")]
+            assert own == sealed(direct["input"]), outcome.name
             # Some gateways change an item's id on the way, which the SDKs refuse.
             first_ids = {getattr(event, "item_id", None) for event in outcome.events}
             ids = [item["id"] for item in direct["input"] if item.get("id", "") in first_ids]

@@ -26,10 +26,12 @@ from streamfold import (
     ToolCallStart,
     Usage,
     VendorData,
+    read_messages,
 )
 from streamfold.writers import ClientContext, DeclaredTool
 
 from ..support.feeding import run
+from ..support.rebuilding import request_body
 from ..support.shared import recordings
 from .support import (
     BROWSER_FORMATS,
@@ -123,6 +125,19 @@ def test_a_whole_body_keeps_the_signature(format):
     body = writer.whole(reply_of(THOUGHT, CALL))
     assert "c2ln" in decoded(body)
     assert writer.whole(reply_of(THOUGHT, CALL)) == body
+
+
+def test_raw_reasoning_goes_back_to_a_responses_server_as_it_came():
+    content = [{"type": "reasoning_text", "text": "Hm."}]
+    item = {"id": "rs_1", "type": "reasoning", "summary": [], "content": content}
+    call = {"id": "fc_1", "type": "function_call", "call_id": "c1", "name": "f", "arguments": "{}"}
+    body = {"object": "response", "status": "completed", "output": [item, call]}
+    output = ReplyWriter("openai-responses").whole(read_whole("openai-responses", body))["output"]
+    result = {"type": "function_call_output", "call_id": "c1", "output": "Snow."}
+    history = read_messages(
+        "openai-responses", [{"role": "user", "content": "Hi"}, *output, result]
+    )
+    assert request_body("openai-responses", history)["input"][1]["content"] == content
 
 
 def test_an_edit_to_one_body_does_not_reach_the_next():

@@ -108,9 +108,12 @@ class ResponsesFormat(OpenAIFormat):
             self._parts[span] |= _part(span, text)
             fields = {**self._place, **_logprobs(span), field: text}
             data = self._event(f"{subject}.done", **fields) + self._part_event(span, "done")
-        is_last = self._restore(span)
-        if span.kind is PartKind.REASONING and span.own_data(DIALECT) is None:
-            self._items[span] |= present(encrypted_content=self.part_token(span) or None)
+        is_last, item = self._restore(span), self._items[span]
+        # Raw reasoning goes out as a summary, and DeepSeek needs it back as `content`.
+        is_raw = span.part and span.part.vendor and span.part.vendor.field == "content"
+        needs_token = span.own_data(DIALECT) is None or (is_raw and "encrypted_content" not in item)
+        if span.kind is PartKind.REASONING and needs_token:
+            item |= present(encrypted_content=self.part_token(span) or None)
             is_last = True
         return data + self._end_item() if is_last else data
 
