@@ -357,6 +357,81 @@ def test_an_item_that_declares_or_approves_is_left_out_and_takes_no_other_along(
     assert asked.unread == ("input[1]", "input[2]", "input[3]")
 
 
+PNG = "data:image/png;base64,AAAA"
+
+
+def said(role, *blocks):
+    return {"role": role, "content": list(blocks)}
+
+
+@pytest.mark.parametrize(
+    ("format", "messages", "expected"),
+    [
+        ("anthropic", [said("assistant", {"type": "compaction", "content": "So far."})], "So far."),
+        ("anthropic", [said("user", {"type": "browser_state", "tabs": [{"title": "T1"}]})], "T1"),
+        (
+            "openai-chat",
+            [
+                {
+                    "role": "assistant",
+                    "tool_calls": [{"id": "c", "custom": {"name": "sql", "input": "SELECT"}}],
+                },
+                {"role": "tool", "tool_call_id": "c", "content": {"rows": 0}},
+            ],
+            '"input": {"input": "SELECT"}',
+        ),
+        (
+            "openai-responses",
+            [
+                {"type": "computer_call", "call_id": "c", "action": {"type": "screenshot"}},
+                {
+                    "type": "computer_call_output",
+                    "call_id": "c",
+                    "output": {"type": "computer_screenshot", "image_url": PNG},
+                },
+            ],
+            '"data": "AAAA"',
+        ),
+        (
+            "openai-responses",
+            [
+                {"type": "tool_search_call", "call_id": "c", "execution": "client"},
+                {
+                    "type": "tool_search_output",
+                    "call_id": "c",
+                    "execution": "client",
+                    "tools": [{"type": "function", **WEATHER}],
+                },
+            ],
+            "available: weather",
+        ),
+        ("openai-responses", [said("assistant", {"type": "refusal", "refusal": "No."})], "No."),
+    ],
+)
+def test_rarer_content_reaches_another_vendor(format, messages, expected):
+    assert expected in json.dumps(sent(ask(format, ASK, *messages, ASK))["messages"])
+
+
+def test_a_system_message_can_add_and_remove_claudes_tools():
+    definition = {"type": "tool_definition", "definition": {"name": "b", "input_schema": CITY}}
+    changes = [
+        {"type": "tool_addition", "tool": definition},
+        {"type": "tool_removal", "tool": {"type": "tool_reference", "name": "a"}},
+    ]
+    tools = ask("anthropic", ASK, said("system", *changes), tools=[{"name": "a"}]).options.tools
+    barred = {tool.name: "Do not call" in (tool.description or "") for tool in tools}
+    assert barred == {"a": True, "b": False}
+
+
+def test_a_citation_goes_back_unless_its_source_did_not():
+    kept = {"type": "char_location", "cited_text": "Tides.", "document_index": 0}
+    lost = [{"type": "search_result_location"}, kept | {"file_id": "file-1"}]
+    text = {"type": "text", "text": "So.", "citations": [kept, *lost]}
+    asked = ask("anthropic", ASK, said("assistant", text), ASK)
+    assert sent(asked)["messages"][1]["content"][0]["citations"] == [kept]
+    assert asked.unread == ("messages[1].content[0].citations",)
+
+
 class TestBrowsers:
     QUESTION = {"role": "user", "parts": [{"type": "text", "text": "Hi"}]}  # noqa: RUF012
     CALL = ToolCall("c1", "pay", '{"sum":5}')

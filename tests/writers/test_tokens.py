@@ -206,6 +206,21 @@ def test_over_chat_either_copy_of_the_token_is_enough(kept):
     assert sent["messages"][1] == request_body("anthropic", follow_up(reply))["messages"][1]
 
 
+@pytest.mark.parametrize("seal", [None, SEAL], ids=["no seal", "seal"])
+def test_an_image_that_the_page_shows_goes_back_once(seal):
+    native = {"inlineData": {"mimeType": "image/png", "data": "iVBORw0KGgoA"}}
+    image = OtherContent("inlineData", native, vendor=VendorData("gemini"))
+    sent = next_request("vercel-ui", reply_of("gemini", TextPart("So."), image), seal)
+    assert json.dumps(sent).count("iVBORw0KGgoA") == 1
+
+
+@foreign_formats("openai-chat")
+def test_reasoning_that_came_in_think_tags_goes_back_in_them(format):
+    tags = VendorData("openai-chat", {"before": "<think>\n", "after": "</think>\n\n"}, "text")
+    reply = reply_of("openai-chat", ReasoningPart("Hm.", vendor=tags), TextPart("So."))
+    assert next_request(format, reply)["messages"][1]["content"] == "<think>\nHm.</think>\n\nSo."
+
+
 def signatures(body):
     keys = r"\w*signature|encrypted_content|redactedContent|reasoning_opaque"
     return re.findall(rf'"(?:{keys})": "([^"]+)"', json.dumps(body), re.IGNORECASE)
