@@ -4,10 +4,12 @@ from typing import Literal, TypeAlias
 
 import attrs
 
-RegexFeature: TypeAlias = Literal["lookaround", "backreference", "word-boundary", "large-repeat"]
+RegexFeature: TypeAlias = Literal[
+    "lookaround", "backreference", "word-boundary", "large-repeat", "javascript-only"
+]
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, cache_hash=True)
 class Subset:
     """What a provider accepts. `Subset()` accepts anything; each field narrows it.
 
@@ -50,11 +52,18 @@ class Subset:
     enum_types: frozenset[str] | None = None
     """The JSON types of `enum` members accepted; `"number"` covers integers. `None` is all."""
 
+    multiline_enums: bool = True
+    """If not, an `enum` with a line break in a member moves into `description`."""
+
     max_min_items: int | None = None
     """The largest `minItems` accepted."""
 
     refused_regex: frozenset[RegexFeature] = frozenset()
-    """A `pattern` that uses one of these moves into `description`."""
+    """A `pattern` that uses one of these moves into `description`.
+
+    `"javascript-only"` is what Python's `re` can't compile, such as a Unicode property. That and
+    `"lookaround"` are also taken out of a tool that is not strict.
+    """
 
     anchored_patterns: bool = False
     """Each `pattern` is spelled for a llama.cpp grammar, between `^` and `$`.

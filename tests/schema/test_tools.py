@@ -1,14 +1,18 @@
 """Tool parameters as servers take them, and patterns as llama.cpp's grammars do."""
 
+import contextlib
+import copy
 import itertools
 import json
 import re
 from dataclasses import dataclass
 
+import jsonschema
 import pydantic
 import pytest
 
 from streamfold import MisuseError, SchemaValidationError
+from streamfold.dialects import _subsets
 from streamfold.schema import Subset, as_schema, rewrite_schema, tool_schema, validate_arguments
 from tests.schema.support import CLOSED, read, record
 
@@ -77,7 +81,7 @@ def test_a_root_union_becomes_one_object(keyword, root):
 
 
 def test_a_root_that_is_no_object_is_refused():
-    assert tool_schema({}).json_schema == {"type": "object"}
+    assert tool_schema({}).json_schema == {"type": "object", "properties": {}}
     with pytest.raises(MisuseError, match="must be an object"):
         tool_schema({"type": "array"})
 
@@ -126,9 +130,99 @@ def test_a_tools_patterns_are_spelled_too():
     assert schema["properties"]["pattern"]["pattern"] == "^[0-9]$"
 
 
+SUBSETS = [Subset(), GRAMMAR, _subsets.OPENAI, _subsets.ANTHROPIC, _subsets.GEMINI]
+
+
 @pytest.mark.parametrize(
-    "sloppy",
-    [{"type": "object", "required": True}, {"enum": "a"}, {"type": None}, {"properties": []}],
+    ("given", "wanted"),
+    [
+        (None, {}),
+        (True, {}),
+        ({"type": None, "description": None, "default": None}, {"default": None}),
+        ({"type": "object", "properties": None, "required": None}, {"type": "object"}),
+        ({"type": "object", "properties": []}, {"type": "object"}),
+        ({"type": "array", "items": None}, {"type": "array", "items": {}}),
+        (STR | {"enum": []}, STR),
+        ({"type": "STRING", "nullable": True}, {"type": ["string", "null"]}),
+        ({"type": "float"}, {"type": "number"}),
+        ({"type": "any"}, {}),
+        ({"minimum": 0, "exclusiveMinimum": True}, {"exclusiveMinimum": 0}),
+        ({"maximum": 9, "exclusiveMaximum": False}, {"maximum": 9}),
+        (
+            record(b=INT | {"required": True}, c=INT | {"required": False}),
+            record("b", b=INT, c=INT),
+        ),
+        (record("bb"), record("b", b={})),
+        ({"$ref": "#/$defs/Gone"}, {"description": '$ref: "#/$defs/Gone"'}),
+    ],
 )
-def test_a_sloppy_schema_is_the_servers_to_judge(sloppy):
-    assert tool_schema(record(a=sloppy)).json_schema == record(a=sloppy)
+@pytest.mark.parametrize("subset", SUBSETS)
+def test_the_slips_of_mcp_servers_are_mended(given, wanted, subset):
+    schema = {"$schema": "http://json-schema.org/draft-04/schema#", **record(a=given)}
+    assert tool_schema(schema, subset).json_schema == record(a=wanted)
+    jsonschema.Draft202012Validator.check_schema(
+        tool_schema(schema, subset, strict=True).json_schema
+    )
+
+
+@pytest.mark.parametrize("pattern", ["^(?!-)a", r"^\p{L}+$", "(?<year>a)"])
+@pytest.mark.parametrize("strict", [False, True])
+def test_a_pattern_that_openai_refuses_is_only_described(pattern, strict):
+    schema = record("a", a=STR | {"pattern": pattern})
+    sent = tool_schema(schema, _subsets.OPENAI, strict=strict).json_schema["properties"]["a"]
+    assert sent == STR | {"description": f"pattern: {json.dumps(pattern)}"}
+    keyed = record(a={"patternProperties": {pattern: INT}, "additionalProperties": False})
+    sent = tool_schema(keyed, _subsets.OPENAI, strict=strict).json_schema["properties"]["a"]
+    assert [*sent] == ["description"]
+    assert tool_schema(schema).json_schema == schema
+
+
+def test_so_is_an_enum_with_a_line_break():
+    sent = rewrite_schema(record("a", a={"enum": ["1\n2"]}), _subsets.OPENAI).json_schema
+    assert sent["properties"]["a"] == STR | {"description": r'enum: ["1\n2"]'}
+
+
+def test_an_intersection_of_closed_objects_keeps_all_their_keys():
+    closed = {"additionalProperties": False}
+    schema = {"allOf": [record("a", a=INT) | closed, record(b=STR) | closed]}
+    assert tool_schema(schema).json_schema == record("a", a=INT, b=STR) | closed
+
+
+def test_what_cannot_be_mended_is_the_servers_to_judge():
+    rewrite = tool_schema(record(a={"enum": "a"}), CLOSED, strict=True)
+    assert rewrite.json_schema == record(a={"enum": "a"})
+    assert rewrite.reason == 'it has a malformed "enum"'
+
+
+FULL = record(
+    "a",
+    a={"oneOf": [record(k={"const": 1, "default": 1}), {"$ref": "#/$defs/b"}]},
+    b={"type": "array", "prefixItems": [INT], "items": STR, "minItems": 1, "maxItems": 3},
+    c={"allOf": [STR | {"pattern": "a", "format": "date", "description": "C."}, {"maxLength": 9}]},
+    d={"type": "object", "patternProperties": {"a": INT}, "additionalProperties": False},
+) | {
+    "$defs": {"b": record(k={"enum": [2]}, n=INT | {"multipleOf": 2})},
+    "dependencies": {"a": ["b"]},
+}
+
+
+@pytest.mark.parametrize("junk", [None, True, 0, -1.5, " ", "(", [], [None], [[]], {}, {"a": 1}])
+def test_no_damage_raises_anything_but_misuse(junk):
+    schema = copy.deepcopy(FULL)
+    holders = [schema]
+    for holder in holders:
+        for key in list(holder) if isinstance(holder, dict) else range(len(holder)):
+            whole, holder[key] = holder[key], junk
+            holders += [whole] if isinstance(whole, dict | list) else []
+            with contextlib.suppress(MisuseError):
+                assert rewrite_schema(schema, _subsets.OPENAI).json_schema
+                assert tool_schema(schema, _subsets.GEMINI, strict=True).json_schema
+            holder[key] = whole
+
+
+@pytest.mark.parametrize("keyword", ["anyOf", "allOf", "prefixItems"])
+def test_references_that_double_end_quickly(keyword):
+    below = [{"$ref": f"#/$defs/d{number + 1}", "minItems": 1} for number in range(60)]
+    definitions = {f"d{number}": {keyword: [ref, ref]} for number, ref in enumerate(below)}
+    schema = record(a=below[0]) | {"$defs": definitions | {"d60": INT}}
+    assert len(json.dumps(rewrite_schema(schema, _subsets.OPENAI).json_schema)) < 1_000_000

@@ -20,7 +20,8 @@ OPENAI = Subset(
     | _LENGTHS
     | {"const", "exclusiveMaximum", "exclusiveMinimum", "format", "multipleOf", "pattern", "title"},
     formats=_FORMATS,
-    refused_regex=frozenset({"lookaround"}),
+    multiline_enums=False,
+    refused_regex=frozenset({"javascript-only", "lookaround"}),
     max_properties=5_000,
     max_nesting=10,
     max_enum_values=1_000,
@@ -53,6 +54,7 @@ GEMINI = Subset(
     ref_siblings=False,
     keywords=_BOUNDS | {"format", "prefixItems", "title"},
     enum_types=frozenset({"number", "string"}),
+    refused_regex=frozenset({"javascript-only"}),
     property_ordering=True,
 )
 

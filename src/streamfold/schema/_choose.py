@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import importlib.util
 import json
@@ -15,10 +14,8 @@ from .._errors import MisuseError, SchemaValidationError
 from .._json.cursor import Cursor
 from .._json.paths import Pattern, format_path
 from ._cursor import root_cursor
-from ._json_schema._bundle import InexpressibleError
-from ._json_schema._nulls import drop_stand_ins, nullable_root
 from ._json_schema._positions import root_of
-from ._json_schema._rewrite import Rewrite
+from ._json_schema._rewrite import Rewrite, drop_stand_ins
 from ._positions import ANY, SCALAR_BRANCHES, Branch, NeedsContextError, Position
 from ._schema import BuiltinSchema, CattrsSchema, PydanticSchema, Schema, given_text
 from ._tags import with_tags_required
@@ -128,8 +125,7 @@ def validate_arguments(schema: Any, text: str) -> Any:
     except SchemaValidationError:
         restored = text
         if "null" in text and (described := _text_of(schema)) != "null":
-            with contextlib.suppress(InexpressibleError):
-                restored = drop_stand_ins([nullable_root(with_tags_required(described))], text)
+            restored = drop_stand_ins([root_of(with_tags_required(described), as_sent=True)], text)
         if restored is text:
             raise
     return schema.validate(restored)
@@ -159,8 +155,10 @@ def cursor_of(
 
 def _cursor(root: Position, described: str, nullable_source: str | None) -> Cursor:
     if nullable_source is not None:
-        return root_cursor(root, nullable_root(nullable_source), nullable=True)
-    return root_cursor(root, None if described == "null" else root_of(described), nullable=False)
+        return root_cursor(root, root_of(nullable_source, as_sent=True), nullable=True)
+    return root_cursor(
+        root, None if described == "null" else root_of(described, as_sent=False), nullable=False
+    )
 
 
 class _Watched(Position):

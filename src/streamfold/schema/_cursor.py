@@ -17,7 +17,7 @@ from .._errors import SchemaValidationError
 from .._json.cursor import Misfit, NoValue
 from .._json.paths import Path
 from ._items import Settled, agree, outcome_of, read_key
-from ._json_schema._nulls import drop_stand_ins
+from ._json_schema._rewrite import drop_stand_ins
 from ._match import admits
 from ._positions import IGNORED, Branch, Position, branches_of, positions_below, reachable
 from ._schema import BuiltinSchema
@@ -71,7 +71,7 @@ class SchemaCursor:
         self._natives = {branch.native for branch in branches if branch.kind not in _NO_SCALARS}
         both = self._all_branches + (state.sent._all_branches if state.sent else [])
         self._listed = {step for branch in both for step in branch.members}
-        self._patterned = any(branch.patterned for branch in both)
+        self._patterned = any(branch.patterns for branch in both)
         counts = collections.Counter(branch.kind for branch in self._all_branches)
         self._tag_steps: set[str | int] = {
             step for b in self._all_branches if counts[b.kind] > 1 for step in b.tags

@@ -68,6 +68,9 @@ def _check(keyword: str, limit: Any) -> tuple[str | None, Test, str] | None:
         return "number", lambda value: _is_multiple(to_decimal(value), step), message
     if keyword == "pattern":
         return "string", re.compile(limit).search, f"must match the pattern {limit}"
+    if keyword == "uniqueItems" and limit:
+        message = "must not have duplicate items"
+        return "array", lambda value: len(set(map(identity, value))) == len(value), message
     if keyword == "enum":
         allowed = set(map(identity, limit))
         return None, lambda value: identity(value) in allowed, f"expected {one_of(limit)}"

@@ -68,9 +68,6 @@ class Branch:
     required: tuple[tuple[str, ...], ...] = ()
     """For each member that must be there, the keys that it may come under."""
 
-    stand_ins: Collection[str | int] = ()
-    """The keys under which a strict request has the model write null for "left out"."""
-
     min_items: int = 0
     max_items: int | None = None
 
@@ -81,15 +78,24 @@ class Branch:
     """Where each field may be in the JSON, by its Python name. The first that is there is read."""
 
     @property
-    def patterned(self) -> Collection[Position]:
-        """The positions of the keys that are told apart by patterns."""
+    def patterns(self) -> Mapping[str, Position]:
+        """The positions of the keys that match each pattern."""
+        return {}
+
+    @property
+    def stand_ins(self) -> Collection[str | int]:
+        """The keys under which a strict request has the model write null for "left out"."""
         return ()
 
     def below(self, step: str | int) -> Position | None:
         return self.members.get(step, self.rest)
 
     def all_below(self) -> list[Position]:
-        return [*self.members.values(), *self.patterned, *([self.rest] if self.rest else [])]
+        return [
+            *self.members.values(),
+            *self.patterns.values(),
+            *([self.rest] if self.rest else []),
+        ]
 
     def missing(self, present: Collection[str]) -> list[str]:
         return [keys[0] for keys in self.required if not any(key in present for key in keys)]

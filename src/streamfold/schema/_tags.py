@@ -11,12 +11,12 @@ from collections.abc import Collection, Iterator
 from typing import Any, TypeAlias
 
 from .._json.paths import Path
-from ._json_schema._positions import SchemaBranch, SchemaReader
+from ._json_schema._positions import read_schema
 from ._match import Matcher, parts_within
 from ._positions import Branch, Position, branches_of, leading_to, positions_below, reachable
-from ._values import MISSING, identity, refuse
+from ._values import MISSING, JSONSchema, identity, refuse
 
-_MAX_PLACES = 100_000  # Unions inside unions can combine in very many ways.
+_MAX_PAIRS = 1_000_000  # Unions inside unions can combine in very many ways.
 
 _Known: TypeAlias = dict[tuple[Branch, Branch], list[str]]
 
@@ -45,58 +45,59 @@ def _deciding_keys(one: Branch, other: Branch, known: _Known) -> list[str]:
 @functools.lru_cache(maxsize=256)
 def with_tags_required(schema_text: str) -> str:
     """A JSON Schema in which a model can't leave out what tells the branches of a union apart."""
-    reader = SchemaReader(json.loads(schema_text))
-    for branch in branches_of(reachable(reader.root)):
-        _require(branch, [key for key in branch.tags if _is_fixed(branch, key)])
+    schema = json.loads(schema_text)
+    originals: dict[int, JSONSchema] = {}
+    root = read_schema(schema, originals)
+
+    def is_required(branch: Any, key: str) -> bool:
+        return any(key in originals[id(part)].get("required", ()) for part in branch.parts)
+
+    def require(branch: Any, keys: list[str]) -> None:
+        for key in (key for key in keys if not is_required(branch, key)):
+            # The last part is the branch's own, where an earlier one may be shared with others.
+            owner = [originals[id(p)] for p in branch.parts if key in p.get("properties", ())][-1]
+            owner["required"] = [*owner.get("required", ()), key]
+
+    for branch in (each for each in branches_of(reachable(root)) if each.kind == "object"):
+        require(branch, [key for key in branch.tags if _is_fixed(branch.members[key])])
     known: _Known = {}
-    for pair in _rivals(reader.root):
+    for pair in _rivals(root):
         keys = _deciding_keys(*pair, known)
-        if not any(all(_requires(branch, key) for branch in pair) for key in keys):
+        if not any(all(is_required(branch, key) for branch in pair) for key in keys):
             for branch in pair:
-                _require(branch, keys[:1])
-    return json.dumps(reader.schema)
+                require(branch, keys[:1])
+    return json.dumps(schema)
+
+
+def _is_fixed(member: Any) -> bool:
+    """Whether a member has one value, and has that value too when it is left out."""
+    parts = (part for branch in member.branches for part in branch.parts if "default" in part)
+    return any({identity(part["default"])} == member.constants.keys() for part in parts)
 
 
 def _rivals(root: Position) -> Iterator[tuple[Branch, Branch]]:
     """Each pair of objects that can stand in one place, as in `A | B` or `list[A] | list[B]`."""
     places = [[root]]
     seen = {frozenset([root])}
-    for positions in itertools.islice(places, _MAX_PLACES):
+    room = _MAX_PAIRS
+    for positions in places:
         branches = branches_of(positions)
-        objects = [branch for branch in branches if branch.kind == "object" and branch.members]
-        yield from itertools.combinations(objects, 2)
+        listing = [branch for branch in branches if branch.members]
+        if (room := room - len(listing) ** 2 - 10) < 0:
+            return
+        pairs = [
+            pair for pair in itertools.combinations(listing, 2) if pair[0].kind == pair[1].kind
+        ]
+        yield from (pair for pair in pairs if pair[0].kind == "object")
         below = [[position] for branch in branches for position in branch.all_below()]
         below += ([b.rest for b in branches if b.rest and b.kind == k] for k in ("object", "array"))
         # Once a tag has told two objects apart, what is inside one is no rival to the other's.
-        pairs = itertools.combinations([branch for branch in branches if branch.members], 2)
         untagged = {branch: None for pair in pairs if not telling_keys(*pair) for branch in pair}
         steps = dict.fromkeys(step for branch in untagged for step in branch.members)
         for each in (*below, *(positions_below(untagged, step) for step in steps)):
             if frozenset(each) not in seen:
                 seen.add(frozenset(each))
                 places.append(each)
-
-
-def _parts(branch: Branch) -> tuple[dict[str, Any], ...]:
-    return branch.parts if isinstance(branch, SchemaBranch) else ()
-
-
-def _is_fixed(branch: Branch, key: str | int) -> bool:
-    """Whether a member has one value, and has that value too when it is left out."""
-    parts = (part for each in branch.members[key].branches for part in _parts(each))
-    return any({identity(p["default"])} == branch.tags[key].keys() for p in parts if "default" in p)
-
-
-def _requires(branch: Branch, key: str) -> bool:
-    return any(key in part.get("required", ()) for part in _parts(branch))
-
-
-def _require(branch: Branch, keys: list[str]) -> None:
-    for key in keys:
-        # The last part is the branch's own, where an earlier one may be shared with others.
-        owners = [part for part in _parts(branch) if key in part.get("properties", ())]
-        if owners and not _requires(branch, key):
-            owners[-1]["required"] = [*owners[-1].get("required", ()), key]
 
 
 class TagCheck:

@@ -1,17 +1,19 @@
-"""A JSON Schema as a root and flat definitions, so that any part of it can be moved."""
+"""A JSON Schema in one well-formed spelling, which the rest of this package can rely on."""
 
 import contextlib
+import functools
+import itertools
+import json
 import re
-from collections.abc import Callable, Container, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Collection, Container, Iterator
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-import attrs
-
 from ..._json.paths import parse_pointer
-from .._values import JSONSchema
+from .._values import ALL_KINDS, JSONSchema
 
 DEFS = "#/$defs/"
+NOTES = ("title", "description", "default", "examples")
 
 _ONE = {
     *("items", "additionalItems", "unevaluatedItems", "contains", "not", "if", "then", "else"),
@@ -21,111 +23,188 @@ _LISTS = {"allOf", "anyOf", "oneOf", "prefixItems", "items"}
 _MAPS = {"properties", "patternProperties", "dependentSchemas", "dependencies"}
 _DEFINITIONS = {"$defs", "definitions"}
 _ADDRESSES = {"$schema", "$id", "$anchor", *_DEFINITIONS}
+_KEYWORD_TYPES: dict[str, Any] = {
+    **dict.fromkeys((*_LISTS, "enum", "required"), list),
+    **dict.fromkeys((*_MAPS, "dependentRequired"), dict),
+    **dict.fromkeys(_ONE, dict | bool),
+    **dict.fromkeys(("$ref", "pattern", "format", "description"), str),
+}
+NUMERIC = re.compile("(min|max|exclusiveM)(imum|inimum|aximum|Length|Items|Properties|Contains)")
 
 
 class InexpressibleError(Exception):
     """A schema can't be put in the form asked for. The message says why."""
 
 
-@attrs.frozen
-class Bundle:
-    """Every `$ref` in here is `#/$defs/NAME`, with a name from `definitions`."""
+class Bundle(NamedTuple):
+    """A schema of draft 2020-12, in which every `$ref` is `#/$defs/NAME`."""
 
     root: Any
-    definitions: Mapping[str, Any]
+    definitions: dict[str, Any]
 
-    def target(self, node: JSONSchema) -> Any:
-        return self.definitions[node["$ref"].removeprefix(DEFS)]
+    def target(self, reference: str) -> Any:
+        return self.definitions[reference.removeprefix(DEFS)]
 
     def to_schema(self) -> JSONSchema:
         """One schema again, with only the definitions in use."""
-        used = list(dict.fromkeys(references_in(self.root)))
-        for name in used:
-            used += (n for n in references_in(self.definitions[name]) if n not in used)
-        definitions = {name: self.definitions[name] for name in used}
+        used: dict[str, Any] = {}
+        pending = [self.root]
+        for name in (name for each in pending for name in references_in(each)):
+            if name not in used:
+                used[name] = self.definitions[name]
+                pending.append(used[name])
         root: JSONSchema = {"allOf": [self.root]} if isinstance(self.root, bool) else self.root
-        return root | {"$defs": definitions} if definitions else root
+        return root | {"$defs": used} if used else root
 
 
-def bundle(schema: JSONSchema, part: JSONSchema | None = None) -> Bundle:
-    """A schema, or a part of it, with all that it refers to.
+def bundle(schema: JSONSchema, originals: dict[int, JSONSchema] | None = None) -> Bundle:
+    """A copy of a schema. `originals` is given the source of each subschema, by the copy's `id`.
 
-    Raises `InexpressibleError` for a reference that is not a local pointer or anchor.
+    Raises `InexpressibleError` if it is malformed, or a reference is no local pointer or anchor.
     """
     names: dict[int, str] = {}
     definitions: dict[str, Any] = {}
+    pending: list[tuple[str, Any]] = []
 
-    def move(node: Any) -> Any:
-        if not isinstance(node, dict):
-            return node
-        if "$dynamicRef" in node or "$recursiveRef" in node:
+    def move(given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        if "$dynamicRef" in given or "$recursiveRef" in given:
             raise InexpressibleError("it has a dynamic reference")
-        if "$id" in node and node is not schema and list(references_in(node)):
+        if "$id" in given and given is not schema and any("$ref" in each for each in walk(given)):
             raise InexpressibleError("it has references below a nested $id")
-        moved = map_subschemas({k: v for k, v in node.items() if k not in _ADDRESSES}, move)
-        if "$ref" in node:
-            target = resolve(schema, node["$ref"])
+        own = modernized({k: v for k, v in given.items() if k not in _ADDRESSES})
+        if malformed := [keyword for keyword in own if not _is_well_formed(keyword, own[keyword])]:
+            raise InexpressibleError(f'it has a malformed "{malformed[0]}"')
+        moved = map_subschemas(own, move)
+        if "$ref" in given:
+            target = resolve(schema, given["$ref"])
             if id(target) not in names:
-                wish = re.split("[/#]", node["$ref"])[-1] or "Root"
-                name = names[id(target)] = fresh_name(wish, definitions)
-                definitions[name] = None
-                definitions[name] = move(target)
+                name = fresh_name(re.split("[/#]", given["$ref"])[-1] or "Root", definitions)
+                names[id(target)], definitions[name] = name, None
+                pending.append((name, target))
             moved["$ref"] = DEFS + names[id(target)]
+        if originals is not None:
+            originals[id(moved)] = given
         return moved
 
-    return Bundle(move(schema if part is None else part), definitions)
+    root = move(schema)
+    for name, target in pending:
+        definitions[name] = move(target)
+    return Bundle(root, definitions)
 
 
-def resolve(schema: JSONSchema, reference: str) -> Any:
+def modernized(schema: JSONSchema) -> JSONSchema:
+    """A subschema with the tuples and the exclusive bounds of older drafts respelled."""
+    schema = dict(schema)
+    if isinstance(schema.get("items"), list):
+        schema["prefixItems"], schema["items"] = (
+            schema["items"],
+            schema.pop("additionalItems", True),
+        )
+    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
+        if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
+            schema[exclusive] = schema.pop(bound)
+    return schema
+
+
+def _is_well_formed(keyword: str, value: Any) -> bool:
+    if keyword == "type":
+        names = value if isinstance(value, list) else [value]
+        return all(name in (*ALL_KINDS, "integer") for name in names)
+    if NUMERIC.fullmatch(keyword) or keyword == "multipleOf":
+        return type(value) in (int, float) and (keyword != "multipleOf" or value > 0)
+    if not isinstance(value, _KEYWORD_TYPES.get(keyword, object)):
+        return False
+    if keyword == "required":
+        return all(isinstance(key, str) for key in value)
+    if keyword in ("dependencies", "dependentRequired"):
+        return all(
+            isinstance(v, dict | bool) or _is_well_formed("required", v) for v in value.values()
+        )
+    return all(isinstance(each, dict | bool) for each in subschemas({keyword: value}))
+
+
+def resolve(schema: JSONSchema, reference: Any) -> Any:
     """The part of a schema that a `$ref` in it names. Raises `InexpressibleError`."""
     address, _, fragment = str(reference).partition("#")
-    if address in ("", schema.get("$id")):
-        with contextlib.suppress(LookupError, ValueError, TypeError, StopIteration):
-            if fragment and not fragment.startswith("/"):
-                return next(node for node in walk(schema) if node.get("$anchor") == fragment)
-            node: Any = schema
-            for step in parse_pointer(unquote(fragment)):
-                node = node[int(step) if isinstance(node, list) else step]
-            return node
-    raise InexpressibleError(f"the reference {reference} is not a local pointer or anchor")
+    found: Any = None
+    with contextlib.suppress(LookupError, ValueError, TypeError, StopIteration):
+        if fragment and not fragment.startswith("/"):
+            found = next(each for each in walk(schema) if each.get("$anchor") == fragment)
+        else:
+            found = functools.reduce(_below, parse_pointer(unquote(fragment)), schema)
+    if address not in ("", schema.get("$id")) or not isinstance(found, dict | bool):
+        raise InexpressibleError(f"the reference {reference} is not a local pointer or anchor")
+    return found
 
 
-def map_subschemas(node: JSONSchema, change: Callable[[Any], Any]) -> JSONSchema:
+def _below(container: Any, step: str) -> Any:
+    return container[int(step) if isinstance(container, list) else step]
+
+
+def map_subschemas(schema: JSONSchema, change: Callable[[Any], Any]) -> JSONSchema:
     """Copy a schema, with each schema directly inside it changed."""
-    copy = dict(node)
-    for keyword, value in node.items():
+    copy = dict(schema)
+    for keyword, value in schema.items():
         if keyword in _LISTS and isinstance(value, list):
-            copy[keyword] = [change(each) for each in value]
+            copy[keyword] = list(map(change, value))
         elif (keyword in _MAPS or keyword in _DEFINITIONS) and isinstance(value, dict):
-            copy[keyword] = {name: change(each) for name, each in value.items()}
+            copy[keyword] = dict(zip(value, map(change, value.values()), strict=True))
         elif keyword in _ONE:
             copy[keyword] = change(value)
     return copy
 
 
-def subschemas(node: JSONSchema) -> list[Any]:
+def subschemas(schema: JSONSchema) -> list[Any]:
     found: list[Any] = []
-    map_subschemas(node, found.append)
+    map_subschemas(schema, found.append)
     return found
 
 
-def walk(node: Any) -> Iterator[JSONSchema]:
+def walk(schema: Any) -> Iterator[JSONSchema]:
     """A schema and all that are written inside it. References are not followed."""
-    if isinstance(node, dict):
-        yield node
-        for each in subschemas(node):
-            yield from walk(each)
+    pending = [schema]
+    while pending:
+        if isinstance(each := pending.pop(), dict):
+            yield each
+            pending += reversed(subschemas(each))
 
 
-def references_in(node: Any) -> Iterator[str]:
-    return (each["$ref"].removeprefix(DEFS) for each in walk(node) if "$ref" in each)
+def references_in(schema: Any) -> Iterator[str]:
+    return (each["$ref"].removeprefix(DEFS) for each in walk(schema) if "$ref" in each)
 
 
 def fresh_name(wish: str, taken: Container[str]) -> str:
     """A name for a definition that needs no escaping in a `$ref`."""
-    name = stem = re.sub(r"[^A-Za-z0-9_]+", "_", wish).strip("_") or "Definition"
-    count = 1
-    while name in taken:
-        count += 1
-        name = f"{stem}{count}"
-    return name
+    stem = re.sub(r"[^A-Za-z0-9_]+", "_", wish).strip("_") or "Definition"
+    names = itertools.chain([stem], (f"{stem}{count}" for count in itertools.count(2)))
+    return next(name for name in names if name not in taken)
+
+
+def any_of(schemas: list[Any]) -> Any:
+    """The union of schemas, with no branch twice and no bare union inside it."""
+    branches = [b for each in schemas for b in (each["anyOf"] if [*each] == ["anyOf"] else [each])]
+    distinct = list(
+        {json.dumps(each): each for each in branches}.values() if branches[1:] else branches
+    )
+    return distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
+
+
+def notes_of(*schemas: JSONSchema) -> JSONSchema:
+    """The keywords that check nothing. The first schema that has one wins."""
+    return {note: each[note] for each in reversed(schemas) for note in NOTES if note in each}
+
+
+def with_note(schema: JSONSchema, note: str) -> JSONSchema:
+    description = schema.get("description")
+    return schema | {"description": f"{description}\n\n{note}" if description else note}
+
+
+def described(schema: JSONSchema, keywords: Collection[str]) -> JSONSchema:
+    """A schema with these keywords moved into its description."""
+    notes = ", ".join(
+        f"{each}: {json.dumps(schema[each], ensure_ascii=False)}" for each in keywords
+    )
+    kept = {keyword: value for keyword, value in schema.items() if keyword not in keywords}
+    return with_note(kept, notes) if notes else kept

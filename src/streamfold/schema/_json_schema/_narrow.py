@@ -1,130 +1,213 @@
-"""From a schema in plain form to one in a provider's subset, and within its budgets."""
+"""Writes a schema again in a provider's subset, and checks it against the subset's budgets.
+
+Each subschema that is written is a `$ref`, an `anyOf`, or one `type` with its own keywords. Only
+notes, such as `description`, stand beside the first two.
+"""
 
 import graphlib
-import json
 from collections.abc import Iterator
 from typing import Any
 
 from ..._subset import Subset
 from .._values import JSONSchema, kind_of
-from ._bundle import DEFS, Bundle, InexpressibleError, references_in, subschemas, walk
+from ._bundle import (
+    DEFS,
+    Bundle,
+    InexpressibleError,
+    any_of,
+    described,
+    fresh_name,
+    notes_of,
+    references_in,
+    subschemas,
+    walk,
+    with_note,
+)
 from ._patterns import uses
-from ._plain import allows_nothing, any_of, notes_of, properties_of
-from ._positions import SchemaReader
+from ._positions import SchemaBranch, SchemaReader
 
+_NUMERIC = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
+_KEYWORDS_OF = {
+    "object": (
+        *("properties", "required", "additionalProperties", "patternProperties", "propertyNames"),
+        *("minProperties", "maxProperties", "dependentRequired", "dependentSchemas"),
+        *("dependencies", "unevaluatedProperties"),
+    ),
+    "array": (
+        *("items", "prefixItems", "minItems", "maxItems", "uniqueItems", "unevaluatedItems"),
+        *("contains", "minContains", "maxContains"),
+    ),
+    "string": ("minLength", "maxLength", "pattern", "format", "contentEncoding"),
+    "number": _NUMERIC,
+    "integer": _NUMERIC,
+}
+_FOR_ANY_TYPE = ("enum", "not", "if", "then", "else")
+CONSTRAINTS = {"type", "const", *_FOR_ANY_TYPE}.union(*_KEYWORDS_OF.values())
+_ORDER = "order of items"  # Holds a note until the subschema has its own description.
 _STRUCTURE = {
     *("type", "properties", "required", "additionalProperties", "items", "anyOf", "$ref"),
     *("description", "propertyOrdering"),
 }
 
 
-def narrow(plain: Bundle, subset: Subset) -> Bundle:
+def narrow(source: Bundle, subset: Subset) -> Bundle:
     """Raises `InexpressibleError` if that would change what kind of value the schema asks for."""
-    narrower = _Narrower(SchemaReader(plain.to_schema(), nullable=True), subset)
-    root = plain.root
-    if "$ref" in root:
-        root = plain.target(root)
-    used = Bundle(root, plain.definitions).to_schema().get("$defs", {})
-    definitions = {name: narrower.narrow(node, name) for name, node in used.items()}
-    narrowed = narrower.narrow(root, "the root")
-    if "description" in plain.root and root is not plain.root:
-        narrowed = with_note(narrowed, plain.root["description"])
-    return Bundle(narrowed, definitions)
+    reader = SchemaReader(source, as_sent=True)
+    writer = _Writer(reader, subset)
+    root = writer.write(reader.root, "the root")
+    pending = [root]
+    for name in (name for each in pending for name in references_in(each)):
+        if name not in writer.definitions:
+            writer.definitions[name] = writer.write(reader.position(source.target(name)), name)
+        if name not in writer.used:
+            writer.used.add(name)
+            pending.append(writer.definitions[name])
+    # Providers want the root written out.
+    only = root["anyOf"][0] if len(root.get("anyOf", ())) == 1 else root
+    if "$ref" in only:
+        target = writer.definitions[only["$ref"].removeprefix(DEFS)]
+        root = with_note(target, root["description"]) if "description" in root else target
+    return Bundle(root, writer.definitions)
 
 
-class _Narrower:
+class _Writer:
     def __init__(self, reader: SchemaReader, subset: Subset) -> None:
+        self.definitions: dict[str, Any] = {}
+        self.used: set[str] = set()
         self._reader = reader
         self._subset = subset
+        self._open: dict[Any, str | None] = {}
 
-    def narrow(self, node: JSONSchema, place: str) -> JSONSchema:
-        """`place` names the node, for a reader of the error."""
-        if allows_nothing(node):
-            raise InexpressibleError(f"{place} allows no value")
-        if "anyOf" in node:
-            node = node | {"anyOf": [self.narrow(each, place) for each in node["anyOf"]]}
-        elif node.get("type") == "object":
-            node = self._object(node, place)
-        elif node.get("type") == "array":
-            node = self._array(node, place)
-        elif "type" not in node and "$ref" not in node and not self._subset.untyped_values:
-            raise InexpressibleError(f"{place} allows any value")
-        node = self._move_refused_keywords(node)
-        if "$ref" in node and len(node) > 1 and not self._subset.ref_siblings:
-            return {"anyOf": [{"$ref": node["$ref"]}], **notes_of(node)}
-        return node
-
-    def _object(self, shape: JSONSchema, place: str) -> JSONSchema:
-        subset = self._subset
-        properties = {
-            key: self.narrow(node, f'"{key}"') for key, node in properties_of(shape).items()
-        }
-        narrowed = shape | {"properties": properties} if "properties" in shape else dict(shape)
-        rest = shape.get("additionalProperties")
-        if subset.closed_objects:
-            closed = rest is not None and allows_nothing(rest)
-            # Listing properties and saying nothing of others is how most schemas mean a record.
-            record = closed or (rest is None and properties)
-            if not record or "patternProperties" in shape:
-                raise InexpressibleError(f"{place} is an object with free-form keys")
-            if not closed and not _conditional_keys(shape) <= properties.keys():
-                raise InexpressibleError(f"{place} has keys that only a condition names")
-            narrowed |= {"properties": properties, "additionalProperties": False}
-        elif rest is not None and not self._accepts("patternProperties", None):
-            # With the patterns gone, the keys that they match are among the additional ones.
-            rests = [*shape.get("patternProperties", {}).values(), rest]
-            narrowed["additionalProperties"] = self._unlisted(any_of(rests), place)
-        elif rest is not None:
-            narrowed["additionalProperties"] = self._unlisted(rest, place)
-        if patterns := shape.get("patternProperties"):
-            narrowed["patternProperties"] = {
-                pattern: self._unlisted(node, place) for pattern, node in patterns.items()
+    def write(self, position: Any, place: str, *, or_null: bool = False) -> JSONSchema:
+        """`place` names the position, for a reader of the error."""
+        notes = notes_of(*position.parts)
+        if position in self._open:
+            # Merging copies a definition in. If that meets itself again, it becomes a definition.
+            taken = {
+                *self._reader.source.definitions,
+                *self.definitions,
+                *map(str, self._open.values()),
             }
+            name = self._open[position] = self._open[position] or fresh_name("Merged", taken)
+            options = [{"$ref": DEFS + name}]
+        else:
+            self._open[position] = None
+            options = list(self._options(position, place))
+            if not options:
+                raise InexpressibleError(f"{place} allows no value")
+            if recursive := self._open.pop(position):
+                self.definitions[recursive] = self._union(options, notes)
+                options = [{"$ref": DEFS + recursive}]
+        return self._union([*options, {"type": "null"}] if or_null else options, notes)
+
+    def _union(self, options: list[JSONSchema], notes: JSONSchema) -> JSONSchema:
+        if len(options) > 1:
+            options = [any_of([self._fitted(each) for each in options])]
+        return self._fitted(options[0] | notes)
+
+    def _options(self, position: Any, place: str) -> Iterator[JSONSchema]:
+        outer = set(map(id, position.parts))
+        for way in self._reader.ways(position.parts, opens_references=False):
+            inner = [part for part in way if id(part) not in outer]
+            references = list(dict.fromkeys(part["$ref"] for part in way if "$ref" in part))
+            if len(references) == 1 and not any(part.keys() & CONSTRAINTS for part in way):
+                yield {"$ref": references[0]} | notes_of(*inner)
+                continue
+            for more in self._reader.ways(map(self._reader.source.target, references)):
+                for branch in self._reader.branches((*way, *more)):
+                    yield self._typed(branch, place) | notes_of(*inner, *more)
+                    if "type" not in branch.keywords:
+                        break
+
+    def _typed(self, branch: SchemaBranch, place: str) -> JSONSchema:
+        if (name := branch.keywords.get("type")) is None:
+            if not self._subset.untyped_values:
+                raise InexpressibleError(f"{place} allows any value")
+            return {k: value for k, value in branch.keywords.items() if k in CONSTRAINTS}
+        own = (*_KEYWORDS_OF.get(name, ()), *_FOR_ANY_TYPE[name == "null" :])
+        schema = {"type": name} | {k: value for k, value in branch.keywords.items() if k in own}
+        if name == "object":
+            return self._object(branch, schema, place)
+        return self._array(branch, schema, place) if name == "array" else schema
+
+    def _object(self, branch: SchemaBranch, schema: JSONSchema, place: str) -> JSONSchema:
+        subset = self._subset
+        nullable = () if subset.optional_properties else branch.stand_ins
+        properties = {
+            key: self.write(each, f'"{key}"', or_null=key in nullable)
+            for key, each in branch.members.items()
+            if each.branches
+        }
+        if branch.members or subset.closed_objects:
+            schema["properties"] = properties
+        rests = [branch.rest] if branch.rest else []
+        if subset.closed_objects:
+            # Listing properties and saying nothing of others is how most schemas mean a record.
+            if branch.patterns or (rests and ("additionalProperties" in schema or not properties)):
+                raise InexpressibleError(f"{place} is an object with free-form keys")
+            if rests and not _conditional_keys(schema) <= properties.keys():
+                raise InexpressibleError(f"{place} has keys that only a condition names")
+            schema["additionalProperties"] = False
+        elif "additionalProperties" in schema:
+            # With the patterns gone, the keys that they match are among the additional ones.
+            gone = () if self._accepts("patternProperties", None) else branch.patterns.values()
+            schema["additionalProperties"] = self._unlisted([*gone, *rests], place)
+        if patterns := {
+            key: self._unlisted([each], place) for key, each in branch.patterns.items()
+        }:
+            schema["patternProperties"] = patterns
         if not subset.optional_properties:
-            for key in map(str, self._reader.position(shape).branches[0].stand_ins):
-                properties[key] = _or_null(properties[key])
-            narrowed["required"] = list(properties)
+            schema["required"] = list(properties)
         if subset.property_ordering and properties:
-            narrowed["propertyOrdering"] = list(properties)
-        return narrowed
+            schema["propertyOrdering"] = list(properties)
+        return schema
 
-    def _unlisted(self, node: JSONSchema, place: str) -> JSONSchema | bool:
-        return not allows_nothing(node) and (not node or self.narrow(node, place))
+    def _unlisted(self, positions: list[Any], place: str) -> JSONSchema | bool:
+        if not all(any(each.parts) for each in positions if each.branches):
+            return True
+        options = [self.write(each, place) for each in positions if each.branches]
+        return bool(options) and any_of(options)
 
-    def _array(self, shape: JSONSchema, place: str) -> JSONSchema:
-        narrowed = dict(shape)
+    def _array(self, branch: SchemaBranch, schema: JSONSchema, place: str) -> JSONSchema:
         inside = f"an item of {place}"
-        places = [self.narrow(node, inside) for node in narrowed.pop("prefixItems", ())]
-        rest = narrowed.pop("items", {})
-        if allows_nothing(rest):
-            narrowed["maxItems"] = min(len(places), shape.get("maxItems", len(places)))
-        has_rest = narrowed.get("maxItems", len(places) + 1) > len(places)
-        items = [self.narrow(rest, inside)] if has_rest else []
+        places = [self.write(each, inside) for each in branch.members.values()]
+        schema = {k: value for k, value in schema.items() if k not in ("prefixItems", "items")}
+        if branch.rest is None:
+            schema["maxItems"] = min(len(places), schema.get("maxItems", len(places)))
+        has_rest = schema.get("maxItems", len(places) + 1) > len(places)
+        items = [self.write(branch.rest, inside)] if has_rest else []
         if places and self._accepts("prefixItems", places):
-            narrowed["prefixItems"] = places
+            schema["prefixItems"] = places
         elif places:
             items = places + items
-            order = ", ".join(map(_summary, places))
-            narrowed = with_note(narrowed, f"Items in order: {order}")
+            schema[_ORDER] = f"Items in order: {', '.join(map(_summary, places))}"
         elif not items:
             items = [{"type": "null"}]  # An empty tuple, too, must say what its items are.
-        return narrowed | {"items": any_of(items)} if items else narrowed
+        return schema | {"items": any_of(items)} if items else schema
 
-    def _move_refused_keywords(self, node: JSONSchema) -> JSONSchema:
-        kept = {keyword: value for keyword, value in node.items() if self._accepts(keyword, value)}
-        refused = {k: value for k, value in node.items() if k not in kept and k != "title"}
+    def _fitted(self, schema: JSONSchema) -> JSONSchema:
+        """A subschema whose refused keywords have moved into its description."""
+        if order := schema.pop(_ORDER, None):
+            schema = with_note(schema, order)
+        refused = [
+            keyword for keyword, value in schema.items() if not self._accepts(keyword, value)
+        ]
+        dropped = ["title", *(["default"] if schema.get("default") is None else [])]
+        schema = {k: value for k, value in schema.items() if k not in refused or k not in dropped}
+        schema = described(schema, [keyword for keyword in refused if keyword in schema])
         if "minItems" in refused and self._accepts("minItems", 0):
-            kept["minItems"] = self._subset.max_min_items
-        if len(kept.get("enum", ())) == 1 and self._accepts("const", None):
-            kept["const"] = kept.pop("enum")[0]
-        if refused.get("default", ...) is None:
-            del refused["default"]
-        notes = (f"{k}: {json.dumps(value, ensure_ascii=False)}" for k, value in refused.items())
-        return with_note(kept, ", ".join(notes)) if refused else kept
+            schema["minItems"] = self._subset.max_min_items
+        if len(schema.get("enum", ())) == 1 and self._accepts("const", None):
+            schema["const"] = schema.pop("enum")[0]
+        if "$ref" in schema and len(schema) > 1 and not self._subset.ref_siblings:
+            return {"anyOf": [{"$ref": schema["$ref"]}], **notes_of(schema)}
+        return schema
 
     def _accepts(self, keyword: str, value: Any) -> bool:
         subset = self._subset
         if keyword == "enum":
+            if not subset.multiline_enums and any("\n" in str(each) for each in value):
+                return False
             return subset.enum_types is None or set(map(kind_of, value)) <= subset.enum_types
         if subset.keywords is not None and keyword not in subset.keywords:
             return keyword in _STRUCTURE
@@ -138,11 +221,11 @@ class _Narrower:
         return True
 
 
-def _conditional_keys(shape: JSONSchema) -> set[str]:
-    """The keys that a shape describes or requires only in some cases."""
-    cases = [shape.get("then"), shape.get("else")]
+def _conditional_keys(schema: JSONSchema) -> set[str]:
+    """The keys that a schema describes or requires only in some cases."""
+    cases = [schema.get("then"), schema.get("else")]
     for keyword in ("dependentSchemas", "dependentRequired", "dependencies"):
-        cases += shape.get(keyword, {}).values()
+        cases += schema.get(keyword, {}).values()
     keys: set[str] = set()
     for case in cases:
         if isinstance(case, dict):
@@ -152,21 +235,10 @@ def _conditional_keys(shape: JSONSchema) -> set[str]:
     return keys
 
 
-def _or_null(node: JSONSchema) -> JSONSchema:
-    notes = notes_of(node)
-    bare = {keyword: value for keyword, value in node.items() if keyword not in notes}
-    return any_of([bare, {"type": "null"}]) | notes
-
-
-def with_note(node: JSONSchema, note: str) -> JSONSchema:
-    description = node.get("description")
-    return node | {"description": f"{description}\n\n{note}" if description else note}
-
-
-def _summary(node: JSONSchema) -> str:
-    if "anyOf" in node:
-        return " or ".join(map(_summary, node["anyOf"]))
-    name: str = node.get("$ref") or node.get("type", "any")
+def _summary(schema: JSONSchema) -> str:
+    if "anyOf" in schema:
+        return " or ".join(map(_summary, schema["anyOf"]))
+    name: str = schema.get("$ref") or schema.get("type", "any")
     return name.rpartition("/")[2]
 
 
@@ -174,14 +246,14 @@ def check_budgets(schema: JSONSchema, subset: Subset) -> None:
     """Raise `InexpressibleError` for the first bound that the schema passes."""
     definitions = schema.get("$defs", {})
     _check_recursion(definitions, subset)
-    nodes = list(walk(schema))
-    keys = [(key, node) for node in nodes for key in node.get("properties", ())]
-    enums = [node["enum"] for node in nodes if "enum" in node]
-    constants = [node["const"] for node in nodes if "const" in node]
+    schemas = list(walk(schema))
+    keys = [(key, schema) for schema in schemas for key in schema.get("properties", ())]
+    enums = [schema["enum"] for schema in schemas if "enum" in schema]
+    constants = [schema["const"] for schema in schemas if "const" in schema]
     names = [*definitions, *(key for key, _ in keys), *constants]
-    optional = sum(key not in node.get("required", ()) for key, node in keys)
-    unions = sum(len(node.get("anyOf", ())) > 1 for node in nodes)
-    large_enum = max((_chars(labels) for labels in enums if len(labels) > 250), default=0)
+    optional = sum(key not in schema.get("required", ()) for key, schema in keys)
+    unions = sum(len(each.get("anyOf", ())) > 1 for each in schemas)
+    large_enum = max((_chars(constants) for constants in enums if len(constants) > 250), default=0)
     root = {keyword: value for keyword, value in schema.items() if keyword != "$defs"}
     for count, maximum, what in (
         (len(keys), subset.max_properties, "properties"),
@@ -202,16 +274,16 @@ def _chars(values: list[Any]) -> int:
     return sum(len(str(value)) for value in values)
 
 
-def _nesting(node: Any, whole: Bundle, known: dict[str, int]) -> int:
-    if not isinstance(node, dict):
+def _nesting(schema: Any, whole: Bundle, known: dict[str, int]) -> int:
+    if not isinstance(schema, dict):
         return 0
-    if reference := node.get("$ref"):
+    if reference := schema.get("$ref"):
         if reference not in known:
             known[reference] = 0
-            known[reference] = _nesting(whole.target(node), whole, known)
+            known[reference] = _nesting(whole.target(reference), whole, known)
         return known[reference]
-    below = max((_nesting(each, whole, known) for each in subschemas(node)), default=0)
-    return below + (node.get("type") == "object")
+    below = max((_nesting(each, whole, known) for each in subschemas(schema)), default=0)
+    return below + (schema.get("type") == "object")
 
 
 def _check_recursion(definitions: dict[str, Any], subset: Subset) -> None:
@@ -220,18 +292,18 @@ def _check_recursion(definitions: dict[str, Any], subset: Subset) -> None:
     edges = references_in if subset.recursion == "none" else _required_references
     try:
         graphlib.TopologicalSorter(
-            {n: set(edges(node)) for n, node in definitions.items()}
+            {n: set(edges(schema)) for n, schema in definitions.items()}
         ).prepare()
     except graphlib.CycleError as error:
         how = "" if subset.recursion == "none" else " through required properties"
         raise InexpressibleError(f"{error.args[1][0]} contains itself{how}") from None
 
 
-def _required_references(node: Any) -> Iterator[str]:
-    if isinstance(node, dict):
-        if "$ref" in node:
-            yield node["$ref"].removeprefix(DEFS)
-        properties = node.get("properties", {})
-        required = {key: properties[key] for key in node.get("required", ()) if key in properties}
-        for each in subschemas(node | {"properties": required}):
+def _required_references(schema: Any) -> Iterator[str]:
+    if isinstance(schema, dict):
+        if "$ref" in schema:
+            yield schema["$ref"].removeprefix(DEFS)
+        properties = schema.get("properties", {})
+        required = {key: properties[key] for key in schema.get("required", ()) if key in properties}
+        for each in subschemas(schema | {"properties": required}):
             yield from _required_references(each)

@@ -7,7 +7,7 @@ or a negated class there also takes the closing quote, after which the model wri
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 from ..._subset import RegexFeature
 
@@ -30,9 +30,14 @@ class _UnspellableError(Exception):
     pass
 
 
-def uses(pattern: str, features: Iterable[RegexFeature]) -> bool:
+def uses(pattern: str, features: Collection[RegexFeature]) -> bool:
     unescaped = pattern.replace("\\\\", "").replace("\\(", "")
-    return any(re.search(_FEATURES[feature], unescaped) for feature in features)
+    try:
+        if "javascript-only" in features:
+            re.compile(pattern)  # OpenAI's own check is Python's.
+    except (re.error, OverflowError, Warning):
+        return True
+    return any(re.search(_FEATURES[each], unescaped) for each in features if each in _FEATURES)
 
 
 def anchored(pattern: str) -> str | None:
@@ -62,7 +67,7 @@ def _respelled(token: str) -> str:
             return _class(rest[:-1])
         case "\\", letter if letter.lower() in _CLASSES:
             return _class(("^" if letter.isupper() else "") + token.lower())
-        case "\\", mark if mark in ".[]()|{}*+?":
+        case "\\", symbol if symbol in ".[]()|{}*+?":
             return token
         case ("\\", _) | (_, "") if token not in "[]{}" and token >= " ":
             return token if " " <= token < "\x7f" and token[0] not in '"\\' else _class(token)

@@ -1,14 +1,18 @@
-"""The positions of a JSON Schema, read as it was written.
+"""The positions of a JSON Schema.
 
-A position is a list of subschemas that all apply: its *parts*. Its branches come from opening their
-references and unions. Conditions such as `if` and `not` are passed over, which only allows more.
+A position is a list of subschemas that all apply: its *parts*. Opening their references and unions
+gives the *ways* to satisfy them, and each way has a branch for each JSON type that it allows.
+Conditions such as `if` and `not` are passed over, and `oneOf` is read as `anyOf`. That only allows
+more, so nothing here decides whether a value is valid.
 """
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import json
+import math
 import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Any, TypeAlias
@@ -16,47 +20,50 @@ from typing import Any, TypeAlias
 import attrs
 
 from .._keywords import KeywordCheck, is_atomic
-from .._positions import SCALAR_BRANCHES, Branch, Position
-from .._values import ALL_KINDS, JSONSchema, identity, kind_of, load_plain, refuse
-from ._bundle import InexpressibleError, bundle, resolve
+from .._positions import ANY, SCALAR_BRANCHES, Branch, Position
+from .._values import ALL_KINDS, JSONSchema, identity, kind_of, load_plain, refuse, type_names
+from ._bundle import NUMERIC, Bundle, InexpressibleError, bundle
 
 Parts: TypeAlias = tuple[JSONSchema, ...]
 
-_MAX_BRANCHES = 1024  # Unions that apply together multiply.
-_CONTENTS = {"properties", "patternProperties", "items", "prefixItems"}
-KEYWORD_TYPES: dict[str, Any] = {
-    **dict.fromkeys(("allOf", "anyOf", "oneOf", "enum", "required", "prefixItems"), list),
-    **dict.fromkeys(("properties", "patternProperties"), dict),
-    **dict.fromkeys(("minItems", "maxItems"), int | float),
-    "type": str | list,
-    "$ref": str,
+_MAX_WAYS = 50_000  # In one schema. Unions that apply together multiply.
+_DESCRIBES = {
+    "object": ("properties", "required", "additionalProperties", "patternProperties"),
+    "array": ("items", "prefixItems"),
 }
+_READ_TOGETHER = ({"if", "then", "else"}, {"contains", "minContains", "maxContains"})
+
+
+def read_schema(schema: JSONSchema, originals: Any = None, as_sent: bool = False) -> Position:
+    """The root of a schema, or `ANY` if it can't be read. `originals` is as for `bundle`."""
+    with contextlib.suppress(InexpressibleError, RecursionError):
+        return SchemaReader(bundle(schema, originals), as_sent=as_sent).root
+    return ANY
 
 
 @functools.lru_cache(maxsize=256)
-def root_of(schema_text: str) -> Position:
-    return SchemaReader(json.loads(schema_text)).root
+def root_of(schema_text: str, *, as_sent: bool) -> Position:
+    return read_schema(json.loads(schema_text), as_sent=as_sent)
 
 
 class SchemaReader:
     """Makes the positions of one schema. Subschemas are never copied, so their `id` is their key.
 
-    With `nullable`, every property is required, and null stands for one that was optional.
+    `as_sent` reads it as a strict request sends it. There a subschema that describes members or
+    elements is an object or an array, every property is required, and null can mean "left out".
     """
 
-    def __init__(self, schema: JSONSchema, *, nullable: bool = False) -> None:
-        self.schema = schema
-        self.nullable = nullable
+    def __init__(self, source: Bundle, *, as_sent: bool = False) -> None:
+        self.source = source
+        self.as_sent = as_sent
         self._positions: dict[frozenset[int], SchemaPosition] = {}
-
-    @property
-    def root(self) -> SchemaPosition:
-        return self.position(self.schema)
+        self._ways: dict[tuple[int, bool], list[Parts]] = {}
+        self._room = _MAX_WAYS
+        self.root = self.position(source.root)
 
     def position(self, *subschemas: Any) -> SchemaPosition:
         parts = {id(each): each for each in subschemas if each is not True}
-        key = frozenset(parts)
-        if key not in self._positions:
+        if (key := frozenset(parts)) not in self._positions:
             self._positions[key] = self.new_position(tuple(parts.values()))
         return self._positions[key]
 
@@ -64,49 +71,134 @@ class SchemaReader:
         return SchemaPosition(self, parts)
 
     def matches(self, pattern: str, key: str) -> bool:
-        try:
+        with contextlib.suppress(re.error):
             return re.search(pattern, key) is not None
-        except re.error:
-            return True  # Only previews and stand-in nulls rest on this.
+        return True  # Only previews and stand-in nulls rest on this.
 
-    def in_force(self, subschema: JSONSchema) -> JSONSchema:
-        """The keywords of a subschema that can be relied on. No validator may have seen it."""
-        given = subschema.keys() & KEYWORD_TYPES.keys()
-        return subschema if all(isinstance(subschema[k], KEYWORD_TYPES[k]) for k in given) else {}
+    def ways(self, subschemas: Iterable[Any], *, opens_references: bool = True) -> list[Parts]:
+        """Raises `InexpressibleError` if there are too many."""
+        return self._product([self._ways_of(each, opens_references) for each in subschemas])
 
-    def ways(self, subschemas: Any, above: frozenset[int] = frozenset()) -> list[Parts]:
-        """Each way to satisfy them all, as the subschemas whose own keywords then apply."""
-        found: list[Parts] = [()]
-        for subschema in subschemas:
-            if subschema is False:
-                return []
-            if isinstance(subschema, dict) and id(subschema) not in above:
-                for options in self._choices(self.in_force(subschema), above | {id(subschema)}):
-                    if len(found) * len(options) <= _MAX_BRANCHES:
-                        found = [(*parts, *more) for parts in found for more in options]
-        return found
+    def _ways_of(self, subschema: Any, opens: bool) -> list[Parts]:
+        if isinstance(subschema, bool):
+            return [()] if subschema else []
+        if (key := (id(subschema), opens)) not in self._ways:
+            self._ways[key] = [()]  # A subschema that meets itself adds nothing.
+            inner = [*subschema.get("allOf", ())]
+            inner += (
+                [self.source.target(subschema["$ref"])] if opens and "$ref" in subschema else []
+            )
+            factors: list[list[Parts]] = [[(subschema,)]]
+            factors += (self._ways_of(each, opens) for each in inner)
+            for union in filter(subschema.__contains__, ("anyOf", "oneOf")):
+                factors.append([w for each in subschema[union] for w in self._ways_of(each, opens)])
+            self._ways[key] = self._product(factors)
+        return self._ways[key]
 
-    def _choices(self, subschema: JSONSchema, above: frozenset[int]) -> Iterator[list[Parts]]:
-        yield [(subschema,)]
-        yield self.ways(subschema.get("allOf", ()), above)
-        if "$ref" in subschema:
-            try:
-                yield self.ways([resolve(self.schema, subschema["$ref"])], above)
-            except InexpressibleError:
-                yield [()]
-        for union in filter(subschema.__contains__, ("anyOf", "oneOf")):
-            yield [parts for each in subschema[union] for parts in self.ways([each], above)]
+    def _product(self, factors: list[list[Parts]]) -> list[Parts]:
+        self._room -= math.prod(map(len, factors))
+        if self._room < 0:
+            raise InexpressibleError("its parts cannot be merged into one")
+        ways = itertools.product(*factors)
+        return [tuple({id(p): p for parts in way for p in parts}.values()) for way in ways]
+
+    def branches(self, parts: Parts) -> Iterator[SchemaBranch]:
+        """The branches of one way. Each has a `type`, unless the way allows any."""
+        keywords: JSONSchema = functools.reduce(_both, parts, {})
+        names = keywords.get("type")
+        if names is None and "enum" in keywords:
+            names = type_names(keywords["enum"])
+        elif names is None and self.as_sent:
+            names = [name for name, words in _DESCRIBES.items() if keywords.keys() & words] or None
+        for name in ALL_KINDS if names is None else names:
+            own = keywords if names is None else keywords | {"type": name}
+            if "enum" in own:
+                own = own | {"enum": [each for each in own["enum"] if _has_type(each, name)]}
+            if own.get("enum") != []:
+                kind = name.replace("integer", "number")
+                fields = self._fields(kind, parts, own)
+                yield SchemaBranch(kind, reader=self, parts=parts, keywords=own, **fields)
+
+    def _fields(self, kind: str, parts: Parts, keywords: JSONSchema) -> dict[str, Any]:
+        if kind not in _DESCRIBES:
+            return {
+                "constants": {identity(each): each for each in keywords.get("enum", ())} or None,
+                "is_atomic": kind == "string" and is_atomic(keywords),
+                "native": next(each.native for each in SCALAR_BRANCHES if each.kind == kind),
+                "bounded": True,
+            }
+        # A key that an object's schema does not list is far more often a slip than a wish.
+        lists_all = keywords.keys() & {"properties", "patternProperties", "items", "prefixItems"}
+        rests = [p.get("items" if kind == "array" else "additionalProperties", True) for p in parts]
+        rest = None if False in rests else self.position(*rests)
+        if kind == "object":
+            required = keywords.get("required", [])
+            keys = [key for part in parts for key in part.get("properties", ())]
+            keys = list(dict.fromkeys(keys + required)) if self.as_sent else keys
+            return {
+                "members": {key: self.below(parts, key) for key in keys},
+                "rest": rest,
+                "expects_rest": not lists_all or "additionalProperties" in keywords,
+                "required": tuple((key,) for key in (keys if self.as_sent else required)),
+            }
+        places = max((len(part.get("prefixItems", ())) for part in parts), default=0)
+        is_array = not lists_all or bool(keywords.keys() & {"type", "items"})
+        return {
+            "members": {index: self.below(parts, index) for index in range(places)},
+            "rest": rest,
+            "expects_rest": is_array and keywords.get("maxItems", places + 1) > places,
+            "min_items": int(keywords.get("minItems", 0)),
+            "max_items": int(keywords["maxItems"]) if "maxItems" in keywords else None,
+        }
 
     def below(self, parts: Parts, step: str | int) -> SchemaPosition:
-        return self.position(*(each for part in parts for each in self._at(part, step)))
-
-    def _at(self, part: JSONSchema, step: str | int) -> list[Any]:
         if isinstance(step, int):
-            places, rest = _elements(part)
-            return [places[step] if step < len(places) else rest]
-        found = [part["properties"][step]] if step in part.get("properties", ()) else []
-        found += (each for p, each in _patterns(part).items() if self.matches(p, step))
-        return found or [part.get("additionalProperties", True)]
+            found = [
+                p.get("prefixItems", [])[step : step + 1] or [p.get("items", True)] for p in parts
+            ]
+        else:
+            found = [self._naming(part, step) for part in parts]
+            # zod writes an intersection as an `allOf` of closed objects, and means all their keys.
+            if not (self.as_sent and any(found)):
+                rests = ([part.get("additionalProperties", True)] for part in parts)
+                found = [own or rest for own, rest in zip(found, rests, strict=True)]
+        return self.position(*itertools.chain.from_iterable(found))
+
+    def _naming(self, part: JSONSchema, key: str) -> list[Any]:
+        listed = [part["properties"][key]] if key in part.get("properties", ()) else []
+        patterns = part.get("patternProperties", {})
+        return listed + [each for pattern, each in patterns.items() if self.matches(pattern, key)]
+
+
+def _both(left: JSONSchema, right: JSONSchema) -> JSONSchema:
+    """Keywords that ask for what both do. Where no one value can, the later one is kept."""
+    right = right | {"enum": [right["const"]]} if "const" in right else dict(right)
+    if isinstance(right.get("type"), str):
+        right["type"] = [right["type"]]
+    for group in (group for group in _READ_TOGETHER if group & right.keys()):
+        left = {keyword: value for keyword, value in left.items() if keyword not in group}
+    for keyword in left.keys() & right.keys():
+        one, other = left[keyword], right[keyword]
+        if keyword == "type":
+            has_integers = all({"integer", "number"} & {*names} for names in (one, other))
+            shared = [name for name in one if name in other]
+            right[keyword] = (
+                [*shared, "integer"] if has_integers and "number" not in shared else shared
+            )
+        elif keyword == "enum":
+            allowed = set(map(identity, other))
+            right[keyword] = [each for each in one if identity(each) in allowed]
+        elif keyword == "required":
+            right[keyword] = list(dict.fromkeys(one + other))
+        elif NUMERIC.fullmatch(keyword):
+            right[keyword] = (min if "max" in keyword.lower() else max)(one, other)
+    return left | right
+
+
+def _has_type(constant: Any, name: str) -> bool:
+    if name == "integer":
+        return kind_of(constant) == "number" and constant == int(constant)
+    return kind_of(constant) == name
 
 
 class SchemaPosition(Position):
@@ -118,127 +210,63 @@ class SchemaPosition(Position):
         self.reader = reader
         self.parts = parts
 
-    def json_schema(self) -> JSONSchema | None:
-        whole = self.reader.schema
-        part = self.parts[0] if len(self.parts) == 1 else {"allOf": [*self.parts] or [{}]}
-        draft = {"$schema": whole["$schema"]} if "$schema" in whole else {}
-        return whole if part is whole else draft | bundle(whole, part).to_schema()
+    def read_branches(self) -> Iterator[Branch]:
+        ways: list[Parts] = [()]
+        with contextlib.suppress(InexpressibleError):
+            ways = self.reader.ways(self.parts)
+        return (branch for parts in ways for branch in self.reader.branches(parts))
+
+    def subschema(self) -> Any:
+        return self.parts[0] if len(self.parts) == 1 else {"allOf": [*self.parts] or [{}]}
+
+    def json_schema(self) -> JSONSchema:
+        return self.reader.source._replace(root=self.subschema()).to_schema()
 
     def validate(self, text: str) -> Any:
         return load_plain(text)
 
     def check(self, scalar: Any) -> None:
-        if not any(branch.takes(scalar) for branch in self.branches):
+        if not any(
+            b.kind == kind_of(scalar) and not b.bounds.failures(scalar) for b in self.branches
+        ):
             raise refuse("does not fit the schema")
-
-    def read_branches(self) -> Iterator[Branch]:
-        for parts in self._ways:
-            lists = [[p["const"]] if "const" in p else p["enum"] for p in parts if _has_enum(p)]
-            shared = set.intersection(*({*map(identity, each)} for each in lists)) if lists else ()
-            for kind in (kind for kind in ALL_KINDS if all(_has_kind(p, kind) for p in parts)):
-                alike = (v for each in lists[:1] for v in each if kind_of(v) == kind)
-                constants = {identity(v): v for v in alike if identity(v) in shared}
-                if constants or not lists:
-                    fields = self._fields(kind, parts, constants or None)
-                    yield SchemaBranch(kind, reader=self.reader, parts=parts, **fields)
-
-    @functools.cached_property
-    def _ways(self) -> list[Parts]:
-        return self.reader.ways(self.parts)
-
-    def _fields(self, kind: str, parts: Parts, constants: Any) -> dict[str, Any]:
-        if kind not in ("object", "array"):
-            native = next(each.native for each in SCALAR_BRANCHES if each.kind == kind)
-            atomic = kind == "string" and any(map(is_atomic, parts))
-            return {"constants": constants, "is_atomic": atomic, "native": native, "bounded": True}
-        # A key that an object's schema does not list is far more often a slip than a wish.
-        lists_all = any(each.keys() & _CONTENTS for each in parts)
-        if kind == "object":
-            keys = (key for each in parts for key in each.get("properties", ()))
-            members = {key: self.reader.below(parts, key) for key in keys}
-            required = dict.fromkeys(key for each in parts for key in each.get("required", ()))
-            optional = members.keys() - required.keys() if self.reader.nullable else ()
-            return {
-                "members": members,
-                "rest": self._all_of([each.get("additionalProperties", True) for each in parts]),
-                "expects_rest": not lists_all or any("additionalProperties" in p for p in parts),
-                "required": tuple((key,) for key in (*required, *optional)),
-                "stand_ins": frozenset(key for key in optional if members[key].refuses_null()),
-            }
-        places = max((len(_elements(each)[0]) for each in parts), default=0)
-        most = min((int(each["maxItems"]) for each in parts if "maxItems" in each), default=None)
-        is_array = not lists_all or any(each.keys() & {"type", "items"} for each in parts)
-        return {
-            "members": {index: self.reader.below(parts, index) for index in range(places)},
-            "rest": self._all_of([_elements(each)[1] for each in parts]),
-            "expects_rest": is_array and (most is None or most > places),
-            "min_items": max((int(each.get("minItems", 0)) for each in parts), default=0),
-            "max_items": most,
-        }
-
-    def refuses_null(self) -> bool:
-        """Whether it allows some value, but not null. This is for a schema in plain form."""
-        types = {next((p["type"] for p in parts if "type" in p), "null") for parts in self._ways}
-        return bool(types) and "null" not in types
-
-    def _all_of(self, subschemas: list[Any]) -> Position | None:
-        closed = any(each is False or each == {"anyOf": []} for each in subschemas)
-        return None if closed else self.reader.position(*subschemas)
 
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)
 class SchemaBranch(Branch):
     reader: SchemaReader
     parts: Parts
+    keywords: JSONSchema
+    """Those of the parts, merged. For what is inside an object or an array, ask the branch."""
 
     @functools.cached_property
-    def patterned(self) -> Collection[Position]:
-        found = (each for part in self.parts for each in _patterns(part).values())
-        return [self.reader.position(each) for each in found] if self.kind == "object" else ()
+    def patterns(self) -> dict[str, Position]:
+        given = [part.get("patternProperties", {}) for part in self.parts if self.kind == "object"]
+        found = {
+            key: [each[key] for each in given if key in each] for keys in given for key in keys
+        }
+        return {pattern: self.reader.position(*each) for pattern, each in found.items()}
+
+    @functools.cached_property
+    def stand_ins(self) -> Collection[str | int]:
+        if not self.reader.as_sent or self.kind != "object":
+            return ()
+        optional = self.members.keys() - self.keywords.get("required", ())
+        kinds = {key: {each.kind for each in self.members[key].branches} for key in optional}
+        return {key for key in optional if kinds[key] and "null" not in kinds[key]}
+
+    @functools.cached_property
+    def bounds(self) -> KeywordCheck:
+        keywords = self.keywords | (
+            {"multipleOf": 1} if self.keywords.get("type") == "integer" else {}
+        )
+        with contextlib.suppress(re.error):
+            return KeywordCheck(keywords | {"allOf": ()})
+        # pydantic's patterns are Rust's, and Python can't read them all.
+        return KeywordCheck(keywords | {"allOf": (), "pattern": ""})
 
     def below(self, step: str | int) -> Position | None:
-        if isinstance(step, str) and self.patterned and step not in self.members:
-            patterns = (pattern for part in self.parts for pattern in _patterns(part))
-            if any(self.reader.matches(pattern, step) for pattern in patterns):
-                return self.reader.below(self.parts, step)
+        is_unlisted = self.patterns and isinstance(step, str) and step not in self.members
+        if is_unlisted and any(self.reader.matches(each, str(step)) for each in self.patterns):
+            return self.reader.below(self.parts, step)
         return self.members.get(step, self.rest)
-
-    def takes(self, scalar: Any) -> bool:
-        if kind_of(scalar) != self.kind or (
-            self.constants and identity(scalar) not in self.constants
-        ):
-            return False
-        return not any(check.failures(scalar) for check in self._checks)
-
-    @functools.cached_property
-    def _checks(self) -> Iterable[KeywordCheck]:
-        checks = []
-        for part in self.parts:
-            whole = {"multipleOf": 1} if part.get("type") == "integer" else {}
-            # pydantic's patterns are Rust's, and Python can't read them all.
-            with contextlib.suppress(re.error, TypeError, ArithmeticError, AttributeError):
-                checks.append(KeywordCheck(whole | part))
-        return checks
-
-
-def _has_enum(subschema: JSONSchema) -> bool:
-    return "const" in subschema or "enum" in subschema
-
-
-def _has_kind(subschema: JSONSchema, kind: str) -> bool:
-    given = subschema.get("type", kind)
-    names = [given] if isinstance(given, str) else given
-    return kind in names or (kind == "number" and "integer" in names)
-
-
-def _patterns(subschema: JSONSchema) -> dict[str, Any]:
-    patterns: dict[str, Any] = subschema.get("patternProperties", {})
-    return patterns
-
-
-def _elements(subschema: JSONSchema) -> tuple[list[Any], Any]:
-    """The schemas of an array's first elements, and that of all the others."""
-    rest = subschema.get("items", True)
-    if isinstance(rest, list):
-        return rest, subschema.get("additionalItems", True)
-    return subschema.get("prefixItems", []), rest

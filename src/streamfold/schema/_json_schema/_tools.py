@@ -1,17 +1,82 @@
 """What a tool's parameters need before servers take them, strict or not."""
 
 import json
-from collections.abc import Iterator
+import math
 from typing import Any
 
-from .._values import JSONSchema, identity
-from ._bundle import DEFS, Bundle, InexpressibleError, map_subschemas, walk
-from ._narrow import with_note
-from ._plain import NOTES, allows_nothing, any_of, notes_of, properties_of, simplify
+from .._values import JSONSchema
+from . import _bundle
+from ._bundle import DEFS, NOTES, Bundle, InexpressibleError, any_of, map_subschemas, notes_of
+from ._narrow import CONSTRAINTS
+from ._positions import SchemaBranch, SchemaReader
 
-_MAX_INLINED = (
-    10_000  # Subschemas. Definitions that each use the next twice would double each time.
-)
+_MAX_INLINED = 10_000  # Definitions that each use the next twice would double each time.
+_TYPE_NAMES = {
+    "str": "string",
+    "int": "integer",
+    "float": "number",
+    "bool": "boolean",
+    "dict": "object",
+    "list": "array",
+    "tuple": "array",
+    "none": "null",
+}
+
+
+def repaired(whole: JSONSchema) -> JSONSchema:
+    """Mends, in place, the slips that MCP servers make and that providers refuse."""
+    for schema in _bundle.walk(whole):
+        # Go writes null for an empty map or list, and PHP writes [] for an empty map.
+        for keyword, value in list(schema.items()):
+            is_empty = value is None or (value == [] and keyword != "required")
+            if is_empty and keyword not in ("default", "const"):
+                del schema[keyword]
+        if isinstance(properties := schema.get("properties"), dict):
+            _repair_properties(schema, properties)
+        if isinstance(schema.get("required"), bool):
+            del schema["required"]
+        _repair_type(schema)
+    for schema in (each for each in _bundle.walk(whole) if "$ref" in each):
+        try:
+            _bundle.resolve(whole, schema["$ref"])
+        except InexpressibleError:
+            schema.update(_bundle.described(schema, ["$ref"]))
+            del schema["$ref"]
+    return whole
+
+
+def _repair_properties(schema: JSONSchema, properties: dict[str, Any]) -> None:
+    properties.update(
+        {key: {} for key, each in properties.items() if each is True or each in (None, [])}
+    )
+    # Draft 3 has `"required": true` in the property itself.
+    keys = [
+        k
+        for k, each in properties.items()
+        if isinstance(each, dict) and each.get("required") is True
+    ]
+    given = schema.get("required")
+    keys = [*given, *keys] if isinstance(given, list) else keys
+    if keys and all(isinstance(key, str) for key in keys):
+        schema["required"] = list(dict.fromkeys(keys))
+        # Gemini refuses a required key that is not among the properties.
+        if not schema.keys() & {"additionalProperties", "patternProperties"}:
+            properties.update({key: {} for key in keys if key not in properties})
+
+
+def _repair_type(schema: JSONSchema) -> None:
+    """Python's names, Gemini's capitals, `"any"`, and OpenAPI's `nullable`."""
+    if "type" not in schema:
+        return
+    given = schema["type"] if isinstance(schema["type"], list) else [schema["type"]]
+    names = [_TYPE_NAMES.get(name, name) for name in map(str.lower, map(str, given))]
+    if schema.get("nullable") is True:
+        names += ["null"]
+        del schema["nullable"]
+    names = list(dict.fromkeys(names))
+    schema["type"] = names[0] if len(names) == 1 else names
+    if "any" in names:
+        del schema["type"]
 
 
 def inline_references(parts: Bundle) -> Bundle:
@@ -19,109 +84,89 @@ def inline_references(parts: Bundle) -> Bundle:
 
     Some servers show the model nothing of a parameter that is only a `$ref`.
     """
-    sizes = {name: sum(1 for _ in walk(node)) for name, node in parts.definitions.items()}
+    sizes = {name: len(list(_bundle.walk(each))) for name, each in parts.definitions.items()}
     room = _MAX_INLINED
 
-    def inline(node: Any, above: frozenset[str]) -> Any:
+    def inline(schema: Any, above: frozenset[str]) -> Any:
         nonlocal room
-        if not isinstance(node, dict):
-            return node
-        node = map_subschemas(node, lambda each: inline(each, above))
-        name = node.get("$ref", "").removeprefix(DEFS)
+        if not isinstance(schema, dict):
+            return schema
+        schema = map_subschemas(schema, lambda each: inline(each, above))
+        name = schema.get("$ref", "").removeprefix(DEFS)
         if not name or name in above or room < sizes[name]:
-            return node
+            return schema
         room -= sizes[name]
-        target = inline(parts.target(node), above | {name})
-        del node["$ref"]
-        if isinstance(target, dict) and node.keys() <= {*NOTES, "deprecated", "discriminator"}:
-            return target | node
-        return node | {"allOf": [*node.get("allOf", ()), target]}
+        target = inline(parts.target(schema.pop("$ref")), above | {name})
+        if isinstance(target, dict) and schema.keys() <= {*NOTES, "deprecated", "discriminator"}:
+            return target | schema
+        return schema | {"allOf": [*schema.get("allOf", ()), target]}
 
-    return Bundle(inline(parts.root, frozenset()), parts.definitions)
+    return parts._replace(root=inline(parts.root, frozenset()))
 
 
 def merge_root(parts: Bundle) -> tuple[Bundle, bool]:
     """One object that allows what any branch of the root does, and whether there were several."""
-    plain = simplify(parts)
-    shapes = list(_branches(plain.root, plain, set()))
-    objects = [shape for shape in shapes if shape.get("type", "object") == "object"]
+    objects = [b for b in SchemaReader(parts, as_sent=True).root.branches if b.kind == "object"]
     if not objects:
         raise InexpressibleError("they allow none")
-    if len(objects) == 1:
-        root = {"type": "object"} | objects[0] | notes_of(plain.root)
-        return _spelled(root, plain), False
-    members = [properties_of(shape) for shape in objects]
-    keys = {key: None for each in members for key in each}
-    required = [shape.get("required", []) for shape in objects]
+    members: dict[str, list[Any]] = {}
+    for key, member in (item for each in objects for item in each.members.items()):
+        if member.branches:
+            members.setdefault(key, []).append(member)
+    required = [each.keywords.get("required", []) for each in objects]
     root = {
         "type": "object",
-        **notes_of(plain.root),
-        "properties": {key: _either([m[key] for m in members if key in m]) for key in keys},
-        "required": [key for key in keys if all(key in each for each in required)],
+        **notes_of(*objects[0].parts[: None if len(objects) == 1 else 1]),
+        "properties": {key: _either(each) for key, each in members.items()},
+        "required": [key for key in members if all(key in each for each in required)],
     }
-    if all(allows_nothing(shape.get("additionalProperties", {})) for shape in objects):
+    if not root["required"]:
+        del root["required"]
+    if all(each.rest is None for each in objects):
         root["additionalProperties"] = False
-    cases = "; or ".join(dict.fromkeys(map(_case, objects)))
-    root = with_note(root, f"Give {cases}.")
-    return _spelled(root, plain), True
+    if len(objects) > 1:
+        root = _bundle.with_note(root, f"Give {'; or '.join(dict.fromkeys(map(_case, objects)))}.")
+    else:
+        own = CONSTRAINTS - {"const", "enum", "type", "properties", "required"}
+        root |= {keyword: value for keyword, value in objects[0].keywords.items() if keyword in own}
+    return parts._replace(root=root), len(objects) > 1
 
 
-def with_items(node: Any) -> Any:
-    """A copy of a schema in which every array, tuples included, has one schema as its `items`."""
-    if not isinstance(node, dict):
-        return node
-    node = map_subschemas(node, with_items)
-    if isinstance(node.get("items"), list):
-        node["prefixItems"], node["items"] = node["items"], node.pop("additionalItems", True)
-    places = node.get("prefixItems", [])
-    names = node.get("type") or ()
-    if isinstance(node.get("items"), dict) or not (places or "array" in names):
-        return node
-    if node.get("items") is False:
-        node["maxItems"] = min(len(places), node.get("maxItems", len(places)))
-    is_tuple = places and node.get("maxItems", len(places) + 1) <= len(places)
-    return node | {
-        "items": any_of([p for p in places if isinstance(p, dict)] or [{}]) if is_tuple else {}
-    }
+def _either(members: list[Any]) -> Any:
+    """The union of a member's schemas. The constants of a tag become one `enum`."""
+    branches = [branch for member in members for branch in member.branches]
+    names = {branch.keywords.get("type") for branch in branches}
+    if len(members) == 1 or len(names) > 1 or not all(branch.constants for branch in branches):
+        return any_of([member.subschema() if member.parts else {} for member in members])
+    constants = {key: each for branch in branches for key, each in branch.constants.items()}
+    return {"type": names.pop(), "enum": list(constants.values())}
 
 
-def _branches(node: JSONSchema, plain: Bundle, seen: set[int]) -> Iterator[JSONSchema]:
-    if id(node) not in seen:
-        seen.add(id(node))
-        for each in [plain.target(node)] if "$ref" in node else node.get("anyOf", ()):
-            yield from _branches(each, plain, seen)
-        if not node.keys() & {"$ref", "anyOf"}:
-            yield node
-
-
-def _either(nodes: list[JSONSchema]) -> JSONSchema:
-    """The union of a member's schemas. The labels of a tag become one `enum`."""
-    are_labels = all(node.keys() - {*NOTES} == {"type", "enum"} for node in nodes)
-    if len(nodes) == 1 or not are_labels or len({node["type"] for node in nodes}) > 1:
-        return any_of(nodes)
-    labels = {identity(label): label for node in nodes for label in node["enum"]}
-    return {"type": nodes[0]["type"], "enum": list(labels.values())}
-
-
-def _case(shape: JSONSchema) -> str:
+def _case(branch: SchemaBranch) -> str:
     """A branch in words, such as `kind="file", path, optionally mode`."""
     required: list[str] = []
     optional: list[str] = []
-    for key, node in properties_of(shape).items():
-        labels = node.get("enum", ())
-        word = f"{key}={json.dumps(labels[0], ensure_ascii=False)}" if len(labels) == 1 else key
-        (required if key in shape.get("required", ()) else optional).append(word)
+    for key in (key for key, member in branch.members.items() if member.branches):
+        constants = list(branch.tags.get(key, {}).values())
+        word = (
+            f"{key}={json.dumps(constants[0], ensure_ascii=False)}" if len(constants) == 1 else key
+        )
+        (required if key in branch.keywords.get("required", ()) else optional).append(word)
     words = [*required, *([f"optionally {', '.join(optional)}"] if optional else [])]
     return ", ".join(words) or "no parameters"
 
 
-def _spelled(root: JSONSchema, plain: Bundle) -> Bundle:
-    definitions = {name: _with_booleans(node) for name, node in plain.definitions.items()}
-    return Bundle(_with_booleans(root), definitions)
-
-
-def _with_booleans(node: Any) -> Any:
-    """The plain form spells `false` as an empty `anyOf`, which is not JSON Schema."""
-    if not isinstance(node, dict):
-        return node
-    return False if allows_nothing(node) else map_subschemas(node, _with_booleans)
+def with_items(schema: Any) -> Any:
+    """A copy of a schema in which every array, tuples included, has one schema as its `items`."""
+    if not isinstance(schema, dict):
+        return schema
+    schema = map_subschemas(_bundle.modernized(schema), with_items)
+    places, most = schema.get("prefixItems", []), schema.get("maxItems", math.inf)
+    is_well_formed = isinstance(places, list) and isinstance(most, int | float)
+    is_array = places or "array" in schema.get("type", ())
+    if isinstance(schema.get("items"), dict) or not (is_array and is_well_formed):
+        return schema
+    if schema.get("items") is False:
+        most = schema["maxItems"] = min(len(places), most)
+    options = [each for each in places if isinstance(each, dict) and most <= len(places)]
+    return schema | {"items": any_of(options or [{}])}

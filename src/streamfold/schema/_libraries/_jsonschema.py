@@ -12,27 +12,27 @@ import json
 import re
 from collections.abc import Callable, Iterator
 from decimal import Decimal
-from typing import Any, cast
+from typing import Any
 
 import jsonschema_rs
 import msgspec
 
 from ..._errors import Issue, MisuseError, SchemaValidationError
-from ..._json.paths import Path, Pattern, format_path, format_pointer
-from .._json_schema._bundle import InexpressibleError, bundle, map_subschemas
-from .._json_schema._plain import CONSTRAINTS
+from ..._json.paths import Path, Pattern, format_path
+from .._json_schema._bundle import Bundle, InexpressibleError, bundle, map_subschemas
+from .._json_schema._narrow import CONSTRAINTS
 from .._json_schema._positions import Parts, SchemaPosition, SchemaReader
-from .._keywords import KeywordCheck
 from .._match import Matcher, unknown_tag
 from .._schema import BuiltinSchema, Schema
 from .._values import (
+    CONTAINERS,
     MAX_ISSUES,
     MISSING,
     NOT_ALLOWED,
     JSONSchema,
     any_kind,
     dump_exact,
-    identity,
+    expected,
     issues_of,
     kind_of,
     load_plain,
@@ -40,14 +40,19 @@ from .._values import (
     show,
 )
 
-_CHECKS = {*CONSTRAINTS, "const", "allOf", "anyOf", "oneOf", "$ref", "$dynamicRef", "$recursiveRef"}
+_CHECKS = {*CONSTRAINTS, "allOf", "anyOf", "oneOf", "$ref", "$dynamicRef", "$recursiveRef"}
 _NOTES = {
     *("$comment", "$defs", "$id", "$schema", "default", "definitions", "deprecated"),
     *("description", "examples", "title"),
 }
-_SIZES = ("minItems", "maxItems", "minProperties", "maxProperties")
-_UNKNOWN_IN = {"const": "draft-04", "if": "draft-0[46]", "prefixItems": "draft-0|2019"}
-_URI = "urn:streamfold:schema"
+_UNKNOWN_IN = [
+    (("const", "contains", "propertyNames"), "draft-04"),
+    (("if", "then", "else"), "draft-0[46]"),
+    (("dependentRequired", "dependentSchemas", "minContains", "maxContains"), "draft-0"),
+    (("unevaluatedItems", "unevaluatedProperties"), "draft-0"),
+    (("prefixItems",), "draft-0|2019"),
+]
+_UNION = re.compile('"(anyOf|oneOf)"')
 _VALUE = "\N{OBJECT REPLACEMENT CHARACTER}"  # Stands for the value in a message, however long.
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SMALL = 1000  # Values in a container that jsonschema-rs may list every error of.
@@ -83,16 +88,28 @@ class DictSchema(BuiltinSchema[Any]):
             inner = [key for key in ("schema", "json_schema", "parameters") if key in schema]
             hint = f"; pass the dict under {inner[0]!r}" if inner else ', such as "type"'
             raise MisuseError(f"bad JSON Schema: it has no keyword that checks a value{hint}")
-        self._reader = _Reader(_with_usable_drafts(schema), parse_float)
-        super().__init__(self._reader.root)
+        usable = _with_usable_drafts(schema)
+        try:
+            validator = jsonschema_rs.validator_for(usable, **_OPTIONS)
+        except jsonschema_rs.ValidationError as error:
+            raise MisuseError(f"bad JSON Schema: {_complaint(error)}") from error
+        self._obstacle: str | None = None
+        """Why the parts of this schema can't be told, if they can't."""
+        try:
+            source = bundle(_in_force(usable))
+        except InexpressibleError as error:
+            source, self._obstacle = Bundle({}, {}), str(error)
         self._text = json.dumps(schema)
+        self._reader = _Reader(source, parse_float, has_unions=bool(_UNION.search(self._text)))
+        vars(self._reader.root)["validator"] = validator  # In place of the cached property.
+        super().__init__(self._reader.root)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return DictSchema, (self.json_schema(), self._reader.parse_float)
 
     def at(self, pattern: Pattern) -> Schema[Any]:
-        if pattern and self._reader.obstacle:
-            raise MisuseError(f"cannot watch {format_path(pattern)}: {self._reader.obstacle}")
+        if pattern and self._obstacle:
+            raise MisuseError(f"cannot watch {format_path(pattern)}: {self._obstacle}")
         return super().at(pattern)
 
 
@@ -112,72 +129,34 @@ def _with_usable_drafts(schema: Any, is_root: bool = True) -> Any:
     return schema
 
 
+def _in_force(schema: Any, draft: str = "") -> Any:
+    """A schema without the keywords that its draft ignores."""
+    if not isinstance(schema, dict):
+        return schema
+    draft = str(schema.get("$schema", draft))
+    ignored = {word for words, drafts in _UNKNOWN_IN if re.search(drafts, draft) for word in words}
+    if "draft-0" in draft and "$ref" in schema:
+        ignored |= _CHECKS - {"$ref"}
+    kept = {keyword: value for keyword, value in schema.items() if keyword not in ignored}
+    return map_subschemas(kept, functools.partial(_in_force, draft=draft))
+
+
 class _Reader(SchemaReader):
-    def __init__(self, schema: JSONSchema, parse_float: Callable[[str], Any]) -> None:
-        super().__init__(schema)
+    def __init__(self, source: Bundle, parse_float: Callable[[str], Any], has_unions: bool) -> None:
+        super().__init__(source)
         self.parse_float = parse_float
-        self.draft = str(schema.get("$schema"))
-        self._patterns: dict[str, Any] = {}
-        try:
-            self._validators = {id(schema): jsonschema_rs.validator_for(schema, **_OPTIONS)}
-        except jsonschema_rs.ValidationError as error:
-            raise MisuseError(f"bad JSON Schema: {_complaint(error)}") from error
-
-    @functools.cached_property
-    def obstacle(self) -> str | None:
-        """Why the parts of this schema can't be told, if they can't."""
-        try:
-            bundle(self.schema)
-        except InexpressibleError as error:
-            return str(error)
-        return None
-
-    @functools.cached_property
-    def has_unions(self) -> bool:
-        return re.search('"(anyOf|oneOf)"', json.dumps(self.schema)) is not None
-
-    def validator(self, subschema: JSONSchema) -> Any:
-        if id(subschema) not in self._validators:
-            self._validators[id(subschema)] = jsonschema_rs.validator_at(
-                _URI, self._pointers[id(subschema)], registry=self._registry, **_OPTIONS
-            )
-        return self._validators[id(subschema)]
-
-    def matches(self, pattern: str, key: str) -> bool:
-        if pattern not in self._patterns:
-            self._patterns[pattern] = jsonschema_rs.validator_for({"pattern": pattern})
-        return bool(self._patterns[pattern].is_valid(_SURROGATE.sub("\ufffd", key)))
-
-    def in_force(self, subschema: JSONSchema) -> JSONSchema:
-        if self.obstacle or subschema.get("$schema", self.draft) != self.draft:
-            return {}
-        if "draft-0" in self.draft and "$ref" in subschema:
-            return {"$ref": subschema["$ref"]}
-        subschema = super().in_force(subschema)
-        ignored = [word for word, drafts in _UNKNOWN_IN.items() if re.search(drafts, self.draft)]
-        return {keyword: value for keyword, value in subschema.items() if keyword not in ignored}
-
-    def position(self, *subschemas: Any) -> _Position:
-        return cast("_Position", super().position(*subschemas))
+        self.has_unions = has_unions
 
     def new_position(self, parts: Parts) -> SchemaPosition:
         return _Position(self, parts)
 
-    @functools.cached_property
-    def _registry(self) -> jsonschema_rs.Registry:
-        return jsonschema_rs.Registry([(_URI, self.schema)], retriever=_fetch_nothing)
-
-    @functools.cached_property
-    def _pointers(self) -> dict[int, str]:
-        places: list[tuple[Any, Path]] = [(self.schema, ())]
-        for value, path in places:
-            inner = ((step, each) for step, each in members_of(value) if type(each) in (dict, list))
-            places += [(each, (*path, step)) for step, each in inner]
-        return {id(value): format_pointer(path) for value, path in places}
+    def matches(self, pattern: str, key: str) -> bool:
+        return bool(_pattern_validator(pattern).is_valid(_SURROGATE.sub("\ufffd", key)))
 
 
-def _fetch_nothing(uri: str) -> Any:
-    raise LookupError(uri)
+@functools.lru_cache(maxsize=256)
+def _pattern_validator(pattern: str) -> Any:
+    return jsonschema_rs.validator_for({"pattern": pattern})
 
 
 def _complaint(error: jsonschema_rs.ValidationError) -> str:
@@ -191,6 +170,10 @@ def _complaint(error: jsonschema_rs.ValidationError) -> str:
 class _Position(SchemaPosition):
     reader: _Reader
 
+    @functools.cached_property
+    def validator(self) -> Any:
+        return jsonschema_rs.validator_for(self.json_schema(), **_OPTIONS)
+
     def check(self, scalar: Any) -> None:
         self.validate(dump_exact(scalar))
 
@@ -198,7 +181,7 @@ class _Position(SchemaPosition):
         value = judged = load_plain(text)
         if not text.isascii() or "\\ud" in text or "\\uD" in text:
             judged = _without_surrogates(value)
-        if self.accepts(judged):
+        if self.validator.is_valid(judged):
             parse_float = self.reader.parse_float
             return value if parse_float is float else json.loads(text, parse_float=parse_float)
         issues: dict[Issue, None] = {}
@@ -208,36 +191,31 @@ class _Position(SchemaPosition):
                 break
         raise SchemaValidationError(issues)
 
-    def accepts(self, value: Any) -> bool:
-        return self._validators is not None and all(
-            each.is_valid(value) for each in self._validators
-        )
-
     def issues(self, value: Any, path: Path, matcher: Matcher) -> Iterator[Issue]:
-        """What is wrong with a value, lazily. A value that is not accepted has at least one."""
-        if self.accepts(value):
+        """What is wrong with a value, lazily. A value that is not valid has at least one."""
+        if self.validator.is_valid(value):
             return
         found = self._located(value, path, matcher)
         if (first := next(found, None)) is not None:
-            yield first
-            yield from found
+            yield from itertools.chain([first], found)
+        elif _is_small(value):
+            yield from (_issue(error, path) for error in self.validator.iter_errors(value))
+        elif self.reader.has_unions:
+            yield Issue(path, "does not fit the schema, and is too large to say where")
         else:
-            yield from self._reported(value, path)
-
-    @functools.cached_property
-    def _validators(self) -> list[Any] | None:
-        allows_some = all(isinstance(part, dict) for part in self.parts)
-        return [self.reader.validator(part) for part in self.parts] if allows_some else None
+            try:
+                self.validator.validate(value)
+            except jsonschema_rs.ValidationError as error:
+                yield _issue(error, path)
 
     def _located(self, value: Any, path: Path, matcher: Matcher) -> Iterator[Issue]:
         """The issues that the branches show."""
-        if not self.branches:
+        kinds = [branch.kind for branch in self.branches]
+        if not kinds:
             yield Issue(path, NOT_ALLOWED)
-        elif all(branch.kind != kind_of(value) for branch in self.branches) and not self.constants:
-            yield Issue(
-                path, f"expected {any_kind(s.kind for s in self.branches)}, got {show(value)}"
-            )
-        elif type(value) in (dict, list) and (branches := matcher.fitting(self.branches, value)):
+        elif kind_of(value) not in kinds and not self.constants:
+            yield from issues_of(expected(any_kind(kinds), value), *path)
+        elif type(value) in CONTAINERS and (branches := matcher.fitting(self.branches, value)):
             if error := unknown_tag(branches, value):
                 yield from issues_of(error, *path)
             else:
@@ -245,34 +223,16 @@ class _Position(SchemaPosition):
 
     def _within(self, branch: Any, value: Any, path: Path, matcher: Matcher) -> Iterator[Issue]:
         yield from (Issue((*path, key), MISSING) for key in branch.missing(value))
-        for part in branch.parts:
-            sizes = {keyword: part[keyword] for keyword in _SIZES if keyword in part}
-            yield from (Issue(path, message) for message in KeywordCheck(sizes).failures(value))
-            if part.get("uniqueItems") and len(set(map(identity, value))) < len(value):
-                yield Issue(path, "must not have duplicate items")
+        yield from (Issue(path, message) for message in branch.bounds.failures(value))
         for step, member in members_of(value):
             if (position := branch.below(step)) is None:
                 yield Issue((*path, step), NOT_ALLOWED)
             else:
                 yield from position.issues(member, (*path, step), matcher)
-        for part in branch.parts:
-            if "if" in part:
-                case = "then" if self.reader.position(part["if"]).accepts(value) else "else"
-                yield from self.reader.position(part.get(case, True)).issues(value, path, matcher)
-
-    def _reported(self, value: Any, path: Path) -> Iterator[Issue]:
-        """The issues in jsonschema-rs's words."""
-        for validator in self._validators or ():
-            if _is_small(value):
-                yield from (_issue(error, path) for error in validator.iter_errors(value))
-            elif self.reader.has_unions:
-                if not validator.is_valid(value):
-                    yield Issue(path, "does not fit the schema, and is too large to say where")
-            else:
-                try:
-                    validator.validate(value)
-                except jsonschema_rs.ValidationError as error:
-                    yield _issue(error, path)
+        below: Any = self.reader.position
+        for part in (part for part in branch.parts if "if" in part):
+            case = "then" if below(part["if"]).validator.is_valid(value) else "else"
+            yield from below(part.get(case, True)).issues(value, path, matcher)
 
 
 def _without_surrogates(value: Any) -> Any:
@@ -287,7 +247,7 @@ def _without_surrogates(value: Any) -> Any:
 def _is_small(value: Any) -> bool:
     level, count = [value], 0
     for _ in range(_SHALLOW):
-        containers = (each for each in level if type(each) in (dict, list))
+        containers = (each for each in level if type(each) in CONTAINERS)
         members = (member for each in containers for _, member in members_of(each))
         level = list(itertools.islice(members, _SMALL + 1))
         count += len(level)

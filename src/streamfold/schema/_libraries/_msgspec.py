@@ -3,7 +3,7 @@
 import datetime as dt
 import functools
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
@@ -12,7 +12,7 @@ import msgspec
 
 from ..._errors import Issue, MisuseError, SchemaValidationError
 from ..._json.paths import Path
-from .._json_schema._positions import SchemaBranch, SchemaReader
+from .._json_schema._positions import read_schema
 from .._match import Matcher
 from .._positions import IGNORED, Branch, Position
 from .._schema import BuiltinSchema
@@ -98,7 +98,12 @@ class _Decoded(Position):
 
     def json_schema(self) -> JSONSchema | None:
         schema = msgspec.json.schema(self._typed.hint)
-        _add_time_formats(self, SchemaReader(schema).root, set())
+        originals: dict[int, JSONSchema] = {}
+        # msgspec describes a datetime as any string, but a model needs the format to write one.
+        for branch, twin in _twins(self, read_schema(schema, originals)):
+            if isinstance(branch, _TimeBranch) and getattr(twin, "parts", None):
+                described = originals[id(twin.parts[-1])]
+                described.update(branch.keywords | described)
         return schema
 
     def convert(self, scalar: Any) -> Any:
@@ -147,15 +152,15 @@ def _unbounded(position: TypePosition) -> Any:
     return Union[tuple(map(_unbounded, position.parts))] if is_union else position.hint  # noqa: UP007
 
 
-def _add_time_formats(typed: Position, described: Position, seen: set[Any]) -> None:
-    """msgspec describes a datetime as any string, but a model needs the format to write one."""
-    for branch, twin in itertools.product(typed.branches, described.branches):
-        if branch.kind != twin.kind or telling_keys(branch, twin) or (branch, twin) in seen:
-            continue
-        seen.add((branch, twin))
-        if isinstance(branch, _TimeBranch) and isinstance(twin, SchemaBranch) and twin.parts:
-            twin.parts[-1].update(branch.keywords | twin.parts[-1])
-        pairs = [(below, twin.below(step)) for step, below in branch.members.items()]
-        for below, twin_below in (*pairs, (branch.rest, twin.rest)):
-            if below and twin_below:
-                _add_time_formats(below, twin_below, seen)
+def _twins(typed: Position, described: Position) -> Iterator[tuple[Branch, Any]]:
+    """Each branch of a type, with the branch of its JSON Schema that stands for it."""
+    pending = [(typed, described)]
+    seen = {*pending}
+    for one, other in pending:
+        for branch, twin in itertools.product(one.branches, other.branches):
+            if branch.kind == twin.kind and not telling_keys(branch, twin):
+                yield branch, twin
+                below = [(each, twin.below(step)) for step, each in branch.members.items()]
+                fresh = {(a, b) for a, b in (*below, (branch.rest, twin.rest)) if a and b} - seen
+                seen |= fresh
+                pending += fresh
