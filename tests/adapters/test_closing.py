@@ -6,7 +6,7 @@ import threading
 import anyio
 import pytest
 
-from streamfold import TruncatedError
+from streamfold import Model, Timeouts, TruncatedError
 
 from .harness import eventually, first_text, on_its_loop, read_all, text_of
 from .server import (
@@ -144,3 +144,21 @@ async def test_releases_before_the_last_event_whatever_follows(adapter, server, 
     assert (await anext(stream)).reply.text == "a"
     await eventually(server.all_closed)
     assert await read_all(stream) == []
+
+
+@on_its_loop
+async def test_closing_during_the_tls_handshake(adapter, server, authority):
+    async def say_nothing(reader, writer):
+        server.requests.append(await reader.read(1))
+        await reader.read()
+        raise ConnectionError
+
+    server._read_request = say_nothing
+    model = Model("openai-chat", "m", base_url=server.url.replace("http", "https"))
+    stream = adapter.stream_object(model, list[int], timeouts=Timeouts(connect=0.3))
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(read_all, stream)
+        await eventually(lambda: server.requests)
+        await stream.aclose()
+    await eventually(server.all_closed)
+    assert server.accepted == 1

@@ -108,6 +108,24 @@ async def test_a_socks_proxy(adapter, tls_server, monkeypatch):
 
 
 @without_aiohttp
+@pytest.mark.usefixtures("tls")
+@pytest.mark.parametrize("greeting", [b"", b"\x05\xff", b"HTTP/1.1 400"])
+@on_its_loop
+async def test_a_failed_socks_handshake_leaves_no_socket(adapter, server, monkeypatch, greeting):
+    async def greet(reader, writer):
+        writer.write(greeting)
+        await reader.read()
+        raise ConnectionError
+
+    pytest.importorskip("socksio")
+    server._read_request = greet
+    monkeypatch.setenv("ALL_PROXY", server.url.replace("http", "socks5"))
+    with pytest.raises(TransportError):
+        await ask(adapter, timeouts=Timeouts(connect=0.1, silence=0.2))
+    await eventually(server.all_closed)
+
+
+@without_aiohttp
 @on_its_loop
 async def test_a_certificate_for_another_name_is_refused(adapter, server, tls_server, monkeypatch):
     server.play(tunnel(tls_server))

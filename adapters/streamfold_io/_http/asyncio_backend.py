@@ -1,6 +1,6 @@
-"""The default client's sockets under asyncio, as an httpcore2 network back end.
+"""The default client's sockets under asyncio, as httpcore2 network streams.
 
-httpcore2's own goes through anyio, which opens a cancel scope and registers the socket with the
+httpcore2's own go through anyio, which opens a cancel scope and registers the socket with the
 event loop again for every read. That costs more than parsing what the read brings. asyncio's
 `StreamReader` won't do either: after a reset, it drops the bytes that came before.
 """
@@ -16,27 +16,23 @@ from typing import Any
 import aiohappyeyeballs
 import httpcore2
 
-from .backends import keep_alive
-
 _READ_BYTES = 16 * 1024
 _MAX_UNREAD_BYTES = 64 * 1024
 _NEXT_ADDRESS_SECONDS = 0.25  # RFC 8305.
 
 
-class AsyncioBackend(httpcore2.AsyncNetworkBackend):
-    async def connect_tcp(
-        self, host: str, port: int, timeout: float | None = None, *_: Any, **__: Any
-    ) -> httpcore2.AsyncNetworkStream:
-        loop = asyncio.get_running_loop()
-        async with _connecting(timeout):
-            addresses: Any = await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
-            opened = await aiohappyeyeballs.start_connection(
-                addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
-            )
-            keep_alive(opened)
-            stream = _Stream(opened)
-            stream.transport = (await loop.create_connection(lambda: stream, sock=opened))[0]
-        return stream
+async def connect_tcp(
+    host: str, port: int, timeout: float | None = None, **_: object
+) -> httpcore2.AsyncNetworkStream:
+    loop = asyncio.get_running_loop()
+    async with _connecting(timeout):
+        addresses: Any = await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        opened = await aiohappyeyeballs.start_connection(
+            addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
+        )
+        stream = _Stream(opened)
+        stream.transport = (await loop.create_connection(lambda: stream, sock=opened))[0]
+    return stream
 
 
 @asynccontextmanager
@@ -62,7 +58,6 @@ class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
         self._unread = b""
         self._is_paused = False
         self._has_ended = False
-        self._is_lost = False
         self._failure: str | None = None
         self._reader: asyncio.Future[None] | None = None
 
@@ -81,7 +76,7 @@ class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
         self._wake_reader()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._has_ended = self._is_lost = True
+        self._has_ended = True
         self._failure = None if exc is None else str(exc)
         self._wake_reader()
 
@@ -112,7 +107,7 @@ class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
         self.transport.write(buffer)
 
     async def aclose(self) -> None:
-        if not self._is_lost:
+        if self._socket.fileno() >= 0:
             self.transport.abort()
 
     async def start_tls(
@@ -123,10 +118,9 @@ class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
     ) -> httpcore2.AsyncNetworkStream:
         # A new stream, so that nothing which came in clear can pass for the server's.
         secure = _Stream(self._socket)
-        try:
-            async with _connecting(timeout):
-                if self.transport.is_closing():
-                    raise ConnectionResetError("the connection closed before the TLS handshake")
+        async with _connecting(timeout):
+            transport = None
+            if not self.transport.is_closing():
                 transport = await self._loop.start_tls(
                     self.transport,
                     secure,
@@ -134,11 +128,8 @@ class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
                     server_hostname=server_hostname,
                     ssl_handshake_timeout=math.inf,
                 )
-                if transport is None:
-                    raise ConnectionResetError("the connection closed after the TLS handshake")
-        except BaseException:
-            await self.aclose()
-            raise
+            if transport is None:
+                raise ConnectionResetError("the connection closed during the TLS handshake")
         secure.transport = transport
         return secure
 

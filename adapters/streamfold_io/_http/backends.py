@@ -1,6 +1,11 @@
-"""The default client's sockets in sync code and under trio, as httpcore2 network back ends."""
+"""The default client's sockets, as httpcore2 network back ends.
+
+Each connection has a back end of its own, through which its socket can be interrupted and closed.
+httpcore2 itself leaves the socket open when a SOCKS handshake fails.
+"""
 
 import socket
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, Self
 
@@ -11,7 +16,7 @@ import httpcore2
 _KEEP_ALIVE = {"TCP_KEEPALIVE": 60, "TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 60, "TCP_KEEPCNT": 5}
 
 
-def keep_alive(opened: socket.socket) -> None:
+def _keep_alive(opened: socket.socket) -> None:
     with suppress(OSError):  # It has closed already, and the request will say so.
         opened.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         for name, value in _KEEP_ALIVE.items():
@@ -43,7 +48,7 @@ class BlockingSocket(httpcore2.NetworkBackend, httpcore2.NetworkStream):
 
     def connect_tcp(self, *arguments: Any, **keywords: Any) -> Self:
         self._stream = httpcore2.SyncBackend().connect_tcp(*arguments, **keywords)
-        keep_alive(self._stream.get_extra_info("socket"))
+        _keep_alive(self._stream.get_extra_info("socket"))
         return self
 
     def start_tls(self, *arguments: Any, **keywords: Any) -> Self:
@@ -59,14 +64,25 @@ class BlockingSocket(httpcore2.NetworkBackend, httpcore2.NetworkStream):
         return self._stream.read(max_bytes, self._read_timeout or timeout)
 
     def close(self) -> None:
-        self._stream.close()
+        if self._stream.get_extra_info("socket") is not None:
+            self._stream.close()
 
     def get_extra_info(self, info: str) -> Any:
         return self._stream.get_extra_info(info)
 
 
-class TrioBackend(httpcore2.AsyncNetworkBackend):
+class AsyncSocket(httpcore2.AsyncNetworkBackend):
+    """The back end of one connection, under asyncio or trio."""
+
+    def __init__(self, connect: Callable[..., Awaitable[httpcore2.AsyncNetworkStream]]) -> None:
+        self._connect = connect
+        self._stream: httpcore2.AsyncNetworkStream | None = None
+
     async def connect_tcp(self, *arguments: Any, **keywords: Any) -> httpcore2.AsyncNetworkStream:
-        stream = await httpcore2.TrioBackend().connect_tcp(*arguments, **keywords)
-        keep_alive(stream.get_extra_info("socket"))
-        return stream
+        self._stream = await self._connect(*arguments, **keywords)
+        _keep_alive(self._stream.get_extra_info("socket"))
+        return self._stream
+
+    async def aclose(self) -> None:
+        if self._stream is not None:
+            await self._stream.aclose()

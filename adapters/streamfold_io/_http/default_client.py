@@ -20,7 +20,7 @@ import httpx2
 from streamfold import find_secrets
 
 from ..transport import AsyncResponse, Attempt, Response
-from .backends import BlockingSocket, TrioBackend
+from .backends import AsyncSocket, BlockingSocket
 from .httpx2_shared import DISCONNECTS, FAILURES, decompress, decompress_async, sending
 from .routes import Route, find_route, name_proxy
 
@@ -70,12 +70,13 @@ class AsyncDefaultTransport:
     disconnects = DISCONNECTS
 
     async def send(self, attempt: Attempt) -> AsyncResponse:
-        pool, backend = await _loop_pool()
+        pool, connect = await _loop_pool()
         url, route = find_route(attempt.url)
         while True:
             async with AsyncExitStack() as cleanup:
                 cleanup.enter_context(suppress(httpcore2.ConnectionNotAvailable))
                 if (link := pool.take(route)) is None:
+                    backend = AsyncSocket(connect)
                     connection = route.connect(httpcore2.AsyncConnectionPool, backend)
                     link = _Link(route, connection, backend)
                 cleanup.push_async_callback(_release_async, pool, link)
@@ -195,11 +196,13 @@ def _release(pool: _Pool, link: _Link | None) -> None:
     """Give `link` back, or without one close the pool."""
     for each in pool.retire() if link is None else pool.give_back(link):
         each.connection.close()
+        each.backend.close()
 
 
 async def _release_async(pool: _Pool, link: _Link | None) -> None:
     async with AsyncExitStack() as closing:  # Under cancellation, each close may raise.
         for each in pool.retire() if link is None else pool.give_back(link):
+            closing.push_async_callback(each.backend.aclose)
             closing.push_async_callback(each.connection.aclose)
 
 
@@ -222,13 +225,14 @@ class _LoopState(threading.local):
 _state = _LoopState()
 
 
-async def _loop_pool() -> tuple[_Pool, httpcore2.AsyncNetworkBackend]:
+async def _loop_pool() -> tuple[_Pool, Any]:
+    """The running event loop's pool, and its function that opens a socket."""
     # Imported here, so that sync code starts sooner.
     import asyncio
 
     from anyio.lowlevel import current_token
 
-    from .asyncio_backend import AsyncioBackend
+    from .asyncio_backend import connect_tcp
 
     loop = current_token().native_token
     if _state.owner != (os.getpid(), loop):
@@ -237,7 +241,7 @@ async def _loop_pool() -> tuple[_Pool, httpcore2.AsyncNetworkBackend]:
         _state.keeper = _keep_until_shutdown(_state.pool)
         await anext(_state.keeper)
     is_asyncio = isinstance(loop, asyncio.AbstractEventLoop)
-    return _state.pool, AsyncioBackend() if is_asyncio else TrioBackend()
+    return _state.pool, connect_tcp if is_asyncio else httpcore2.TrioBackend().connect_tcp
 
 
 async def _keep_until_shutdown(pool: _Pool) -> AsyncGenerator[None]:
