@@ -75,9 +75,13 @@ def test_heads_may_arrive_byte_by_byte(head, body):
 
 
 def test_the_first_byte_of_a_body_is_not_held_back():
-    chunks = iter([PROXY, b"d", b"ata"])
+    chunks = iter([OK, b"d", b"ata"])
     assert next(read_slowly(chunks)) == b"d"
     assert list(chunks) == [b"ata"]
+
+
+def test_looking_for_a_head_does_not_split_the_body():
+    assert list(read_slowly(iter([b"Hello", b" there"]))) == [b"Hello", b" there"]
 
 
 def read_slowly(chunks):

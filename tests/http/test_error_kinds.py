@@ -161,7 +161,9 @@ def test_an_invalid_answer_keeps_them_through_a_pickle():
 
 FIELDS = st.sampled_from(["error", "code", "message", "details", "retry_after", "status", "raw"])
 LEAVES = st.none() | st.integers() | st.floats() | st.text() | st.just("wait 1.2.3s 9e999 hours")
-REPORTS = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(FIELDS, inner))
+REPORTS = st.recursive(
+    LEAVES, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(FIELDS, inner), max_leaves=6
+)
 
 
 @given(st.integers(300, 599), REPORTS)

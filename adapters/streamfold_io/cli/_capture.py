@@ -58,17 +58,19 @@ def _skip_heads(file: io.BufferedReader) -> bytes:
         raise TruncatedError(f"the capture ends after HTTP {status}, with no final response")
     if status >= 300:
         raise http_error(status, headers, start + file.read(MAX_ERROR_BODY_BYTES))
-    if headers.get("transfer-encoding") == "chunked" and _CHUNK_SIZE.match(start + file.peek()):
+    if headers.get("transfer-encoding") == "chunked" and _CHUNK_SIZE.match(start):
         raise ProtocolError("the body still has HTTP's chunk sizes; capture it without --raw")
     return start
 
 
 def _read_start(file: io.BufferedReader) -> bytes:
-    """Only as much as tells a head from a body, since a pipe may be slow to bring more."""
+    """A status line up to its status, or else the body's first read. It waits for no more."""
     start = b""
-    while _START_OF_STATUS_LINE.fullmatch(start.lstrip(_PADDING)) and (byte := file.read(1)):
-        if len(start := start + byte) > _MAX_PADDING_BYTES:
-            break
+    while len(start) < _MAX_PADDING_BYTES and (byte := file.peek()[:1]):
+        line = (start + byte).lstrip(_PADDING)
+        if not _START_OF_STATUS_LINE.fullmatch(line):
+            return start + file.read1(1 if _STATUS_LINE.fullmatch(line) else -1)
+        start += file.read(1)
     return start
 
 
