@@ -8,7 +8,7 @@ from llm_rosetta.pipeline import ConversionPipeline
 from streamfold import ReplyStream, ReplyWriter
 
 from . import bodies, documents, ours, sdks
-from .report import compare, comparison_header, target
+from .report import compare, comparison_header, size, target
 from .timing import Contender
 
 _ROSETTA_NAMES = {"openai-chat": "openai_chat", "anthropic": "anthropic"}
@@ -74,7 +74,7 @@ def _whole_replies(settings):
             writer = Contender(name, partial(_whole, source, goal, data), document.text, digest)
             run = partial(_whole_with_rosetta, _pipeline(source, goal), data)
             rivals = [(Contender("llm-rosetta", run, document.text, digest), None)]
-            yield from compare(document.name, 1, writer, rivals, settings)
+            yield from compare(size(len(data)), 1, writer, rivals, settings)
 
 
 def _whole(source, goal, data):
