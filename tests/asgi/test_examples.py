@@ -49,7 +49,8 @@ def server(chat_server):
 def post_chat(chat_server):
     with (
         serve(use_chat.create_app(Model("openai-chat", "m", base_url=chat_server.url))) as url,
-        httpx2.Client(base_url=url, trust_env=False) as http,
+        # After an app's exception, uvicorn closes a connection that the next test would reuse.
+        httpx2.Client(base_url=url, trust_env=False, headers={"connection": "close"}) as http,
     ):
         yield lambda *messages: http.post("/api/chat", json={"id": "c", "messages": messages})
 
