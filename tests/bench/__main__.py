@@ -10,6 +10,7 @@ from .timing import Settings
 GROUPS = {
     "replies": "replies",
     "unkind": "replies",
+    "recorded": "replies",
     "partials": "partials",
     "views": "views",
     "writing": "writing",

@@ -37,6 +37,10 @@ def reasoning_twice(index, delta, rng):
     return {"choices": [_choice({"reasoning": delta, "reasoning_content": delta})]}
 
 
+def gateway_model(index, delta, rng):
+    return {**plain(index, delta, rng), "model": "openai/gpt"}
+
+
 def chat_payloads(deltas, seed, shape=plain):
     """The JSON texts of a Chat Completions stream. `shape` gives each delta's own fields."""
     rng = random.Random(seed)

@@ -1,18 +1,22 @@
 """From a vendor's bytes to deltas and objects, beside hand-written loops and the SDKs."""
 
+import re
+from contextlib import suppress
 from functools import partial
 
-from streamfold import TextDelta
+from streamfold import ReplyStream, StreamfoldError, TextDelta
 from streamfold_io.sync import stream_reply
+from tests.support.shared import Recording, recording_paths
 
 from . import bodies, documents, ours, sdks
-from .loops import hand_written, loop_with_logprobs
+from .loops import hand_written, loop_with_logprobs, only_decode
 from .report import compare, comparison_header, target
 from .schemas import Essay, Table
 from .timing import Contender
 
 _CHAT = '`ReplyStream("openai-chat")`'
 _HELPER_TARGET = target(20, interpreted=5)
+_RECORDED_TARGETS = {"openai-chat": 2.5, "openai-responses": 2, "anthropic": 2}
 _SHAPES = {
     "running usage": bodies.running_usage,
     "logprobs": bodies.logprobs,
@@ -42,6 +46,12 @@ def unkind(settings):
         rivals = list(zip(hand_written(reads, document.text), targets, strict=True))
         yield from compare(name, len(reads), _chat(reads, document), rivals, settings)
 
+    plain = bodies.chat(document.deltas, settings.seed, bodies.gateway_model)
+    escaped = [read.replace(b"openai/gpt", rb"openai\/gpt") for read in plain]
+    for name, reads in (("model `openai/gpt`", plain), (r"model `openai\/gpt`", escaped)):
+        rivals = [(hand_written(reads, document.text)[1], target(1))]
+        yield from compare(name, len(reads), _chat(reads, document), rivals, settings)
+
     reads = bodies.chat(document.deltas, settings.seed, bodies.logprobs)
     expected = document.text, document.deltas
 
@@ -55,6 +65,35 @@ def unkind(settings):
         "the same, and reading them", partial(ours.with_logprobs, reads), expected, tokens
     )
     yield from compare("logprobs", len(reads), stream, [(loop, target(1))], settings)
+
+
+def recorded(settings):
+    yield "Every recorded stream in one read, faults included. Most have under 30 payloads."
+    yield comparison_header("a payload")
+    for dialect, goal in _RECORDED_TARGETS.items():
+        recordings = [Recording(path) for path in recording_paths(dialect)]
+        whole = [recording.body for recording in recordings]
+        if not whole:
+            yield "Skipped: the third-party recordings are not in `../shared`."
+            return
+        expected = ["".join(c["text"] for c in each.expected["choices"][:1]) for each in recordings]
+        run = partial(_read_whole, dialect, whole)
+        stream = Contender(f'`ReplyStream("{dialect}")`', run, expected)
+        count = sum(len(re.findall(rb"(?m)^data: ?\{", body)) for body in whole)
+        peer = Contender("only `json.loads`", partial(only_decode, whole), count)
+        yield from compare(
+            f"{len(whole)} recordings", count, stream, [(peer, target(goal))], settings
+        )
+
+
+def _read_whole(dialect, whole):
+    texts = []
+    for body in whole:
+        stream = ReplyStream(dialect)
+        with suppress(StreamfoldError):
+            ours.last_event(stream, [body])
+        texts.append(stream.reply.text)
+    return texts
 
 
 def compare_text(document, settings):

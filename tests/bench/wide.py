@@ -15,10 +15,10 @@ import trio
 import streamfold_io.asyncio
 import streamfold_io.sync
 import streamfold_io.trio
-from streamfold import DIALECT_NAMES, ReplyStream, TextDelta, as_schema
+from streamfold import ReplyStream, TextDelta, as_schema
 from tests.support.shared import Recording, recording_paths
 
-from . import bodies, documents, loops, ours, partials, replies, sdks
+from . import bodies, documents, ours, partials, replies, sdks
 from .first_call import whole_object
 from .network import join_text
 from .report import compare, comparison_header, duration, header, row, size, target
@@ -55,20 +55,6 @@ def dialects(settings):
         rate = sum(len(recording.body) for recording in recordings) / seconds / 1e6
         costs = duration(seconds / len(streams)), duration(seconds / events)
         yield row(dialect, len(streams), events, *costs, f"{rate:.0f}")
-
-    recordings = [each for dialect in DIALECT_NAMES[:3] for each in by_dialect[dialect]]
-    whole = [(each.dialect, each.body) for each in recordings]
-    stream = Contender(
-        "`ReplyStream`, each in one read",
-        lambda: [ours.last_event(ReplyStream(dialect), [body]) for dialect, body in whole],
-        [each.expected["choices"][0]["text"] for each in recordings],
-        lambda ends: [end.reply.text for end in ends],
-    )
-    count = sum(len(re.findall(rb"(?m)^data: ?\{", body)) for _, body in whole)
-    run = partial(loops.only_decode, [body for _, body in whole])
-    rivals = [(Contender("only `json.loads`", run, count), target(3))]
-    yield comparison_header("a payload")
-    yield from compare("Chat, Responses and Messages", count, stream, rivals, settings)
 
 
 def _fold_all(dialect, streams):

@@ -16,6 +16,7 @@ from ._frames import ServerSentEvent
 from ._octets import BOM, from_octets
 
 _MAX_RETRY_DIGITS: Final = 640  # The least that `int` can be set to accept.
+_new_event: Final = ServerSentEvent  # Compiled code would look the class up for each event.
 
 
 class SSEFramer(Framer):
@@ -40,7 +41,7 @@ class SSEFramer(Framer):
 
     def on_event(self, event: str, data: str) -> None:
         """`event` is empty if the stream named none."""
-        self._sink.put(ServerSentEvent(event or "message", data, self.last_event_id))
+        self._sink.put(_new_event(event or "message", data, self.last_event_id))
 
     def on_other_line(self, line: str) -> None:
         """A comment or an unknown field, both of which the standard ignores."""
@@ -73,6 +74,7 @@ class SSEFramer(Framer):
     def _read_usual_events(self, text: str, start: int) -> int:
         """Take whole events with one line of data. Most have the last one's name, too."""
         opening = self._usual_opening
+        is_ascii = text.isascii()
         while start < len(text):
             begin = start + len(opening)
             end = text.find("\n", begin)
@@ -84,7 +86,8 @@ class SSEFramer(Framer):
                 continue
             if not is_usual or ord(text[end + 1]) != NEWLINE:
                 break
-            self.on_event(self._usual_event, from_octets(text[begin:end], self._errors))
+            data = text[begin:end]
+            self.on_event(self._usual_event, data if is_ascii else from_octets(data, self._errors))
             start = end + 2
         return start
 

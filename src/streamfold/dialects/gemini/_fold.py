@@ -29,6 +29,7 @@ _OWN_KEYS: Final = frozenset(["candidates", "promptFeedback", "usageMetadata"])
 _USAGE: Final = "usageMetadata"
 _EXTENDED: Final = ("citationMetadata", "logprobsResult")
 _ANNOUNCED: Final = ("citationMetadata", "groundingMetadata")
+_ADDED_EACH_TIME: Final = frozenset([*_EXTENDED, *_ANNOUNCED])
 _ATTRIBUTES: Final = ("thought", "thoughtSignature", "partMetadata")
 # Vertex can send an enum as its number.
 _NUMBERED: Final = {
@@ -67,7 +68,7 @@ class _Candidate:
         self.choice.continuation_token = label_at(self.native, "continuationToken") or None
         word = count_at(candidate, "finishReason")
         self._finish(text_at(candidate, "finishReason") if word is None else word)
-        has_extras = any(candidate.get(key) for key in (*_EXTENDED, *_ANNOUNCED))
+        has_extras = not _ADDED_EACH_TIME.isdisjoint(candidate)
         return self._run if len(parts) == 1 and parts[0].get("text") and not has_extras else None
 
     def _finish(self, word: str | int) -> None:

@@ -21,9 +21,9 @@ _ARGUMENT_KEYS: Final = frozenset(["arguments", "input"])
 
 
 def find_repeat(choice: JSONObject, builder: ChoiceBuilder, changes: Changes) -> Repeat | None:
-    delta = details_at(choice, "delta")
     if not changes.is_one_append() or choice.get("finish_reason") or choice.get("usage"):
         return None
+    delta = details_at(choice, "delta")
     if changes.logged != _count_logprobs(choice) or any(delta.get(key) for key in ANNOUNCED_KEYS):
         return None
     is_call = bool(delta.get("tool_calls") or delta.get("function_call"))
