@@ -245,3 +245,13 @@ def test_a_reply_done_adds_nothing_to_the_events_before_it():
     reply = replay(["Hi", ToolCallEnd(ToolCall("c", "f", "{}")), PartEnd(ReasoningPart("Hm"))])
     assert len(reply.parts) == 3
     assert replay(["Hi", ReplyDone(reply)]).parts == (TextPart("Hi"),)
+
+
+def test_arguments_that_came_with_the_start_are_deltas_too():
+    opening = {"type": "tool_use", "id": "t", "name": "f", "input": {"card": CARD}}
+    whole = wire.message(*wire.block(0, opening))
+    for sent in (whole, whole[:2]):
+        events = read("anthropic", wire.sse(*sent))
+        assert CARD in replay(events).tool_calls[0].arguments
+        kept = [event for event in events if not isinstance(event, ToolCallDelta)]
+        assert shows(CARD, [to_json(replay(kept)), *written(kept)]) is None

@@ -38,7 +38,7 @@ from ._reply import (
     Usage,
     VendorData,
 )
-from .prompt import MediaPart, Message, Place, ToolOutput, read_result
+from .prompt import CacheMark, MediaPart, Message, Place, ToolOutput, read_result
 
 VERSION: Final = 1
 
@@ -96,6 +96,7 @@ _FORMS: Final[dict[str, tuple[Any, dict[str, str]]]] = {
         dict.fromkeys(["data", "url", "file_id", "media_type", "name", "detail"], "str null")
         | {"kind": "str", "context": "str null", "citations": "bool"},
     ),
+    "cache-mark": (CacheMark, {"ttl": "str null"}),
     "tool-output": (ToolOutput, {"call": "tool-call str", "output": "any", "is_error": "bool"}),
     "reply-start": (
         ReplyStart,

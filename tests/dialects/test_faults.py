@@ -2,10 +2,20 @@
 
 import gzip
 import json
+import re
+from pathlib import Path
 
 import pytest
 
-from streamfold import KeepAlive, ProtocolError, ProviderError, ReplyStream, TruncatedError
+import streamfold
+from streamfold import (
+    DIALECT_NAMES,
+    KeepAlive,
+    ProtocolError,
+    ProviderError,
+    ReplyStream,
+    TruncatedError,
+)
 from tests.support.feeding import run_every_way
 from tests.support.payloads import body_of
 from tests.support.wire import (
@@ -218,3 +228,13 @@ def test_a_payload_that_is_not_utf_8_is_a_fault(dialect, bad):
     fault = fold(dialect, body).fault
     assert (type(fault), fault.reply.text) == (ProtocolError, "")
     assert "not valid UTF-8" in str(fault)
+
+
+@pytest.mark.parametrize("name", DIALECT_NAMES)
+def test_a_dialect_imports_no_other(name):
+    folder = Path(streamfold.dialects.__file__).parent
+    others = "|".join(other.replace("-", "_") for other in DIALECT_NAMES if other != name)
+    sources = list((folder / name.replace("-", "_")).glob("*.py"))
+    assert sources
+    for path in sources:
+        assert not re.search(rf"^from (\.\.|.*dialects\.)({others})\b", path.read_text(), re.M)

@@ -50,6 +50,7 @@ def test_what_the_form_gained_opens_whole():
     assert list(map(to_json, added_json_values())) == ADDED
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_dict", [False, True])
 def test_an_mcp_result_makes_the_same_request(as_dict):
     types = pytest.importorskip("mcp.types")

@@ -13,6 +13,7 @@ import attrs
 
 import streamfold
 from streamfold import ObjectStream, ReplyStream, SSEParser, TextPart
+from streamfold.prompt import CacheMark
 from tests.support import wire
 from tests.support.feeding import run
 from tests.support.payloads import body_of
@@ -78,7 +79,12 @@ def added_json_values():
     """The types and members that form 1 gained in 0.3.0."""
     cited = streamfold.MediaPart("document", data=b"%PDF-1", context="A memo.", citations=True)
     call = streamfold.ToolCall(None, "f", "{}")
-    return [[streamfold.ToolOutput(call, [cited], True), streamfold.ToolOutput("c", {"a": 1})]]
+    return [
+        [
+            streamfold.ToolOutput(call, [cited, CacheMark("1h")], True),
+            streamfold.ToolOutput("c", {"a": 1}),
+        ]
+    ]
 
 
 if __name__ == "__main__":

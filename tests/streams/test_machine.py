@@ -310,7 +310,11 @@ def test_the_answer_is_judged_outside_any_handler(receive, pieces):
         streamfold.SSEParser,
         streamfold.TextDelta,
         streamfold.ReplyBuilder,
-        *[getattr(streamfold.builder, name) for name in streamfold.builder.__all__],
+        *[
+            getattr(streamfold.builder, name)
+            for name in streamfold.builder.__all__
+            if name != "TextKind"
+        ],
         *[streamfold.as_dialect(name).fold for name in streamfold.DIALECT_NAMES],
     ],
 )

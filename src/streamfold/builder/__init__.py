@@ -1,6 +1,14 @@
 """Assembles a reply from primitive pieces, and emits its events. Every dialect folds into it."""
 
-from ._blocks import CallBlock, OtherBlock, TextBlock
-from ._builder import ChoiceBuilder, ReplyBuilder
+from ._blocks import Block, CallBlock, OtherBlock, TextBlock
+from ._builder import ChoiceBuilder, ReplyBuilder, TextKind
 
-__all__ = ["CallBlock", "ChoiceBuilder", "OtherBlock", "ReplyBuilder", "TextBlock"]
+__all__ = [
+    "Block",
+    "CallBlock",
+    "ChoiceBuilder",
+    "OtherBlock",
+    "ReplyBuilder",
+    "TextBlock",
+    "TextKind",
+]

@@ -67,6 +67,8 @@ class Shared:
 
 
 class Block(Leaf):
+    """A part while it is being written. `describe` gives it vendor data, and `stop` ends it."""
+
     def __init__(self, shared: Shared, choice: int, kind: PartKind, part_index: int | None) -> None:
         shared.budget.count_part()
         self.kind = kind
@@ -319,9 +321,17 @@ class CallBlock(GrowingBlock):
     def stop(self) -> None:
         """The format says that the call is over. End it now if the arguments have closed."""
         self.stop_arguments()
+        self._emit_opening()
+        self.end_if_closed()
+
+    def flush(self) -> None:
+        super().flush()
+        self._emit_opening()
+
+    def _emit_opening(self) -> None:
+        """Arguments that came with the call's start, and that no delta replaced, become one."""
         if self.is_empty() and self._default != "{}":
             self.append(self._default)
-        self.end_if_closed()
 
     def has_stopped(self) -> bool:
         return self._state is CallState.STOPPED
@@ -400,7 +410,7 @@ class CallBlock(GrowingBlock):
                 self.choice,
                 part_index=self.part_index,
                 item_id=self.item_id,
-                default=self._default if self.is_empty() else "",
+                default="{}" if self._default and self.is_empty() else "",
             )
         )
         if not self.is_empty():

@@ -41,6 +41,7 @@ from ._matching import CallMatcher, is_placeholder
 from ._native import Parsed, render, snapshot
 
 TextKind: TypeAlias = PartKind | Literal["text", "commentary", "reasoning", "refusal"]
+"""One of the four kinds of part that hold text."""
 
 _TEXT_KINDS: Final[dict[str, PartKind]] = {
     kind.value: kind for kind in (TEXT, COMMENTARY, REASONING, REFUSAL)
@@ -328,7 +329,7 @@ class ChoiceBuilder:
         self._reset_text(block, voided, "")
 
     def finish(self, native: str | int | None, reason: FinishReason | None = None) -> None:
-        """Record the vendor's finish word. Give `reason` if the word is not a common one.
+        """Keep the vendor's finish word. Give `reason` if the word is not a common one.
 
         With neither, nothing says that the model finished, so the reason is `OTHER`.
         """
@@ -390,11 +391,13 @@ class ChoiceBuilder:
                 block.end()
 
     def abandon(self) -> None:
-        """The stream has failed. Emit the other content that is still open."""
+        """The stream has failed. Emit the content that no event has carried yet."""
         self._stop_scanning()
         for block in self.blocks:
             if isinstance(block, OtherBlock):
                 block.stop()
+            elif isinstance(block, CallBlock):
+                block.flush()
 
     def build(self) -> Choice:
         parts = [block.part() for block in self._in_order()]

@@ -1,7 +1,7 @@
-"""Decides which call a fragment belongs to, when its labels can't be trusted.
+"""Decides which call a fragment belongs to, when its index, id and name can't be trusted.
 
 Indexes may be missing, negative or reused. Ids and names may repeat, change or come back empty.
-So the labels are weighed together with the state of the arguments.
+So all three are weighed together with the state of the arguments.
 """
 
 from __future__ import annotations

@@ -230,7 +230,7 @@ class _ChoiceReplay:
 
     def start_call(self, start: ToolCallStart) -> None:
         number = self._free(start.part_index)
-        call = self._builder.open_tool_call(None, None, start.default, part_index=number)
+        call = self._builder.open_tool_call(None, None, start.default and "{}", part_index=number)
         self.calls[start.index] = call
         self._started.add(call)
         self._register(call, start.part_index)

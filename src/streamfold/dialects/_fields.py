@@ -1,7 +1,7 @@
 """Typed reads from a payload. Null always means absent.
 
 Content of the wrong type is a `ProtocolError`, since skipping it would lose part of the answer.
-A label or a count of the wrong type is merely absent; the native message still has it.
+An id, a name or a count of the wrong type is merely absent; the native message still has it.
 """
 
 from __future__ import annotations

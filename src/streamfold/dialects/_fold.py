@@ -69,7 +69,7 @@ class Fold:
         """The whole body was one bare JSON object, which no cut of a stream leaves."""
 
     def summarize(self) -> None:
-        """Bring the builder's `id`, `model`, `usage` and `native` up to date before a build.
+        """Bring the builder's `id`, `model` and `usage` up to date before a build.
 
         By default the first two come from the members of `native` with those names.
         """

@@ -56,7 +56,7 @@ class _Content:
             first.describe(self.native, "type", "id", "name", "input")
         elif isinstance(first, TextBlock):
             cited = "" if self.native.get("citations") else "citations"
-            # Unsigned reasoning says so, which tells it from reasoning that was edited.
+            # Unsigned reasoning gets `"signature": ""`. Edited reasoning has no such key.
             signed = (
                 {"signature": label_at(self.native, "signature")} if first.kind != "text" else {}
             )

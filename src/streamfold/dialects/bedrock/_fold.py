@@ -54,7 +54,7 @@ class _Content:
         if isinstance(self.block, CallBlock):
             self.block.describe(self.fields, "toolUseId", "name", "input", "type")
         elif isinstance(self.block, TextBlock):
-            # Unsigned reasoning says so, which tells it from reasoning that was edited.
+            # Unsigned reasoning gets `"signature": ""`. Edited reasoning has no such key.
             unsigned: JSONObject = {} if self.kind == "text" else {"signature": ""}
             self.block.describe(unsigned | self.fields)
 

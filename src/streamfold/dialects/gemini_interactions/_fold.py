@@ -79,7 +79,7 @@ class _Step:
                 block.stop()
 
     def ensure_part(self) -> None:
-        """A step's own fields need a text part to ride on, if only an empty one."""
+        """A step with a signature and no text gets an empty part, to hold its vendor data."""
         if self._text is None and self._block is None and len(self._item()) > 1:
             self._open_text()
 

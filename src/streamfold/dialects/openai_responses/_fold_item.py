@@ -40,7 +40,7 @@ class OutputItem:
         self._blocks: dict[str, dict[int, TextBlock]] = {}
         self._last_part: JSONObject = {}
         self._spare: TextBlock | None = None
-        self._has_sent_secret = False
+        self._has_sent_encrypted = False
         if self.type == "function_call":
             self.call = self._choice.open_tool_call(None, None)
             self.call.item_id = label_at(native, "id") or None
@@ -127,8 +127,8 @@ class OutputItem:
 
     def end_parts(self) -> None:
         """The first whole copy gives the vendor data: a later one may be encrypted anew."""
-        has_secret = bool(self.native.get("encrypted_content"))
-        is_news = has_secret and not self._has_sent_secret
+        is_encrypted = bool(self.native.get("encrypted_content"))
+        is_news = is_encrypted and not self._has_sent_encrypted
         blocks = [
             (part_type, block) for part_type in self._blocks for block in self._parts(part_type)
         ]
@@ -136,7 +136,7 @@ class OutputItem:
             blocks.append(("summary_text", self._spare))
         if not is_news and all(block.has_ended() for _, block in blocks):
             return
-        self._has_sent_secret = has_secret
+        self._has_sent_encrypted = is_encrypted
         if len(self._blocks) > 1:
             blocks.sort(key=lambda pair: pair[1].part_index or 0)
         item = {
@@ -251,7 +251,7 @@ def _differ(known: str | None, stated: str) -> bool:
 def pair_items(
     streamed: list[OutputItem], output: list[JSONObject]
 ) -> tuple[list[tuple[OutputItem | None, JSONObject]], list[OutputItem]]:
-    """Each final item that has news, with its streamed one; and the items whose text is void.
+    """Pair the final items with the streamed ones. Also returns those that the final list drops.
 
     Ids are no guide: some servers change them, and some give several items the same one. The final
     list may also add, merge or leave out items. So items pair by their order within each type.
