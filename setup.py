@@ -20,6 +20,7 @@ HOT = [
     "_machine.py",
     "_stored.py",
     "builder/*.py",
+    "call/_call.py",
     "dialects/_fold*.py",
     "dialects/_fields.py",
     "dialects/_merging.py",

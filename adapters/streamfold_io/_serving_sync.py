@@ -15,6 +15,7 @@ from streamfold import MisuseError, Writer
 from streamfold.pacing import Finish, Head, Pacer, Wait
 
 from ._serving import CLEAN_UP_SECONDS, WAKING_SECONDS, log_failures
+from ._stream import before_waiting
 
 EventT = TypeVar("EventT")
 
@@ -62,7 +63,14 @@ class _Reader(threading.Thread):
         self.abandon()
         self.join(seconds_for_the_app if self.pacer.wants_events else WAKING_SECONDS)
 
+    def _note_wait(self, stream: Any) -> None:
+        """A running generator can't be closed from outside, so this reaches a stream in one."""
+        self.stream = stream
+        if not self.pacer.wants_events:
+            stream.close()
+
     def _read(self) -> None:
+        before_waiting.set(self._note_wait)
         try:
             for event in self._events:
                 with self._changed:
@@ -76,17 +84,6 @@ class _Reader(threading.Thread):
         finally:
             if close := getattr(self._events, "close", None):
                 close()
-
-
-def note_reading(stream: Any) -> None:
-    """A stream is about to block. If `serve` runs this thread, it may then close the stream.
-
-    A running generator can't be closed from outside, so this is the only way to a stream in one.
-    """
-    if isinstance(reader := threading.current_thread(), _Reader):
-        reader.stream = stream
-        if not reader.pacer.wants_events:
-            stream.close()
 
 
 class Body(Iterator[bytes]):

@@ -3,6 +3,7 @@
 import os
 import random
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from operator import attrgetter
 from time import monotonic, time
 from typing import Any, Generic, TypeVar
@@ -28,6 +29,9 @@ from .transport import Attempt
 
 EventT = TypeVar("EventT")
 T = TypeVar("T")
+
+before_waiting: ContextVar[Callable[[Any], None] | None] = ContextVar("waiting", default=None)
+"""Is given each sync stream that is about to block. `serve` sets it, so that it can close them."""
 
 
 def new_call(model: Any, messages: Any, keywords: Mapping[str, Any], **schema: object) -> Call:

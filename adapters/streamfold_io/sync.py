@@ -36,11 +36,12 @@ from streamfold.call import (
 )
 
 from ._http import Client, as_transport
-from ._serving_sync import note_reading, serve
+from ._serving_sync import serve
 from ._stream import (
     BaseSource,
     BaseStream,
     EventT,
+    before_waiting,
     collect_stream_object,
     drive_call,
     new_call,
@@ -215,7 +216,8 @@ class Stream(BaseStream[EventT]):
         call, source = self._call, self._source
         if source.started is None and not self._closed:
             source.started = monotonic()
-        note_reading(self)
+        if (note := before_waiting.get()) is not None:
+            note(self)
         try:
             with self._in_use:
                 while call.state is not until:

@@ -103,8 +103,8 @@ def test_a_dropped_connection_raises(server, model, ask, error):
 
 @pytest.mark.parametrize("ask", HTTP_CLIENTS)
 def test_an_http_error_is_a_provider_error(server, model, ask):
-    server.play(failure(429, "Slow down", x_request_id="r1"))
-    with pytest.raises(ProviderError, match="Slow down") as caught:
+    server.play(failure(429, f"Slow down, {KEY}", x_request_id="r1"))
+    with pytest.raises(ProviderError, match=r"Slow down, \[redacted\]") as caught:
         ask(model, lambda event: None)
     assert (caught.value.status, caught.value.request_id) == (429, "r1")
 

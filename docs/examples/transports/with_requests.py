@@ -19,7 +19,11 @@ def ask(session: requests.Session, model: Model, prompt: str) -> Iterator[ReplyE
         timeout=(10, 600),
     ) as response:
         if response.status_code != 200:
-            raise http_error(response.status_code, response.headers, response.content)
+            raise http_error(
+                response.status_code, response.headers, response.content, secrets=request.secrets
+            )
         # iter_content() waits for the whole body unless it is chunked. read1() never does.
         chunks = iter(lambda: response.raw.read1(65536, decode_content=True), b"")
-        yield from drive(ReplyStream(model.dialect), chunks)
+        machine = ReplyStream(model.dialect)
+        machine.hide(request.secrets)
+        yield from drive(machine, chunks)

@@ -16,6 +16,7 @@ async def ask(model: Model, prompt: str, show: Callable[[ReplyEvent], None]) -> 
     headers = {**request.headers, "host": url.netloc, "content-length": str(len(request.body))}
     http = h11.Connection(h11.CLIENT)
     machine = ReplyStream(model.dialect)
+    machine.hide(request.secrets)
 
     async with await connect(url.scheme, url.hostname or "", url.port) as socket:
         head = h11.Request(method="POST", target=target, headers=list(headers.items()))
@@ -28,7 +29,7 @@ async def ask(model: Model, prompt: str, show: Callable[[ReplyEvent], None]) -> 
             while isinstance(part := await receive(http, socket), h11.Data):
                 body += part.data
             fields = {name.decode(): value.decode("latin-1") for name, value in response.headers}
-            raise http_error(response.status_code, fields, body)
+            raise http_error(response.status_code, fields, body, secrets=request.secrets)
 
         while not machine.finished:
             try:

@@ -36,9 +36,6 @@ class Attempt:
     headers: Mapping[str, str] = attrs.Factory(dict)
     unix_time: float | None = None
     is_success: bool = False
-    has_data: bool = False
-    stalled: float = 0
-    """The seconds spent waiting since the reply last grew."""
     rest: bytearray = attrs.Factory(bytearray)
     """An error's body, or what follows the reply's ending. It is read until `deadline`."""
     deadline: float | None = None

@@ -8,17 +8,17 @@ only copies of the errors that it raises, and is freed without the cycle collect
 
 import enum
 from collections.abc import Iterable, Mapping
-from typing import Any, Final, final
+from typing import Any, Final, cast, final
 
 from .._chain import copy_error
 from .._errors import MisuseError, StreamfoldError, TransportError, TruncatedError
 from .._events import Invalid, KeepAlive, PartEnd, ReplyDone, ReplyStart, Reset, Valid
 from .._feedback import is_worth_reasking
-from .._machine import END, Machine, State
+from .._machine import END, Machine, State, refuse_subclasses
 from .._reply import Reply, Usage
 from .._secrets import redact
 from ..objects import ObjectStream
-from ..replies import ReplyStream
+from ..replies._stream import ResponseMachine
 from ..request import MAX_ERROR_BODY_BYTES, continuation, find_secrets
 from ._attempt import Attempt, Headers
 from ._plan import Piece, Plan, feed_piece, make_plan
@@ -62,12 +62,12 @@ class Call:
     """
 
     def __init__(
-        self, machine: Machine[Any] | None = None, *, jitter: float = 0, **keywords: Any
+        self, machine: Machine[Any] | None = None, *, jitter: float = 0.0, **keywords: Any
     ) -> None:
         self._plan = plan = make_plan(**keywords) if machine is None else Plan()
-        self._machine: Any = machine or plan.build_machine()
-        self._has_reply = isinstance(self._machine, (ReplyStream, ObjectStream))
-        self._takes_text = machine is None or (self._has_reply and self.reply.dialect == "text")
+        self._machine: Machine[Any] = machine or plan.build_machine()
+        has_reply = isinstance(machine, ResponseMachine)
+        self._takes_text = machine is None or (has_reply and self.reply.dialect == "text")
         self._jitter = jitter
         self._read = Read(plan.timeouts.read)
         self._secrets = list(plan.request.secrets if plan.request else ())
@@ -91,6 +91,9 @@ class Call:
         # A machine that was handed in may hold events already, so it starts as if after a read.
         self._wait_began = None if machine is None else 0.0
         self._progress = 0
+        self._stalled = 0.0
+        """The seconds spent waiting since the reply last grew."""
+        self._has_data = False
         self._earlier_usage: Usage | None = None
         self._ready: list[Any] = []
         self._success: ReplyDone | Valid[Any] | None = None
@@ -128,12 +131,13 @@ class Call:
                 self._wait_began = now
                 return self._read
             self._wait_began, machine = None, self._machine
-            if self.request is not None and (progress := machine.progress) != self._progress:
-                self._progress, self._attempt.stalled = progress, 0
-            elif self.request is not None and machine.state is _OPEN:
-                self._attempt.stalled += now - began
-                if error := self._plan.timeouts.progress_error(self._attempt.stalled):
-                    self.receive_failure(error)
+            if self.request is not None and isinstance(machine, ResponseMachine):
+                if (progress := machine.progress) != self._progress:
+                    self._progress, self._stalled = progress, 0.0
+                elif machine.state is _OPEN:
+                    self._stalled += now - began
+                    if error := self._plan.timeouts.progress_error(self._stalled):
+                        self.receive_failure(error)
             if self._has_content and machine.state is _OPEN:
                 return Deliver(machine.events())
         while (step := self._decide(now)) is None:
@@ -158,12 +162,12 @@ class Call:
         self.state, self._wait_began = _READING if is_success else CallState.DRAINING, None
         self._has_begun |= is_success
 
-    def receive_data(self, data: Piece) -> None:
+    def receive_data(self, data: Piece | Any) -> None:
         """Take the body's next bytes, or whatever a custom model has yielded."""
         if self.state is _READING:
-            self._attempt.has_data = True
-            if isinstance(data, bytes) or not self._has_reply:
-                self._machine.receive_data(data)
+            self._has_data = True
+            if isinstance(data, bytes) or not isinstance(self._machine, ResponseMachine):
+                self._machine.receive_data(cast(Any, data))
             else:
                 feed_piece(self._machine, data, self._takes_text)
         elif self.state is CallState.SENT:
@@ -237,7 +241,9 @@ class Call:
                 if machine.state is _OPEN:
                     return self._deliver()
                 # Only a model that has stopped is worth waiting for. One that goes on costs tokens.
-                may_drain = self.request is not None and (self.is_whole or machine.paused)
+                may_drain = self.request is not None and (
+                    self.is_whole or machine.state is State.PAUSED
+                )
                 self.state = CallState.DRAINING if may_drain else CallState.CLOSING
             case CallState.DRAINING:
                 seconds = _DRAIN_SECONDS if attempt.is_success else _ERROR_BODY_SECONDS
@@ -259,10 +265,11 @@ class Call:
 
     def _send(self, now: float) -> Send | Ask | Sleep:
         if self._delay:
-            seconds, self._delay = self._delay, 0
+            seconds, self._delay = self._delay, 0.0
             return Sleep(seconds)
         self._started = now if self._started is None else self._started
         self.state, self._attempt, self._wait_began = CallState.SENT, Attempt(), now
+        self._stalled, self._has_data = 0.0, False
         if (request := self.request) is None:
             return Ask(self.model, self._plan.messages, self.options)
         self.attempts += 1
@@ -277,8 +284,8 @@ class Call:
 
     def _collect(self, now: float) -> None:
         """Move the machine's events to `_ready`, and note the first content and the ending."""
-        seconds = now - (self._started or 0)
-        if self.seconds_to_first_chunk is None and self._attempt.has_data:
+        seconds = now - (self._started or 0.0)
+        if self.seconds_to_first_chunk is None and self._has_data:
             self.seconds_to_first_chunk = seconds
         try:
             self._ready += self._machine.events()  # It keeps the events that precede a fault.
@@ -305,7 +312,7 @@ class Call:
         attempt, machine, plan = self._attempt, self._machine, self._plan
         self.state = CallState.DONE
         if self.request is not None:
-            waited = 0 if self._wait_began is None else now - self._wait_began
+            waited = 0.0 if self._wait_began is None else now - self._wait_began
             attempt.explain_failure(plan.timeouts, waited)
         if self._is_closed:
             self._collect(now)
@@ -318,13 +325,15 @@ class Call:
                     error.reply, self.error = self.reply, error
         elif machine.state is State.PAUSED and plan.request is not None:
             self._collect(now)
-            self.request = continuation(plan.request, machine.reply)
-            machine.resume()
+            self.request = continuation(plan.request, self.reply)
+            self._reply_machine().resume()
             self.state, self._failures, self._has_shown = CallState.READY, 0, True
         else:
-            unsent = TruncatedError("the reply needs a continuation, which drive cannot send")
-            if not machine.finished:
-                machine.receive_failure(attempt.failure if machine.state is _OPEN else unsent)
+            if machine.state is State.PAUSED:
+                unsent = "the reply needs a continuation, which drive cannot send"
+                machine.receive_failure(TruncatedError(unsent))
+            elif machine.state is _OPEN and attempt.failure is not None:
+                machine.receive_failure(attempt.failure)
             self._collect(now)
             self._try_again()
         if self.answers > 1 and isinstance(self.error, StreamfoldError):
@@ -334,7 +343,7 @@ class Call:
     def _has_no_body(self) -> bool:
         """The machine has had nothing from this attempt, and could read another in its place."""
         is_continuation = self.request is not self._plan.request
-        return not self._attempt.is_success or (is_continuation and not self._attempt.has_data)
+        return not self._attempt.is_success or (is_continuation and not self._has_data)
 
     def _try_again(self) -> None:
         """After a failure in a body: repeat a request of which the caller saw nothing, or reask."""
@@ -356,7 +365,7 @@ class Call:
         if done is not None:
             self._ready[-1:] = resets
         self._machine = self._plan.build_machine()
-        self._machine.add_usage(self._earlier_usage)
+        self._reply_machine().add_usage(self._earlier_usage)
         self.error, self._progress = None, 0
         self.is_whole = self._has_shown = self._has_content = False
 
@@ -368,7 +377,7 @@ class Call:
             return False
         # Most likely the server had closed a kept connection, as llama.cpp does after each stream.
         was_stale = self._failures == 1 and self._attempt.hung_up and self.status is None
-        self.state, self._delay = CallState.READY, 0 if was_stale else seconds
+        self.state, self._delay = CallState.READY, 0.0 if was_stale else seconds
         return True
 
     def _give_up_error(self) -> Exception:
@@ -378,7 +387,10 @@ class Call:
         self.error = copy_error(error) if isinstance(error, StreamfoldError) else error
         return error
 
-    def _reply_machine(self) -> ReplyStream | ObjectStream[Any]:
-        if not isinstance(self._machine, (ReplyStream, ObjectStream)):
+    def _reply_machine(self) -> ResponseMachine[Any]:
+        if not isinstance(self._machine, ResponseMachine):
             raise MisuseError(f"a {type(self._machine).__name__} builds no reply")
         return self._machine
+
+
+refuse_subclasses(Call)

@@ -13,7 +13,7 @@ from .._limits import Limits
 from .._reply import Usage
 from ..objects import ObjectStream
 from ..prompt import Messages, Options, OptionsLike, Tool, as_options
-from ..replies import ReplyStream
+from ..replies._stream import ReplyStream, ResponseMachine
 from ..request import Model, Request, RetryPolicy, Timeouts
 
 Piece: TypeAlias = (
@@ -110,7 +110,7 @@ class Plan:
             self.request = self.model.request(self.messages, self.options, schema=schema, tool=tool)
         return self.request
 
-    def build_machine(self) -> ReplyStream | ObjectStream[Any]:
+    def build_machine(self) -> ResponseMachine[Any]:
         settings = {**self.settings, "dialect": getattr(self.model, "dialect", "text")}
         if "schema" not in settings:
             return ReplyStream(**settings)
@@ -171,7 +171,7 @@ def _describe_answer(options: Options, schema: object, tool: str | None) -> Opti
     return attrs.evolve(options, tools=tools, tool_choice=options.tool_choice or tool)
 
 
-def feed_piece(machine: ReplyStream | ObjectStream[Any], piece: object, takes_text: bool) -> None:
+def feed_piece(machine: ResponseMachine[Any], piece: object, takes_text: bool) -> None:
     """Give the machine what a custom model, or the source of `drive`, has yielded."""
     if isinstance(piece, str):
         # Otherwise a body that was decoded to text would pass for the answer.
