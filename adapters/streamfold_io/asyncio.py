@@ -10,9 +10,10 @@ from streamfold import MisuseError
 from streamfold.call import AsyncCustomModel
 
 from ._async_stream import AsyncFunctions, AsyncStream, Hooks, collect_stream_object
-from ._serving_async import serve
+from ._serving_async import AsyncBody, serve
 
 __all__ = [
+    "AsyncBody",
     "AsyncCustomModel",
     "AsyncStream",
     "collect_stream_object",

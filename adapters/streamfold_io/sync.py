@@ -36,7 +36,7 @@ from streamfold.call import (
 )
 
 from ._http import Client, as_transport
-from ._serving_sync import serve
+from ._serving_sync import Body, serve
 from ._stream import (
     BaseSource,
     BaseStream,
@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from streamfold import Schema
 
 __all__ = [
+    "Body",
     "CustomModel",
     "Stream",
     "collect_stream_object",

@@ -53,21 +53,18 @@ def redact(value: T, secrets: str | Iterable[str | None]) -> T:
     return cast(T, _redact_value(value, plain))
 
 
-def redact_reply(reply: T, secrets: Sequence[str]) -> T:
+def redact_reply(reply: Any, secrets: Sequence[str]) -> Any:
     """Redact a reply only if an error would quote a secret from it, as from its finish reason.
 
     Any other stays whole: a header's value, such as an app's name, may rightly be in an answer.
     """
-    if not secrets:
-        return reply
-    ended = cast(Any, reply)
-    shown = [str(choice.native_finish_reason) for choice in ended.choices]
-    shown += [call.name for choice in ended.choices for call in choice.tool_calls]
     try:
-        ended.check()
+        if secrets:
+            reply.check()
     except Exception as error:
-        shown.append(str(error))
-    return reply if redact(shown, secrets) is shown else redact(reply, secrets)
+        shown = [str(error), *[call.name for call in reply.tool_calls if not call.complete]]
+        return reply if redact(shown, secrets) is shown else redact(reply, secrets)
+    return reply
 
 
 def _redact_chain(error: BaseException, secrets: Sequence[str]) -> None:

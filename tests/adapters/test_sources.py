@@ -87,6 +87,13 @@ async def test_drive_takes_text_deltas(adapter):
 
 
 @on_its_loop
+async def test_drive_ends_a_failed_object_with_invalid(adapter):
+    machine = ObjectStream(list[int], dialect="text")
+    events = await read_all(adapter.drive(machine, adapter.source(['["a"]'])))
+    assert (text_of(events), events[-1].valid) == ('["a"]', False)
+
+
+@on_its_loop
 async def test_drive_does_not_take_a_decoded_body_for_the_answer(adapter):
     with pytest.raises(MisuseError, match="give the body undecoded"):
         await read_all(adapter.drive(ReplyStream("openai-chat"), adapter.source(["data: {}"])))

@@ -144,6 +144,12 @@ def test_an_answer_may_hold_a_headers_value(finish_reason):
     assert reply.text == "Welcome to Recipe Box"
 
 
+def test_a_tool_may_be_named_like_a_headers_value():
+    call = {"index": 0, "function": {"name": "recipe_box", "arguments": "{}"}}
+    reply = read_chat({"tool_calls": [call]}, "tool_calls", ["recipe_box"])
+    assert reply.tool_calls[0].name == "recipe_box"
+
+
 def test_a_redirect_names_its_target_without_what_may_be_secret():
     error = http_error(307, {"location": "https://me:pw@b.test/v1#token=t?k=v"}, b"")
     assert "redirects to https://b.test/v1 (HTTP 307)" in error.message

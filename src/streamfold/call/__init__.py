@@ -1,8 +1,8 @@
 """One call to a model, as a machine that says what to do next and does no IO."""
 
-from ._call import Call, CallState
+from ._call import Call, CallState, Deliver, Step
 from ._plan import AsyncCustomModel, CustomModel, ObjectKeywords, Piece, ReplyKeywords
-from ._steps import Ask, Close, Deliver, Read, Send, Sleep, Step
+from ._steps import Ask, Close, Read, Send, Sleep
 
 __all__ = [
     "Ask",

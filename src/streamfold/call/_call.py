@@ -7,14 +7,14 @@ only copies of the errors that it raises, and is freed without the cycle collect
 """
 
 import enum
-from collections.abc import Iterable, Mapping
-from typing import Any, Final, cast, final
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar, Final, Literal, TypeAlias, cast, final
 
 from .._chain import copy_error
 from .._errors import MisuseError, StreamfoldError, TransportError, TruncatedError
 from .._events import Invalid, KeepAlive, PartEnd, ReplyDone, ReplyStart, Reset, Valid
 from .._feedback import is_worth_reasking
-from .._machine import END, Machine, State, refuse_subclasses
+from .._machine import END, Machine, Signal, State, refuse_subclasses
 from .._reply import Reply, Usage
 from .._secrets import redact
 from ..objects import ObjectStream
@@ -22,11 +22,25 @@ from ..replies._stream import ResponseMachine
 from ..request import MAX_ERROR_BODY_BYTES, continuation, find_secrets
 from ._attempt import Attempt, Headers
 from ._plan import Piece, Plan, feed_piece, make_plan
-from ._steps import Ask, Close, Deliver, Read, Send, Sleep, Step
+from ._steps import Ask, Close, Read, Send, Sleep
 
 _ERROR_BODY_SECONDS = 5.0
 _DRAIN_SECONDS = 0.25
 _NO_CONTENT = (ReplyStart, KeepAlive, PartEnd, ReplyDone, Valid, Invalid)
+
+
+@final
+class Deliver:  # One is made for each read, so it is here, where it is compiled.
+    """Hand these events, if any, to the caller. The time that takes counts toward no time-out."""
+
+    __match_args__: ClassVar = ("events",)
+
+    def __init__(self, events: Iterator[Any]) -> None:
+        self.events = events
+
+
+Step: TypeAlias = Send | Ask | Read | Sleep | Close | Deliver | Literal[Signal.END]
+"""What `Call.next_step` returns."""
 
 
 class CallState(enum.Enum):
@@ -62,13 +76,13 @@ class Call:
     """
 
     def __init__(
-        self, machine: Machine[Any] | None = None, *, jitter: float = 0.0, **keywords: Any
+        self, machine: Machine[Any] | None = None, *, jitter: float | None = None, **keywords: Any
     ) -> None:
         self._plan = plan = make_plan(**keywords) if machine is None else Plan()
         self._machine: Machine[Any] = machine or plan.build_machine()
         has_reply = isinstance(machine, ResponseMachine)
         self._takes_text = machine is None or (has_reply and self.reply.dialect == "text")
-        self._jitter = jitter
+        self._jitter = jitter or 0.0
         self._read = Read(plan.timeouts.read)
         self._secrets = list(plan.request.secrets if plan.request else ())
 
@@ -97,7 +111,7 @@ class Call:
         self._earlier_usage: Usage | None = None
         self._ready: list[Any] = []
         self._success: ReplyDone | Valid[Any] | None = None
-        self._has_begun = False
+        self._has_begun = machine is not None
         """A successful response has come, so a failure is the last event and is not raised."""
         self._has_shown = False
         """The caller has events of this answer, so its request can't be sent again."""
@@ -147,7 +161,7 @@ class Call:
     def receive_response(
         self,
         status: int | None = None,
-        headers: Mapping[str, str] = {},
+        headers: Mapping[str, str] | None = None,
         *,
         unix_time: float | None = None,
     ) -> None:
@@ -158,7 +172,7 @@ class Call:
         if self.state is not CallState.SENT or (status is None) != (self.request is None):
             raise MisuseError("receive_response follows a Send, with a status, or else an Ask")
         is_success = status is None or 200 <= status < 300
-        self._attempt = Attempt(status, Headers(headers), unix_time, is_success)
+        self._attempt = Attempt(status, Headers(headers or {}), unix_time, is_success)
         self.state, self._wait_began = _READING if is_success else CallState.DRAINING, None
         self._has_begun |= is_success
 
@@ -393,4 +407,4 @@ class Call:
         return self._machine
 
 
-refuse_subclasses(Call)
+refuse_subclasses(Call, Deliver)

@@ -1,11 +1,9 @@
 """What a `Call` can ask its adapter to do."""
 
-from collections.abc import Iterator
-from typing import Any, Literal, TypeAlias
+from typing import Any
 
 import attrs
 
-from .._machine import Signal
 from ..prompt import Options
 from ..request import Timeouts
 
@@ -53,14 +51,3 @@ class Sleep:
 @attrs.frozen
 class Close:
     """Let go of the response, without reading the rest. One follows each `receive_response`."""
-
-
-@attrs.define(eq=False)  # One is made for each read, and a frozen class takes twice as long.
-class Deliver:
-    """Hand these events, if any, to the caller. The time that takes counts toward no time-out."""
-
-    events: Iterator[Any]
-
-
-Step: TypeAlias = Send | Ask | Read | Sleep | Close | Deliver | Literal[Signal.END]
-"""What `Call.next_step` returns."""
