@@ -9,7 +9,7 @@ import msgspec
 
 from ._errors import ProviderError
 
-# Vendors' codes for a passing fault of no particular kind, in lower case and without underscores.
+# Vendors' codes for a passing failure of no particular kind, in lower case and without underscores.
 _TRANSIENT = (
     "aborted",
     "apierror",
@@ -128,27 +128,27 @@ def _find_cause(report: Any, depth: int) -> str:
         return ""
     # OpenRouter's own message is only "Provider returned error".
     places = [_first_object(report.get("metadata")).get("raw"), *map(report.get, _CAUSE_FIELDS)]
-    if isinstance(report.get("error"), str):  # Beside a message, it is a label: "Bad Request".
+    if isinstance(report.get("error"), str):  # As in {"error": "Bad Request", "message": ...}.
         places.append(places.pop(1))
     cause = next(filter(None, (_find_cause(place, depth + 1) for place in places)), "")
-    # Beside a list of faults, the message is only a heading, such as "Validation failed".
-    faults = _list_faults(report, depth)
-    if faults not in cause:
-        cause = f"{cause.rstrip('.:')}: {faults}" if cause not in faults else faults
+    # Beside a list of issues, the message is only a heading, such as "Validation failed".
+    issues = _list_issues(report, depth)
+    if issues not in cause:
+        cause = f"{cause.rstrip('.:')}: {issues}" if cause not in issues else issues
     location = report.get("loc")  # FastAPI's path to the field at fault.
     if cause and location and isinstance(location, list):
         return f"{'.'.join(map(str, location))}: {cause}"
     return cause
 
 
-def _list_faults(report: dict[str, Any], depth: int) -> str:
+def _list_issues(report: dict[str, Any], depth: int) -> str:
     """The words of `detail` or `errors`, as a list or as a list for each field."""
-    faults = report.get("errors") or report.get("detail")
-    if isinstance(faults, dict):
-        faults = [
-            {"loc": [field], "msg": each} for field, each in faults.items() if type(each) is list
+    issues = report.get("errors") or report.get("detail")
+    if isinstance(issues, dict):
+        issues = [
+            {"loc": [field], "msg": each} for field, each in issues.items() if type(each) is list
         ]
-    return _find_cause(faults, depth + 1) if isinstance(faults, list) else ""
+    return _find_cause(issues, depth + 1) if isinstance(issues, list) else ""
 
 
 def _decode_report(text: str) -> Any:

@@ -19,7 +19,7 @@ from streamfold import (
     ToolCallDelta,
     ToolCallStart,
 )
-from streamfold_io.cli._preview import Preview
+from streamfold_io.cli._screen import Screen
 from streamfold_io.cli._session import follow
 from streamfold_io.cli._terminal import TerminalView
 from streamfold_io.cli._text import ExactJSON
@@ -53,8 +53,8 @@ def partials(text, step=1):
     return [partial for partial in fed if partial is not None]
 
 
-def text_of(preview, width=80, height=999):
-    return "\n".join(reversed([line.plain for line in preview.lines_upward(width, height)]))
+def text_of(screen, width=80, height=999):
+    return "\n".join(reversed([line.plain for line in screen.lines_upward(width, height)]))
 
 
 def final(machine, body):
@@ -74,12 +74,12 @@ def test_an_object_fills_in():
 
 @given(VALUES, st.integers(1, 9), st.integers(1, 12))
 def test_a_window_shows_the_end_of_the_whole_layout(value, step, height):
-    preview = Preview()
+    screen = Screen()
     for partial in partials(json.dumps([value]), step):
-        preview.take(partial)
-        whole = text_of(preview)
+        screen.take(partial)
+        whole = text_of(screen)
         assert json.loads(whole) == partial.value
-        assert text_of(preview, height=height).split("\n")[-height:] == whole.split("\n")[-height:]
+        assert text_of(screen, height=height).split("\n")[-height:] == whole.split("\n")[-height:]
 
 
 @pytest.mark.parametrize(
@@ -94,9 +94,9 @@ def test_a_window_shows_the_end_of_the_whole_layout(value, step, height):
 )
 def test_only_the_end_of_a_large_object_is_laid_out(build):
     def laid_out(size):
-        preview = Preview()
-        preview.take(partials(json.dumps(build(size)), step=10**9)[0])
-        return len(text_of(preview, height=24))
+        screen = Screen()
+        screen.take(partials(json.dumps(build(size)), step=10**9)[0])
+        return len(text_of(screen, height=24))
 
     assert laid_out(1000) == laid_out(10_000) < 5000
 
@@ -150,10 +150,10 @@ def test_a_frame_fits_its_window_and_shows_the_end(width, height, text):
 
 def test_the_preview_does_not_grow_with_the_reply():
     def size(deltas):
-        preview = Preview()
+        screen = Screen()
         for _ in range(deltas):
-            preview.take(TextDelta("x" * 10_000))
-        return len(text_of(preview, height=9999))
+            screen.take(TextDelta("x" * 10_000))
+        return len(text_of(screen, height=9999))
 
     assert size(10) == size(100)
 

@@ -16,7 +16,7 @@ from rich.theme import Theme
 
 from streamfold import Choice, ReasoningPart, Reply, Valid
 
-from ._preview import Preview, highlight
+from ._screen import Screen, highlight
 from ._session import Event, Outcome, View, report_failure
 from ._text import HEADING_STYLE, dump, heading, plain_value, transcribe
 
@@ -36,7 +36,7 @@ class TerminalView(View):
     def __init__(self, console: Console | None = None) -> None:
         self.console = console or Console()
         self.console.push_theme(_THEME)
-        self._preview = Preview()
+        self._screen = Screen()
         self._lock = threading.Lock()
         self._started = monotonic()
         self._activity = "waiting"
@@ -56,7 +56,7 @@ class TerminalView(View):
 
     def show(self, event: Event) -> None:
         with self._lock:
-            self._preview.take(event)
+            self._screen.take(event)
         if event.type not in ("keep-alive", "reply-start"):
             self._activity = "streaming"
 
@@ -65,7 +65,7 @@ class TerminalView(View):
         height = self.console.height - 2
         rows: list[Text] = []
         with self._lock:
-            for line in self._preview.lines_upward(self.console.width, max(height, 0)):
+            for line in self._screen.lines_upward(self.console.width, max(height, 0)):
                 if len(rows) >= height:
                     break
                 rows += reversed(self._wrap(line))

@@ -41,7 +41,7 @@ class _Pane:
         self.text = _last_chars(self.text + visible(text), _KEPT_CHARS)
 
 
-class Preview:
+class Screen:
     """Follows choice 0. In an object's stream, the value replaces its text once it shows."""
 
     def __init__(self) -> None:
