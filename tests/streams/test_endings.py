@@ -134,3 +134,8 @@ def test_a_key_that_is_echoed_as_the_finish_reason_is_hidden(finish):
     with pytest.raises(TruncatedError) as raised:
         reply.check()
     assert "secret" not in f"{raised.value}{reply!r}{reply.native}"
+
+
+def test_a_call_after_an_error_finish_must_not_run():
+    reply = chat_reply(wire.chunk(finish="error"), wire.call_chunk("{}", "f", id="c"))
+    assert [call.complete for call in reply.tool_calls] == [False]

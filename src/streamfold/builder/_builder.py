@@ -387,7 +387,9 @@ class ChoiceBuilder:
                 block.stop()
                 continue
             block.flush()
-            if block.is_closed() or not self.may_be_cut():
+            if self.finish_reason is ERROR:
+                block.void()  # It began after the finish reason, which voided the others.
+            elif block.is_closed() or not self.may_be_cut():
                 block.end()
 
     def abandon(self) -> None:
