@@ -7,14 +7,17 @@ import weakref
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
 
-from streamfold import MisuseError, Writer
+from streamfold import MisuseError
 from streamfold.pacing import Finish, Head, Pacer, Wait
 
 from ._serving import CLEAN_UP_SECONDS, WAKING_SECONDS, log_failures
+
+if TYPE_CHECKING:
+    from streamfold import Writer
 
 EventT = TypeVar("EventT")
 
@@ -170,7 +173,7 @@ def check_stream(stream: object) -> None:
 
 async def serve(
     stream: AsyncIterable[EventT],
-    writer: Writer[EventT],
+    writer: "Writer[EventT]",
     *,
     frame_rate: float = 30,
     keep_alive: float | None = 15,

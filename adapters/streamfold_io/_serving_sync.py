@@ -9,13 +9,16 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from time import monotonic
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from streamfold import MisuseError, Writer
+from streamfold import MisuseError
 from streamfold.pacing import Finish, Head, Pacer, Wait
 
 from ._serving import CLEAN_UP_SECONDS, WAKING_SECONDS, log_failures
 from ._stream import before_waiting
+
+if TYPE_CHECKING:
+    from streamfold import Writer
 
 EventT = TypeVar("EventT")
 
@@ -108,7 +111,7 @@ class Body(Iterator[bytes]):
 
 def serve(
     stream: Iterable[EventT],
-    writer: Writer[EventT],
+    writer: "Writer[EventT]",
     *,
     frame_rate: float = 30,
     keep_alive: float | None = 15,

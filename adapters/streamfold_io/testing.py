@@ -90,10 +90,10 @@ class ScriptedModel:
         self._delay = delay
 
     def stream(self, messages: Any, options: Options) -> "_Replay":
-        _check_request(messages, options)
         script = self._scripts[min(len(self.calls), len(self._scripts) - 1)]
         # A chat loop goes on to append to the same list.
-        asked = messages if isinstance(messages, str) else list(messages)
+        asked = list(messages) if isinstance(messages, list | tuple | Iterator) else messages
+        _check_request(asked, options)
         self.calls.append(RecordedCall(asked, options))
         if isinstance(script, Exception):
             raise script
@@ -177,10 +177,9 @@ class _Replay(Iterator[Piece], AsyncIterator[Piece]):
 
 def _check_request(messages: Any, options: Options) -> None:
     """A test must not pass with messages or options that every real model would be refused."""
-    if name := _answer_tool(options):
-        # A real request wraps an answer that is no object, so its tool may have any schema.
-        tools = [Tool(name) if tool.name == name else tool for tool in options.tools]
-        options = attrs.evolve(options, tools=tools)
+    # A real request wraps an answer that is no object, so the answer's tool may have any schema.
+    tools = [Tool(t.name) if t.parameters is options.response_schema else t for t in options.tools]
+    options = attrs.evolve(options, tools=tools)
     refusals = []
     for checker in _CHECKERS:
         try:

@@ -9,15 +9,16 @@ from __future__ import annotations
 import enum
 import math
 from collections.abc import Callable
-from typing import Any, Final, Generic, TypeVar, final
+from typing import TYPE_CHECKING, Any, Final, Generic, TypeVar, final
 
 import attrs
 
 from ._errors import MisuseError
 from ._events import Invalid, Item, KeepAlive, ReplyDone, Reset, Valid
 from .partial import Partial
-from .writers import CustomEvent, Writer
-from .writers._faults import fault_of
+
+if TYPE_CHECKING:  # Each adapter imports this module, but few programs need the writers.
+    from .writers import Writer
 
 __all__ = ["Finish", "Head", "Pacer", "Wait"]
 
@@ -83,6 +84,8 @@ class Pacer(Generic[EventT]):
     def __init__(
         self, writer: Writer[EventT], *, frame_rate: float = 30, keep_alive: float | None = 15
     ) -> None:
+        from .writers import Writer
+
         if not isinstance(writer, Writer):
             raise MisuseError(f"writer must be a ReplyWriter or an ObjectWriter, not {writer!r}")
         if writer.finished:
@@ -128,7 +131,7 @@ class Pacer(Generic[EventT]):
         elif self._held and isinstance(event, Item):
             self._held.append(event)
         else:
-            if self._held and isinstance(event, (Valid, Invalid, CustomEvent)):
+            if self._held and getattr(event, "type", None) in ("done", "custom"):
                 self._write_held()
             elif isinstance(event, Reset) and event.kind != "reasoning":
                 self._held.clear()
@@ -235,4 +238,6 @@ class Pacer(Generic[EventT]):
 
 
 def _is_the_peers(error: BaseException) -> bool:
+    from .writers._faults import fault_of
+
     return fault_of(error).status != 500
