@@ -191,17 +191,18 @@ class AsyncStream(BaseStream[EventT]):
         return event
 
     @overload
-    async def result(self: AsyncStream[ReplyEvent]) -> Reply: ...
+    async def result(self: AsyncStream[ReplyEvent], *, check: bool = True) -> Reply: ...
     @overload
     async def result(self: AsyncStream[ObjectEvent[T]]) -> T: ...
-    async def result(self: AsyncStream[Any]) -> Any:
+    async def result(self: AsyncStream[Any], *, check: bool = True) -> Any:
         """Read what is left, close the stream, and return the object or the checked `Reply`.
 
         Every failure raises. It also works after a loop over the stream, and more than once.
+        With `check=False`, a reply that ended in a refusal or at a token limit is returned too.
         """
         while await anext(self, None) is not None:  # A loop's variable would hold the error.
             pass
-        return self._call.result()
+        return self._call.result(check=check)
 
     async def aclose(self) -> None:
         """Close the response, even under cancellation. Any task may call this, any number of times.

@@ -185,16 +185,17 @@ class Stream(BaseStream[EventT]):
         return event
 
     @overload
-    def result(self: Stream[ReplyEvent]) -> Reply: ...
+    def result(self: Stream[ReplyEvent], *, check: bool = True) -> Reply: ...
     @overload
     def result(self: Stream[ObjectEvent[T]]) -> T: ...
-    def result(self: Stream[Any]) -> Any:
+    def result(self: Stream[Any], *, check: bool = True) -> Any:
         """Read what is left, close the stream, and return the object or the checked `Reply`.
 
         Every failure raises. It also works after a loop over the stream, and more than once.
+        With `check=False`, a reply that ended in a refusal or at a token limit is returned too.
         """
         deque(self, maxlen=0)
-        return self._call.result()
+        return self._call.result(check=check)
 
     def close(self) -> None:
         """Close the response. Any thread may call this, any number of times.

@@ -16,6 +16,7 @@ from streamfold import (
     MisuseError,
     Model,
     Options,
+    Part,
     Reply,
     ReplyDone,
     ReplyEvent,
@@ -34,7 +35,7 @@ from streamfold.call import Piece
 __all__ = ["RecordedCall", "ScriptedModel"]
 
 # Whatever else a script holds is a value, to be written as the answer's JSON.
-_NOT_VALUES = str | bytes | bytearray | ReplyEvent | Usage | ToolCall | Reply | Exception
+_NOT_VALUES = str | bytes | bytearray | ReplyEvent | Usage | Part | Reply | Exception
 
 # Between them, these take every kind of part and every option.
 _CHECKERS = [

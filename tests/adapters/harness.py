@@ -156,8 +156,8 @@ class InThreads:
             raise StopAsyncIteration
         return event
 
-    async def result(self):
-        return await in_thread(self.stream.result)
+    async def result(self, **keywords):
+        return await in_thread(functools.partial(self.stream.result, **keywords))
 
     async def aclose(self):
         self.stream.close()

@@ -102,6 +102,14 @@ async def test_every_failure_raises_each_time(adapter, server, model, script, er
 
 
 @on_its_loop
+async def test_an_unchecked_result_raises_only_if_the_stream_failed(adapter, server, model):
+    server.play(ending(text("a"), reason="length"), [head(), send(text("a")), drop])
+    assert (await adapter.stream_reply(model).result(check=False)).finish_reason == "length"
+    with pytest.raises(TruncatedError):
+        await adapter.stream_reply(model).result(check=False)
+
+
+@on_its_loop
 async def test_a_stream_that_was_left_has_no_result(adapter):
     async with adapter.stream_object(ScriptedModel(GOOD), City) as stream:
         await anext(stream)
@@ -315,6 +323,8 @@ class Aliased(pydantic.BaseModel):
         (Aliased(cityName="Å"), Aliased, Aliased(cityName="Å")),
         ([OSLO, {"name": "Oslo", "size": 7}], list[City], [OSLO, OSLO]),
         ([1, 2], list[int], [1, 2]),
+        (("a", "b"), list[str], ["a", "b"]),
+        ((), list[str], []),
         ({"best": OSLO}, dict[str, City], {"best": OSLO}),
         ([ReasoningDelta("Hm"), OSLO, Usage(1, 2)], City, OSLO),
     ],

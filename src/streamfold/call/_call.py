@@ -223,7 +223,7 @@ class Call:
             self.state = CallState.CLOSED
         self.receive_failure(EOFError())
 
-    def result(self) -> Any:
+    def result(self, *, check: bool = True) -> Any:
         """After the last step: the object, or the checked `Reply`. Every failure raises."""
         if self.error is not None:
             raise self._give_up_error()
@@ -233,7 +233,8 @@ class Call:
         if self._success is None:
             raise MisuseError("the call has no result: it has not ended, or was read before")
         try:
-            reply.check()
+            if check:
+                reply.check()
         except StreamfoldError as error:
             error.reply = reply
             redact(error, self._secrets)
