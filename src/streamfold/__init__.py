@@ -1,5 +1,6 @@
 """Reads a streamed LLM response into events, a reply and an object, and writes streams out."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 from ._deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta
@@ -34,7 +35,6 @@ from ._events import (
     Valid,
 )
 from ._json.paths import format_pointer, parse_pointer
-from ._lazy_names import lazy_names
 from ._limits import Limits
 from ._machine import END, NEED_DATA, Machine, Signal, State
 from ._provider_errors import find_request_id, provider_error
@@ -72,7 +72,7 @@ from .replies import ReplyStream
 if TYPE_CHECKING:
     from ._plain import to_plain
     from ._stored import from_json, to_json
-    from .prompt import MediaPart, Message, Messages, Options, Rules, Tool, as_options
+    from .prompt import MediaPart, Message, Messages, Options, Rules, Tool, ToolOutput, as_options
     from .request import (
         MAX_ERROR_BODY_BYTES,
         Model,
@@ -93,29 +93,30 @@ if TYPE_CHECKING:
         ObjectWriter,
         ReplyFormat,
         ReplyWriter,
-        ToolOutput,
         Writer,
         read_messages,
         read_request,
     )
 else:
-    __getattr__ = lazy_names(
-        __name__,
-        {
-            "._plain": "to_plain",
-            "._stored": "from_json to_json",
-            ".writers": (
-                "ErrorResponse HistoryError ObjectWriter ReplyFormat ReplyWriter ToolOutput "
-                "ApprovalRequest ClientRequest CustomEvent Writer read_messages read_request"
-            ),
-            ".prompt": "MediaPart Message Messages Options Rules Tool as_options",
-            ".request": (
-                "MAX_ERROR_BODY_BYTES Model Request RetryPolicy Timeouts continuation "
-                "find_secrets http_error"
-            ),
-            ".schema": "CattrsSchema Rewrite Schema as_schema",
-        },
-    )
+    # These load on first use, which halves the time to import the package.
+    _LAZY = {
+        "._plain": "to_plain",
+        "._stored": "from_json to_json",
+        ".prompt": "MediaPart Message Messages Options Rules Tool ToolOutput as_options",
+        ".request": "MAX_ERROR_BODY_BYTES Model Request RetryPolicy Timeouts continuation "
+        "find_secrets http_error",
+        ".schema": "CattrsSchema Rewrite Schema as_schema",
+        ".writers": "ApprovalRequest ClientRequest CustomEvent ErrorResponse HistoryError "
+        "ObjectWriter ReplyFormat ReplyWriter Writer read_messages read_request",
+    }
+
+    def __getattr__(name: str) -> object:
+        for module, names in _LAZY.items():
+            if name in names.split():
+                value = globals()[name] = getattr(importlib.import_module(module, __name__), name)
+                return value
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __all__ = [
     "DIALECT_NAMES",
