@@ -19,8 +19,8 @@ from ._json_schema._rewrite import Rewrite, drop_stand_ins
 from ._positions import ANY, SCALAR_BRANCHES, Branch, NeedsContextError, Position
 from ._schema import BuiltinSchema, CattrsSchema, PydanticSchema, Schema, given_text
 from ._tags import with_tags_required
-from ._types._inspect import has_fields
-from ._types._reader import TypeReader
+from ._types._inspect import Field, has_fields
+from ._types._reader import TypePosition, TypeReader
 
 T = TypeVar("T")
 
@@ -66,17 +66,30 @@ def as_schema(spec: Any, *, parse_float: Callable[[str], Any] = float) -> Schema
 @functools.lru_cache(maxsize=512)
 def _type_schema(hint: Any, spelling: str) -> Schema[Any]:
     """A type that holds a pydantic model or a Struct anywhere follows that library's rules."""
-    has_struct = False
-    for position in TypeReader().within(hint):
-        cls = get_origin(position.hint) or position.hint
-        if any(map(_is_pydantic, (cls, *position.settings))):
-            return PydanticSchema(hint)
-        has_struct |= isinstance(cls, type) and issubclass(cls, msgspec.Struct)
-    if has_struct:
+    survey = _Survey()
+    survey.position(hint)
+    if survey.has_pydantic:
+        return PydanticSchema(hint)
+    if survey.has_struct:
         from ._libraries._msgspec import MsgspecSchema
 
         return MsgspecSchema(hint)
     return CattrsSchema(hint)
+
+
+class _Survey(TypeReader):
+    has_pydantic = has_struct = False
+
+    def read(self, hint: Any, naive: bool) -> TypePosition:
+        cls = get_origin(hint) or hint
+        self.has_pydantic |= any(map(_is_pydantic, (cls, *getattr(hint, "__metadata__", ()))))
+        self.has_struct |= isinstance(cls, type) and issubclass(cls, msgspec.Struct)
+        return super().read(Any if self.has_pydantic else hint, naive)
+
+    def fields(self, hint: Any, cls: Any) -> tuple[list[Field], bool]:
+        fields, closed = super().fields(hint, cls)
+        self.has_pydantic |= any(type(f.default).__module__ == "pydantic.fields" for f in fields)
+        return fields, closed
 
 
 def _is_pydantic(thing: Any) -> bool:

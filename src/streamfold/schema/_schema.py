@@ -134,8 +134,7 @@ class CattrsSchema(BuiltinSchema[T]):
 
         self.type = type
         self.converter = converter
-        super().__init__(CattrsReader(converter).position(type))
-        self.json_schema()  # Describing a type is what finds the parts that JSON can't hold.
+        super().__init__(CattrsReader(converter).root(type))
 
     def __repr__(self) -> str:
         return f"CattrsSchema({self.type!r})"

@@ -50,7 +50,7 @@ class Bundle(NamedTuple):
         used: dict[str, Any] = {}
         pending = [self.root]
         for name in (name for each in pending for name in references_in(each)):
-            if name not in used:
+            if name not in used and name in self.definitions:
                 used[name] = self.definitions[name]
                 pending.append(used[name])
         root: JSONSchema = {"allOf": [self.root]} if isinstance(self.root, bool) else self.root

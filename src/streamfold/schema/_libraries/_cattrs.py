@@ -9,7 +9,7 @@ import functools
 import inspect
 import itertools
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any, NamedTuple, get_args, get_origin
+from typing import Annotated, Any, Final, NamedTuple, get_args, get_origin
 
 import attrs
 import cattrs
@@ -19,11 +19,10 @@ from cattrs.gen import make_dict_structure_fn_from_attrs
 from ..._chain import drop_frames
 from ..._errors import Issue, MisuseError, SchemaValidationError
 from .._match import Hook
-from .._positions import Branch
 from .._types._attrs import all_issues
 from .._types._inspect import Field, fields_of, name_of
-from .._types._positions import ClassType, Leaf, TypePosition
-from .._types._reader import TypeReader
+from .._types._reader import TypePosition, TypeReader, converted
+from .._types._scalars import SCALARS
 from .._values import MAX_ISSUES, MISSING, NOT_ALLOWED, expected, issues_of, noted_step
 
 _CONVERTER = cattrs.Converter(detailed_validation=True)
@@ -41,31 +40,55 @@ class _Hooked(NamedTuple):
 class CattrsReader(TypeReader):
     """Reads types as a user's converter and `Annotated[..., override(...)]` have them."""
 
+    runs_converters = True
+
     def __init__(self, converter: cattrs.BaseConverter | None) -> None:
         super().__init__()
         self._converter = converter
 
+    def cannot_read(self, reason: str) -> None:
+        raise MisuseError(reason)
+
     def read(self, hint: Any, naive: bool) -> TypePosition:
         if isinstance(hint, _Hooked):
-            return _Custom(self, hint.type, hint.hook)
-        position = super().read(hint, naive)
-        is_wrapper = get_origin(hint) is Annotated or (
-            get_origin(hint) and position.hint is not hint
+            return self._custom(hint.type, hint.hook)
+        hook = None if get_origin(hint) in (Annotated, Final) else self._hook_of(hint)
+        return (
+            self._custom(hint, hook)
+            if hook and _is_users(hook, hint)
+            else super().read(hint, naive)
         )
-        if not is_wrapper and (hook := self._hook_of(hint)) is not None:
-            is_unknown = isinstance(position, Leaf) and position.scalar is None
-            if (is_unknown and position.hint is hint) or _is_users(hook, hint):
-                return _Custom(self, hint, hook)
-        return position
 
-    def read_class(self, hint: Any, cls: Any) -> TypePosition:
+    def leaf(self, hint: Any, naive: bool) -> TypePosition:
+        hook = None if isinstance(hint, type) and hint in SCALARS else self._hook_of(hint)
+        return self._custom(hint, hook) if hook else super().leaf(hint, naive)
+
+    def fields(self, hint: Any, cls: Any) -> tuple[list[Field], bool]:
         hook: Any = self._hook_of(hint)
         closed = getattr(self._converter, "forbid_extra_keys", False)
         if hasattr(hook, "overrides"):
             # cattrs keeps no note of a class's own setting, but the code that it wrote shows it.
             closed = cattrs.ForbiddenExtraKeysError in hook.__globals__.values()
-        fields = _overridden(fields_of(hint, cls), getattr(hook, "overrides", {}))
-        return _Class(self, hint, list(fields), closed=closed)
+        return list(_overridden(fields_of(hint, cls), getattr(hook, "overrides", {}))), closed
+
+    def class_hook(self, cls: Any, fields: list[Field], hooks: list[Hook], closed: bool) -> Hook:
+        return _ClassHook(cls, fields, hooks, {f.key for f in fields} if closed else None).structure
+
+    def _custom(self, hint: Any, build: Hook) -> TypePosition:
+        """A type that a user's hook builds. The hook's first parameter says what JSON it takes."""
+        try:
+            first = next(iter(inspect.signature(build, eval_str=True).parameters.values()))
+        except NameError as error:
+            raise MisuseError(f"cannot resolve the type hints of {build!r}: {error}") from error
+        given = self.position(Any if first.annotation in (first.empty, hint) else first.annotation)
+
+        def structure(value: Any, _: Any) -> Any:
+            try:
+                return build(given.hook(value, None), hint)
+            except Exception as error:
+                raise SchemaValidationError(issues_of(error)) from error
+
+        return self.new(hint, given.schema, converted(given), structure, given.check)
 
     def _hook_of(self, hint: Any) -> Hook | None:
         try:
@@ -101,33 +124,12 @@ def _overridden(fields: Iterable[Field], overrides: dict[str, Any]) -> Iterator[
             yield field._replace(key=override.rename or field.key, type=hint)
 
 
-class _Custom(TypePosition):
-    """A type that a user's hook builds. The hook's first parameter says what JSON it takes."""
-
-    def __init__(self, reader: TypeReader, hint: Any, build: Hook) -> None:
-        try:
-            first = next(iter(inspect.signature(build, eval_str=True).parameters.values()))
-        except NameError as error:
-            raise MisuseError(f"cannot resolve the type hints of {build!r}: {error}") from error
-        given = Any if first.annotation in (first.empty, hint) else first.annotation
-        super().__init__(reader, hint, [given])
-        self._build = build
-
-    def structure(self, value: Any, _: Any = None) -> Any:
-        try:
-            return self._build(self.parts[0].hook(value, None), self.hint)
-        except Exception as error:
-            raise SchemaValidationError(issues_of(error)) from error
-
-    def check(self, scalar: Any) -> None:
-        self.parts[0].check(scalar)
-
-    def own_branches(self) -> Iterable[Branch]:
-        return (attrs.evolve(branch, native=None) for branch in self.parts[0].branches)
-
-
-class _Class(ClassType):
-    runs_converters = True
+@attrs.define(slots=False)
+class _ClassHook:
+    cls: Any
+    fields: list[Field]
+    hooks: list[Hook]
+    only_keys: set[str] | None
 
     def structure(self, value: Any, _: Any = None) -> Any:
         if type(value) is not dict:
@@ -138,14 +140,12 @@ class _Class(ClassType):
             issues = self._issues(value, error)
             drop_frames(error)  # The hook's frame holds its errors, which makes a cycle.
         else:
-            if not self.closed or value.keys() <= self.branches[0].members.keys():
+            if self.only_keys is None or value.keys() <= self.only_keys:
                 return result
             issues = []
-        if self.closed:
-            unknown = (key for key in value if key not in self.branches[0].members)
-            issues += (
-                Issue((key,), NOT_ALLOWED) for key in itertools.islice(unknown, MAX_ISSUES + 1)
-            )
+        if self.only_keys is not None:
+            unknown = (Issue((key,), NOT_ALLOWED) for key in value if key not in self.only_keys)
+            issues += itertools.islice(unknown, MAX_ISSUES + 1)
         raise SchemaValidationError(issues)
 
     @functools.cached_property
@@ -169,10 +169,10 @@ class _Class(ClassType):
         # cattrs insists on a generic class's arguments, though the hooks already reflect them.
         variables = {each.__name__: Any for each in getattr(build, "__parameters__", ())}
         options: dict[str, Any] = {"typevar_map": variables, "_cattrs_use_linecache": False}
-        for index, (field, part) in enumerate(zip(fields, self.parts, strict=True)):
+        for index, (field, hook) in enumerate(zip(fields, self.hooks, strict=True)):
             name, default = f"field_{index}", attrs.NOTHING if field.required else None
             attributes.append(_ATTRIBUTE.evolve(name=name, alias=field.parameter, default=default))
-            options[name] = cattrs.override(rename=field.key, struct_hook=part.hook)
+            options[name] = cattrs.override(rename=field.key, struct_hook=hook)
         generated: Hook = make_dict_structure_fn_from_attrs(
             attributes, build, _CONVERTER, **options
         )
@@ -190,7 +190,7 @@ class _Class(ClassType):
                     issues_of(cause, field.key) if is_given else [Issue((field.key,), MISSING)]
                 )
             elif field.key in value:
-                good.append((field, self.parts[index].hook))
+                good.append((field, self.hooks[index]))
         # What is left came from the constructor, and counts only if no field is at fault.
         whole = [issue for cause in causes.values() for issue in issues_of(cause)]
         if attrs.has(self.cls) and any(f.validator or f.converter for f in attrs.fields(self.cls)):

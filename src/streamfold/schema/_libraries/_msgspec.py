@@ -3,9 +3,9 @@
 import datetime as dt
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
-from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
+from typing import Any, TypeVar, get_origin
 
 import attrs
 import msgspec
@@ -18,8 +18,7 @@ from .._positions import IGNORED, Branch, Position
 from .._schema import BuiltinSchema
 from .._tags import telling_keys
 from .._types._inspect import name_of
-from .._types._positions import Alias, Leaf, Options, Positional, Refined, TypePosition
-from .._types._reader import TypeReader
+from .._types._reader import TypePosition, TypeReader
 from .._values import (
     CONTAINERS,
     MAX_ISSUES,
@@ -29,7 +28,6 @@ from .._values import (
     dump_exact,
     load_literal,
     members_of,
-    refuse,
 )
 
 T = TypeVar("T")
@@ -40,8 +38,7 @@ class MsgspecSchema(BuiltinSchema[T]):
         self._hint = hint
         try:
             msgspec.json.Decoder(hint)
-            reader = _Reader()
-            super().__init__(reader.validated(reader.position(hint)))
+            super().__init__(_Reader().root(hint))
             self.json_schema()
         except (TypeError, NameError) as error:
             raise MisuseError(f"msgspec cannot read {name_of(hint)} from JSON: {error}") from error
@@ -56,48 +53,45 @@ class _TimeBranch(Branch):
 
 
 class _Reader(TypeReader):
-    def __init__(self) -> None:
-        super().__init__()
-        self.validated = functools.cache(_Decoded)  # type: ignore[method-assign]
+    def new(self, hint: Any, *fields: Any, **more: Any) -> TypePosition:
+        return _Position(self.definitions, hint, *fields, **more)
 
-    def read(self, hint: Any, naive: bool) -> TypePosition:
-        if get_origin(hint) is Annotated:
-            # Unlike the rest of a Meta, its extra_json_schema is not checked.
-            inner, *metadata = get_args(hint)
-            own = [m for m in metadata if isinstance(m, msgspec.Meta) and not m.extra_json_schema]
-            return Refined(self, hint, inner, own, naive)
-        return super().read(hint, naive)
+    def leaf(self, hint: Any, naive: bool) -> TypePosition:
+        position = super().leaf(hint, naive)
+        if hint in (dt.datetime, dt.time):
+            position.own_branches = [
+                _TimeBranch("string", is_atomic=True, keywords=position.schema)
+            ]
+        elif hint is Decimal:  # It can be a string.
+            position.own_branches = [Branch("number", is_atomic=True, coerces=True)]
+        return position
 
-    def adjusted(self, position: TypePosition, branch: Branch) -> Branch:
-        if isinstance(position, Leaf):
-            if position.scalar and position.hint in (dt.datetime, dt.time):
-                return _TimeBranch("string", is_atomic=True, keywords=position.scalar.schema)
-            # A Decimal can be a string.
-            is_atomic = branch.is_atomic or position.hint is Decimal
-            return attrs.evolve(branch, coerces=branch.native is None, is_atomic=is_atomic)
-        if isinstance(position, Positional) and position.names:
-            config = getattr(get_origin(position.hint) or position.hint, "__struct_config__", None)
-            if config is not None and not config.forbid_unknown_fields:
-                branch = attrs.evolve(branch, max_items=None, rest=IGNORED, expects_rest=False)
-            return attrs.evolve(branch, min_items=0)  # The last fields may have defaults.
-        if isinstance(position, Refined) and getattr(_bare(position), "is_set", False):
-            return attrs.evolve(branch, max_items=None)  # It counts what is left without repeats.
-        return branch
+    def positional(self, hint: Any, hints: Sequence[Any], names: Sequence[str]) -> TypePosition:
+        position = super().positional(hint, hints, names)
+        config = getattr(get_origin(hint) or hint, "__struct_config__", None)
+        changes: dict[str, Any] = {"min_items": 0} if names else {}  # Fields may have defaults.
+        if config is not None and not config.forbid_unknown_fields:
+            changes |= {"max_items": None, "rest": IGNORED, "expects_rest": False}
+        position.own_branches = [attrs.evolve(each, **changes) for each in position.own_branches]
+        return position
+
+    def refined(self, hint: Any, metadata: Sequence[Any], naive: bool) -> TypePosition:
+        # Unlike the rest of a Meta, its extra_json_schema is not checked.
+        own = [
+            each
+            for each in metadata
+            if isinstance(each, msgspec.Meta) and not each.extra_json_schema
+        ]
+        position = super().refined(hint, own, naive)
+        if position.schema.keys() & {"uniqueItems", "$ref"}:
+            # The bound of a set counts what is left once repeats are gone.
+            position.own_branches = (attrs.evolve(b, max_items=None) for b in position.own_branches)
+        return position
 
 
-def _bare(position: TypePosition) -> TypePosition:
-    return _bare(position.parts[0]) if isinstance(position, Refined | Alias) else position
-
-
-class _Decoded(Position):
-    def __init__(self, typed: TypePosition) -> None:
-        self._typed = typed
-
-    def read_branches(self) -> Iterable[Branch]:
-        return self._typed.branches
-
-    def json_schema(self) -> JSONSchema | None:
-        schema = msgspec.json.schema(self._typed.hint)
+class _Position(TypePosition):
+    def json_schema(self) -> JSONSchema:
+        schema = msgspec.json.schema(self.hint)
         originals: dict[int, JSONSchema] = {}
         # msgspec describes a datetime as any string, but a model needs the format to write one.
         for branch, twin in _twins(self, read_schema(schema, originals)):
@@ -106,11 +100,11 @@ class _Decoded(Position):
                 described.update(branch.keywords | described)
         return schema
 
+    def check(self, scalar: Any, _: Any = None) -> None:
+        self.validate(dump_exact(scalar))
+
     def convert(self, scalar: Any) -> Any:
-        try:
-            return self._decode_unbounded(dump_exact(scalar))
-        except REFUSALS as error:
-            raise refuse(str(error)) from None
+        return self.converter(scalar) if self.converter else self.validate(dump_exact(scalar))
 
     def validate(self, text: str) -> Any:
         try:
@@ -120,11 +114,7 @@ class _Decoded(Position):
 
     @functools.cached_property
     def _decode(self) -> Callable[[str], Any]:
-        return msgspec.json.Decoder(self._typed.hint).decode
-
-    @functools.cached_property
-    def _decode_unbounded(self) -> Callable[[str], Any]:
-        return msgspec.json.Decoder(_unbounded(self._typed)).decode
+        return msgspec.json.Decoder(self.hint).decode
 
     def _issues(self, value: Any, path: Path, matcher: Matcher) -> list[Issue]:
         """msgspec stops at the first issue and hides dict keys, so ask it again about each part."""
@@ -138,18 +128,12 @@ class _Decoded(Position):
         if len(branches) == 1:
             for step, member in members_of(value):
                 below = branches[0].below(step)
-                if isinstance(below := getattr(below, "inner", below), _Decoded):
+                if isinstance(below := getattr(below, "inner", below), _Position):
                     issues += below._issues(member, (*path, step), matcher)
                 if len(issues) > MAX_ISSUES:
                     return issues
             issues += (Issue((*path, key), MISSING) for key in branches[0].missing(value))
         return issues or [whole]
-
-
-def _unbounded(position: TypePosition) -> Any:
-    position = _bare(position)
-    is_union = isinstance(position, Options)
-    return Union[tuple(map(_unbounded, position.parts))] if is_union else position.hint  # noqa: UP007
 
 
 def _twins(typed: Position, described: Position) -> Iterator[tuple[Branch, Any]]:

@@ -17,14 +17,7 @@ from .._keywords import LOCAL_PATTERNS
 from .._positions import Branch, Position, leading_to
 from .._types._inspect import name_of
 from .._values import MAX_ISSUES, JSONSchema, dump_exact, load_exact, load_plain, too_deep
-from ._pydantic_branches import (
-    Core,
-    CoreReader,
-    DecimalBranch,
-    has_users_code,
-    on_its_own,
-    type_alone,
-)
+from ._pydantic_branches import Core, CoreReader, DecimalBranch, for_scalars, on_its_own
 from ._pydantic_decimals import DigitKeeper, validator_for_boxes
 
 _MAX_DEPTH = 200  # pydantic's JSON parser goes no deeper.
@@ -81,10 +74,10 @@ class _Position(Position):
         return self._described
 
     def convert(self, scalar: Any) -> Any:
-        return self._type_alone.validate(dump_exact(scalar))
+        return self._converter.validate(dump_exact(scalar))
 
     def check(self, scalar: Any) -> None:
-        (self._type_alone if self._has_users_code else self).validate(dump_exact(scalar))
+        self._checker.validate(dump_exact(scalar))
 
     def validate(self, text: str) -> Any:
         if _may_overflow(text):
@@ -127,13 +120,16 @@ class _Position(Position):
         return on_its_own(schema, self._name) if self._name else schema
 
     @functools.cached_property
-    def _type_alone(self) -> Position:
-        schema = type_alone(self._schema, self._reader.definitions)
-        return _Position(None, self._reader, schema, self._config, "")
+    def _checker(self) -> Position:
+        return self._for_scalars(keeps_bounds=True)
 
     @functools.cached_property
-    def _has_users_code(self) -> bool:
-        return has_users_code(self._schema)
+    def _converter(self) -> Position:
+        return self._for_scalars(keeps_bounds=False)
+
+    def _for_scalars(self, *, keeps_bounds: bool) -> Position:
+        schema = for_scalars(self._schema, self._reader.definitions, keeps_bounds=keeps_bounds)
+        return _Position(None, self._reader, schema, self._config, "")
 
     def _with_definitions(self, schema: Any) -> Any:
         definitions: list[Any] = list(self._reader.definitions.values())

@@ -310,43 +310,30 @@ class _LoneInfo:
         return getattr(self._info, name)
 
 
-def has_users_code(schema: Core) -> bool:
-    """Whether validating a scalar against this schema could call a user's code."""
-    found: list[Core] = []
-
-    def note(each: Core) -> None:
-        if each["type"] in (*_CLASSES, "definition-ref") or _is_users(each) or _is_bound(each):
-            found.append(each)
-
-    rebuilt(schema, note, (*_INNER, "choices", "steps"))
-    return bool(found)
-
-
-def type_alone(schema: Core, definitions: Mapping[str, Core]) -> Core:
-    """A schema for scalars that converts as this one does, with no bounds and no validators."""
+def for_scalars(schema: Core, definitions: Mapping[str, Core], *, keeps_bounds: bool) -> Core:
+    """A schema that reads a scalar as this one does, but runs none of a user's validators."""
 
     def change(each: Core) -> Core | None:
         kind = each["type"]
         if kind == "definition-ref":
-            return type_alone(definitions[each["schema_ref"]], definitions)
+            return alone(definitions[each["schema_ref"]])
         if each.get("root_model"):
             build = {"type": "no-info", "function": each["cls"].model_construct}
-            inner = type_alone(each["schema"], definitions)
-            return {"type": "function-after", "function": build, "schema": inner}
+            return {"type": "function-after", "function": build, "schema": alone(each["schema"])}
         if kind in (*_CLASSES, *_SEQUENCES, *_MAPPINGS, "tuple", "named-tuple"):
-            return {"type": "list"}  # No scalar fits.
+            return {"type": "dict" if kind in (*_CLASSES, *_MAPPINGS) else "list"}  # None fits.
         if kind == "tagged-union":
-            return {"type": "union", "choices": rebuilt(_choices(each), change)}
+            return {"type": "union", "choices": alone(_choices(each))}
         if kind == "chain":
-            return type_alone(each["steps"][0], definitions)
+            return alone(each["steps"][0])
         if kind == "default" or _is_users(each) or _is_bound(each):
-            return type_alone(each.get("schema", {"type": "any"}), definitions)
-        if not _BOUNDS.isdisjoint(each):
+            return alone(each.get("schema", {"type": "any"}))
+        if not keeps_bounds and not _BOUNDS.isdisjoint(each):
             return {key: value for key, value in each.items() if key not in _BOUNDS}
         return None
 
-    changed: Core = rebuilt(schema, change)
-    return changed
+    alone: Callable[[Any], Core] = functools.partial(rebuilt, change=change)
+    return alone(schema)
 
 
 def _is_bound(schema: Core) -> bool:

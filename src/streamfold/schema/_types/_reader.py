@@ -1,32 +1,39 @@
-"""From a type hint to its position."""
+"""From a type hint to its position: its JSON Schema, its branches and its hook, side by side."""
 
 from __future__ import annotations
 
 import collections
 import enum
+import json
 import types
 import typing
 from collections import abc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any, get_args, get_origin
 
+import attrs
 import msgspec
 
-from .._positions import Branch, Position
-from ._inspect import alias_target, description_of, fields_of, has_fields, member_types
-from ._positions import (
-    Alias,
-    Anything,
-    Array,
-    ClassType,
-    Constants,
-    Dictionary,
-    Leaf,
-    Options,
-    Positional,
-    Refined,
-    TypePosition,
+from ..._errors import MisuseError
+from .._json_schema._bundle import DEFS, Bundle, fresh_name, references_in
+from .._keywords import KeywordCheck, is_atomic
+from .._match import Hook, Matcher, Union
+from .._positions import ANY, IGNORED, NATIVES, Branch, Position, constant_branches, reachable
+from .._values import (
+    ALL_KINDS,
+    JSONSchema,
+    identity,
+    is_scalar,
+    load_exact,
+    type_names,
+    with_floats,
 )
+from . import _hooks, _inspect
+from ._attrs import AttrsField
+from ._constraints import read_constraints
+from ._inspect import Field, description_of, json_value, name_of
+from ._scalars import INTEGER_KEY, NAIVE_SCALARS, SCALARS
 
 _ARRAYS: dict[Any, Any] = {
     **dict.fromkeys((list, abc.Sequence, abc.MutableSequence, abc.Collection), list),
@@ -42,85 +49,327 @@ _DICTIONARIES: dict[Any, Any] = {
 _QUALIFIERS = {"Final", "Required", "NotRequired", "ReadOnly"}
 
 
+@attrs.define(eq=False, slots=False)
+class TypePosition(Position):
+    definitions: dict[str, JSONSchema]
+    hint: Any
+    schema: JSONSchema
+    own_branches: Iterable[Branch]
+    """A generator puts off looking at a type that is still being read."""
+    hook: Hook
+    checker: Hook | None = None
+    """The hook without a user's code, where that differs."""
+    converter: Callable[[Any], Any] | None = None
+    """The hook without bounds, where that differs."""
+    is_hashable: bool = True
+
+    def read_branches(self) -> Iterable[Branch]:
+        return self.own_branches
+
+    def validate(self, text: str) -> Any:
+        token = _hooks.current_matcher.set(Matcher())
+        try:
+            return self.hook(load_exact(text), None)
+        finally:
+            _hooks.current_matcher.reset(token)
+
+    def check(self, scalar: Any, _: Any = None) -> None:
+        (self.checker or self.hook)(scalar, None)
+
+    def convert(self, scalar: Any) -> Any:
+        return self.converter(scalar) if self.converter else self.hook(scalar, None)
+
+    def json_schema(self) -> JSONSchema:
+        root = dict(self.schema)
+        if "$ref" in root:
+            root = self.definitions[root.pop("$ref").removeprefix(DEFS)] | root
+        return dict(
+            json.loads(json.dumps(Bundle(root, self.definitions).to_schema(), default=_encode))
+        )
+
+
+def _encode(value: Any) -> Any:
+    """Bounds may be Decimals, and examples anything."""
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    return json_value(value) if is_scalar(json_value(value)) else str(value)
+
+
 class TypeReader:
     """Makes the positions of one type and all that it contains. A library overrides its rules."""
 
+    runs_converters = False
+
     def __init__(self) -> None:
+        self.definitions: dict[str, JSONSchema] = {}
         self._known: dict[tuple[str, bool], list[tuple[Any, TypePosition]]] = {}
+
+    def new(self, hint: Any, *fields: Any, **more: Any) -> TypePosition:
+        return TypePosition(self.definitions, hint, *fields, **more)
+
+    def cannot_read(self, reason: str) -> None:
+        """Our strict rules have no JSON for a type. Another library may."""
+
+    def fields(self, hint: Any, cls: Any) -> tuple[list[Field], bool]:
+        """The fields of a class, and whether it refuses other keys."""
+        is_closed = issubclass(cls, msgspec.Struct) and cls.__struct_config__.forbid_unknown_fields
+        return list(_inspect.fields_of(hint, cls)), is_closed
+
+    def class_hook(self, cls: Any, fields: list[Field], hooks: list[Hook], closed: bool) -> Hook:
+        """`hooks`, one for each field, is filled later."""
+        return _any_hook
+
+    def root(self, hint: Any) -> TypePosition:
+        root = self.position(hint)
+        try:
+            reachable(*(position for alike in self._known.values() for _, position in alike))
+        except ValueError:  # Its generator of branches was asked for them while it ran.
+            raise MisuseError("a type alias stands for itself, with no container between") from None
+        return root
 
     def position(self, hint: Any, naive: bool = False) -> TypePosition:
         """`naive` says that a time here has no offset."""
         # A hint need not be hashable, and unions are equal in any order, though order matters.
-        alike = self._known.setdefault((repr(hint), naive), [])
-        for known, position in alike:
+        for known, position in self._known.get((repr(hint), naive), ()):
             if known == hint:
                 return position
-        alike.append((hint, position := self.read(hint, naive)))
+        return self._remember(hint, self.read(hint, naive), naive)
+
+    def _remember(self, hint: Any, position: TypePosition, naive: bool = False) -> TypePosition:
+        self._known.setdefault((repr(hint), naive), []).insert(0, (hint, position))
         return position
-
-    def within(self, hint: Any) -> Iterator[TypePosition]:
-        """The position of a type, and then those of all its parts, each once."""
-        pending = [self.position(hint)]
-        seen = {*pending}
-        for position in pending:
-            yield position
-            fresh = [part for part in dict.fromkeys(position.parts) if part not in seen]
-            seen.update(fresh)
-            pending += fresh
-
-    def validated(self, position: TypePosition) -> Position:
-        """What validates a value of this type."""
-        return position
-
-    def adjusted(self, position: TypePosition, branch: Branch) -> Branch:
-        """A branch as the library has it."""
-        return branch
 
     def read(self, hint: Any, naive: bool) -> TypePosition:
         origin, arguments = get_origin(hint), get_args(hint)
+        cls = origin or hint
         if hint is Any or hint is object:
-            return Anything(self, hint)
+            return self.new(hint, {}, ANY.branches, _any_hook)
         if origin is typing.Annotated:
-            return Refined(self, hint, arguments[0], arguments[1:], naive)
+            return self.refined(hint, arguments[1:], naive)
         if origin in (typing.Union, types.UnionType):
-            return Options(self, hint, arguments, naive)
+            return self._union(hint, [self.position(each, naive) for each in arguments])
         if origin is typing.Literal:
-            return Constants(self, hint, arguments)
+            return self._constants(hint, arguments, None)
         if getattr(origin, "_name", None) in _QUALIFIERS:
             return self.position(arguments[0], naive)
         if isinstance(hint, typing.NewType):
             return self.position(hint.__supertype__, naive)
         if isinstance(hint, typing.TypeVar):
-            options = hint.__constraints__
-            return self.position(typing.Union[options or hint.__bound__ or Any], naive)  # noqa: UP007
-        cls = origin or hint
-        if type(cls).__name__ == "TypeAliasType":
-            return Alias(self, hint, [alias_target(hint)])
-        if not isinstance(cls, type) or hasattr(cls, "__pydantic_fields__"):
-            return Leaf(self, types.NoneType if hint is None else hint, naive)
-        if has_fields(cls):
-            return self.position(hint) if naive else self.read_class(hint, cls)
-        return self._read_container(hint, cls, arguments) or Leaf(self, hint, naive)
+            options = hint.__constraints__ or hint.__bound__ or Any
+            return self.position(typing.Union[options], naive)  # noqa: UP007
+        is_alias = type(cls).__name__ == "TypeAliasType"
+        if is_alias or (isinstance(cls, type) and _inspect.has_fields(cls)):
+            return self.position(hint) if naive else self._named(hint, cls, is_alias)
+        if isinstance(cls, type) and (position := self._standard(hint, cls, arguments)):
+            return position
+        return self.leaf(types.NoneType if hint is None else hint, naive)
 
-    def read_class(self, hint: Any, cls: Any) -> TypePosition:
-        fields = list(fields_of(hint, cls))
-        config = cls.__struct_config__ if issubclass(cls, msgspec.Struct) else None
-        if config is not None and config.array_like:
-            return Positional(self, hint, [f.type for f in fields], [f.name for f in fields])
-        return ClassType(self, hint, fields, closed=bool(config and config.forbid_unknown_fields))
-
-    def _read_container(self, hint: Any, cls: Any, arguments: Any) -> TypePosition | None:
+    def _standard(self, hint: Any, cls: Any, arguments: Any) -> TypePosition | None:
         if cls in _ARRAYS:
-            return Array(self, hint, arguments or [Any], _ARRAYS[cls])
+            return self._array(hint, self.position((*arguments, Any)[0]), _ARRAYS[cls])
         if cls in _DICTIONARIES:
-            return Dictionary(self, hint, arguments or [str, Any], _DICTIONARIES[cls])
+            key, value = map(self.position, arguments or (str, Any))
+            return self._dictionary(hint, key, value, _DICTIONARIES[cls])
         if cls is tuple and (... in arguments or not hasattr(hint, "__args__")):
-            return Array(self, hint, arguments[:1] or [Any], tuple)
+            return self._array(hint, self.position((*arguments, Any)[0]), tuple)
         if cls is tuple:
-            return Positional(self, hint, arguments)
+            return self.positional(hint, arguments, ())
         if issubclass(cls, enum.Enum):
-            return Constants(self, hint, list(cls), description_of(cls))
+            return self._constants(hint, list(cls), description_of(cls))
         if issubclass(cls, tuple) and (names := getattr(cls, "_fields", None)) is not None:
-            members = member_types(hint)
-            return Positional(self, hint, [members.get(name, Any) for name in names], names)
+            members = _inspect.member_types(hint)
+            return self.positional(hint, [members.get(name, Any) for name in names], names)
         return None
+
+    def leaf(self, hint: Any, naive: bool) -> TypePosition:
+        scalars = SCALARS | NAIVE_SCALARS if naive else SCALARS
+        if not isinstance(hint, type) or hint not in scalars:
+            self.cannot_read(
+                f"streamfold cannot read {name_of(hint)} from JSON; "
+                "make it a dataclass or an attrs class, give CattrsSchema a converter with a "
+                "hook for it, or pass a Schema"
+            )
+            return self.new(hint, {}, converted(ANY), _any_hook)
+        schema, hook = scalars[hint]
+        kind, native = (
+            schema["type"].replace("integer", "number"),
+            hint if hint in NATIVES else None,
+        )
+        return self.new(
+            hint, schema, [Branch(kind, is_atomic=is_atomic(schema), native=native)], hook
+        )
+
+    def _constants(self, hint: Any, members: Sequence[Any], note: str | None) -> TypePosition:
+        values = [value for value in map(json_value, members) if is_scalar(value)]
+        if not values or len(values) < len(members):
+            self.cannot_read(f"the members of {name_of(hint)} must be JSON scalars")
+            return self.new(hint, {}, converted(ANY), _any_hook)
+        keys, names = list(map(identity, values)), type_names(values)
+        schema = {"type": names[0] if len(names) == 1 else names, "enum": values}
+        branches = constant_branches(dict(zip(keys, values, strict=True)))
+        hook = _hooks.constants_hook(dict(zip(keys, members, strict=True)), values)
+        return self.new(hint, schema | {"description": note} if note else schema, branches, hook)
+
+    def _array(self, hint: Any, item: TypePosition, build: Any) -> TypePosition:
+        schema: JSONSchema = {"type": "array", "items": item.schema}
+        if build in (set, frozenset):
+            schema["uniqueItems"] = True
+            if not item.is_hashable:
+                self.cannot_read(f"a set cannot hold {name_of(item.hint)}, which is not hashable")
+        branches, hook = [Branch("array", rest=item)], _hooks.array_hook(item.hook, build)
+        return self.new(hint, schema, branches, hook, is_hashable=issubclass(build, abc.Hashable))
+
+    def positional(self, hint: Any, hints: Sequence[Any], names: Sequence[str]) -> TypePosition:
+        """An array with a type for each place. A NamedTuple also has a name for each."""
+        members: dict[int, TypePosition] = {}
+        hooks: list[Hook] = [_any_hook for _ in hints]
+        size, fields = len(hints), {name: ((index,),) for index, name in enumerate(names)}
+        branch = Branch("array", members=members, min_items=size, max_items=size, fields=fields)
+        hook = _hooks.array_hook(hooks, getattr(hint, "_make", tuple))
+        position = self._remember(hint, self.new(hint, {"type": "array"}, [branch], hook))
+        members.update(enumerate(map(self.position, hints)))
+        hooks[:] = (each.hook for each in members.values())
+        places = {"prefixItems": [each.schema for each in members.values()]} if size else {}
+        position.schema = {"type": "array", **places, "minItems": size, "maxItems": size}
+        return position
+
+    def _dictionary(
+        self, hint: Any, key: TypePosition, value: TypePosition, build: Any
+    ) -> TypePosition:
+        names, key_hook = key.schema, key.hook
+        if [branch.native for branch in key.branches] == [int]:
+            names, key_hook = INTEGER_KEY.schema, lambda k, _: key.hook(INTEGER_KEY.hook(k, _), _)
+        elif names and {branch.kind for branch in key.branches} != {"string"}:
+            self.cannot_read(f"{name_of(key.hint)} cannot be the key of a JSON object")
+        schema = {"type": "object", "additionalProperties": value.schema or True}
+        schema |= {} if names in ({}, {"type": "string"}) else {"propertyNames": names}
+        hook = _hooks.dictionary_hook(key_hook, value.hook, build)
+        return self.new(
+            hint, schema, [Branch("object", keys=key, rest=value)], hook, is_hashable=False
+        )
+
+    def _union(self, hint: Any, options: list[TypePosition]) -> TypePosition:
+        options = [each for each in options if each.hint is not msgspec.UnsetType]
+        union = Union(options)
+        return self.new(
+            hint,
+            {"anyOf": [each.schema for each in options]},
+            (branch for each in [union] for branch in each.branches),
+            _hooks.union_hook(union, {each: each.hook for each in options}),
+            _hooks.union_hook(union, {each: each.check for each in options}),
+            union.convert,
+            all(each.is_hashable for each in options),
+        )
+
+    def refined(self, hint: Any, metadata: Sequence[Any], naive: bool) -> TypePosition:
+        """A type with the metadata of `Annotated`."""
+        inner = self.position(get_args(hint)[0], naive or read_constraints(metadata, ()).naive)
+        is_unread = not all(map(self.definitions.get, references_in(inner.schema)))
+        kinds = ALL_KINDS if is_unread and "type" not in inner.schema else None
+        found = read_constraints(metadata, kinds or [branch.kind for branch in inner.branches])
+        keywords, bounds = dict(found.keywords), KeywordCheck(found.keywords)
+        if clashes := inner.schema.keys() & keywords.keys() - {"title", "description", "examples"}:
+            kept = {keyword: inner.schema[keyword] for keyword in sorted(clashes)}
+            keywords["allOf"] = [*keywords.get("allOf", ()), kept]
+        return self.new(
+            hint,
+            inner.schema | keywords,
+            _bounded(inner, keywords, bool(bounds or found.tests)),
+            _hooks.refined_hook(inner.hook, bounds, found.tests),
+            _hooks.refined_hook(inner.check, bounds, ()),
+            inner.convert,
+            inner.is_hashable,
+        )
+
+    def _named(self, hint: Any, cls: Any, is_alias: bool) -> TypePosition:
+        """A class or a `type` statement. It is a definition, and may contain itself."""
+        fields, closed = ([], False) if is_alias else self.fields(hint, cls)
+        if getattr(getattr(cls, "__struct_config__", None), "array_like", False):
+            return self.positional(hint, [f.type for f in fields], [f.name for f in fields])
+        name = fresh_name(name_of(hint), self.definitions)
+        self.definitions[name] = {}
+        reference = {"$ref": DEFS + name}
+        if not is_alias:
+            return self._class(hint, reference, self.definitions[name], fields, closed)
+        target: list[TypePosition] = []
+        position = self.new(
+            hint,
+            reference,
+            (branch for each in target for branch in each.branches),
+            lambda value, _: target[0].hook(value, None),
+            lambda scalar, _: target[0].check(scalar),
+            lambda scalar: target[0].convert(scalar),
+        )
+        self._remember(hint, position)
+        target.append(self.position(_inspect.alias_target(hint)))
+        self.definitions[name] = target[0].schema
+        return position
+
+    def _class(
+        self,
+        hint: Any,
+        reference: JSONSchema,
+        schema: JSONSchema,
+        fields: list[Field],
+        closed: bool,
+    ) -> TypePosition:
+        cls = get_origin(hint) or hint
+        members: dict[str, Position] = {}
+        hooks: list[Hook] = []
+        branch = Branch(
+            "object",
+            members=members,
+            rest=None if closed else IGNORED,
+            expects_rest=False,
+            required=tuple((field.key,) for field in fields if field.required),
+            cls=None if issubclass(cls, dict) else cls,
+            fields={field.name: ((field.key,),) for field in fields},
+        )
+        hook = self.class_hook(cls, fields, hooks, closed)
+        position = self.new(
+            hint, reference, [branch], hook, is_hashable=issubclass(cls, abc.Hashable)
+        )
+        self._remember(hint, position)
+        properties = {}
+        declared = attrs.fields_dict(cls) if attrs.has(cls) else {}
+        for field in fields:
+            try:
+                member = members[field.key] = self.position(field.type)
+            except MisuseError as error:
+                raise MisuseError(f"{cls.__name__}.{field.name}: {error}") from None
+            hooks.append(member.hook)
+            default = json_value(field.default)
+            properties[field.key] = member.schema | (
+                {"default": default} if is_scalar(default) else {}
+            )
+            if (own := declared.get(field.name)) and (own.validator or own.converter):
+                members[field.key] = AttrsField(member, cls, own, converts=self.runs_converters)
+        schema["title"] = cls.__name__
+        schema |= {"description": note} if (note := description_of(cls)) else {}
+        required = [field.key for field in fields if field.required]
+        schema.update(
+            type="object", properties=properties, required=required, additionalProperties=False
+        )
+        return position
+
+
+def _any_hook(value: Any, _: Any) -> Any:
+    return with_floats(value)
+
+
+def converted(given: Position) -> Iterator[Branch]:
+    """The branches of a type that is made from such a value."""
+    yield from (attrs.evolve(branch, native=None) for branch in given.branches)
+
+
+def _bounded(inner: Position, keywords: JSONSchema, has_checks: bool) -> Iterator[Branch]:
+    for branch in inner.branches:
+        if branch.kind == "array" and keywords.keys() & {"minItems", "maxItems"}:
+            bounds = [n for n in (branch.max_items, keywords.get("maxItems")) if n is not None]
+            least = max(branch.min_items, keywords.get("minItems", 0))
+            yield attrs.evolve(branch, min_items=least, max_items=min(bounds, default=None))
+        elif branch.kind not in ("object", "array") and has_checks:
+            listed = {identity(each): each for each in keywords.get("enum", ())}
+            yield attrs.evolve(branch, bounded=True, constants=listed or branch.constants)
+        else:
+            yield branch
