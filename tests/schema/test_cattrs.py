@@ -467,3 +467,21 @@ def test_an_override_in_an_annotation():
         size: Annotated[int, cattrs.override(struct_hook=lambda value, _: len(value))]
 
     assert read(Mail, {"from": "a", "size": "abc"}) == Mail("a", 3)
+
+
+Capped = TypeAliasType("Capped", "int | list[Annotated[Capped, at.MaxLen(1)]]")
+Endless = TypeAliasType("Endless", "Endless | int")
+
+
+class Link(NamedTuple):
+    size: int
+    next: "Link | None"
+
+
+def test_types_that_contain_themselves():
+    assert read(Capped, [[1], 2, [[3]]]) == [[1], 2, [[3]]]
+    assert paths(Capped, [[1, 2]]) == [(0,)]
+    assert read(Link, [1, [2, None]]) == Link(1, Link(2, None))
+    assert paths(Link, [1, ["x", None]]) == [(1, 0)]
+    with pytest.raises(MisuseError, match="stands for itself"):
+        as_schema(Endless)

@@ -1,6 +1,7 @@
 """A watched item has the type at its own path."""
 
 import datetime as dt
+import gc
 import json
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -143,3 +144,21 @@ def test_of_two_keys_for_one_slot_only_the_winners_items_stand(spec, value, winn
             standing = []
     assert event.valid
     assert standing == [((winner, 0), 2), ((winner,), [2])]
+
+
+@pytest.mark.parametrize(
+    "spec", [list[Plain], list[Model], list[Struct], list[Plain | Inner], {"items": record(["a"])}]
+)
+def test_an_invalid_item_leaves_no_cycle(spec):
+    def read_items():
+        items, _ = run(spec, '[{"count": "x", "size": "x"}]', watch="[*]")
+        assert not items[0].valid
+
+    read_items()  # The schema's caches fill.
+    gc.collect()
+    gc.disable()
+    try:
+        read_items()
+        assert gc.collect() == 0
+    finally:
+        gc.enable()

@@ -8,8 +8,6 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, get_origin, overload
 
-import msgspec
-
 from .._errors import MisuseError, SchemaValidationError
 from .._json.cursor import Cursor
 from .._json.paths import Pattern, format_path
@@ -19,8 +17,6 @@ from ._json_schema._rewrite import Rewrite, drop_stand_ins
 from ._positions import ANY, SCALAR_BRANCHES, Branch, NeedsContextError, Position
 from ._schema import BuiltinSchema, CattrsSchema, PydanticSchema, Schema, given_text
 from ._tags import with_tags_required
-from ._types._inspect import Field, has_fields
-from ._types._reader import TypePosition, TypeReader
 
 T = TypeVar("T")
 
@@ -50,11 +46,6 @@ def as_schema(spec: Any, *, parse_float: Callable[[str], Any] = float) -> Schema
         return schema
     if isinstance(spec, Mapping):
         return _dict_schema(given_text(spec), parse_float)
-    name = type(spec).__name__
-    if isinstance(spec, list | tuple | set):
-        raise MisuseError(f"a schema is a type, such as list[Row], and not a {name}")
-    if isinstance(spec, str | int | float) or has_fields(type(spec)) or _is_pydantic(type(spec)):
-        raise MisuseError(f"a schema is a type, and not an instance of {name}")
     try:
         hash(spec)
     except TypeError:
@@ -65,39 +56,14 @@ def as_schema(spec: Any, *, parse_float: Callable[[str], Any] = float) -> Schema
 
 @functools.lru_cache(maxsize=512)
 def _type_schema(hint: Any, spelling: str) -> Schema[Any]:
-    """A type that holds a pydantic model or a Struct anywhere follows that library's rules."""
-    survey = _Survey()
-    survey.position(hint)
-    if survey.has_pydantic:
-        return PydanticSchema(hint)
-    if survey.has_struct:
+    from ._types import library_for
+
+    library = library_for(hint)
+    if library == "msgspec":
         from ._libraries._msgspec import MsgspecSchema
 
         return MsgspecSchema(hint)
-    return CattrsSchema(hint)
-
-
-class _Survey(TypeReader):
-    has_pydantic = has_struct = False
-
-    def read(self, hint: Any, naive: bool) -> TypePosition:
-        cls = get_origin(hint) or hint
-        self.has_pydantic |= any(map(_is_pydantic, (cls, *getattr(hint, "__metadata__", ()))))
-        self.has_struct |= isinstance(cls, type) and issubclass(cls, msgspec.Struct)
-        return super().read(Any if self.has_pydantic else hint, naive)
-
-    def fields(self, hint: Any, cls: Any) -> tuple[list[Field], bool]:
-        fields, closed = super().fields(hint, cls)
-        self.has_pydantic |= any(type(f.default).__module__ == "pydantic.fields" for f in fields)
-        return fields, closed
-
-
-def _is_pydantic(thing: Any) -> bool:
-    return (
-        hasattr(thing, "__get_pydantic_core_schema__")
-        or hasattr(thing, "__pydantic_fields__")
-        or type(thing).__module__.startswith("pydantic.")
-    )
+    return PydanticSchema(hint) if library == "pydantic" else CattrsSchema(hint)
 
 
 @functools.lru_cache(maxsize=128)

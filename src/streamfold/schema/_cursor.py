@@ -69,7 +69,7 @@ class SchemaCursor:
         bounds = [branch.max_items for branch in self._arrays if branch.max_items is not None]
         self._max_items = max(bounds) if bounds and len(bounds) == len(self._arrays) else None
         self._natives = {branch.native for branch in branches if branch.kind not in _NO_SCALARS}
-        both = self._all_branches + (state.sent._all_branches if state.sent else [])
+        both = [*self._all_branches, *(state.sent._all_branches if state.sent else ())]
         self._listed = {step for branch in both for step in branch.members}
         self._patterned = any(branch.patterns for branch in both)
         counts = collections.Counter(branch.kind for branch in self._all_branches)
@@ -143,7 +143,7 @@ class SchemaCursor:
         sent = self._state.sent and self._state.sent.child(step)
         return self._cursor(_State(tuple(positions), sent, lenient, refusal, nulls))
 
-    def _allowed(self, tags: Iterable[tuple[Any, frozenset[Branch]]]) -> list[Branch]:
+    def _allowed(self, tags: Iterable[tuple[Any, frozenset[Branch]]]) -> Sequence[Branch]:
         branches = self._all_branches
         for _, allowed in tags:
             branches = [branch for branch in branches if branch in allowed]
@@ -208,7 +208,7 @@ class SchemaCursor:
         return (), f"expected {wanted}, got {any_kind([kind])}"
 
     def scalar_misfit(self, value: object, literal: str = "") -> Misfit | None:
-        if value is None and self.hides_null:
+        if type(value) in self._unchecked or (value is None and self.hides_null):
             return None
         if self._state.lenient or self._state.refusal:
             return self._refusal()
@@ -227,15 +227,22 @@ class SchemaCursor:
             return ((), f"must have at least {_items(least)}") if keys < least else None
         # A null that was hidden for one branch's sake, before the tag, may be another's member.
         sent = self._state.sent._all_branches if self._state.sent else ()
-        missing = [
-            [key for key in branch.missing(keys) if not any(key in b.stand_ins for b in sent)]
-            for branch in self._objects
-        ]
-        return ((missing[0][0],), MISSING) if missing and all(missing) else None
+        misfit = None
+        for branch in reversed(self._objects):
+            missing = [k for k in branch.missing(keys) if not any(k in b.stand_ins for b in sent)]
+            if not missing:
+                return None
+            misfit = (missing[0],), MISSING
+        return misfit
 
     def _refusal(self) -> Misfit | None:
         refusal = self._state.refusal
         return None if self._state.lenient or refusal is None else ((), refusal)
+
+    @functools.cached_property
+    def _unchecked(self) -> set[type | None]:
+        positions = () if self._state.refusal else self._state.positions
+        return {each for position in positions for each in position.unchecked}
 
     @functools.cached_property
     def _kinds(self) -> set[str]:

@@ -49,13 +49,13 @@ def admits(branch: Branch, step: str | int, scalar: Any) -> bool:
 
 def _wrong_tags(branch: Branch, container: Any) -> list[Any]:
     present = container if type(container) is dict else range(len(container))
-    return [
-        step
-        for step in branch.tags
-        if step in present and step not in branch.spare_keys
-        if type(tag := container[step]) in CONTAINERS or not admits(branch, step, tag)
-        if not (branch.lenient or branch.members[step].lenient)
-    ]
+    wrong = []
+    for step in () if branch.lenient else branch.tags:
+        if step not in present or step in branch.spare_keys or branch.members[step].lenient:
+            continue
+        if type(tag := container[step]) in CONTAINERS or not admits(branch, step, tag):
+            wrong.append(step)
+    return wrong
 
 
 def by_tags(branches: Iterable[Branch], container: Any) -> list[Branch]:
@@ -64,15 +64,16 @@ def by_tags(branches: Iterable[Branch], container: Any) -> list[Branch]:
     found = [branch for branch in branches if branch.kind == kind]
     if len(found) < 2:
         return found
-    wrong = [len(_wrong_tags(branch, container)) for branch in found]
-    fewest = min(wrong)
-    return [branch for branch, count in zip(found, wrong, strict=True) if count == fewest]
+    by_count: dict[int, list[Branch]] = {}
+    for branch in found:
+        by_count.setdefault(len(_wrong_tags(branch, container)), []).append(branch)
+    return by_count[min(by_count)]
 
 
 def unknown_tag(branches: Sequence[Branch], container: Any) -> SchemaValidationError | None:
     """The error for a tag that all of several branches have, and none with this value."""
-    wrong = [set(_wrong_tags(branch, container)) for branch in branches]
-    if len(wrong) < 2 or not (shared := set.intersection(*wrong)):
+    wrong = (set(_wrong_tags(branch, container)) for branch in branches)
+    if len(branches) < 2 or not (shared := set.intersection(*wrong)):
         return None
     key = min(shared)
     wanted = one_of(constant for branch in branches for constant in branch.tags[key].values())
@@ -112,7 +113,7 @@ class Matcher:
         fit = [branch for branch in found if costs[branch][0] == 0]
         return sorted(fit or found, key=lambda branch: sum(costs[branch]))
 
-    def best(self, positions: Iterable[Position], container: Any) -> list[Branch]:
+    def best(self, positions: Sequence[Position], container: Any) -> list[Branch]:
         """The best branch, and any that are as good."""
         found = self.fitting(branches_of(positions), container)
         if len(found) < 2:
@@ -125,7 +126,7 @@ class Matcher:
             return 0, 0
         if (known := self._costs.get((id(container), branch))) is not None:
             return known
-        size, losses = len(container), 0
+        size, spare, losses = len(container), branch.spare_keys, 0
         misfits = len(branch.missing(container)) + (size < branch.min_items)
         misfits += branch.max_items is not None and size > branch.max_items
         for step, member in members_of(container):
@@ -134,20 +135,16 @@ class Matcher:
                 misfits += 1
             elif position is branch.rest and not branch.expects_rest and step not in branch.members:
                 losses += 1
-            elif (
-                position in (ANY, IGNORED)
-                or position.lenient
-                or step in branch.spare_keys
-                or type(member) is self._passed_over
-            ):
+            elif type(member) in position.unchecked or type(member) is self._passed_over:
                 continue
-            elif type(member) not in CONTAINERS:
-                misfits += not admits(branch, step, member)
-                losses += type(member) is int and _is_float(position) and _is_rounded(member)
-            else:
-                inner = self.fitting(position.branches, member)
-                cost = self._cost(inner[0], member) if inner else (1, 0)
-                misfits, losses = misfits + cost[0], losses + cost[1]
+            elif position not in (ANY, IGNORED) and not position.lenient and step not in spare:
+                if type(member) in CONTAINERS:
+                    inner = self.fitting(position.branches, member)
+                    cost = self._cost(inner[0], member) if inner else (1, 0)
+                    misfits, losses = misfits + cost[0], losses + cost[1]
+                else:
+                    misfits += not admits(branch, step, member)
+                    losses += type(member) is int and _is_rounded(member) and _is_float(position)
         self._costs[id(container), branch] = misfits, losses
         return misfits, losses
 
@@ -192,44 +189,51 @@ class Union(Position):
 
     def read(self, value: Any, hooks: Mapping[Position, Hook], matcher: Matcher) -> Any:
         """What the best option's hook makes of a value. Raises the issues of the closest."""
+        options = self._ranked(value, matcher)
+        if len(options) == 1:
+            return hooks[options[0]](value, None)
         # Without this, a recursive union would read a value once for each way down to it.
         outcomes = matcher.outcomes if type(value) in CONTAINERS else {}
-        if (id(value), self) not in outcomes:
+        if (key := (id(value), self)) not in outcomes:
             failures = []
-            for option in self._ranked(value, matcher):
+            for option in options:
                 try:
-                    outcomes[id(value), self] = hooks[option](value, None), ()
+                    outcomes[key] = hooks[option](value, None), ()
                     break
                 except SchemaValidationError as error:
                     failures.append(error.issues)
             else:
-                outcomes[id(value), self] = None, _most_telling(failures)
-        result, issues = outcomes[id(value), self]
+                outcomes[key] = None, _most_telling(failures)
+        result, issues = outcomes[key]
         if issues:
             raise SchemaValidationError(issues)
         return result
 
-    def _ranked(self, value: Any, matcher: Matcher) -> Iterable[Position]:
+    def _ranked(self, value: Any, matcher: Matcher) -> Sequence[Position]:
         options = self.by_kind[kind_of(value)]
         if not options:
             raise expected(any_kind(branch.kind for branch in self.branches), value)
         if type(value) is int and (self._has_int or _is_rounded(value)):
-            return sorted(options, key=_is_float)  # `float | int` reads 3 as an int.
-        if type(value) not in CONTAINERS:
-            return options
-        fitting = matcher.fitting(self.branches, value)
+            return self._floats_last  # `float | int` reads 3 as an int.
+        fitting = matcher.fitting(self.branches, value) if type(value) in CONTAINERS else []
+        if len(fitting) < 2:
+            return self._owners[fitting[0]] if fitting else options
         if type(value) is dict and (error := unknown_tag(fitting, value)):
             raise error
-        ranked = (option for branch in fitting for option in self._owners[branch])
-        return dict.fromkeys([*ranked, *(option for option in options if option.lenient)])
+        return list({option: None for branch in fitting for option in self._owners[branch]})
 
     @functools.cached_property
     def _has_int(self) -> bool:
         return any(branch.native is int for branch in self.branches)
 
     @functools.cached_property
+    def _floats_last(self) -> list[Position]:
+        return sorted(self.by_kind["number"], key=_is_float)
+
+    @functools.cached_property
     def _owners(self) -> dict[Branch, list[Position]]:
-        return {b: [each for each in self.options if b in each.branches] for b in self.branches}
+        """The options that a branch speaks for. A lenient one may take anything."""
+        return {b: [o for o in self.options if b in o.branches or o.lenient] for b in self.branches}
 
 
 def _takes(position: Position, kind: str) -> bool:

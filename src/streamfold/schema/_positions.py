@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import abc
 import functools
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -98,7 +98,8 @@ class Branch:
         ]
 
     def missing(self, present: Collection[str]) -> list[str]:
-        return [keys[0] for keys in self.required if not any(key in present for key in keys)]
+        absent = (keys for keys in self.required if keys[0] not in present)
+        return [keys[0] for keys in absent if not any(key in present for key in keys)]
 
     @functools.cached_property
     def spare_keys(self) -> Collection[str | int]:
@@ -157,19 +158,21 @@ class Position(abc.ABC):
         is_sure = not self.lenient and all(b.kind in ("string", "null") for b in self.branches)
         return self.constants if is_sure else None
 
+    @functools.cached_property
+    def unchecked(self) -> Collection[type | None]:
+        """The types of which no scalar is certain to be invalid here."""
+        types: set[type | None] = {b.native for b in self.branches if not b.bounded}
+        types |= set(NATIVES if self.lenient else ())
+        return types | {Number} if float in types else types
+
     def misfit(self, scalar: Any) -> str | None:
         """Why a scalar is certain to be invalid here, if it is. No user's validator runs."""
-        if self.lenient or (float if type(scalar) is Number else type(scalar)) in self._unbounded:
-            return None
         try:
-            self.check(scalar)
+            if type(scalar) not in self.unchecked:
+                self.check(scalar)
         except SchemaValidationError as error:
             return error.issues[0].message
         return None
-
-    @functools.cached_property
-    def _unbounded(self) -> Collection[type | None]:
-        return {branch.native for branch in self.branches if not branch.bounded}
 
 
 SCALAR_BRANCHES = tuple(Branch(kind_of(native()), native=native) for native in NATIVES)
@@ -197,7 +200,9 @@ def constant_branches(constants: Mapping[Hashable, Any], **fields: Any) -> Itera
         yield Branch(kind, constants=alike, is_atomic=kind == "string", **fields)
 
 
-def branches_of(positions: Iterable[Position]) -> list[Branch]:
+def branches_of(positions: Collection[Position]) -> Sequence[Branch]:
+    if len(positions) == 1:
+        return next(iter(positions)).branches
     return list({branch: None for position in positions for branch in position.branches})
 
 

@@ -119,7 +119,8 @@ class TagCheck:
         self.is_needed = bool(rivals)
 
     def check(self, positions: list[Position], value: Any, path: Path, matcher: Matcher) -> None:
-        if type(value) is dict and any(self._keys.get(p, set()) - value.keys() for p in positions):
+        keys = value.keys() if type(value) is dict else None
+        if keys is not None and not all(self._keys.get(p, frozenset()) <= keys for p in positions):
             classes = [b for b in matcher.best(positions, value) if b.cls and not b.lenient]
             for one, other in itertools.combinations(classes, 2):
                 if key := _undecided(one, other, value, self._known):

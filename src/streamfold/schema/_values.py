@@ -44,6 +44,7 @@ CONTAINERS = (dict, list)
 _EXACT_SCALARS = (str, int, bool, type(None))
 
 _decode_plain = msgspec.json.Decoder().decode
+_encode_exact = msgspec.json.Encoder(enc_hook=lambda number: msgspec.Raw(number.encode())).encode
 _decode_exact = msgspec.json.Decoder(float_hook=Number).decode
 
 # What msgspec raises for JSON that it won't read: vast numbers and half surrogate pairs.
@@ -95,14 +96,15 @@ def with_floats(value: Any) -> Any:
 
 def dump_exact(value: Any) -> str:
     """Encode a value, writing each `Number` as it was read."""
-    if type(value) is dict:
-        members = map("{}:{}".format, map(json.dumps, value), map(dump_exact, value.values()))
-        return f"{{{','.join(members)}}}"
+    try:
+        return _encode_exact(value).decode()
+    except ValueError:  # It holds half a surrogate pair, or an int past str()'s cap on digits.
+        if type(value) not in CONTAINERS:
+            return json.dumps(value) if type(value) is str else str(Decimal(value))
     if type(value) is list:
         return f"[{','.join(map(dump_exact, value))}]"
-    if type(value) is int:
-        return str(Decimal(value))  # str() of an int has a cap on digits.
-    return str(value) if type(value) is Number else json.dumps(value)
+    members = map("{}:{}".format, map(json.dumps, value), map(dump_exact, value.values()))
+    return f"{{{','.join(members)}}}"
 
 
 def members_of(value: Any) -> Iterable[tuple[Any, Any]]:

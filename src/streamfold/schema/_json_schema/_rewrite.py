@@ -110,7 +110,8 @@ def _drop(positions: list[Position], container: Any, matcher: Matcher) -> bool:
         del container[key]
     has_changed = bool(nulls)
     for _, member, below in parts_within(best, container):
-        has_changed |= _drop(below, member, matcher)
+        if below and _null_under_key(below[0]):
+            has_changed |= _drop(below, member, matcher)
     return has_changed
 
 

@@ -179,7 +179,7 @@ class _Position(SchemaPosition):
 
     def validate(self, text: str) -> Any:
         value = judged = load_plain(text)
-        if not text.isascii() or "\\ud" in text or "\\uD" in text:
+        if not text.isascii() or "\\" in text:
             judged = _without_surrogates(value)
         if self.validator.is_valid(judged):
             parse_float = self.reader.parse_float

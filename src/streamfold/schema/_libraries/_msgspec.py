@@ -26,7 +26,7 @@ from .._values import (
     REFUSALS,
     JSONSchema,
     dump_exact,
-    load_literal,
+    load_exact,
     members_of,
 )
 
@@ -110,7 +110,7 @@ class _Position(TypePosition):
         try:
             return self._decode(text)
         except REFUSALS as error:
-            raise SchemaValidationError(self._issues(load_literal(text), (), Matcher())) from error
+            raise SchemaValidationError(self._issues(load_exact(text), (), Matcher())) from error
 
     @functools.cached_property
     def _decode(self) -> Callable[[str], Any]:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 import attrs
+from pydantic_core.core_schema import any_schema, typed_dict_field, typed_dict_schema
 
 from ..._json.paths import Path
 from .._positions import (
@@ -32,6 +33,7 @@ _CLASSES = ("model", "dataclass", "typed-dict")
 _SEQUENCES = ("list", "deque", "set", "frozenset")
 _MAPPINGS = ("dict", "ordered-dict", "frozendict", "counter")
 _NO_CONFIG: Core = {}
+_SOME_OBJECT = typed_dict_schema({"key": typed_dict_field(any_schema())})
 _NATIVE: dict[str, type] = dict(zip(("str", "int", "float", "bool", "none"), NATIVES, strict=True))
 _TEXTS = (
     *("date", "time", "datetime", "timedelta", "uuid"),
@@ -320,8 +322,10 @@ def for_scalars(schema: Core, definitions: Mapping[str, Core], *, keeps_bounds: 
         if each.get("root_model"):
             build = {"type": "no-info", "function": each["cls"].model_construct}
             return {"type": "function-after", "function": build, "schema": alone(each["schema"])}
-        if kind in (*_CLASSES, *_SEQUENCES, *_MAPPINGS, "tuple", "named-tuple"):
-            return {"type": "dict" if kind in (*_CLASSES, *_MAPPINGS) else "list"}  # None fits.
+        if kind in (*_CLASSES, *_MAPPINGS):
+            return _SOME_OBJECT
+        if kind in (*_SEQUENCES, "tuple", "named-tuple"):
+            return {"type": "list"}
         if kind == "tagged-union":
             return {"type": "union", "choices": alone(_choices(each))}
         if kind == "chain":

@@ -11,6 +11,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection
+from contextvars import ContextVar
 from typing import Any
 
 import pydantic
@@ -28,6 +29,7 @@ _BELOW = (
     *("definitions", "fields", "items_schema", "values_schema", "extras_schema"),
 )
 _SEE_INPUT = ("function-before", "function-wrap", "function-plain")
+_is_open = ContextVar("is_open", default=False)
 
 
 class DigitKeeper:
@@ -42,7 +44,9 @@ class DigitKeeper:
     def keep(self, positions: list[Position], value: Any, above: Collection[Branch] = ()) -> Any:
         """`above` are the lenient branches that this value is inside of."""
         if type(value) is Number:
-            return self._number(branches_of(p for p in positions if p is not IGNORED), value, above)
+            return self._number(
+                branches_of([p for p in positions if p is not IGNORED]), value, above
+            )
         if type(value) in CONTAINERS and (above or not self._towards.isdisjoint(positions)):
             branches = self._matcher.fitting(branches_of(positions), value)
             above = {*above, *(branch for branch in branches if branch.lenient)}
@@ -51,7 +55,9 @@ class DigitKeeper:
                 value[step] = self.keep(below, member, above)
         return value
 
-    def _number(self, branches: list[Branch], number: Number, above: Collection[Branch]) -> Any:
+    def _number(
+        self, branches: Collection[Branch], number: Number, above: Collection[Branch]
+    ) -> Any:
         rivals = [branch for branch in branches if not isinstance(branch, DecimalBranch)]
         if len(rivals) == len(branches) and (rivals or not any(b.sees_input for b in above)):
             return number
@@ -92,7 +98,15 @@ def validator_for_boxes(schema: Core, definitions: list[Core], config: Core) -> 
 
     # Only a forced rebuild reads the schemas of nested models, and does not reuse their validators.
     Whole.model_rebuild(force=True)
-    return lambda text, context: vars(Whole.model_validate_json(text, context=context))["root"]
+
+    def validate(text: str, context: Any) -> Any:
+        token = _is_open.set(False)  # A validator may be the caller.
+        try:
+            return vars(Whole.model_validate_json(text, context=context))["root"]
+        finally:
+            _is_open.reset(token)
+
+    return validate
 
 
 def _copied(part: Any) -> Any:
@@ -112,11 +126,21 @@ def _taking_boxes(schema: Any) -> Any:
             {True: boxed, False: bare}, _is_box, ref=schema.get("ref")
         )
     if schema["type"] in _SEE_INPUT or schema.get("custom_init"):
-        return core_schema.no_info_before_validator_function(_unboxed, bare, ref=schema.get("ref"))
+        return core_schema.no_info_wrap_validator_function(_opening, bare, ref=schema.get("ref"))
     if callable(choose := schema.get("discriminator")):
         choices = rebuilt(schema["choices"], _taking_boxes, _BELOW)
         return schema | {"choices": choices, "discriminator": lambda v: choose(_unboxed(v))}
     return None
+
+
+def _opening(value: Any, validate: Callable[[Any], Any]) -> Any:
+    """Only the outermost function needs to open the boxes, and a model may hold itself."""
+    given = value if _is_open.get() else _unboxed(value)
+    token = _is_open.set(True)
+    try:
+        return validate(given)
+    finally:
+        _is_open.reset(token)
 
 
 def _is_box(value: Any) -> bool:

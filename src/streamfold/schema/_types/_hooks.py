@@ -16,16 +16,18 @@ from .._match import Hook, Matcher, Union
 from .._positions import Position
 from .._values import MAX_ISSUES, expected, identity, issues_of, kind_of, one_of, refuse
 
-current_matcher: ContextVar[Matcher] = ContextVar("current_matcher")
+current_matcher: ContextVar[Matcher | None] = ContextVar("current_matcher", default=None)
 """That of the value which is being validated. cattrs passes a hook nothing but its value."""
 
 
 def constants_hook(members: Mapping[Hashable, Any], constants: list[Any]) -> Hook:
+    wanted = one_of(constants)
+
     def structure(value: Any, _: Any) -> Any:
         try:
             return members[value if type(value) is str else identity(value)]
         except KeyError:
-            raise expected(one_of(constants), value) from None
+            raise expected(wanted, value) from None
 
     return structure
 
@@ -95,7 +97,7 @@ def union_hook(union: Union, hooks: Mapping[Position, Hook]) -> Hook:
     def structure(value: Any, _: Any) -> Any:
         if (hook := only_hook(kind_of(value))) is not None:
             return hook(value, None)
-        return union.read(value, hooks, current_matcher.get(Matcher()))
+        return union.read(value, hooks, current_matcher.get() or Matcher())
 
     return structure
 
