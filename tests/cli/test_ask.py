@@ -10,6 +10,8 @@ from socketserver import TCPServer
 
 import pytest
 
+from streamfold import RetryPolicy, Timeouts
+from streamfold_io.cli._arguments import build_parser
 from tests.cli.support import TABLE, unfinished
 from tests.support import wire
 
@@ -173,3 +175,8 @@ def test_a_missing_key_names_its_variable(run, server, monkeypatch):
     result = run("ask", "openai:m", "Hi")
     assert result.status == 2
     assert "OPENAI_API_KEY" in result.err
+
+
+def test_the_defaults_are_the_librarys():
+    arguments = build_parser().parse_args(["ask", "openai:m", "Hi"])
+    assert (arguments.timeout, arguments.retries) == (Timeouts().silence, RetryPolicy().retries)

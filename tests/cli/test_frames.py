@@ -59,7 +59,7 @@ def text_of(screen, width=80, height=999):
 
 def final(machine, body):
     view = new_view()
-    follow(drive(machine, [body]), view)
+    follow(drive(machine, [body]), lambda: machine.reply, view)
     return view.console.file.getvalue().splitlines()
 
 

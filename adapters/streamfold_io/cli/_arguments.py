@@ -3,7 +3,7 @@
 import argparse
 import math
 
-from streamfold import DIALECT_NAMES, RetryPolicy, Timeouts
+from streamfold import DIALECT_NAMES
 
 from ._session import Status
 
@@ -79,18 +79,19 @@ def _add_ask(parser: argparse.ArgumentParser) -> None:
     server.add_argument(
         "--key-variable", metavar="NAME", help="the environment variable with --base-url's key"
     )
+    # The library's defaults are repeated, since reading them would load all the request code.
     server.add_argument(
         "--timeout",
         metavar="SECONDS",
         type=_positive,
-        default=Timeouts().silence,
+        default=600,
         help="give up after this much silence (default: %(default)g)",
     )
     server.add_argument(
         "--retries",
         metavar="N",
         type=int,
-        default=RetryPolicy().retries,
+        default=2,
         help="how often to repeat a request that fails before it streams (default: %(default)s)",
     )
     server.add_argument(

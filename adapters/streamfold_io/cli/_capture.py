@@ -7,15 +7,8 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from streamfold import (
-    MAX_ERROR_BODY_BYTES,
-    Machine,
-    MisuseError,
-    ProtocolError,
-    StreamfoldError,
-    TruncatedError,
-    http_error,
-)
+import streamfold
+from streamfold import Machine, MisuseError, ProtocolError, StreamfoldError, TruncatedError
 
 _MAX_HEAD_BYTES = 256 * 1024
 _MAX_PADDING_BYTES = 4096
@@ -34,6 +27,17 @@ def open_capture(path: str | None) -> io.BufferedReader:
         return open(path, "rb")
     except OSError as error:
         raise MisuseError(f"cannot read {path or 'stdin'}: {error.strerror}") from None
+
+
+def fold_capture(file: io.BufferedReader, machine: Machine[Any]) -> Iterator[Any]:
+    """The machine's events. `drive` would do, but importing an adapter slows the start."""
+    for chunk in read_capture(file, machine):
+        machine.receive_data(chunk)
+        yield from machine.events()
+        if machine.finished:  # A pipe may stay open.
+            return
+    machine.receive_eof()
+    yield from machine.events()
 
 
 def read_capture(file: io.BufferedReader, machine: Machine[Any]) -> Iterator[bytes]:
@@ -57,7 +61,8 @@ def _skip_heads(file: io.BufferedReader) -> bytes:
     if status < 200:
         raise TruncatedError(f"the capture ends after HTTP {status}, with no final response")
     if status >= 300:
-        raise http_error(status, headers, start + file.read(MAX_ERROR_BODY_BYTES))
+        body = start + file.read(streamfold.MAX_ERROR_BODY_BYTES)
+        raise streamfold.http_error(status, headers, body)
     if headers.get("transfer-encoding") == "chunked" and _CHUNK_SIZE.match(start):
         raise ProtocolError("the body still has HTTP's chunk sizes; capture it without --raw")
     return start

@@ -1,18 +1,18 @@
-"""From arguments to a command."""
+"""From arguments to a command. Each imports what only it needs, so that the others start fast."""
 
 import io
 import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
+from contextlib import closing
 from typing import Any
 
 import streamfold
-from streamfold import MisuseError, ObjectStream, ReplyStream, Timeouts
-from streamfold_io.sync import drive, stream_object, stream_reply
+from streamfold import MisuseError, ObjectStream, ReplyStream
 
 from ._arguments import build_parser
-from ._capture import open_capture, read_capture
+from ._capture import fold_capture, open_capture
 from ._inputs import choose_model, load_schema, require_extra, write_messages
 from ._pipe import EventView, ResultView, WatchView, WriterView
 from ._session import Status, View, follow, note, report_failure
@@ -50,10 +50,12 @@ def _read(arguments: Namespace) -> Status:
     else:
         view = _choose_view(arguments, wanted.get("schema"))
     with open_capture(arguments.file) as file:
-        return follow(drive(machine, read_capture(file, machine)), view)
+        return follow(fold_capture(file, machine), lambda: machine.reply, view)
 
 
 def _ask(arguments: Namespace) -> Status:
+    from streamfold_io.sync import stream_object, stream_reply
+
     wanted = _object_keywords(arguments)
     if arguments.schema_mode and not wanted:
         raise MisuseError("--schema-mode needs --schema")
@@ -68,13 +70,14 @@ def _ask(arguments: Namespace) -> Status:
             schema_mode=arguments.schema_mode or "native",
         ),
         "reasoning_tags": arguments.reasoning_tags,
-        "timeouts": Timeouts(silence=arguments.timeout),
+        "timeouts": streamfold.Timeouts(silence=arguments.timeout),
         "retries": arguments.retries,
     }
     if arguments.continuations is not None:
         shared["continuations"] = arguments.continuations
     stream = stream_object(**shared, **wanted) if wanted else stream_reply(**shared)
-    return follow(stream, view)
+    with closing(stream):  # Entering it would send the request before there is a view.
+        return follow(stream, lambda: stream.reply, view)
 
 
 def _demo(arguments: Namespace) -> Status:

@@ -73,8 +73,8 @@ def write_introduction() -> str:
 
 
 def replay(tokens_per_second: float, view: View) -> Status:
-    model = Replay(tokens_per_second)
-    return follow(stream_object(model=model, messages=QUESTION, schema=Recipe), view)
+    with stream_object(model=Replay(tokens_per_second), messages=QUESTION, schema=Recipe) as stream:
+        return follow(stream, lambda: stream.reply, view)
 
 
 class _DemoResultView(ResultView):

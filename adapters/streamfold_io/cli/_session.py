@@ -3,7 +3,9 @@
 import abc
 import enum
 import sys
-from contextlib import AbstractContextManager, closing, nullcontext
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from time import monotonic
 from typing import Any, TypeAlias
 
 import attrs
@@ -28,7 +30,6 @@ from streamfold import (
     TruncatedError,
     Valid,
 )
-from streamfold_io.sync import Stream
 
 from ._text import visible, visible_line
 
@@ -148,25 +149,27 @@ class View(abc.ABC):
         """Print the result, or else the failure and what had arrived."""
 
 
-def follow(stream: Stream[Any], view: View) -> Status:
-    """Show a stream to its end, and close it."""
+def follow(events: Iterable[Event], reply_so_far: Callable[[], Reply], view: View) -> Status:
+    started = monotonic()
     first_token: float | None = None
     event: Event | None = None
     failure: Failure | None = None
     try:
-        with view.streaming(), closing(stream):
-            for event in stream:
+        with view.streaming():
+            for event in events:
                 if first_token is None and not isinstance(event, KeepAlive | ReplyStart | Invalid):
-                    first_token = stream.seconds
+                    first_token = monotonic() - started
                 view.show(event)
-        stream.result()
+        if isinstance(event, Invalid):
+            raise event.error
         if isinstance(event, ReplyDone):
+            event.reply.check()
             _check_arguments(event.reply)
         view.check()
     except (StreamfoldError, KeyboardInterrupt) as error:
         failure = error
     valid = event if isinstance(event, Valid) and failure is None else None
-    view.finish(Outcome(stream.reply, valid, failure, stream.seconds, first_token))
+    view.finish(Outcome(reply_so_far(), valid, failure, monotonic() - started, first_token))
     return status_of(failure)
 
 
