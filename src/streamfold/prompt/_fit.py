@@ -48,6 +48,7 @@ from ._rules import Rules
 
 _PORTABLE_ID = "[A-Za-z0-9_-]{1,40}"  # Anthropic's alphabet, and OpenAI's length.
 _SHORT_ID = "[A-Za-z0-9]{9}"
+_ANYTHING = re.compile("(?s).*")
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]+")
 _CUSTOM_ITEM = "custom_tool_call"
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
@@ -100,13 +101,12 @@ class _Fitter:
         self._dialect = dialect
         self._rules = rules
         self._names_in_text = names_in_text
-        self._is_name = re.compile(rules.tool_names or "(?s).*").fullmatch
+        self._is_name = re.compile(rules.tool_names or _ANYTHING).fullmatch
         short_ids = _SHORT_ID if rules.short_call_ids else None
-        self._is_id = re.compile(short_ids or rules.call_ids or "(?s).*").fullmatch
+        self._is_id = re.compile(short_ids or rules.call_ids or _ANYTHING).fullmatch
         self._is_foreign_id = re.compile(short_ids or _PORTABLE_ID).fullmatch
         self._ids: set[str] = set()
-        # Nine letters and digits, which every vendor accepts.
-        self._spare_ids = (f"call{number:05}" for number in itertools.count(1))
+        self._spare_ids = 0
         self._results_end: int | None = None
         """Where the last results end in `turns`, until the assistant speaks again."""
 
@@ -261,8 +261,10 @@ class _Fitter:
 
     def _call_id(self, given: str | None, foreign: bool) -> str:
         is_valid = self._is_foreign_id if foreign else self._is_id
-        if not given or given in self._ids or not is_valid(given):
-            given = next(spare for spare in self._spare_ids if spare not in self._ids)
+        while not given or given in self._ids or not is_valid(given):
+            self._spare_ids += 1
+            # Nine letters and digits, which every vendor accepts.
+            given, is_valid = f"call{self._spare_ids:05}", _ANYTHING.fullmatch
         self._ids.add(given)
         return given
 
