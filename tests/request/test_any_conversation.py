@@ -1,6 +1,7 @@
 """Any conversation gives a request that the vendor accepts, or an error that names the place."""
 
 import base64
+import contextlib
 import itertools
 import json
 import random
@@ -9,8 +10,18 @@ import runpy
 
 import pytest
 
-from streamfold import Choice, MediaPart, MisuseError, ReasoningPart, Reply, TextPart, ToolCall
-from tests.support.shared import SHARED
+from streamfold import (
+    Choice,
+    HistoryError,
+    MediaPart,
+    MisuseError,
+    ReasoningPart,
+    Reply,
+    TextPart,
+    ToolCall,
+    read_request,
+)
+from tests.support.shared import SHARED, cases
 
 from .vendors import MODELS, check_request
 
@@ -19,10 +30,10 @@ NAMES = ["look", "look", "files.read<|channel|>commentary", "9 lives", "n" * 200
 
 
 class Conversation:
-    """Random messages. `marks` has the words and pictures in them, which must all be sent."""
+    """Random messages. `needles` has the words and pictures in them, which must all be sent."""
 
     def __init__(self, seed):
-        self.random, self.marks, self.numbers = random.Random(seed), [], itertools.count(100)
+        self.random, self.needles, self.numbers = random.Random(seed), [], itertools.count(100)
         self.messages = []
         for _ in range(self.random.randint(1, 6)):
             self.random.choice(
@@ -30,20 +41,20 @@ class Conversation:
             )()
 
     def words(self):
-        self.marks.append(f"word{next(self.numbers)}")
-        return self.marks[-1] + self.random.choice(["", "", " \n", " \ud83d"])
+        self.needles.append(f"word{next(self.numbers)}")
+        return self.needles[-1] + self.random.choice(["", "", " \n", " \ud83d"])
 
     def text(self):
         return self.words() if self.random.random() < 0.8 else self.random.choice([" ", "\n", ""])
 
     def file(self):
         if self.random.random() < 0.3:
-            self.marks.append(f"word{next(self.numbers)}")
+            self.needles.append(f"word{next(self.numbers)}")
             name = self.random.choice(["a.csv", "a.svg", "a.py"])
-            return MediaPart(data=self.marks[-1].encode(), name=name)
+            return MediaPart(data=self.needles[-1].encode(), name=name)
         start = self.random.choice([b"\x89PNG", b"\xff\xd8\xff"])
         file = MediaPart(data=start + b"%d" % next(self.numbers), name="a.png")
-        self.marks.append(file.data)
+        self.needles.append(file.data)
         return file
 
     def content(self, files=0.3):
@@ -99,8 +110,8 @@ def test_any_conversation_is_accepted_whole_or_refused_by_place(model):
             refusals.append(str(error))
             continue
         check_request(model, json.loads(sent))
-        for mark in conversation.marks:
-            assert sent.count(mark) + sent.count(base64.b64encode(mark.encode()).decode()) == 1
+        for needle in conversation.needles:
+            assert sent.count(needle) + sent.count(base64.b64encode(needle.encode()).decode()) == 1
     assert len(refusals) < 15
     assert all(re.match(r"messages(\[\d+\]| is empty)", refusal) for refusal in refusals)
 
@@ -108,7 +119,7 @@ def test_any_conversation_is_accepted_whole_or_refused_by_place(model):
 def reported():
     path = SHARED / "cases" / "reported.py"
     if not path.exists():
-        return [pytest.param(None, marks=pytest.mark.skip(reason="../shared is missing"))]
+        return [pytest.param(None, needles=pytest.mark.skip(reason="../shared is missing"))]
     found = runpy.run_path(str(path))
     return [pytest.param(found[name], id=name) for name in found if name.startswith("test_")]
 
@@ -116,3 +127,11 @@ def reported():
 @pytest.mark.parametrize("case", reported())
 def test_what_users_of_other_libraries_reported(case):
     case()
+
+
+@pytest.mark.parametrize("case", cases("requests"))
+def test_what_real_clients_posted_is_accepted_or_their_mistake(case):
+    for model in MODELS.values():
+        with contextlib.suppress(HistoryError):
+            asked = read_request(case["format"], case["body"])
+            check_request(model, json.loads(model.request(asked.messages, asked.options).body))

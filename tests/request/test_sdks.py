@@ -227,6 +227,7 @@ def test_gemini(name, settings):
     wire.check(ours("gemini", name, **settings))
 
 
+@pytest.mark.slow
 def test_interactions():
     wire = Wire()
     image = {"type": "image", "data": PNG_TEXT, "mime_type": "image/png"}

@@ -24,7 +24,8 @@ OVERRIDE_HINT = "If the model does take it, say so with Model.with_rules"
 
 _MAY_BE_TEXT = re.compile(r"^text/|(json|jsonl|xml|yaml|toml|script|sql|php|sh|tex|csv|stream)$")
 _source = operator.attrgetter("data", "url", "file_id")
-_CHARSET = re.compile(r'charset="?([\w-]+)', re.IGNORECASE)
+# Python also has codecs such as punycode, whose cost is quadratic.
+_CHARSET = re.compile(r'(?i)charset="?((?:utf|iso|latin|windows|cp|shift|euc|gb|big|koi)[\w-]*)')
 
 
 class UnsendableError(MisuseError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
@@ -150,9 +151,9 @@ class Options:
         for name in ("response_schema", "extra_body", "extra_headers"):
             if getattr(self, name) is not None:
                 expect_mapping(getattr(self, name), name)
-        names = [tool.name for tool in self.tools]
-        if len(set(names)) < len(names):
-            raise MisuseError(f"two tools are named {max(names, key=names.count)!r}")
+        for name, count in Counter(tool.name for tool in self.tools).items():
+            if count > 1:
+                raise MisuseError(f"two tools are named {name!r}")
 
 
 class OptionsDict(TypedDict, total=False):

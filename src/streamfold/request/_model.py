@@ -38,7 +38,7 @@ from ._providers import (
     Cloud,
     Provider,
     Vertex,
-    check_label,
+    check_url_part,
     cloud_of,
     first_set,
     missing_address,
@@ -103,7 +103,7 @@ class Model:
         if self.api_key is not None:
             check_value(self.api_key, "api_key")
         for field in ("api_version", "aws_region", "google_project", "google_location"):
-            check_label(getattr(self, field), field)
+            check_url_part(getattr(self, field), field)
         self._cloud()
 
     @classmethod

@@ -12,16 +12,16 @@ from .._errors import MisuseError
 from ._http import check_value, ending_in, ollama_url, split_base_url
 from ._table import FOUNDRY_CLAUDE, rules_for
 
-_URL_LABEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]*")
+_URL_PART = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]*")
 # Older projects have their domain in front: "example.com:project".
 _GOOGLE_PROJECT = re.compile(r"([a-z0-9][a-z0-9.-]*:)?[A-Za-z0-9][A-Za-z0-9_-]*")
 
 
-def check_label(label: object, what: str) -> None:
+def check_url_part(part: object, what: str) -> None:
     """These go into a URL, whose host or path they must not be able to change."""
-    pattern = _GOOGLE_PROJECT if what == "google_project" else _URL_LABEL
-    if label is not None and not (isinstance(label, str) and pattern.fullmatch(label)):
-        raise MisuseError(f"{what} takes letters, digits and hyphens, not {label!r}")
+    pattern = _GOOGLE_PROJECT if what == "google_project" else _URL_PART
+    if part is not None and not (isinstance(part, str) and pattern.fullmatch(part)):
+        raise MisuseError(f"{what} takes letters, digits and hyphens, not {part!r}")
 
 
 @attrs.frozen
@@ -74,7 +74,7 @@ def first_set(environ: Mapping[str, str], variables: Iterable[str]) -> str | Non
 
 
 def _foundry_url(resource: str) -> str:
-    check_label(resource, "ANTHROPIC_FOUNDRY_RESOURCE")
+    check_url_part(resource, "ANTHROPIC_FOUNDRY_RESOURCE")
     return f"https://{resource}.services.ai.azure.com/anthropic"
 
 
