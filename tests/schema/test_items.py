@@ -162,3 +162,8 @@ def test_an_invalid_item_leaves_no_cycle(spec):
         assert gc.collect() == 0
     finally:
         gc.enable()
+
+
+def test_a_key_that_comes_again_overrides_its_rival_again():
+    items, end = run(PydanticSchema(dict[int, int]), '{"1": 1, "01": 2, "1": 3}', watch="*")
+    assert ([(item.path, item.value) for item in items[3:]], end.value) == ([(("1",), 3)], {1: 3})

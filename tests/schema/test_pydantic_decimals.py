@@ -141,3 +141,22 @@ def test_digits_survive_a_validator_that_unwraps_or_renames(row):
 def test_a_box_that_the_model_wrote_is_only_invalid():
     with pytest.raises(SchemaValidationError, match=r"\[1\]"):
         PydanticSchema(list[Decimal | str]).validate('[1.10, {"streamfold-decimal": "x"}]')
+
+
+def as_amount(given):
+    while isinstance(given, dict | list):
+        [given] = given.values() if isinstance(given, dict) else given
+    return {"amount": given}
+
+
+class Reshaped(Money):
+    reshape = pydantic.model_validator(mode="before")(as_amount)
+
+
+@pytest.mark.parametrize("row", ["{}", "[{}]", '{{"a": [{{"b": {}}}]}}'])
+@pytest.mark.parametrize(
+    "hint", [Reshaped, Reshaped | None, Annotated[Money, pydantic.BeforeValidator(as_amount)]]
+)
+def test_and_one_that_takes_another_json_type(hint, row):
+    assert str(PydanticSchema(hint).validate(row.format(LONG)).amount) == LONG
+    assert str(PydanticSchema(list[hint]).validate(f"[{row.format(LONG)}]")[0].amount) == LONG

@@ -26,7 +26,7 @@ from ..partial._grammar import Grammar
 from ..partial._strict import check_span, invalid_json
 from ._candidates import Candidates, Value
 from ._layout import Layout
-from ._preview import Preview
+from ._preview import Previewer
 
 _WAIT: Final = -1
 _FENCE_LENGTH: Final = 3
@@ -42,7 +42,7 @@ _find_next_stop: Final = re.compile(r"[\n`~<◁\[{]").search
 class Finder:
     """Feeds the first value that may be the answer to `preview`."""
 
-    def __init__(self, limits: Limits, preview: Preview) -> None:
+    def __init__(self, limits: Limits, preview: Previewer) -> None:
         self.has_reasoning = False
         """Reasoning came, in the text or beside it."""
         self._limits = limits
@@ -385,9 +385,9 @@ class Finder:
         preview = self._preview
         is_only_kind = value.opener == "[" and preview.takes_only_arrays
         is_answer = value is found.answer and not found.may_be_citation(value)
-        if preview.fault is not None and (value.is_meant or is_only_kind or is_answer):
+        if preview.misfit is not None and (value.is_meant or is_only_kind or is_answer):
             self._show()
-            raise SchemaValidationError([preview.fault])
+            raise SchemaValidationError([preview.misfit])
         if found.problem is not None:
             self._show()
             raise invalid_json(found.problem[0], self._text.text(), found.problem[1])

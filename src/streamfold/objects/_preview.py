@@ -30,7 +30,7 @@ _decode_exactly: Final = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
 
 
 @final
-class Preview:
+class Previewer:
     """`text` is all that the model wrote. A request may have put the root under `wrapper`."""
 
     def __init__(
@@ -56,8 +56,8 @@ class Preview:
         self._has_shown = False
         self._shown_root = 0
 
-    def blank_copy(self) -> Preview:
-        return Preview(
+    def blank_copy(self) -> Previewer:
+        return Previewer(
             self._outbox, self._limits, self._cursor, self._wrapper, self._watch, self.fails_fast
         )
 
@@ -66,7 +66,7 @@ class Preview:
         self._tree = self._items = self._misfits = None
 
     @property
-    def fault(self) -> Issue | None:
+    def misfit(self) -> Issue | None:
         return None if self._misfits is None else self._misfits.issue
 
     def begin(self, start: int) -> Grammar:
@@ -107,17 +107,17 @@ class Preview:
         """Of two keys for one slot, one wins. It can't make good what `fail_fast` would stop."""
         is_repeated = self._tree is not None and self._tree.has_repeated_key
         if is_repeated:
-            checked = Preview(Outbox(), self._limits, self._cursor, self._wrapper, [], True)
+            checked = Previewer(Outbox(), self._limits, self._cursor, self._wrapper, [], True)
             checked._read_whole(json)
-            if checked.fault is not None:
-                raise SchemaValidationError([checked.fault])
+            if checked.misfit is not None:
+                raise SchemaValidationError([checked.misfit])
         if self._items is not None and (is_repeated or len(self._items.overridden) > 0):
             # Items that were sent from the losing keys are no part of the answer.
             self.withdraw()
             settled = self.blank_copy()
             settled._read_whole(msgspec.json.encode(_decode_exactly(json)).decode())
             if settled._items is not None:
-                settled._items.drop_overridden()
+                settled._items.drop(self._items.overridden)
             settled.show()
 
     def _read_whole(self, json: str) -> None:
@@ -162,13 +162,14 @@ class _ItemWatcher(Watcher):
 
     def __init__(self, text: TextBuffer, origin: int, watch: list[Pattern]) -> None:
         self.ready: list[Item] = []
-        self.overridden: set[Path] = set()
+        self.overridden: dict[Path, list[str]] = {}
+        """For each object, the keys that another key for the same slot overrode."""
         self._text = text
         self._origin = origin
         self._levels = [_Level([(0, *pattern) for pattern in watch])]
 
-    def drop_overridden(self) -> None:
-        lost = self.overridden
+    def drop(self, overridden: dict[Path, list[str]]) -> None:
+        lost = {(*path, key) for path, keys in overridden.items() for key in keys}
         self.ready = [
             item
             for item in self.ready
@@ -212,9 +213,10 @@ class _ItemWatcher(Watcher):
         self, parent: Container, step: str | int, cursor: Cursor, inner: Container, stop: int
     ) -> None:
         level = self._levels.pop()
-        if inner.members is not None and len(level.patterns) > 0:
-            for key in cursor.overridden(inner.members):
-                self.overridden.add((*_path_of(parent, step), key))
+        if inner.keys is not None and len(level.patterns) > 0:
+            keys = cursor.overridden(inner.keys)
+            if len(keys) > 0 or len(self.overridden) > 0:
+                self.overridden[_path_of(parent, step)] = keys
         waiting = level.waiting
         if len(waiting) > 0:
             paths = [span[0][parent.depth :] for span in waiting]

@@ -28,7 +28,7 @@ from .._machine import Outbox, Sink
 from .._reply import FinishReason, ReasoningPart, Reply, TextPart, or_no_arguments
 from .._secrets import redact
 from ._finder import Finder
-from ._preview import Preview
+from ._preview import Previewer
 
 if TYPE_CHECKING:
     from ..schema import Rewrite, Schema
@@ -47,7 +47,7 @@ class ObjectReader(Sink):
         self,
         outbox: Outbox,
         limits: Limits,
-        preview: Preview,
+        preview: Previewer,
         schema: Schema[Any],
         rewrite: Rewrite | None,
         tool: str | None,
@@ -68,7 +68,7 @@ class ObjectReader(Sink):
         self._stall: TokenLimitError | None = None
         self._use(preview)
 
-    def _use(self, preview: Preview) -> None:
+    def _use(self, preview: Previewer) -> None:
         self._preview = preview
         self._finder = Finder(self._limits, preview)
         self._part = _NO_PART

@@ -14,7 +14,7 @@ from .._reply import Reply
 from ..dialects import Dialect
 from ..partial._snapshot import as_pattern
 from ..replies._stream import ResponseMachine
-from ._preview import Preview
+from ._preview import Previewer
 from ._reader import ObjectReader
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ def _reader_for(
     schema = as_schema(spec)
     cursor = cursor_of(schema, rewrite, patterns)
     wrapper = None if rewrite is None else rewrite.wrapper
-    preview = Preview(outbox, limits, cursor, wrapper, patterns, fail_fast)
+    preview = Previewer(outbox, limits, cursor, wrapper, patterns, fail_fast)
     # A prefix starts the text, and so is no part of a call's arguments.
     prefix = prefix if tool is None else ""
     return ObjectReader(outbox, limits, preview, schema, rewrite, tool, prefix)

@@ -288,6 +288,7 @@ def _overridden(branch: Branch, keys: Collection[str]) -> set[str]:
     if branch.keys is not None:
         last = {read_key([branch], key, run_validators=True): key for key in keys}
         return {*keys} - {*last.values()}
+    keys = set(keys)
     read: set[str] = set()
     unread: set[str] = set()
     for paths in branch.fields.values():

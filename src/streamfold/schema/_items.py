@@ -16,7 +16,7 @@ from ._positions import IGNORED, Branch, NeedsContextError, Position, branches_o
 from ._schema import BuiltinSchema
 from ._values import dump_exact, load_exact, refuse
 
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,100})?").fullmatch
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,100})?([eE][-+]?[0-9]{1,2})?").fullmatch
 _UNKNOWN = object()
 
 

@@ -10,7 +10,7 @@ a `Decimal`, so all of those are boxed.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextvars import ContextVar
 from typing import Any
 
@@ -43,30 +43,36 @@ class DigitKeeper:
 
     def keep(self, positions: list[Position], value: Any, above: Collection[Branch] = ()) -> Any:
         """`above` are the lenient branches that this value is inside of."""
+        if not above and self._towards.isdisjoint(positions):
+            return value
+        branches = branches_of([each for each in positions if each is not IGNORED])
+        # Such a branch may take any JSON type, and `{"price": 1.10}` may come from `1.10`.
+        above = {*above, *(branch for branch in branches if branch.lenient)}
         if type(value) is Number:
-            return self._number(
-                branches_of([p for p in positions if p is not IGNORED]), value, above
-            )
-        if type(value) in CONTAINERS and (above or not self._towards.isdisjoint(positions)):
-            branches = self._matcher.fitting(branches_of(positions), value)
-            above = {*above, *(branch for branch in branches if branch.lenient)}
-            unseen = [branch for branch in branches if not branch.sees_input]
+            return self._number(branches, value, above)
+        if type(value) in CONTAINERS:
+            unseen = [
+                each for each in self._matcher.fitting(branches, value) if not each.sees_input
+            ]
             for step, member, below in parts_within(unseen, value, (Number, *CONTAINERS)):
                 value[step] = self.keep(below, member, above)
         return value
 
-    def _number(
-        self, branches: Collection[Branch], number: Number, above: Collection[Branch]
-    ) -> Any:
+    def _number(self, branches: Sequence[Branch], number: Number, above: Collection[Branch]) -> Any:
         rivals = [branch for branch in branches if not isinstance(branch, DecimalBranch)]
-        if len(rivals) == len(branches) and (rivals or not any(b.sees_input for b in above)):
-            return number
-        is_seen = above or any(branch.lenient for branch in branches)
-        if not is_seen and all(branch.kind in ("null", "object", "array") for branch in rivals):
+        has_decimal = len(rivals) < len(branches)
+        if has_decimal and not above and all(b.kind in ("null", "object", "array") for b in rivals):
             self.has_quoted = True
             return str(number)
+        if not has_decimal and not any(branch.sees_input for branch in above):
+            return number
         # pydantic prefers a float to a Decimal, and a box must fit no other branch.
-        is_taken = any(b.native is float or (b.kind == "object" and not b.required) for b in rivals)
+        unseen = [branch for branch in rivals if not branch.sees_input]
+        if has_decimal:
+            is_taken = any(branch.native is float for branch in rivals)
+        else:
+            is_taken = any(branch.kind == "number" or branch.coerces for branch in unseen)
+        is_taken |= any(branch.kind == "object" and not branch.required for branch in unseen)
         if is_taken or repr(float(number)) == number:
             return number
         self.has_boxed = True
