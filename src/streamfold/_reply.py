@@ -15,7 +15,7 @@ import attrs
 from ._edits import Items, RemovedText, has_citations
 from ._errors import ProviderError, RefusalError, TokenLimitError, TruncatedError
 from ._limits import DEFAULT_LIMITS, Limits
-from .partial._strict import check_json
+from .partial._parser import check_json
 
 if TYPE_CHECKING:
     from .schema import Schema

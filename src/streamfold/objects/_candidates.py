@@ -17,7 +17,7 @@ import msgspec
 from .._json.scan import BracketScanner, is_opener
 from .._json.tags import tag_at
 from .._json.text import TextBuffer
-from ..partial._strict import invalid_json
+from ..partial._parser import invalid_json
 
 Problem: TypeAlias = tuple[str, int]
 """Why the text has no answer, and where."""

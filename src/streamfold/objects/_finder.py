@@ -23,7 +23,7 @@ from .._json.tags import (
 )
 from .._limits import Limits
 from ..partial._grammar import Grammar
-from ..partial._strict import check_span, invalid_json
+from ..partial._parser import check_span, invalid_json
 from ._candidates import Candidates, Value
 from ._layout import Layout
 from ._preview import Previewer

@@ -7,7 +7,7 @@ when its value closes. So a count of slots is enough to say what the container h
 from __future__ import annotations
 
 from bisect import bisect_left
-from typing import Any, TypeAlias, final
+from typing import Any, Final, TypeAlias, final
 
 import msgspec
 
@@ -16,8 +16,10 @@ from .._json.paths import Path
 
 Tag: TypeAlias = tuple[int, str | int, object]
 """A scalar that narrowed a union: its slot, its key or index, and its value."""
-_Index: TypeAlias = tuple[dict[str, list[int]], list[int]]
-"""An object's slots for each key, and its number of distinct keys up to each slot."""
+
+# A float keeps this many digits of any decimal number.
+_EXACT_DIGITS: Final = 15
+_decode: Final = msgspec.json.Decoder().decode
 
 
 @final
@@ -26,8 +28,6 @@ class Notes:
 
     Each entry is under its value's `id`, and holds the value, so that no other can get that `id`.
     """
-
-    __slots__ = ("cursor", "literals", "may_lack_null", "tags")
 
     def __init__(self) -> None:
         self.cursor: Cursor | None = None
@@ -46,9 +46,15 @@ class Notes:
         noted = self.literals.get(id(value))
         return value if noted is None else msgspec.Raw(noted[1])
 
+    def keep_digits(self, number: object, literal: str) -> None:
+        is_plain = "e" not in literal and "E" not in literal and not literal.endswith("0")
+        if not is_plain or len(literal) > _EXACT_DIGITS:
+            self.literals[id(number)] = (number, literal)
+
     def read_float(self, literal: str) -> object:
-        number: object = msgspec.json.decode(literal)
-        self.literals[id(number)] = (number, literal)
+        """Raises `ValueError` for a number that no float can show, such as 1e999."""
+        number: object = _decode(literal)
+        self.keep_digits(number, literal)
         return number
 
 
@@ -56,27 +62,10 @@ class Notes:
 class Container:
     """The tree's top is a container too: an array of one slot, with no parent."""
 
-    __slots__ = (
-        "_index",
-        "cursor",
-        "depth",
-        "is_guided",
-        "keys",
-        "members",
-        "notes",
-        "parent",
-        "path_chars",
-        "slot",
-        "start",
-        "tags",
-        "values",
-    )
-
     def __init__(self, parent: Container | None, is_object: bool, start: int) -> None:
         self.parent = parent
         self.slot: int = 0 if parent is None else len(parent.values) - 1
         self.depth: int = 0 if parent is None else parent.depth + 1
-        self.path_chars: int = 0 if parent is None else parent.chars_to(self.slot)
         self.notes: Notes = Notes() if parent is None else parent.notes
         self.start = start
         self.values: list[Any] = []
@@ -85,8 +74,11 @@ class Container:
         self.cursor: Cursor | None = None
         self.is_guided = False
         """The values in it need their cursors."""
-        self.tags: list[Tag] | None = None
-        self._index: _Index | None = None
+        self._index: tuple[dict[str, list[int]], list[int]] | None = None
+
+    def plain(self) -> object:
+        """The list or dict that grows. It is the container's value once that has closed."""
+        return self.values if self.members is None else self.members
 
     def open_slot(self, key: str) -> None:
         if self.keys is not None:
@@ -135,10 +127,6 @@ class Container:
     def step(self, slot: int) -> str | int:
         return slot if self.keys is None else self.keys[slot]
 
-    def chars_to(self, slot: int) -> int:
-        """About how long the JSON pointer to a slot is."""
-        return self.path_chars + 2 + (0 if self.keys is None or slot < 0 else len(self.keys[slot]))
-
     def path_to(self, slot: int) -> Path:
         steps: list[str | int] = []
         container = self
@@ -152,8 +140,8 @@ class Container:
     def path(self) -> Path:
         return () if self.parent is None else self.parent.path_to(self.slot)
 
-    def _indexed(self, keys: list[str], count: int) -> _Index:
-        """It is built only as far as readers ask."""
+    def _indexed(self, keys: list[str], count: int) -> tuple[dict[str, list[int]], list[int]]:
+        """The slots of each key, and the count of distinct keys up to each slot, built as asked."""
         # A reader takes the index away while it adds to it, so another thread never sees half.
         (slots, sizes), self._index = self._index or ({}, [0]), None
         for slot in range(len(sizes) - 1, count):

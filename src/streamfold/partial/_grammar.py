@@ -4,26 +4,12 @@ It is iterative, and reads each character once. Only an escape or a literal that
 carried over and read again, which is a dozen characters at most.
 """
 
-from __future__ import annotations
-
 from typing import Final, final
 
 import msgspec
 
 from .._errors import LimitError
-from .._json.scan import (
-    BACKSLASH,
-    CLOSE_ARRAY,
-    CLOSE_OBJECT,
-    COLON,
-    COMMA,
-    OPEN_ARRAY,
-    OPEN_OBJECT,
-    QUOTE,
-    SPACE,
-    is_json,
-    is_space,
-)
+from .._json import scan
 from .._json.text import TextBuffer
 from .._limits import Limits
 from ._tree import Tree
@@ -51,12 +37,7 @@ _WHOLE_CHARS: Final = 200
 _LETTERS: Final = '"\\/bfnrt'
 _MEANINGS: Final = '"\\/\b\f\n\r\t'
 _HEX: Final = "0123456789abcdef0123456789ABCDEF"
-
-_LITERALS: Final[dict[str, tuple[str, bool | None]]] = {
-    "t": ("true", True),
-    "f": ("false", False),
-    "n": ("null", None),
-}
+_LITERALS: Final = {"t": ("true", True), "f": ("false", False), "n": ("null", None)}
 _decode: Final = msgspec.json.Decoder().decode
 
 
@@ -101,7 +82,10 @@ class Grammar:
             self._carry = ""
         at = 0
         if self._offset == 0 and len(text) >= _WHOLE_CHARS and self._state == _VALUE:
-            at = self._read_whole(text.rstrip(" \t\r\n"))
+            # An object or array that comes all at once has no moments to show.
+            whole = text.rstrip(" \t\r\n")
+            if whole.endswith(("}", "]")) and self.tree.take_whole(whole):
+                self._state, at = _CLOSED, len(whole)
         while at < len(text):
             state = self._state
             if state == _IN_STRING or state == _IN_KEY:
@@ -110,7 +94,7 @@ class Grammar:
                 at = self._read_number(text, at)
             elif state >= _CLOSED:
                 break
-            elif is_space(ord(text[at])):
+            elif scan.is_space(ord(text[at])):
                 at += 1
             else:
                 at = self._read_structure(text, at)
@@ -122,13 +106,6 @@ class Grammar:
             self._close_number(0)
         if self._state < _CLOSED:
             self._stop("the text ends before the value does", len(self._carry))
-
-    def _read_whole(self, text: str) -> int:
-        """An object or array that comes all at once has no moments to show."""
-        if not (text.endswith(("}", "]")) and self.tree.take_whole(text)):
-            return 0
-        self._state = _CLOSED
-        return len(text)
 
     def _stop(self, problem: str, at: int) -> int:
         self._state = _STOPPED
@@ -142,39 +119,26 @@ class Grammar:
     def _read_structure(self, text: str, at: int) -> int:
         char = ord(text[at])
         state = self._state
-        if state == _AFTER_VALUE:
-            return self._read_separator(text, at)
-        if state == _COLON:
-            if char != COLON:
+        is_array = self.tree.innermost.keys is None
+        closer = scan.CLOSE_ARRAY if is_array else scan.CLOSE_OBJECT
+        if char == closer and state in (_AFTER_VALUE, _FIRST_ELEMENT, _FIRST_KEY):
+            self.tree.close_container(self._offset + at + 1)
+            self._state = _CLOSED if self.tree.is_at_root() else _AFTER_VALUE
+        elif state == _AFTER_VALUE:
+            if char != scan.COMMA:
+                return self._unexpected(f"',' or {chr(closer)!r}", text, at)
+            self._state = _VALUE if is_array else _KEY
+        elif state == _COLON:
+            if char != scan.COLON:
                 return self._unexpected("':'", text, at)
             self._state = _VALUE
-        elif (state == _FIRST_ELEMENT and char == CLOSE_ARRAY) or (
-            state == _FIRST_KEY and char == CLOSE_OBJECT
-        ):
-            self._close_container(at)
         elif state == _VALUE or state == _FIRST_ELEMENT:
             return self._read_value(text, at)
-        elif char == QUOTE:
+        elif char == scan.QUOTE:
             self._state = _IN_KEY
         else:
             return self._unexpected("a key in double quotes", text, at)
         return at + 1
-
-    def _read_separator(self, text: str, at: int) -> int:
-        char = ord(text[at])
-        container = self.tree.innermost
-        closer = CLOSE_ARRAY if container.keys is None else CLOSE_OBJECT
-        if char == COMMA:
-            self._state = _VALUE if container.keys is None else _KEY
-        elif char == closer:
-            self._close_container(at)
-        else:
-            return self._unexpected(f"',' or {chr(closer)!r}", text, at)
-        return at + 1
-
-    def _close_container(self, at: int) -> None:
-        self.tree.close_container(self._offset + at + 1)
-        self._state = _CLOSED if self.tree.is_at_root() else _AFTER_VALUE
 
     def _close_scalar(self, value: object, stop: int) -> None:
         self.tree.close_scalar(value, self._offset + stop)
@@ -182,19 +146,19 @@ class Grammar:
 
     def _read_value(self, text: str, at: int) -> int:
         char = ord(text[at])
-        is_number = _is_digit(char) or char == ord("-")
-        if not (is_number or char == QUOTE or char == OPEN_OBJECT or char == OPEN_ARRAY):
-            return self._read_literal(text, at)
-        self.tree.begin_value(self._offset + at)
-        if is_number:
+        if _is_digit(char) or char == ord("-"):
+            self.tree.begin_value(self._offset + at)
             self._state = _IN_NUMBER
             return at
-        if char == QUOTE:
+        if not scan.is_opener(char):
+            return self._read_literal(text, at)
+        self.tree.begin_value(self._offset + at)
+        if char == scan.QUOTE:
             self.tree.open_string(self._token)
             self._state = _IN_STRING
         else:
-            self.tree.open_container(char == OPEN_OBJECT)
-            self._state = _FIRST_KEY if char == OPEN_OBJECT else _FIRST_ELEMENT
+            self.tree.open_container(char == scan.OPEN_OBJECT)
+            self._state = _FIRST_KEY if char == scan.OPEN_OBJECT else _FIRST_ELEMENT
         return at + 1
 
     def _read_literal(self, text: str, at: int) -> int:
@@ -227,7 +191,7 @@ class Grammar:
         try:
             value = _decode(literal)
         except msgspec.DecodeError:
-            if not is_json(literal):
+            if not scan.is_json(literal):
                 self._stop(f"{literal!r:.40} is not a number", stop - len(literal))
                 return
             # Good JSON that no float can show, such as 1e999. A Decimal may yet take it.
@@ -241,7 +205,12 @@ class Grammar:
         char = 0
         while at < len(text):
             char = ord(text[at])
-            if char == QUOTE or char == BACKSLASH or char < SPACE or _is_surrogate(char):
+            if (
+                char == scan.QUOTE
+                or char == scan.BACKSLASH
+                or char < scan.SPACE
+                or _is_surrogate(char)
+            ):
                 break
             at += 1
         if at > start:
@@ -249,9 +218,9 @@ class Grammar:
             self.tree.string_grew()
         if at == len(text):
             return at
-        if char < SPACE:
+        if char < scan.SPACE:
             return self._stop(f"a string holds an unescaped {text[at]!r}", at)
-        if char != QUOTE:
+        if char != scan.QUOTE:
             return self._read_escape(text, at)
         if self._state == _IN_KEY:
             self.tree.key = self._token.take()
@@ -303,7 +272,7 @@ def _read_character(text: str, at: int) -> tuple[int, int]:
 
 
 def _read_unit(text: str, at: int) -> tuple[int, int]:
-    if at < len(text) and ord(text[at]) != BACKSLASH:
+    if at < len(text) and ord(text[at]) != scan.BACKSLASH:
         return ord(text[at]), at + 1
     if at + 1 >= len(text):
         return _INCOMPLETE, at

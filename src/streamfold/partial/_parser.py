@@ -1,22 +1,20 @@
-"""Previews of JSON text that arrives in pieces."""
-
-from __future__ import annotations
+"""The ways into the grammar: previews of text in pieces or cut short, and a check of a whole."""
 
 import copy
+import sys
 from collections.abc import Iterator
 from typing import Any, Final, NoReturn, final
 
 import msgspec
 
-from .._errors import LimitError, MisuseError
-from .._json.scan import COMMA
+from .._errors import InvalidJSONError, LimitError, MisuseError
+from .._json.scan import COMMA, is_json
 from .._json.text import TextBuffer
 from .._limits import DEFAULT_LIMITS, Limits
 from ._grammar import Grammar
 from ._sketch import Sketch
 from ._snapshot import Partial
 
-_NOTHING: Final = object()
 _SHORT_TAIL_BYTES: Final = 200
 _decode: Final = msgspec.json.Decoder().decode
 
@@ -75,16 +73,15 @@ def parse_partial_json(text: str, default: Any = None, *, limits: Limits = DEFAU
                 return _decode(closed)
             except (ValueError, RecursionError):
                 pass
-    value = _preview_of(text, limits)
-    return default if value is _NOTHING else value
+    return _preview_of(text, limits, default)
 
 
-def _preview_of(text: str, limits: Limits) -> Any:
+def _preview_of(text: str, limits: Limits, default: Any = None) -> Any:
     grammar = Grammar(limits)
     grammar.feed(text)
     grammar.finish()
     partial = grammar.tree.snapshot()
-    return _NOTHING if partial is None else partial.value
+    return default if partial is None else partial.value
 
 
 def _ways_to_close(sketch: Sketch, limits: Limits) -> Iterator[bytes]:
@@ -124,10 +121,9 @@ class LazyPreview:
         self._text = text
         self._limits = limits
         self._ends: list[int] = []
-        self._grammar: Grammar | None = None
+        self._parser: PartialParser | None = None
         self._passed = 0
         self._kept: list[Partial[Any] | None] | None = None
-        self._broken_limit = ""
 
     def end_delta(self) -> int:
         """Note that a delta ends here, and return the number by which `at` knows it."""
@@ -139,23 +135,46 @@ class LazyPreview:
         kept = self._kept
         if kept is not None and delta < self._passed:
             return kept[delta]
-        if self._grammar is None or delta < self._passed:
-            kept = self._kept = None if self._grammar is None else []
-            self._grammar = Grammar(self._limits)
+        if self._parser is None or delta < self._passed:
+            kept = self._kept = None if self._parser is None else []
+            self._parser = PartialParser(limits=self._limits)
             self._passed = 0
-            self._broken_limit = ""
-        if self._broken_limit:
-            raise LimitError(self._broken_limit, getattr(self._limits, self._broken_limit))
         partial = None
         while self._passed <= delta:
             start = self._ends[self._passed - 1] if self._passed > 0 else 0
-            try:
-                self._grammar.feed(self._text.slice(start, self._ends[self._passed]))
-            except LimitError as error:
-                self._broken_limit = error.limit
-                raise
+            piece = self._text.slice(start, self._ends[self._passed])
+            partial = self._parser.feed(piece) or self._parser.partial
             self._passed += 1
-            partial = self._grammar.tree.snapshot()
             if kept is not None:
                 kept.append(partial)
         return partial
+
+
+def check_json(text: str, limits: Limits = DEFAULT_LIMITS) -> None:
+    """Raise `InvalidJSONError` or `LimitError` unless the text may go to a schema."""
+    is_short = len(text) <= min(limits.max_depth, limits.max_values, limits.max_number_digits)
+    within_limits = is_short or Sketch(text).is_surely_within(limits)
+    check_span(text, 0, len(text), limits, within_limits=within_limits)
+
+
+def check_span(text: str, start: int, stop: int, limits: Limits, *, within_limits: bool) -> str:
+    """Check part of a text and return that part. An error's position counts from the whole.
+
+    `within_limits` says that the part is already known to be within the limits.
+    """
+    span = text[start:stop]
+    is_valid = is_json(span)
+    if is_valid and within_limits:
+        return span
+    grammar = Grammar(limits)
+    grammar.feed(span)
+    grammar.finish()
+    if is_valid:
+        return span
+    if not grammar.problem:  # Good JSON, but deeper than the interpreter can recurse.
+        raise LimitError("max_depth", sys.getrecursionlimit())
+    raise invalid_json(grammar.problem, text, start + grammar.problem_at)
+
+
+def invalid_json(reason: str, text: str, at: int) -> InvalidJSONError:
+    return InvalidJSONError(reason, text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at))

@@ -3,8 +3,6 @@
 They come in the order of the JSON text: first what was innermost, and last what is now open.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import Any, Final
 
@@ -29,7 +27,7 @@ def compared_changes(
         return [{"op": "append", "path": pointer, "value": new[len(old) :]}] if new != old else []
     if type(old) is not type(new) or isinstance(old, str):
         return None
-    before, after = members_of(old), members_of(new)
+    before, after = _members(old), _members(new)
     if not before.keys() <= after.keys():
         return None
     was_open = old_path[0] if old_path else None
@@ -57,7 +55,7 @@ def compared_changes(
     ]
 
 
-def members_of(container: Any) -> dict[Any, Any]:
+def _members(container: Any) -> dict[Any, Any]:
     return container if isinstance(container, dict) else dict(enumerate(container))
 
 

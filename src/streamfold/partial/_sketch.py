@@ -4,8 +4,6 @@ msgspec reads a text at once, but knows neither our limits nor where a cut text 
 `Sketch` shows cheaply that an ordinary text is within the limits, and which brackets are open.
 """
 
-from __future__ import annotations
-
 import re
 from typing import Final, final
 

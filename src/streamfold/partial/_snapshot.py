@@ -16,8 +16,8 @@ from .._errors import MisuseError
 from .._json.paths import Path, Pattern, format_pointer, parse_pattern
 from .._json.text import Segments, TextBuffer, snapshot_slice
 from ._container import Container, Notes
-from ._patches import compared_changes, members_of
-from ._view import is_closed, view_of
+from ._patches import compared_changes
+from ._view import root_of
 
 T_co = TypeVar("T_co", covariant=True, default=Any)
 
@@ -59,7 +59,7 @@ class Partial(Generic[T_co]):
 
         What has not arrived, or does not fit, reads as `None`. No validator runs.
         """
-        view: T_co = view_of(self)
+        view: T_co = root_of(self).view()
         return view
 
     @property
@@ -76,7 +76,11 @@ class Partial(Generic[T_co]):
 
     def is_complete(self, path: str | Path = ()) -> bool:
         """Whether the value at `path`, a tuple or text such as `rows[0]`, is there and closed."""
-        return is_closed(self, as_pattern(path, wildcards=False))
+        steps: Any = as_pattern(path)
+        if ... in steps:
+            raise MisuseError("this path must name one value, so it cannot have a wildcard")
+        is_open = self.path is not None and self.path[: len(steps)] == steps
+        return not is_open and root_of(self).at(steps) is not None
 
     def patch(self, since: Partial[Any] | None = None) -> list[dict[str, Any]]:
         """The `add` and `append` operations that turn `since.value` into `value`.
@@ -154,7 +158,7 @@ class Partial(Generic[T_co]):
         twin: Partial[T_co] = Partial(self._container, None, self._serial)
         twin._count, twin._settled = self._count, self._settled
         twin._head, twin._tail = self._head, self._tail
-        twin._value = copy.deepcopy(self.value, memo)
+        twin._value, twin._path = copy.deepcopy(self.value, memo), self._path
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -166,30 +170,14 @@ class Partial(Generic[T_co]):
 
 
 def _restore(value: Any, path: Path | None, lacks_null: bool | None = None) -> Partial[Any]:
-    """Unpickle. The open containers are made anew, each with the open child in its last slot."""
-    container = Container(None, False, 0)
+    """Unpickle, as a tree that holds the whole value and is told which path is open."""
+    top = Container(None, False, 0)
     if lacks_null is not None:  # Then `value` is JSON text, which keeps the digits of its numbers.
-        container.notes.may_lack_null = lacks_null
-        value = msgspec.json.Decoder(float_hook=container.notes.read_float).decode(value)
-    string: TextBuffer | None = None
-    container.open_slot("")
-    inner: Any = value
-    for depth in range(0 if path is None else len(path) + 1):
-        if isinstance(inner, str):
-            string = TextBuffer()
-            string.append(inner)
-            break
-        container = Container(container, isinstance(inner, dict), 0)
-        members = dict(members_of(inner))
-        if path is not None and depth < len(path):
-            inner = members[path[depth]] = members.pop(path[depth])
-        for step, member in members.items():
-            container.open_slot(str(step))
-            container.fill_slot(member)
-    if path is None:
-        container.fill_slot(value)
-    partial: Partial[Any] = Partial(container, string, _UNPICKLED)
-    partial._value = value
+        top.notes.may_lack_null = lacks_null
+        value = msgspec.json.Decoder(float_hook=top.notes.read_float).decode(value)
+    top.values.append(value)
+    partial: Partial[Any] = Partial(top, None, _UNPICKLED)
+    partial._path = path
     return partial
 
 
@@ -201,12 +189,7 @@ def notes_of(partial: Partial[Any]) -> Notes:
     return partial._container.notes
 
 
-def path_chars(partial: Partial[Any]) -> int:
-    """About how long the JSON pointer to the newest value is."""
-    return partial._container.chars_to(partial._count - 1)
-
-
-def as_pattern(path: Any, *, wildcards: bool = True) -> Pattern:
+def as_pattern(path: Any) -> Pattern:
     """Take a caller's path, as text or as steps. Raises `MisuseError`."""
     if isinstance(path, str):
         try:
@@ -215,8 +198,6 @@ def as_pattern(path: Any, *, wildcards: bool = True) -> Pattern:
             raise MisuseError(str(error)) from None
     if not isinstance(path, (tuple, list)) or not all(_is_step(step) for step in path):
         raise MisuseError(f"a path is text, or a tuple of keys and indexes, not {path!r}")
-    if not wildcards and ... in path:
-        raise MisuseError("this path must name one value, so it cannot have a wildcard")
     return tuple(path)
 
 

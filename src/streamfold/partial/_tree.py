@@ -3,10 +3,7 @@
 It follows the schema's cursor, applies the limits on depth and size, and tells its watchers.
 """
 
-from __future__ import annotations
-
-import math
-from typing import Any, Final, final
+from typing import Any, final
 
 import msgspec
 
@@ -18,9 +15,6 @@ from .._limits import Limits
 from ._container import Container
 from ._sketch import Sketch
 from ._snapshot import Partial
-
-# A float keeps this many digits of any decimal number.
-_EXACT_DIGITS: Final = 15
 
 
 class Watcher:
@@ -115,8 +109,9 @@ class Tree:
         sketch = Sketch(text)
         if not sketch.is_surely_within(self._limits):
             return False
+        read_float = None if cursor is None else self.innermost.notes.read_float
         try:
-            root = msgspec.json.Decoder(float_hook=self._read_float).decode(sketch.data)
+            root = msgspec.json.Decoder(float_hook=read_float).decode(sketch.data)
             if cursor is not None and sketch.may_repeat_a_key(root):
                 return False
         except (ValueError, RecursionError):
@@ -163,13 +158,10 @@ class Tree:
         outer = inner.parent
         assert outer is not None
         self.innermost = outer
-        value: object = inner.values if inner.members is None else inner.members
-        if inner.tags is not None:
-            inner.notes.tags[id(value)] = (value, inner.tags)
         if inner.cursor is not None:
             for watcher in self.watchers:
                 watcher.container_closed(outer, outer.step(inner.slot), inner.cursor, inner, stop)
-        self._fill_slot(value)
+        self._fill_slot(inner.plain())
 
     def open_string(self, string: TextBuffer) -> None:
         self._announce("string")
@@ -184,9 +176,7 @@ class Tree:
     def note_number(self, value: object, literal: str) -> None:
         # Not `isinstance(value, float)`, after which compiled code would take the id of a copy.
         if self._root_cursor is not None and not isinstance(value, int):
-            is_plain = "e" not in literal and "E" not in literal and not literal.endswith("0")
-            if not is_plain or len(literal) > _EXACT_DIGITS:
-                self.innermost.notes.literals[id(value)] = (value, literal)
+            self.innermost.notes.keep_digits(value, literal)
 
     def close_scalar(self, value: object, stop: int) -> None:
         if self._root_cursor is not None and not self._shows_scalar(value, stop):
@@ -196,13 +186,6 @@ class Tree:
         else:
             self._string = None
         self._fill_slot(value)
-
-    def _read_float(self, literal: str) -> object:
-        value: Any = float(literal)
-        if math.isinf(value):
-            raise ValueError("no float can show this number")
-        self.note_number(value, literal)
-        return value
 
     def _shows_scalar(self, value: object, stop: int) -> bool:
         """Tell the cursors and the watchers of a scalar. A stand-in null does not show."""
@@ -247,10 +230,9 @@ class Tree:
         if narrowed is cursor:
             return
         container.cursor = narrowed
-        if container.tags is None:
-            container.tags = []
         slot = len(container.values) - (0 if self._string is None else 1)
-        container.tags.append((slot, step, value))
+        plain = container.plain()
+        container.notes.tags.setdefault(id(plain), (plain, []))[1].append((slot, step, value))
         for watcher in self.watchers:
             watcher.narrowed(container, step, self._is_repeat)
 
@@ -262,11 +244,7 @@ class Tree:
     def _fill_slot(self, value: object) -> None:
         self.innermost.fill_slot(value)
         if self._around is not None and self.innermost.parent is None:
-            self._leave_root(self._around)
-
-    def _leave_root(self, wrapper: Container) -> None:
-        self.freeze()
-        self._around = None
-        self.innermost = wrapper
-        wrapper.open_slot(self._wrapper or "")
-        wrapper.fill_slot(None)
+            self.freeze()  # The root has closed, and the rest of its wrapper does not show.
+            self.innermost, self._around = self._around, None
+            self.innermost.open_slot(self._wrapper or "")
+            self.innermost.fill_slot(None)

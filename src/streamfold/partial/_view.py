@@ -20,149 +20,96 @@ _ABSENT: Final = object()
 _OPEN_STRING: Final = object()
 
 
-def view_of(partial: Partial[Any]) -> Any:
-    top = _top_of(partial)
-    return top.view(top.find(0), partial._container.notes.cursor)
-
-
-def is_closed(partial: Partial[Any], path: tuple[Any, ...]) -> bool:
-    place = _top_of(partial)
-    found = place.find(0)
-    for step in path:
-        inner = place.enter(found, None)
-        if inner is None:
-            return False
-        place, found = inner, inner.find(step)
-    return not (found is _ABSENT or found is _OPEN_STRING or isinstance(found, Container))
-
-
-def _top_of(partial: Partial[Any]) -> _Place:
-    stack = [partial._container]
-    while (parent := stack[-1].parent) is not None:
-        stack.append(parent)
-    stack.reverse()
-    return _Place(partial, stack, 0, None, None)
+def root_of(partial: Partial[Any]) -> Place:
+    top = partial._container
+    while top.parent is not None:
+        top = top.parent
+    return Place(partial, Place(partial, top, None).find(0), top.notes.cursor)
 
 
 @final
-class _Place:
-    """An object or array in a snapshot: the open one at `stack[depth]`, or else a closed one."""
+class Place:
+    """A value in a snapshot: a closed and plain one, an open `Container`, or `_OPEN_STRING`."""
 
-    __slots__ = ("closed", "count", "cursor", "declared", "depth", "partial", "stack")
-
-    def __init__(
-        self, partial: Partial, stack: list[Container], depth: int, closed: Any, at: Cursor | None
-    ) -> None:
+    def __init__(self, partial: Partial[Any], value: Any, declared: Cursor | None) -> None:
         self.partial = partial
-        self.stack = stack
-        self.depth = depth
-        self.closed = closed
-        if closed is not None:
-            self.count = len(closed)
-        else:
-            self.count = stack[depth + 1].slot + 1 if depth + 1 < len(stack) else partial._count
-        self.declared = at
-        self.cursor = None if at is None else self._narrowed(at)
+        self.value = value
+        self.count = len(value) if isinstance(value, (dict, list)) else 0
+        self.open: object = None
+        """What is open in the last of the `count` slots that the snapshot saw."""
+        if isinstance(value, Container):
+            inner, self.count = partial._container, partial._count
+            self.open = None if partial._tail is None else _OPEN_STRING
+            while inner is not value and inner.parent is not None:
+                self.open, self.count = inner, inner.slot + 1
+                inner = inner.parent
+        self.declared = declared
+        self.cursor = None if declared is None else self._narrowed(declared)
 
-    def is_object(self) -> bool:
-        if self.closed is None:
-            return self.stack[self.depth].keys is not None
-        return isinstance(self.closed, dict)
+    def view(self) -> Any:
+        value, cursor = self.value, self.cursor
+        plain = value.plain() if isinstance(value, Container) else value
+        if isinstance(plain, list):
+            return ListView(self) if cursor is None or cursor.is_array else None
+        if isinstance(plain, dict):
+            if cursor is not None and cursor.is_record:
+                return InstanceView(self)
+            return MappingView(self) if cursor is None or cursor.is_mapping else None
+        if value is _OPEN_STRING:
+            is_text = cursor is None or cursor.is_text
+            return self.partial._last_in(self.partial._container) if is_text else None
+        if cursor is None:
+            return value
+        if (noted := self.partial._container.notes.literals.get(id(value))) is not None:
+            return cursor.convert(value, noted[1])
+        return cursor.convert(value, repr(value) if isinstance(value, float) else "")
 
-    def size(self) -> int:
-        return self.stack[self.depth].size(self.count) if self.closed is None else self.count
+    def find(self, step: str | int) -> object:
+        value = self.value
+        if isinstance(value, Container):
+            slot = value.slot_of(step, self.count)
+            if self.open is not None and slot == self.count - 1:
+                return self.open
+            return _ABSENT if slot < 0 else value.values[slot]
+        if isinstance(value, list) and isinstance(step, int) and 0 <= step < self.count:
+            return value[step]
+        return value.get(step, _ABSENT) if isinstance(value, dict) else _ABSENT
+
+    def child(self, step: str | int) -> Place | None:
+        if isinstance(step, int) and step < 0:
+            step += self.count
+        if (found := self.find(step)) is _ABSENT:
+            return None
+        return Place(self.partial, found, None if self.cursor is None else self.cursor.child(step))
+
+    def at(self, path: Path) -> Place | None:
+        place: Place | None = self
+        for step in path:
+            place = None if place is None else place.child(step)
+        return place
+
+    def read(self, step: str | int) -> Any:
+        child = self.child(step)
+        return None if child is None else child.view()
 
     def keys(self) -> list[str]:
-        if self.closed is not None:
-            return list(self.closed)
-        return list(dict.fromkeys((self.stack[self.depth].keys or [])[: self.count]))
+        if isinstance(self.value, Container):
+            return list(dict.fromkeys((self.value.keys or [])[: self.count]))
+        return list(self.value)
 
     def members(self) -> dict[str, Any]:
         keys = self.keys()
         return {key: self.read(key) for key in keys}
 
-    def find(self, step: str | int) -> object:
-        """A plain value, an open `Container`, `_OPEN_STRING` or `_ABSENT`."""
-        closed = self.closed
-        if isinstance(closed, dict):
-            return closed.get(step, _ABSENT)
-        if isinstance(closed, list):
-            return closed[step] if isinstance(step, int) and 0 <= step < self.count else _ABSENT
-        container = self.stack[self.depth]
-        slot = container.slot_of(step, self.count)
-        if slot < 0:
-            return _ABSENT
-        if slot == self.count - 1:
-            if self.depth + 1 < len(self.stack):
-                return self.stack[self.depth + 1]
-            if self.partial._tail is not None:
-                return _OPEN_STRING
-        return container.values[slot]
-
-    def read(self, step: str | int) -> Any:
-        found = self.find(step)
-        return None if found is _ABSENT else self.view(found, self._child(step))
-
-    def read_field(self, paths: tuple[Path, ...]) -> Any:
-        """The view at the first of these paths that has arrived."""
-        for path in paths:
-            if len(path) == 0:
-                return _view_of_place(self)
-            place: _Place | None = self
-            for index, step in enumerate(path):
-                if place is None:
-                    break
-                at = step + place.count if isinstance(step, int) and step < 0 else step
-                found = place.find(at)
-                if index + 1 < len(path):
-                    place = place.enter(found, place._child(at))
-                elif found is not _ABSENT:
-                    return place.view(found, place._child(at))
-        return None
-
-    def view(self, found: object, cursor: Cursor | None) -> Any:
-        if found is _OPEN_STRING:
-            is_text = cursor is None or cursor.is_text
-            return self.partial._last_in(self.stack[-1]) if is_text else None
-        if (place := self.enter(found, cursor)) is not None:
-            return _view_of_place(place)
-        if cursor is None:
-            return found
-        if (noted := self.stack[0].notes.literals.get(id(found))) is not None:
-            return cursor.convert(found, noted[1])
-        return cursor.convert(found, repr(found) if isinstance(found, float) else "")
-
-    def _child(self, step: str | int) -> Cursor | None:
-        return None if self.cursor is None else self.cursor.child(step)
-
-    def enter(self, found: object, cursor: Cursor | None) -> _Place | None:
-        if isinstance(found, Container):
-            return _Place(self.partial, self.stack, found.depth, None, cursor)
-        if isinstance(found, (dict, list)):
-            return _Place(self.partial, self.stack, 0, found, cursor)
-        return None
-
     def _narrowed(self, cursor: Cursor) -> Cursor:
         """Apply the tags again, since a later tag further out may have changed the cursor."""
-        closed_tags = self.stack[0].notes.tags
-        if self.closed is None and (tags := self.stack[self.depth].tags) is not None:
-            is_writing = self.partial._tail is not None or self.depth + 1 < len(self.stack)
-            for slot, step, value in tags:
-                if slot < self.count - is_writing:
+        tags = self.partial._container.notes.tags
+        is_open = isinstance(self.value, Container)
+        if tags and (noted := tags.get(id(self.value.plain() if is_open else self.value))):
+            for slot, step, value in noted[1]:
+                if not is_open or slot < self.count - (self.open is not None):
                     cursor = cursor.after(step, value)
-        elif len(closed_tags) > 0 and id(self.closed) in closed_tags:
-            for _, step, value in closed_tags[id(self.closed)][1]:
-                cursor = cursor.after(step, value)
         return cursor
-
-
-def _view_of_place(place: _Place) -> Any:
-    cursor = place.cursor
-    if not place.is_object():
-        return ListView(place) if cursor is None or cursor.is_array else None
-    if cursor is not None and cursor.is_record:
-        return InstanceView(place)
-    return MappingView(place) if cursor is None or cursor.is_mapping else None
 
 
 class _View:
@@ -170,7 +117,7 @@ class _View:
 
     __slots__ = ("_place",)
 
-    def __init__(self, place: _Place) -> None:
+    def __init__(self, place: Place) -> None:
         self._place = place
 
     def __getattr__(self, name: str) -> Any:
@@ -179,7 +126,10 @@ class _View:
         # A field of a union's other branch reads as None, as it did before the tag came.
         if len(paths) == 0 and (place.declared is None or not place.declared.paths_of(name)):
             raise AttributeError(f"the schema has no field {name!r} here")
-        return place.read_field(paths)
+        for path in paths:
+            if (field := place.at(path)) is not None:
+                return field.view()
+        return None
 
     def __reduce__(self) -> Any:
         raise TypeError("a view cannot be copied or pickled; use the Partial, or its value")
@@ -215,16 +165,13 @@ class ListView(_View):
             return [place.read(at) for at in range(place.count)[index]]
         if not isinstance(index, int):
             raise TypeError(f"an array's index is an integer or slice, not {type(index).__name__}")
-        return place.read(index + place.count if index < 0 else index)
+        return place.read(index)
 
     def __iter__(self) -> Iterator[Any]:
         return map(self._place.read, range(self._place.count))
 
     def __reversed__(self) -> Iterator[Any]:
         return map(self._place.read, reversed(range(self._place.count)))
-
-    def __contains__(self, value: object) -> bool:
-        return value in list(self)
 
     def index(self, value: object) -> int:
         return list(self).index(value)
@@ -247,12 +194,13 @@ class MappingView(_View):
 
     __slots__ = ("_spellings",)
 
-    def __init__(self, place: _Place) -> None:
+    def __init__(self, place: Place) -> None:
         super().__init__(place)
         self._spellings: dict[object, str] | None = None
 
     def __len__(self) -> int:
-        return self._place.size()
+        place = self._place
+        return place.value.size(place.count) if isinstance(place.value, Container) else place.count
 
     def __getitem__(self, key: object) -> Any:
         return self.get(key)

@@ -1,11 +1,14 @@
 """Object events to bytes, in three formats."""
 
-from __future__ import annotations
-
+import json
 import re
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
+from decimal import Decimal, InvalidOperation
 from typing import Any, Final, Literal, final
+
+import msgspec
 
 from .._deltas import ReasoningDelta, TextDelta, ToolCallDelta
 from .._errors import MisuseError, ProtocolError
@@ -20,13 +23,15 @@ from .._events import (
     ToolCallStart,
     Valid,
 )
+from .._json.paths import Path, parse_pointer
+from .._json.text import TextBuffer
 from .._plain import to_plain
 from .._reply import FinishReason, Usage
 from ..partial import Partial
-from ..partial._snapshot import path_chars
+from ..partial._patches import compared_changes
+from ..partial._snapshot import notes_of
 from ._faults import Fault
 from ._frames import SSE_COMMENT, encode_json, frame, raw_json
-from ._object_text import GrowingJSON
 from ._values import CustomEvent, Ending
 from ._writer import Writer
 from .formats._ag_ui import AgUiFormat
@@ -43,6 +48,7 @@ _MAX_PATH_CHARS: Final = 1024
 # by this share, which keeps the output linear.
 _SHORT_STRING_CHARS: Final = 1024
 _GROWTH_SHARE: Final = 32
+_MAX_CITATION_LENGTH: Final = 3
 # AG-UI's client drops a whole patch for one such path.
 _find_prototype: Final = re.compile(r"/(?:__proto__|constructor/prototype)(?:/|$)").search
 
@@ -66,13 +72,13 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
     ) -> None:
         super().__init__(describe_error)
         self._dump = dump
-        self._format: _Patches | _SharedState | GrowingJSON
+        self._format: _Patches | _SharedState | _GrowingJSON
         if format == "patches":
             self._format = _Patches()
         elif format == "ag-ui":
             self._format = _SharedState(id, thread_id)
         elif format == "vercel-object":
-            self._format = GrowingJSON()
+            self._format = _GrowingJSON()
             self.headers["content-type"] = "text/plain; charset=utf-8"
             self.headers["x-content-type-options"] = "nosniff"
         else:
@@ -83,7 +89,7 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
     @property
     def must_abort(self) -> bool:
         """The body failed in a format with no error of its own, so break the connection."""
-        return self.error is not None and isinstance(self._format, GrowingJSON)
+        return self.error is not None and isinstance(self._format, _GrowingJSON)
 
     def _write(self, event: object) -> bytes:
         if isinstance(
@@ -91,27 +97,27 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
         ):
             return b""
         if isinstance(event, Partial):
-            return b"" if path_chars(event) > _MAX_PATH_CHARS else self._format.preview(event)
+            chars = sum(len(step) for step in event.path or () if isinstance(step, str))
+            return b"" if chars > _MAX_PATH_CHARS else self._format.preview(event)
         if isinstance(event, Reset):
             return b"" if event.kind == "reasoning" else self._format.reset()
         if isinstance(event, KeepAlive):
             return self._format.keep_alive()
         if isinstance(event, Item):
-            return self._item(event) if isinstance(self._format, _Patches) else b""
+            if not isinstance(self._format, _Patches):
+                return b""
+            error = None if event.error is None else self._fault(event.error).message
+            return frame({"path": event.path, "error": error}, "item")
         if isinstance(event, CustomEvent):
-            return b"" if isinstance(self._format, GrowingJSON) else self._format.custom(event)
+            return b"" if isinstance(self._format, _GrowingJSON) else self._format.custom(event)
         if isinstance(event, Invalid):
             return self.fail(event.error)
         if isinstance(event, Valid):
             return self._valid(event)
         raise MisuseError(f"ObjectWriter takes an object's events, not {type(event).__name__}")
 
-    def _item(self, item: Item) -> bytes:
-        error = None if item.error is None else self._fault(item.error).message
-        return frame({"path": item.path, "error": error}, "item")
-
     def _valid(self, done: Valid[Any]) -> bytes:
-        if isinstance(self._format, GrowingJSON):
+        if isinstance(self._format, _GrowingJSON):
             # `useObject` validates for itself. A hand-made `Valid` has only its value.
             data = self._format.finish(done.json or encode_json(self._plain(done)).decode())
         else:
@@ -176,29 +182,28 @@ class _SharedState:
         self._run = AgUiFormat(Settings(thread_id=thread_id))
         self._opening = self._run.begin(ReplyStart(id or self._run.id_prefix + uuid.uuid4().hex))
         self._last: Partial | None = None
-        # The string that is open.
+        self._string = TextBuffer()
+        """The string that is open at `_pointer`. The client lacks its last `_unsent` characters."""
         self._pointer = ""
-        self._pieces: list[str] = []
-        self._size = 0
         self._unsent = 0
 
     def preview(self, partial: Partial) -> bytes:
         delta: list[dict[str, Any]] = []
         for operation in partial.patch(self._last):
-            pointer: str = operation["path"]
-            value = operation["value"]
             if operation["op"] == "append":
-                self._pointer = pointer
-                self._pieces.append(value)
-                self._size += len(value)
-                self._unsent += len(value)
+                self._pointer = operation["path"]
+                self._string.append(operation["value"])
+                self._unsent += len(operation["value"])
             else:
-                delta += self._grown_string()
-                delta.append(operation)
+                delta += [*self._grown_string(), operation]
         self._last = partial
         if delta:
-            self._note_open_string(delta[-1], partial)
-        elif self._size <= _SHORT_STRING_CHARS or self._unsent * _GROWTH_SHARE >= self._size:
+            innermost = delta[-1]["value"]
+            for step in (partial.path or ())[delta[-1]["path"].count("/") :]:
+                innermost = innermost[step]
+            self._string = TextBuffer()
+            self._string.append(innermost if isinstance(innermost, str) else "")
+        elif self._string.size() <= max(_SHORT_STRING_CHARS, self._unsent * _GROWTH_SHARE):
             delta = self._grown_string()
         return self._change(delta)
 
@@ -220,20 +225,11 @@ class _SharedState:
     def keep_alive(self) -> bytes:
         return self._change(self._grown_string()) or SSE_COMMENT
 
-    def _note_open_string(self, added: dict[str, Any], partial: Partial) -> None:
-        value = added["value"]
-        for step in (partial.path or ())[added["path"].count("/") :]:
-            value = value[step]
-        text = value if isinstance(value, str) else ""
-        self._pieces = [text]
-        self._size = len(text)
-
     def _grown_string(self) -> list[dict[str, Any]]:
         if self._unsent == 0:
             return []
         self._unsent = 0
-        self._pieces = ["".join(self._pieces)]
-        return [{"op": "replace", "path": self._pointer, "value": self._pieces[0]}]
+        return [{"op": "replace", "path": self._pointer, "value": self._string.text()}]
 
     def _change(self, delta: list[dict[str, Any]]) -> bytes:
         if delta and delta[-1]["path"] == "":
@@ -247,3 +243,126 @@ class _SharedState:
     def _in_run(self, data: bytes) -> bytes:
         opening, self._opening = self._opening, b""
         return opening + data
+
+
+@final
+class _GrowingJSON:
+    """One JSON text that grows with a preview, for a client that reads nothing but that text.
+
+    Text can't be taken back, so what is innermost stays open until more arrives, and the root until
+    the answer is valid. A member can still be corrected, since the last of two equal keys wins.
+    The cost follows the size of each patch, and at the end that of the answer.
+    """
+
+    def __init__(self) -> None:
+        self._written: Partial | None = None
+        self._is_following = True
+        self._closers = b""
+        """The brackets and quote that the text lacks, outermost first."""
+        self._path: Path = ()
+        """The way from the root to the value that was last left open."""
+        self._is_empty = False
+        """The innermost open array or object has no member yet."""
+
+    def preview(self, partial: Partial) -> bytes:
+        notes = notes_of(partial)
+        if notes.may_lack_null:  # Only the whole answer says whether that null is real.
+            self._is_following = False
+        if not self._is_following or (self._written is None and not self._may_begin(partial)):
+            return b""
+        operations = partial.patch(self._written)
+        if self._written is not None and operations and operations[0]["path"] == "":
+            return self.reset()
+        if len(notes.literals) > 0:
+            for operation in operations:
+                operation["value"] = notes.with_literals(operation["value"])
+        self._written = partial
+        return self._write(operations, partial.path or ())
+
+    def reset(self) -> bytes:
+        """The previews so far were not the answer. If any is out, only the end can mend that."""
+        self._is_following = self._written is None
+        return b""
+
+    def finish(self, answer: str) -> bytes | None:
+        """The rest of the text, or `None` if nothing can make it read as this JSON."""
+        if self._written is None:
+            return answer.encode()
+        written = encode_json(notes_of(self._written).with_literals(self._written.value)).decode()
+        still_open = self._path[: len(self._closers) - 1]
+        operations = compared_changes(_load(written), still_open, _load(answer), None)
+        return None if operations is None else self._write(operations, ()) + self._close_to(0)
+
+    def fault(self, fault: Fault) -> bytes:
+        """An ending that no parser can repair: it is not JSON, inside a string or outside one."""
+        return b"\n!" + self._close_to(0)
+
+    def keep_alive(self) -> bytes:
+        """Bytes that change nothing. Inside a string that may still grow there are none."""
+        if not self._closers.endswith(b'"'):
+            return b" "
+        ending_repeats_its_key = not self._is_following and self._closers.startswith(b"}")
+        return self._close_to(len(self._closers) - 1) if ending_repeats_its_key else b""
+
+    def _may_begin(self, partial: Partial) -> bool:
+        """Prose such as `[1]` or `{sic}` can preview before the answer does, so that much waits."""
+        value = partial.value
+        if isinstance(value, list):
+            is_citation = all(isinstance(element, int) for element in value)
+            return not is_citation or len(value) > _MAX_CITATION_LENGTH
+        # A scalar at the root would be whole JSON before it is known to be valid.
+        self._is_following = isinstance(value, dict)
+        return self._is_following and len(value) > 0
+
+    def _write(self, operations: list[dict[str, Any]], path: Path) -> bytes:
+        """Write the operations, and leave `path` open."""
+        out: list[bytes] = []
+        for operation in operations:
+            value = operation["value"]
+            if operation["op"] == "append":
+                out.append(encode_json(value)[1:-1])
+                continue
+            steps = parse_pointer(operation["path"])
+            if steps:
+                out.append(self._close_to(len(steps)))
+                out.append(b"" if self._is_empty else b",")
+                out.append(encode_json(steps[-1]) + b":" if self._closers.endswith(b"}") else b"")
+            self._is_empty = False
+            if operation is operations[-1] and len(path) >= len(steps):
+                text = encode_json(_open_last(value, path[len(steps) :]))
+                cut = len(text) - 1 - len(path) + len(steps)
+                out.append(text[:cut])
+                self._path, self._closers = path, self._closers + text[cut:][::-1]
+                self._is_empty = text[cut - 1 : cut + 1] in (b"[]", b"{}")
+            else:
+                out.append(encode_json(value))
+        return b"".join(out)
+
+    def _close_to(self, depth: int) -> bytes:
+        self._closers, closed = self._closers[:depth], self._closers[depth:]
+        self._is_empty = self._is_empty and not closed
+        return closed[::-1]
+
+
+def _open_last(value: Any, path: Path) -> object:
+    """Put each open member last. A key that was repeated still has its first place in the dict."""
+    if not path:
+        return value
+    inner = _open_last(value[path[0]], path[1:])
+    if isinstance(value, list):
+        return [*value[:-1], inner]
+    return {key: member for key, member in value.items() if key != path[0]} | {path[0]: inner}
+
+
+def _load(text: str) -> Any:
+    """Decode so that equal numbers encode alike, and none loses a digit."""
+    return json.loads(text, parse_float=_exact, parse_int=_exact)
+
+
+def _exact(literal: str) -> object:
+    # No float has the digits of 1e999, and no Decimal its exponent if that is long enough.
+    with suppress(ValueError, InvalidOperation):
+        number = msgspec.json.decode(literal)
+        if repr(number) == literal or Decimal(repr(number)) == Decimal(literal):
+            return number
+    return msgspec.Raw(literal)

@@ -20,7 +20,7 @@ from ..._reply import (
     Usage,
     VendorData,
 )
-from ...partial._strict import check_json
+from ...partial._parser import check_json
 from ...prompt import json_text
 from .._faults import Fault, plain_body
 from .._frames import SSE_COMMENT, encode_json, frame, raw_json
