@@ -182,8 +182,10 @@ class Call:
             self._has_data = True
             if isinstance(data, bytes) or not isinstance(self._machine, ResponseMachine):
                 self._machine.receive_data(cast(Any, data))
+            elif isinstance(data, str) and self._takes_text:
+                self._machine.receive_event(data)
             else:
-                feed_piece(self._machine, data, self._takes_text)
+                feed_piece(self._machine, data)
         elif self.state is CallState.SENT:
             raise MisuseError("receive_response comes before any of the body")
         elif isinstance(data, bytes | bytearray | memoryview):

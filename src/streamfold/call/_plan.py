@@ -171,17 +171,14 @@ def _describe_answer(options: Options, schema: object, tool: str | None) -> Opti
     return attrs.evolve(options, tools=tools, tool_choice=options.tool_choice or tool)
 
 
-def feed_piece(machine: ResponseMachine[Any], piece: object, takes_text: bool) -> None:
-    """Give the machine what a custom model, or the source of `drive`, has yielded."""
-    if isinstance(piece, str):
-        # Otherwise a body that was decoded to text would pass for the answer.
-        if not takes_text:
-            raise MisuseError(
-                f"the dialect {machine.reply.dialect!r} reads bytes or payloads, not str: give "
-                "the body undecoded, or use the dialect 'text' for the answer's own text"
-            )
-        machine.receive_event(piece)
-    elif isinstance(piece, Mapping):
+def feed_piece(machine: ResponseMachine[Any], piece: object) -> None:
+    """Give the machine what a source has yielded, other than `bytes` or an answer's text."""
+    if isinstance(piece, str):  # A body that was decoded to text must not pass for the answer.
+        raise MisuseError(
+            f"the dialect {machine.reply.dialect!r} reads bytes or payloads, not str: give "
+            "the body undecoded, or use the dialect 'text' for the answer's own text"
+        )
+    if isinstance(piece, Mapping):
         machine.receive_payload(piece)
     elif isinstance(piece, (bytearray, memoryview)):
         machine.receive_data(piece)
