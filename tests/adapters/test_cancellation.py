@@ -191,6 +191,7 @@ async def main():
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("library", "start"), [("asyncio", "main()"), ("trio", "main")])
 def test_a_program_that_breaks_and_returns_exits_quietly(server, library, start):
     server.play(answer("a"), UNFINISHED)

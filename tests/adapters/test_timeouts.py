@@ -45,6 +45,7 @@ async def test_a_stalled_body_is_a_cut(adapter, server, model, limit, then):
     await eventually(server.all_closed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("limit", "filler"), [("silence", KEEP_ALIVE), ("progress", KEEP_ALIVE + text("."))]
 )
@@ -68,6 +69,7 @@ async def test_the_consumers_time_does_not_count(adapter, server, model):
         assert (await read_all(stream))[-1].reply.text == "a"
 
 
+@pytest.mark.slow
 @on_its_loop
 async def test_silence_is_still_noticed_after_a_slow_consumer(adapter, server, model):
     server.play([head(), send(text("a")), stall])

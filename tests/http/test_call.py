@@ -4,6 +4,8 @@ import json
 from typing import Any
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from streamfold import (
     END,
@@ -12,6 +14,7 @@ from streamfold import (
     ProtocolError,
     ProviderError,
     RetryPolicy,
+    StreamfoldError,
     Timeouts,
     TransportError,
     TruncatedError,
@@ -188,6 +191,26 @@ def test_a_failure_after_the_whole_wait_is_a_time_out():
 def test_an_error_body_gets_five_seconds():
     run = Run([400, b"a", 3.0, b"b", 3.0, b"c", b"d"])
     assert ([step.seconds for step in run.of(Read)], run.error.message) == ([5, 5, 2], "abc")
+
+
+PIECES = [text("["), text("1]"), text("x"), ENDING, KEEP_ALIVE, OVERLOADED, b"da", 700.0, OSError]
+SCRIPTS = st.tuples(
+    st.sampled_from([200, 200, 200, 400, 503, OSError]), st.lists(st.sampled_from(PIECES))
+).map(lambda pair: [each() if each is OSError else each for each in (pair[0], *pair[1])])
+
+
+@given(st.lists(SCRIPTS, min_size=9, max_size=9))
+def test_whatever_comes_each_response_is_closed_and_there_is_one_ending(scripts):
+    run = Run(*scripts, schema=Any, reasks=2, fail_fast=True)
+    responses = [script for script in scripts[: run.call.attempts] if isinstance(script[0], int)]
+    assert len(run.of(Close)) == len(responses)
+    kinds = [event.type for event in run.events]
+    if run.error is None:
+        assert (kinds.index("done"), kinds.count("reset")) == (len(kinds) - 1, run.call.answers - 1)
+        last = run.events[max([i for i, kind in enumerate(kinds) if kind == "reset"], default=0) :]
+        assert "".join(each.delta for each in last if each.type == "text-delta") == last[-1].text
+    else:
+        assert (isinstance(run.error, StreamfoldError), kinds) == (True, [])
 
 
 def test_closing_during_a_back_off_sends_no_more():
