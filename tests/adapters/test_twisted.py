@@ -66,7 +66,7 @@ def test_events_come_as_they_arrive(run, server, model, chunked):
 
 
 def test_retries_and_reasks(run, server, model):
-    slow_down = failure(429, retry_after="0.1")
+    slow_down = [head(429, chunked=False, content_length=0, retry_after="0.1")]
     server.play([drop], slow_down, [head(), drop], answer("no"), answer("[1]"))
     assert run(model, schema=Any, retries=AT_ONCE, reasks=1) == [1]
     assert server.requests[2].time - server.requests[1].time >= 0.09
