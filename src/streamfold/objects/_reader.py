@@ -54,6 +54,8 @@ class ObjectReader(Sink):
         prefix: str,
     ) -> None:
         self.secrets: list[str] = []
+        self.validator_error: StreamfoldError | None = None
+        """What a validator raised when it called another model. It says nothing of this one."""
         self._outbox = outbox
         self._limits = limits
         self._schema = schema
@@ -139,7 +141,10 @@ class ObjectReader(Sink):
             self._finder.feed(text)
         except StreamfoldError as error:
             self._is_over = True
-            self._stall = error if isinstance(error, TokenLimitError) else None
+            if isinstance(error, TokenLimitError) and error.reply is None:
+                self._stall = error
+            elif not isinstance(error, (SchemaValidationError, LimitError)):
+                self.validator_error = error
             raise
 
     def _reset(self, reset: Reset) -> None:
@@ -181,6 +186,7 @@ class ObjectReader(Sink):
             self._feed(text, part)
 
     def _conclude(self, reply: Reply, stall: TokenLimitError | None) -> None:
+        json = None
         try:
             json = self._trusted_json(reply, stall)
             self._preview.show()
@@ -188,9 +194,11 @@ class ObjectReader(Sink):
             restored = json if rewrite is None else rewrite.restore(rewrite.unwrap(json))
             value = self._schema.validate(restored)
             self._preview.settle_repeated_keys(json)
-        except MisuseError:
-            raise
         except StreamfoldError as error:
+            if json is not None and not isinstance(error, (SchemaValidationError, LimitError)):
+                self.validator_error = error
+            if error is self.validator_error or isinstance(error, MisuseError):
+                raise
             drop_frames(error)
             error.reply = reply
             redact(error, self.secrets)

@@ -90,6 +90,11 @@ class ObjectStream(ResponseMachine[ObjectEvent[T]]):
         super().hide(secrets)
         self._reader.secrets = self._secrets
 
+    def _blame_peer(self, error: StreamfoldError) -> None:
+        if error is self._reader.validator_error:
+            raise error
+        super()._blame_peer(error)
+
     def _report(self, error: StreamfoldError, reply: Reply) -> None:
         self._reader.fail(error, reply)
 
