@@ -37,10 +37,9 @@ def to_plain(
     Raises `ValueError` for a value that contains itself.
     """
     root = getattr(schema, "root", None)  # A schema of the user's own has none.
+    converter = _Converter(schema is not None, keep, default or _refuse)
     try:
-        return _Converter(schema is not None, keep, default or _refuse).plain(
-            value, list(getattr(root, "branches", ()))
-        )
+        return converter.plain(value, list(getattr(root, "branches", ())))
     except RecursionError:
         raise ValueError("it is nested too deeply, or contains itself") from None
 
@@ -61,12 +60,15 @@ class _Converter:
             for index, element in enumerate(value):
                 elements.append(self.plain(element, _below(branches, index) if is_tuple else rest))
             return elements
+        branches = _branches_of(value, branches)
         if hasattr(value, "model_dump"):
-            by_alias = {"by_alias": True} if self.has_schema else {}
-            return self._corrected(value.model_dump(mode="json", **by_alias), value)
+            options: dict[str, Any] = {"by_alias": True} if self.has_schema else {}
+            if branches and branches[0].cls is not type(value):
+                options["exclude"] = vars(value).keys() - branches[0].fields.keys()
+            return self._corrected(value.model_dump(mode="json", **options), value)
         if (members := _members(value)) is None:
             return self._scalar(value)
-        if branches := _branches_of(value, branches):
+        if branches:
             members = _renamed(members, branches[0])
         elif attrs.has(type(value)):
             members = {name: member for name, member in members.items() if name[0] != "_"}
@@ -159,22 +161,17 @@ def _hidden_fields(cls: type) -> set[str]:
 
 def _field(value: Any, name: str) -> Any:
     """A field's value. A computed field is not computed a second time."""
-    return (
-        None
-        if isinstance(getattr(type(value), name, None), property)
-        else getattr(value, name, None)
-    )
+    is_computed = isinstance(getattr(type(value), name, None), property)
+    return None if is_computed else getattr(value, name, None)
 
 
 def _branches_of(value: Any, branches: list[Branch]) -> list[Branch]:
     if not isinstance(value, Mapping):
         # A validator may have returned a subclass, whose own fields the schema lacks.
         bases = type(value).__mro__
-        return sorted((s for s in branches if s.cls in bases), key=lambda s: bases.index(s.cls))
+        return sorted((b for b in branches if b.cls in bases), key=lambda b: bases.index(b.cls))
     mappings = (branch for branch in branches if branch.kind == "object" and branch.cls is None)
-    return [
-        branch for branch in mappings if not branch.fields or branch.fields.keys() >= value.keys()
-    ]
+    return [each for each in mappings if not each.fields or each.fields.keys() >= value.keys()]
 
 
 def _renamed(members: Mapping[Any, Any], branch: Branch) -> Mapping[Any, Any]:
@@ -186,10 +183,8 @@ def _renamed(members: Mapping[Any, Any], branch: Branch) -> Mapping[Any, Any]:
 
 def _below(branches: list[Branch], step: str | int) -> list[Branch]:
     kind = "object" if isinstance(step, str) else "array"
-    positions = (branch.below(step) for branch in branches if branch.kind == kind)
-    return list(
-        {branch: None for position in positions if position for branch in position.branches}
-    )
+    found = (branch.below(step) for branch in branches if branch.kind == kind)
+    return list({branch: None for position in found if position for branch in position.branches})
 
 
 def _refuse(value: object) -> None:

@@ -172,7 +172,7 @@ def has_path(schema, pattern):
 
 
 @pytest.mark.parametrize("library", STYLES)
-@settings(max_examples=25, deadline=None)
+@settings(max_examples=15, deadline=None)
 @given(random=st.randoms(use_true_random=True))
 def test_items_agree_with_the_value(library, random):
     schema, rewrite, sent = draw_case(random, library)

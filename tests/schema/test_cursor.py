@@ -322,14 +322,14 @@ def test_pydantics_own_types_convert():
 
 def test_what_a_container_becomes():
     for cls in classes(a=dict[int, str], b=Pair, c=collections.OrderedDict[str, str])[:2]:
-        assert (cursor(cls).is_record, cursor(cls).is_mapping) == (True, False)
+        assert (cursor(cls).is_instance, cursor(cls).is_mapping) == (True, False)
         assert cursor(cls, "a").convert_key("1") == 1
         assert cursor(cls, "c").convert_key("1") == "1"
         assert cursor(cls, "b").is_array
         assert (1,) in cursor(cls, "b").paths_of("right")
         assert cursor(cls).paths_of("misspelt") == ()
     for spec in (TypedDict("One", {"a": int}), record(), Any):
-        assert (cursor(spec).is_record, cursor(spec).is_mapping) == (False, True)
+        assert (cursor(spec).is_instance, cursor(spec).is_mapping) == (False, True)
 
 
 def test_a_users_schema_has_labels_and_items_but_no_faults():

@@ -124,3 +124,12 @@ def test_what_is_not_data_is_refused():
         to_plain(loop)
     with pytest.raises(TypeError, match="it holds a object"):
         to_plain({"a": object()})
+
+
+@pytest.mark.parametrize("base", [Model, Data])
+def test_a_subclass_that_a_validator_returned_shows_no_more(base):
+    if base is Model:
+        stored = pydantic.create_model("Stored", __base__=base, password=(str, "secret"))
+    else:
+        stored = dataclasses.make_dataclass("Stored", [("password", str, "secret")], bases=(base,))
+    assert to_plain([stored(name="a")], as_schema(list[base])) == [{"name": "a"}]

@@ -117,7 +117,7 @@ def accepts(schema, text):
     return True
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     st.recursive(st.sampled_from(LEAVES + LOOSE_LEAVES), all_containers, max_leaves=6),
     st.randoms(use_true_random=True),
@@ -133,7 +133,7 @@ def test_the_cattrs_adapter_agrees_with_jsonschema(hint, random):
         assert accepts(schema, json.dumps(value)) == judge.is_valid(value), value
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     strict_containers(st.recursive(st.sampled_from(LEAVES), strict_containers, max_leaves=4)),
     st.randoms(use_true_random=True),

@@ -46,7 +46,7 @@ class Cursor(Protocol):
         """A string here is a plain `str`, so a view may show it as it grows."""
 
     @property
-    def is_record(self) -> bool:
+    def is_instance(self) -> bool:
         """An object here becomes an instance with attributes."""
 
     @property
@@ -96,7 +96,7 @@ class Cursor(Protocol):
         """
 
     def paths_of(self, name: str) -> tuple[Path, ...]:
-        """Where a record's attribute may be in the JSON, best first. Empty for an unknown name.
+        """Where an instance's attribute may be in the JSON, best first. Empty for an unknown name.
 
         A path is mostly one key. It is an index for a NamedTuple, longer for pydantic's
         `AliasPath`, and empty for the `root` of a `RootModel`.

@@ -283,9 +283,8 @@ class _MisfitWatcher(Watcher):
         self, parent: Container, step: str | int, cursor: Cursor, inner: Container, stop: int
     ) -> None:
         members = inner.members
-        self._note(
-            parent, step, cursor.end_misfit(len(inner.values) if members is None else members)
-        )
+        misfit = cursor.end_misfit(len(inner.values) if members is None else members)
+        self._note(parent, step, misfit)
 
     def _note(self, parent: Container, step: str | int, misfit: Misfit | None) -> None:
         if misfit is not None and self.issue is None:

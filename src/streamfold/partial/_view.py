@@ -52,7 +52,7 @@ class Place:
         if isinstance(plain, list):
             return ListView(self) if cursor is None or cursor.is_array else None
         if isinstance(plain, dict):
-            if cursor is not None and cursor.is_record:
+            if cursor is not None and cursor.is_instance:
                 return InstanceView(self)
             return MappingView(self) if cursor is None or cursor.is_mapping else None
         if value is _OPEN_STRING:

@@ -82,7 +82,7 @@ class SchemaCursor:
             self._tag_steps |= state.sent._tag_steps
         self.hides_null = True in self._nulls
         self.is_text = str in self._natives
-        self.is_record = any(branch.cls for branch in self._objects)
+        self.is_instance = any(branch.cls for branch in self._objects)
         self.is_mapping = any(branch.cls is None for branch in self._objects)
         self.is_array = bool(self._arrays)
 

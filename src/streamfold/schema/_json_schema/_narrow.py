@@ -142,7 +142,7 @@ class _Writer:
             schema["properties"] = properties
         rests = [branch.rest] if branch.rest else []
         if subset.closed_objects:
-            # Listing properties and saying nothing of others is how most schemas mean a record.
+            # A schema that lists properties, and says nothing of others, mostly means no others.
             if branch.patterns or (rests and ("additionalProperties" in schema or not properties)):
                 raise InexpressibleError(f"{place} is an object with free-form keys")
             if rests and not _conditional_keys(schema) <= properties.keys():
