@@ -234,7 +234,8 @@ def test_a_payload_that_is_not_utf_8_is_a_fault(dialect, bad):
 def test_a_dialect_imports_no_other(name):
     folder = Path(streamfold.dialects.__file__).parent
     others = "|".join(other.replace("-", "_") for other in DIALECT_NAMES if other != name)
-    sources = list((folder / name.replace("-", "_")).glob("*.py"))
+    own = name.replace("-", "_")
+    sources = [*folder.glob(f"{own}/*.py"), *folder.glob(f"{own}.py")]
     assert sources
     for path in sources:
-        assert not re.search(rf"^from (\.\.|.*dialects\.)({others})\b", path.read_text(), re.M)
+        assert not re.search(rf"^from (\.+|.*dialects\.)({others})\b", path.read_text(), re.M)

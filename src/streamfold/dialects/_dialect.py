@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from ..prompt import Prompt, Rules
     from ._fold import Fold
 
+JSONObject: TypeAlias = dict[str, Any]
+
 
 @attrs.frozen
 class Draft:
@@ -22,7 +24,7 @@ class Draft:
 
     path: str
     """What follows the base URL, percent-encoded, with a query if it needs one."""
-    body: dict[str, Any] = attrs.field(hash=False)
+    body: JSONObject = attrs.field(hash=False)
     headers: Mapping[str, str] = attrs.field(factory=dict, hash=False)
 
 
@@ -32,9 +34,7 @@ class Dialect:
 
     name: str
     fold: Callable[[ReplyBuilder], Fold]
-    recognizes: Callable[[dict[str, Any], str], bool] | None = attrs.field(
-        default=None, kw_only=True
-    )
+    recognizes: Callable[[JSONObject, str], bool] | None = attrs.field(default=None, kw_only=True)
     """Whether a payload, with its type or event name, is of this format.
 
     A built-in dialect is named in the error when another one is given such a payload.
@@ -49,7 +49,7 @@ class Dialect:
     """A schema that can't be made strict goes in the prompt."""
     rules: Rules | None = attrs.field(default=None, kw_only=True, hash=False)
     """What its models accept, where that is more or less than the default `Rules`."""
-    resume: Callable[[dict[str, Any], Reply], dict[str, Any]] | None = attrs.field(
+    resume: Callable[[JSONObject, Reply], JSONObject] | None = attrs.field(
         default=None, kw_only=True
     )
     """From a request's body and its paused reply, the body that asks for the rest."""

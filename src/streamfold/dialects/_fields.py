@@ -4,14 +4,11 @@ Content of the wrong type is a `ProtocolError`, since skipping it would lose par
 An id, a name or a count of the wrong type is merely absent; the native message still has it.
 """
 
-from __future__ import annotations
-
 import json
-from typing import Any, Final, TypeAlias
+from typing import Final
 
 from .._errors import ProtocolError
-
-JSONObject: TypeAlias = dict[str, Any]
+from ._dialect import JSONObject
 
 _dump: Final = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
@@ -70,7 +67,7 @@ def arguments_at(source: JSONObject, key: str) -> str:
     value = source.get(key)
     if value is None or isinstance(value, str):
         return value or ""
-    return _dump(value)
+    return "{}" if value == {} else _dump(value)
 
 
 def label_at(source: JSONObject, key: str) -> str:
@@ -90,15 +87,6 @@ def count_at(source: JSONObject, key: str) -> int | None:
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return value if isinstance(value, int) and not isinstance(value, bool) else None
-
-
-def total(*counts: int | None) -> int | None:
-    """The sum of the counts that were reported, or `None` if none was."""
-    found: int | None = None
-    for count in counts:
-        if count is not None:
-            found = count if found is None else found + count
-    return found
 
 
 def _require_absent(value: object, key: str, wanted: str) -> None:

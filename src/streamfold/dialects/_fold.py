@@ -1,7 +1,5 @@
 """The reading half of a dialect."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any, final
 

@@ -1,19 +1,15 @@
 """Ways to merge a piece of a payload into the native message."""
 
-from __future__ import annotations
-
 from typing import Any, Final
 
 from .._json.text import TextBuffer
 from .._reply import CHAT_REASONING_KEYS
 from ..builder._builder import ReplyBuilder
 from ..builder._native import OPEN_ENTRIES
-from ._fields import JSONObject
+from ._dialect import JSONObject
 
 _CONSTANT_KEYS: Final = frozenset(["channel", "format", "id", "name", "role", "status", "type"])
-_PROSE: Final = frozenset(
-    ["content", "data", "summary", "text", "transcript", *CHAT_REASONING_KEYS]
-)
+_PROSE: Final = {"content", "data", "summary", "text", "transcript", *CHAT_REASONING_KEYS}
 _ENTRY_PROSE: Final = ("summary", "text")
 
 
@@ -67,14 +63,11 @@ def _accumulate_element(builder: ReplyBuilder, target: JSONObject, key: str, ele
     builder.log(target, key, element)
 
 
-def _has_same_place(earlier: object, later: object) -> bool:
+def _has_same_place(earlier: object, later: JSONObject) -> bool:
     """Whether two entries of a list have one index and one type."""
-    if not isinstance(earlier, dict) or not isinstance(later, dict):
+    if not isinstance(earlier, dict) or earlier.get("index") != later["index"]:
         return False
-    return earlier.get("index") == later.get("index") and later.get("type") in (
-        None,
-        earlier.get("type"),
-    )
+    return later.get("type") in (None, earlier.get("type"))
 
 
 def _continues(earlier: JSONObject, later: JSONObject) -> bool:

@@ -1,35 +1,25 @@
-"""The ways of counting tokens that several dialects share."""
-
-from __future__ import annotations
+"""From each vendor's way of counting tokens to `Usage`."""
 
 from .._reply import Usage
 from ..builder._native import render
-from ._fields import JSONObject, count_at, details_at, total
+from ._dialect import JSONObject
+from ._fields import count_at, details_at
+
+_CACHE_READS = ["cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens"]
+_CACHE_WRITES = ["cache_write_tokens", "cache_creation_input_tokens"]
 
 
-def usage_beside_cache(
-    native: JSONObject,
-    steps: list[JSONObject],
-    keys: tuple[str, str, str, str],
-    reasoning: int | None = None,
+def summed_usage(
+    native: JSONObject, fields: dict[str, list[str]], steps: list[JSONObject]
 ) -> Usage | None:
-    """For a vendor whose input leaves out the cache. `keys` names input, output, reads, writes.
-
-    `steps` are the objects whose counts add up to what is billed.
-    """
-    if not native:
-        return None
-    fresh, output = _sum(steps, keys[0]), _sum(steps, keys[1])
-    cache_read, cache_write = _sum(steps, keys[2]), _sum(steps, keys[3])
-    prompt = total(fresh, cache_read, cache_write)
-    both = None if prompt is None or output is None else prompt + output
-    return Usage(prompt, output, both, cache_read, cache_write, reasoning, render(native))
-
-
-def _sum(steps: list[JSONObject], key: str) -> int | None:
-    if len(steps) == 1:
-        return count_at(steps[0], key)
-    return total(*[count_at(step, key) for step in steps])
+    """Each of these fields of `Usage` is the sum of the counts that it names, over all `steps`."""
+    counts: JSONObject = {}
+    for field, keys in fields.items():
+        for step in steps:
+            for key in keys:
+                if (count := count_at(step, key)) is not None:
+                    counts[field] = counts.get(field, 0) + count
+    return Usage(**counts, native=render(native)) if native else None
 
 
 def openai_usage(native: JSONObject) -> Usage | None:
@@ -42,31 +32,20 @@ def openai_usage(native: JSONObject) -> Usage | None:
     input_details = details_at(native, f"{input_name}_details")
     input_tokens = count_at(native, input_name)
     output_tokens = count_at(native, output_name)
-    stated_total = count_at(native, "total_tokens")
-    reasoning = _first(details_at(native, f"{output_name}_details"), native, "reasoning_tokens")
+    total = count_at(native, "total_tokens")
+    reasoning = _first([details_at(native, f"{output_name}_details"), native], ["reasoning_tokens"])
     if output_tokens is not None:
-        gap = 0
-        if stated_total is not None and input_tokens is not None:
-            gap = stated_total - input_tokens - output_tokens
+        gap = 0 if total is None or input_tokens is None else total - input_tokens - output_tokens
         if reasoning and _is_beside(reasoning, output_tokens, gap):
             output_tokens += reasoning
             gap -= reasoning
-        if gap > 0 and input_tokens is not None:
+        if input_tokens is not None:
             # Servers leave audio, images and cached text out of the prompt's count.
-            input_tokens += gap
-    cached = ("cached_tokens", "prompt_cache_hit_tokens", "cache_read_input_tokens")
-    written = ("cache_write_tokens", "cache_creation_input_tokens")
-    return Usage(
-        input_tokens,
-        output_tokens,
-        stated_total
-        if None in (input_tokens, output_tokens)
-        else total(input_tokens, output_tokens),
-        _first(input_details, native, *cached),
-        _first(input_details, native, *written),
-        reasoning,
-        render(native),
-    )
+            input_tokens += max(gap, 0)
+            total = input_tokens + output_tokens
+    read = _first([input_details, native], _CACHE_READS)
+    written = _first([input_details, native], _CACHE_WRITES)
+    return Usage(input_tokens, output_tokens, total, read, written, reasoning, render(native))
 
 
 def _is_beside(reasoning: int, output: int, gap: int) -> bool:
@@ -75,10 +54,9 @@ def _is_beside(reasoning: int, output: int, gap: int) -> bool:
     return gap == reasoning or gap > reasoning > output or reasoning > 2 * output
 
 
-def _first(details: JSONObject, usage: JSONObject, *names: str) -> int | None:
-    for source in (details, usage):
-        for name in names:
-            count = count_at(source, name)
-            if count is not None:
+def _first(sources: list[JSONObject], keys: list[str]) -> int | None:
+    for source in sources:
+        for key in keys:
+            if (count := count_at(source, key)) is not None:
                 return count
     return None

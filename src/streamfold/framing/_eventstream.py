@@ -1,7 +1,5 @@
 """AWS's binary event stream (`application/vnd.amazon.eventstream`)."""
 
-from __future__ import annotations
-
 import struct
 from typing import Any, Final, final
 from zlib import crc32

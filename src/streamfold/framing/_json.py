@@ -1,7 +1,5 @@
 """Splits a run of JSON values into one text each. It frames and does not validate."""
 
-from __future__ import annotations
-
 import enum
 from typing import final
 

@@ -3,8 +3,6 @@
 Each byte is searched once. The limit counts the data held plus the line being read.
 """
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from .._errors import LimitError

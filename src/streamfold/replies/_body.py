@@ -3,8 +3,6 @@
 The dialect does not decide that, since an error may come as bare JSON in place of any stream.
 """
 
-from __future__ import annotations
-
 import codecs
 import re
 from typing import Any, Final, final

@@ -1,7 +1,5 @@
 """Turns a payload's text, or a caller's mapping, into plain JSON values within the limits."""
 
-from __future__ import annotations
-
 import binascii
 import json
 from collections.abc import Mapping

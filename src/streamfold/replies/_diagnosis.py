@@ -1,7 +1,5 @@
 """Says what a body or a payload is, when it is not the stream that was expected."""
 
-from __future__ import annotations
-
 import json
 import re
 from typing import Any

@@ -1,7 +1,5 @@
 """Takes payloads from any framing, runs the dialect's fold on them, and finds the ending."""
 
-from __future__ import annotations
-
 from contextlib import suppress
 from functools import partial
 from typing import Any, Final, final
@@ -18,7 +16,7 @@ from ..builder._builder import ReplyBuilder, build_reply, plain_usage
 from ..builder._native import render, snapshot
 from ..dialects import Dialect
 from ..dialects._fold import Fold
-from ..dialects.text._fold import TextFold
+from ..dialects.text import TextFold
 from ._decoding import PayloadDecoder, invoked_text
 from ._diagnosis import diagnose, is_keep_alive, reports_error
 from ._template import Templates

@@ -1,7 +1,5 @@
 """`ReplyStream`, and what it shares with `ObjectStream`: every way to put a response in."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar, final

@@ -2,23 +2,17 @@
 
 from ...prompt import Rules
 from .._dialect import Dialect
-from .._encoding import JSONObject
 from .._subsets import ANTHROPIC
 from .._way_back import THINKING_BUDGET
 from ._fold import AnthropicFold
 from ._request import encode, resume
 
-__all__ = ["DIALECT"]
-
-
-def _recognizes(payload: JSONObject, kind: str) -> bool:
-    return kind.startswith(("message_", "content_block_")) or payload.get("type") == "message"
-
-
 DIALECT = Dialect(
     "anthropic",
     AnthropicFold,
-    recognizes=_recognizes,
+    recognizes=lambda payload, kind: (
+        kind.startswith(("message_", "content_block_")) or payload.get("type") == "message"
+    ),
     encode=encode,
     resume=resume,
     subset=ANTHROPIC,

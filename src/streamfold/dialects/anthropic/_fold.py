@@ -1,15 +1,13 @@
 """Anthropic Messages."""
 
-from __future__ import annotations
-
-from typing import Any, Final, final
+from typing import Final, final
 
 from ..._errors import ProtocolError
 from ..._reply import Usage
-from ...builder._blocks import Block, CallBlock, TextBlock
+from ...builder._blocks import TEXT, Block, CallBlock, TextBlock
 from ...builder._builder import ReplyBuilder, TextKind
+from .._dialect import JSONObject
 from .._fields import (
-    JSONObject,
     arguments_at,
     count_at,
     details_at,
@@ -21,23 +19,17 @@ from .._fields import (
 )
 from .._fold import Fold, Repeat
 from .._merging import overlay
-from .._usage import usage_beside_cache
+from .._usage import summed_usage
 
-_AFTER_START: Final = frozenset(
-    [
-        "content_block_delta",
-        "content_block_start",
-        "content_block_stop",
-        "message_delta",
-        "message_stop",
-    ]
-)
-_USAGE_KEYS: Final = (
-    "input_tokens",
-    "output_tokens",
-    "cache_read_input_tokens",
-    "cache_creation_input_tokens",
-)
+_BLOCK_EVENTS: Final = ("content_block_delta", "content_block_start", "content_block_stop")
+_INPUTS: Final = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"]
+_COUNTS: Final = {
+    "input_tokens": _INPUTS,
+    "output_tokens": ["output_tokens"],
+    "cache_read_tokens": ["cache_read_input_tokens"],
+    "cache_write_tokens": ["cache_creation_input_tokens"],
+    "reasoning_tokens": ["thinking_tokens"],
+}
 # A block type that holds text is also the name of the field that holds it.
 _TEXT_FIELDS: Final[dict[str, TextKind]] = {"text": "text", "thinking": "reasoning"}
 
@@ -57,14 +49,9 @@ class _Content:
         elif isinstance(first, TextBlock):
             cited = "" if self.native.get("citations") else "citations"
             # Unsigned reasoning gets `"signature": ""`. Edited reasoning has no such key.
-            signed = (
-                {"signature": label_at(self.native, "signature")} if first.kind != "text" else {}
-            )
+            is_text = first.kind is TEXT
+            signed = {} if is_text else {"signature": label_at(self.native, "signature")}
             first.describe(self.native | signed, "type", "text", "thinking", cited)
-
-    def stop(self) -> None:
-        for block in self.blocks:
-            block.stop()
 
 
 @final
@@ -75,26 +62,20 @@ class AnthropicFold(Fold):
         self._contents: dict[int, _Content] = {}
         self._erased: JSONObject = {}
 
-    def receive(self, payload: dict[str, Any], event: str) -> bool:
+    def receive(self, payload: JSONObject, event: str) -> bool:
         kind = label_at(payload, "type") or event
         if kind == "message_start":
             self._start_message(object_at(payload, "message"))
-        elif kind not in _AFTER_START:
+        elif kind not in _BLOCK_EVENTS and kind not in ("message_delta", "message_stop"):
             if self._started or not _is_whole(payload, kind):
                 return False
-            self._read_whole(payload)
+            self._begin(payload)
+            self.builder.choice().finish_whole(text_at(payload, "stop_reason") or None)
+            self.builder.end()
         elif not self._started:
             raise ProtocolError(f"{kind} came before message_start")
-        elif kind == "content_block_delta":
-            self._read_delta(self._content(payload, kind), object_at(payload, "delta"))
-        elif kind == "content_block_start":
-            content = self._open(object_at(payload, "content_block"))
-            self._contents[index_at(payload, "index") or 0] = content
-        elif kind == "content_block_stop" and payload.get("incomplete") is True:
-            self._withdraw(self._content(payload, kind))
-            del self._contents[index_at(payload, "index") or 0]
-        elif kind == "content_block_stop":
-            self._content(payload, kind).stop()
+        elif kind in _BLOCK_EVENTS:
+            self._read_block_event(payload, kind, index_at(payload, "index") or 0)
         else:
             self._update_message(payload)
             if kind == "message_stop":
@@ -103,16 +84,12 @@ class AnthropicFold(Fold):
 
     def read_usage(self) -> Usage | None:
         usage = details_at(self.builder.native, "usage")
-        thinking = count_at(details_at(usage, "output_tokens_details"), "thinking_tokens")
-        steps = [self._counts()]
-        if isinstance(usage.get("iterations"), list):
-            # Compaction is billed, but the top-level counts leave it out.
-            steps += [
-                step
-                for step in usage["iterations"]
-                if isinstance(step, dict) and step.get("type") == "compaction"
-            ]
-        return usage_beside_cache(usage, steps, _USAGE_KEYS, thinking)
+        steps = [usage | self._erased, details_at(usage, "output_tokens_details")]
+        # Compaction is billed, but the top-level counts leave it out.
+        for step in usage["iterations"] if isinstance(usage.get("iterations"), list) else []:
+            if isinstance(step, dict) and step.get("type") == "compaction":
+                steps.append(step)
+        return summed_usage(usage, _COUNTS, steps)
 
     def summarize(self) -> None:
         super().summarize()
@@ -130,11 +107,6 @@ class AnthropicFold(Fold):
         self._erased = {}
         self.builder.native.pop("usage", None)
         self.builder.native["stop_reason"] = None
-
-    def _read_whole(self, message: JSONObject) -> None:
-        self._begin(message)
-        self.builder.choice().finish_whole(text_at(message, "stop_reason") or None)
-        self.builder.end()
 
     def _start_message(self, message: JSONObject) -> None:
         if not self._started:
@@ -163,26 +135,29 @@ class AnthropicFold(Fold):
         overlay(self.builder, native, delta, "type", "usage", "content")
         if usage := details_at(payload, "usage") or details_at(delta, "usage"):
             held = native["usage"] = details_at(native, "usage")
-            self._erased = _erased_by(usage, self._counts())
+            self._erased = _erased_by(usage, held | self._erased)
             overlay(self.builder, held, usage)
             if usage.get("output_tokens"):
                 self.builder.is_usage_final = True
         self._finish(delta)
 
-    def _counts(self) -> JSONObject:
-        usage = details_at(self.builder.native, "usage")
-        return usage | self._erased if self._erased else usage
-
     def _finish(self, source: JSONObject) -> None:
         if word := text_at(source, "stop_reason"):
             self.builder.choice().finish(word)
 
-    def _content(self, payload: JSONObject, kind: str) -> _Content:
-        index = index_at(payload, "index") or 0
+    def _read_block_event(self, payload: JSONObject, kind: str, index: int) -> None:
         content = self._contents.get(index)
-        if content is None:
+        if kind == "content_block_start":
+            self._contents[index] = self._open(object_at(payload, "content_block"))
+        elif content is None:
             raise ProtocolError(f"{kind} names block {index}, which never started")
-        return content
+        elif kind == "content_block_delta":
+            self._read_delta(content, object_at(payload, "delta"))
+        elif payload.get("incomplete") is True:
+            self._withdraw(self._contents.pop(index))
+        else:
+            for block in content.blocks:
+                block.stop()
 
     def _open(self, native: JSONObject) -> _Content:
         choice = self.builder.choice()
@@ -251,9 +226,7 @@ def _is_whole(payload: JSONObject, kind: str) -> bool:
 
 def _erased_by(later: JSONObject, earlier: JSONObject) -> JSONObject:
     """The counts that `later` lacks, or sets to zero only because its server fills every field."""
-    inputs = [key for key in _USAGE_KEYS if key != "output_tokens"]
-    is_recount = any(later.get(key) and later[key] != earlier.get(key) for key in inputs)
-    keys = ["output_tokens"] if is_recount else list(_USAGE_KEYS)
-    zeros = [key for key in keys if later.get(key) == 0]
-    absent = [key for key in _USAGE_KEYS if later.get(key) is None]
-    return {key: earlier[key] for key in zeros + absent if count_at(earlier, key)}
+    is_recount = any(later.get(key) and later[key] != earlier.get(key) for key in _INPUTS)
+    erased = [] if later.get("output_tokens") else ["output_tokens"]
+    erased += [key for key in _INPUTS if later.get(key) in ([None] if is_recount else [None, 0])]
+    return {key: earlier[key] for key in erased if count_at(earlier, key)}

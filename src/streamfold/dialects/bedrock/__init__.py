@@ -2,24 +2,18 @@
 
 from ...prompt import MEDIA_KINDS, MEDIA_TYPES, Rules
 from .._dialect import Dialect
-from .._encoding import JSONObject
 from .._subsets import BEDROCK
 from ._fold import BedrockFold
 from ._request import encode
 
-__all__ = ["DIALECT"]
-
 _FORMATS = "png jpeg gif webp pdf csv doc docx xls xlsx html txt md"
-
-
-def _recognizes(payload: JSONObject, kind: str) -> bool:
-    return kind.startswith(("messageSt", "contentBlock")) or "stopReason" in payload
-
 
 DIALECT = Dialect(
     "bedrock",
     BedrockFold,
-    recognizes=_recognizes,
+    recognizes=lambda payload, kind: (
+        kind.startswith(("messageSt", "contentBlock")) or "stopReason" in payload
+    ),
     encode=encode,
     subset=BEDROCK,
     strict_only=True,

@@ -1,44 +1,23 @@
 """Amazon Bedrock's ConverseStream."""
 
-from __future__ import annotations
-
-from typing import Any, Final, final
+from typing import Final, final
 
 from ..._provider_errors import provider_error
 from ..._reply import Usage
 from ...builder._blocks import Block, CallBlock, TextBlock
 from ...builder._builder import ReplyBuilder
-from .._fields import (
-    JSONObject,
-    arguments_at,
-    details_at,
-    index_at,
-    label_at,
-    object_at,
-    objects_at,
-    text_at,
-)
+from .._dialect import JSONObject
+from .._fields import arguments_at, details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold
 from .._merging import overlay
-from .._usage import usage_beside_cache
+from .._usage import summed_usage
 
-_PADDING: Final = "p"
-_USAGE_KEYS: Final = (
-    "inputTokens",
-    "outputTokens",
-    "cacheReadInputTokens",
-    "cacheWriteInputTokens",
-)
-_EVENTS: Final = frozenset(
-    [
-        "contentBlockDelta",
-        "contentBlockStart",
-        "contentBlockStop",
-        "messageStart",
-        "messageStop",
-        "metadata",
-    ]
-)
+_COUNTS: Final = {
+    "input_tokens": ["inputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"],
+    "output_tokens": ["outputTokens"],
+    "cache_read_tokens": ["cacheReadInputTokens"],
+    "cache_write_tokens": ["cacheWriteInputTokens"],
+}
 
 
 @final
@@ -76,7 +55,7 @@ class BedrockFold(Fold):
         self._open: dict[int, _Content] = {}
         self._has_metadata = False
 
-    def receive(self, payload: dict[str, Any], event: str) -> bool:
+    def receive(self, payload: JSONObject, event: str) -> bool:
         if not self.builder.has_choices() and _is_whole(payload):
             self._read_whole(payload)
             return True
@@ -86,9 +65,6 @@ class BedrockFold(Fold):
             if event.endswith("Exception"):
                 raise provider_error(payload[event], code=event)
             payload = details_at(payload, event)
-        if event not in _EVENTS:
-            return False
-        choice = self.builder.choice()
         index = index_at(payload, "contentBlockIndex") or 0
         if event == "contentBlockDelta":
             self._read_delta(index, object_at(payload, "delta"))
@@ -101,14 +77,16 @@ class BedrockFold(Fold):
                 self._open.pop(index).block.stop()
         elif event == "messageStart":
             self._role = label_at(payload, "role") or self._role
-        else:
-            overlay(self.builder, self.builder.native, payload, _PADDING)
+        elif event == "messageStop" or event == "metadata":
+            overlay(self.builder, self.builder.native, payload, "p")  # "p" is padding.
             if event == "messageStop":
-                choice.finish(text_at(payload, "stopReason") or None)
-            else:
-                self._has_metadata = True
+                self.builder.choice().finish(text_at(payload, "stopReason") or None)
+            self._has_metadata = self._has_metadata or event == "metadata"
             if self._has_metadata and self.builder.all_finished():
                 self.builder.end()
+        else:
+            return False
+        self.builder.choice()
         return True
 
     def is_complete(self, saw_done: bool) -> bool:
@@ -122,7 +100,7 @@ class BedrockFold(Fold):
 
     def read_usage(self) -> Usage | None:
         usage = details_at(self.builder.native, "usage")
-        return usage_beside_cache(usage, [usage], _USAGE_KEYS)
+        return summed_usage(usage, _COUNTS, [usage])
 
     def _read_whole(self, response: JSONObject) -> None:
         choice = self.builder.choice()
@@ -140,14 +118,14 @@ class BedrockFold(Fold):
 
     def _read_block(self, kind: str, block: JSONObject) -> None:
         if kind == "text":
-            self._add_text(0, kind, block, False)
+            self._add_text(0, kind, block)
         elif kind == "reasoningContent":
             reasoning = object_at(block, kind)
-            self._read_reasoning(0, {**object_at(reasoning, "reasoningText"), **reasoning}, False)
+            self._read_reasoning(0, {**object_at(reasoning, "reasoningText"), **reasoning})
         elif kind == "citationsContent":
             cited = object_at(block, kind)
             for piece in objects_at(cited, "content"):
-                self._add_text(0, "text", piece, False)
+                self._add_text(0, "text", piece)
             for citation in objects_at(cited, "citations"):
                 self._cite(0, citation)
         else:
@@ -186,36 +164,36 @@ class BedrockFold(Fold):
         return content if content and content.kind == kind else self._start(index, kind, {})
 
     def _read_delta(self, index: int, delta: JSONObject) -> None:
-        builder = self.builder
         for kind, value in delta.items():
             if value is None:
                 continue
             if kind == "text":
-                self._add_text(index, "text", delta, len(delta) == 1)
+                self._add_text(index, "text", delta)
             elif kind == "reasoningContent":
-                self._read_reasoning(index, object_at(delta, kind), len(delta) == 1)
+                self._read_reasoning(index, object_at(delta, kind))
             elif kind == "toolUse":
-                self._add_input(self._content(index, kind), object_at(delta, kind), len(delta) == 1)
+                self._add_input(self._content(index, kind), object_at(delta, kind))
             elif kind == "citation":
                 self._cite(index, value)
             elif kind == "toolResult" and isinstance(value, list):
                 for piece in value:
-                    builder.log(self._content(index, kind).fields, "content", piece)
+                    self.builder.log(self._content(index, kind).fields, "content", piece)
             else:
-                builder.log(self._content(index, kind).fields, "deltas", value)
+                self.builder.log(self._content(index, kind).fields, "deltas", value)
+        if len(delta) > 1 or len(details_at(delta, "reasoningContent")) > 1:
+            self.repeat = None  # It may have done more than append.
 
-    def _add_text(self, index: int, kind: str, source: JSONObject, is_alone: bool) -> None:
+    def _add_text(self, index: int, kind: str, source: JSONObject) -> None:
         text = text_at(source, "text")
         # An empty text may come amid a block of another kind, and must not displace it.
         if text:
             block = self._content(index, kind).block
             assert isinstance(block, TextBlock)
             block.append(text)
-            if is_alone:
-                self.repeats(block, "text")
+            self.repeats(block, "text")
 
-    def _read_reasoning(self, index: int, reasoning: JSONObject, is_alone: bool) -> None:
-        self._add_text(index, "reasoningText", reasoning, is_alone and len(reasoning) == 1)
+    def _read_reasoning(self, index: int, reasoning: JSONObject) -> None:
+        self._add_text(index, "reasoningText", reasoning)
         if signature := text_at(reasoning, "signature"):
             content = self._content(index, "reasoningText")
             self.builder.keep(content.fields, "signature", signature)
@@ -223,12 +201,11 @@ class BedrockFold(Fold):
         if redacted := text_at(reasoning, "redactedContent"):
             self._start(index, "redactedContent", {"redactedContent": redacted}).block.stop()
 
-    def _add_input(self, content: _Content, piece: JSONObject, is_alone: bool) -> None:
+    def _add_input(self, content: _Content, piece: JSONObject) -> None:
         text = arguments_at(piece, "input")
         if isinstance(content.block, CallBlock):
             content.block.append(text)
-            if is_alone:
-                self.repeats(content.block, "input")
+            self.repeats(content.block, "input")
         else:
             self.builder.extend_parsed(content.fields, "input", text)
 

@@ -2,22 +2,15 @@
 
 from ...prompt import Rules
 from .._dialect import Dialect
-from .._encoding import GOOGLE_RULES, JSONObject
+from .._encoding import GOOGLE_RULES
 from .._subsets import GEMINI
 from ._fold import GeminiFold
 from ._request import encode, resume
 
-__all__ = ["DIALECT"]
-
-
-def _recognizes(payload: JSONObject, kind: str) -> bool:
-    return "candidates" in payload or "promptFeedback" in payload
-
-
 DIALECT = Dialect(
     "gemini",
     GeminiFold,
-    recognizes=_recognizes,
+    recognizes=lambda payload, kind: "candidates" in payload or "promptFeedback" in payload,
     encode=encode,
     resume=resume,
     subset=GEMINI,

@@ -1,16 +1,13 @@
 """Gemini's streamGenerateContent. Each payload is a small response of its own."""
 
-from __future__ import annotations
-
-from typing import Any, Final, final
+from typing import Final, final
 
 from ..._reply import FinishReason, Usage
 from ...builder._blocks import TextBlock
 from ...builder._builder import ReplyBuilder, TextKind
 from ...builder._finish import finish_reason
-from ...builder._native import render
+from .._dialect import JSONObject
 from .._fields import (
-    JSONObject,
     arguments_at,
     count_at,
     details_at,
@@ -19,10 +16,10 @@ from .._fields import (
     object_at,
     objects_at,
     text_at,
-    total,
 )
 from .._fold import Fold, Repeat
 from .._merging import accumulate, overlay
+from .._usage import summed_usage
 from ._fold_arguments import ArgumentWriter
 
 _OWN_KEYS: Final = frozenset(["candidates", "promptFeedback", "usageMetadata"])
@@ -30,7 +27,14 @@ _USAGE: Final = "usageMetadata"
 _EXTENDED: Final = ("citationMetadata", "logprobsResult")
 _ANNOUNCED: Final = ("citationMetadata", "groundingMetadata")
 _ADDED_EACH_TIME: Final = frozenset([*_EXTENDED, *_ANNOUNCED])
-_ATTRIBUTES: Final = ("thought", "thoughtSignature", "partMetadata")
+_TEXT_KEYS: Final = ("text", "thought", "thoughtSignature", "partMetadata")
+_COUNTS: Final = {
+    "input_tokens": ["promptTokenCount", "toolUsePromptTokenCount"],
+    "output_tokens": ["candidatesTokenCount", "thoughtsTokenCount"],
+    "total_tokens": ["totalTokenCount"],
+    "cache_read_tokens": ["cachedContentTokenCount"],
+    "reasoning_tokens": ["thoughtsTokenCount"],
+}
 # Vertex can send an enum as its number.
 _NUMBERED: Final = {
     1: FinishReason.STOP,
@@ -86,36 +90,30 @@ class _Candidate:
             self._run = None
             self._read_call(part, object_at(part, "functionCall"))
             return
-        contents = [key for key, value in part.items() if value is not None]
-        others = [key for key in contents if key != "text" and key not in _ATTRIBUTES]
+        others = [key for key in part if part[key] is not None and key not in _TEXT_KEYS]
         text = text_at(part, "text")
         kind: TextKind = "reasoning" if part.get("thought") else "text"
         # A signature belongs to its own part, which must go back as it came.
         stands_alone = bool(others or part.get("thoughtSignature") or part.get("partMetadata"))
         if self._run is not None and self._run.kind == kind and not stands_alone:
             self._run.append(text)
-        elif text or stands_alone:
+        elif others:
+            # Content with no type of its own. Any text beside it is a part by itself.
             self._run = None
-            if others:
-                self._add_mixed(part, others[0], kind)
-                return
+            self._builder.push(self._content, "parts", part)
+            if text:
+                self.choice.add_text(text, kind)
+            rest = {key: value for key, value in part.items() if key != "text"}
+            self.choice.open_other(others[0], rest).stop()
+        elif text or stands_alone:
             block = part["text"] = self.choice.open_text(kind)
             block.ends_at_next_block = True
             block.describe(part, "text", "thought")
             self._builder.push(self._content, "parts", part)
             block.append(text)
+            self._run = None if stands_alone else block
             if stands_alone:
                 block.stop()
-            else:
-                self._run = block
-
-    def _add_mixed(self, part: JSONObject, type: str, kind: TextKind) -> None:
-        """Content with no type of its own. Any text beside it is a part by itself."""
-        self._builder.push(self._content, "parts", part)
-        if text := text_at(part, "text"):
-            self.choice.add_text(text, kind)
-        rest = {key: value for key, value in part.items() if key != "text"}
-        self.choice.open_other(type, rest).stop()
 
     def _read_call(self, part: JSONObject, function: JSONObject) -> None:
         name = text_at(function, "name")
@@ -130,7 +128,7 @@ class _Candidate:
             part["functionCall"] = kept
             self._builder.push(self._content, "parts", part)
             call.append(arguments_at(function, "args") if function.get("args") else "")
-            writer = ArgumentWriter(self._builder, self.choice, call, part)
+            writer = ArgumentWriter(self._builder, call, part)
         else:
             overlay(self._builder, writer.part, part, "functionCall")
         for piece in objects_at(function, "partialArgs"):
@@ -147,7 +145,7 @@ class GeminiFold(Fold):
         self._candidates: dict[int, _Candidate] = {}
         self._counts: JSONObject = {}
 
-    def receive(self, payload: dict[str, Any], event: str) -> bool:
+    def receive(self, payload: JSONObject, event: str) -> bool:
         if _OWN_KEYS.isdisjoint(payload):
             return False
         overlay(self.builder, self.builder.native, payload, "candidates", "error", _USAGE)
@@ -198,33 +196,15 @@ class GeminiFold(Fold):
                 choice.finish(None)
 
     def summarize(self) -> None:
-        builder = self.builder
-        builder.id = label_at(builder.native, "responseId") or None
-        builder.model = label_at(builder.native, "modelVersion") or None
+        self.builder.id = label_at(self.builder.native, "responseId") or None
+        self.builder.model = label_at(self.builder.native, "modelVersion") or None
 
     def assemble_native(self) -> JSONObject:
         candidates = [self._candidates[index].native for index in sorted(self._candidates)]
         return self.builder.native | ({"candidates": candidates} if candidates else {})
 
     def read_usage(self) -> Usage | None:
-        native = details_at(self.builder.native, _USAGE)
-        if not native:
-            return None
-        counts = self._counts
-        thoughts = count_at(counts, "thoughtsTokenCount")
-        prompt = total(
-            count_at(counts, "promptTokenCount"), count_at(counts, "toolUsePromptTokenCount")
-        )
-        output = total(count_at(counts, "candidatesTokenCount"), thoughts)
-        stated_total = count_at(counts, "totalTokenCount")
-        return Usage(
-            input_tokens=prompt,
-            output_tokens=output,
-            total_tokens=total(prompt, output) if stated_total is None else stated_total,
-            cache_read_tokens=count_at(counts, "cachedContentTokenCount"),
-            reasoning_tokens=thoughts,
-            native=render(native),
-        )
+        return summed_usage(details_at(self.builder.native, _USAGE), _COUNTS, [self._counts])
 
 
 def _has_counts(usage: JSONObject) -> bool:

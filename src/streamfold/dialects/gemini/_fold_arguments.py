@@ -4,17 +4,18 @@ Paths come in document order, so each piece only adds to the end of the text. If
 the text stops growing, and the call is sent again whole when it closes.
 """
 
-from __future__ import annotations
-
 import json
 from typing import Any, Final, final
 
 from ..._errors import LimitError, ProtocolError
 from ..._json.paths import parse_pattern
+from ..._json.text import TextBuffer
 from ...builder._blocks import CallBlock
-from ...builder._builder import ChoiceBuilder, ReplyBuilder
+from ...builder._budget import weigh
+from ...builder._builder import ReplyBuilder
 from ...builder._native import render
-from .._fields import JSONObject, arguments_at, text_at
+from .._dialect import JSONObject
+from .._fields import arguments_at, text_at
 
 _MAX_STEPS: Final = 200
 _SCALARS: Final = ("stringValue", "numberValue", "boolValue")
@@ -24,12 +25,10 @@ _dump: Final = json.JSONEncoder(ensure_ascii=False).encode
 
 @final
 class ArgumentWriter:
-    def __init__(
-        self, builder: ReplyBuilder, choice: ChoiceBuilder, call: CallBlock, part: JSONObject
-    ) -> None:
+    def __init__(self, builder: ReplyBuilder, call: CallBlock, part: JSONObject) -> None:
         self.part = part
-        self._builder = builder
-        self._choice = choice
+        self._budget = builder.shared.budget
+        self._choice = builder.choice(call.choice)
         self._call = call
         call.expect_more(True)
         function = part["functionCall"]
@@ -38,27 +37,25 @@ class ArgumentWriter:
             function["args"] = {}
         self._arguments: JSONObject = function["args"]
         self._path: list[str | int] = []
-        self._in_string = False
+        self._string: TextBuffer | None = None
+        """The value at `_path`, if it is a string. The text still lacks its closing quote."""
         self._continues = False
         self._in_order = True
 
     def write(self, piece: JSONObject) -> None:
         path = _read_path(text_at(piece, "jsonPath"))
-        values = [piece[key] for key in _SCALARS if piece.get(key) is not None]
-        value = values[0] if values else None
+        value = next((piece[key] for key in _SCALARS if piece.get(key) is not None), None)
         if self._continues and path == self._path and "nullValue" not in piece:
-            text = text_at(piece, "stringValue")
-            self._store(path, text, True)
-            self._add(_dump(text)[1:-1])
+            self._add(self._extend(text_at(piece, "stringValue")))
         else:
-            shared = self._store(path, value, False)
+            string = TextBuffer() if isinstance(value, str) else None
+            shared = self._store(path, value if string is None else string)
             if not self._path and not self._call.is_empty():
                 self._in_order = False
             self._add(self._closers(shared + 1) + self._openers(path, shared))
-            self._in_string = isinstance(value, str)
-            self._add(_dump(value)[:-1] if self._in_string else _dump(value))
-            self._path = path
-        self._continues = self._in_string and bool(piece.get("willContinue"))
+            self._path, self._string = path, string
+            self._add(_dump(value) if string is None else '"' + self._extend(str(value)))
+        self._continues = self._string is not None and bool(piece.get("willContinue"))
 
     def may_close(self) -> bool:
         """Whether the arguments have begun, and no string says that it goes on."""
@@ -81,52 +78,49 @@ class ArgumentWriter:
 
     def _closers(self, depth: int) -> str:
         brackets = ["]" if isinstance(step, int) else "}" for step in self._path[depth:]]
-        return ('"' if self._in_string else "") + "".join(reversed(brackets))
+        return ("" if self._string is None else '"') + "".join(reversed(brackets))
 
     def _openers(self, path: list[str | int], shared: int) -> str:
         text = ""
         for depth in range(shared, len(path)):
             step = path[depth]
-            if depth == shared and self._path:
-                text += ","
-            else:
-                text += "[" if isinstance(step, int) else "{"
-            text += "" if isinstance(step, int) else f"{_dump(step)}:"
+            opener, name = ("[", "") if isinstance(step, int) else ("{", f"{_dump(step)}:")
+            text += ("," if depth == shared and self._path else opener) + name
         return text
 
-    def _store(self, path: list[str | int], value: Any, appends: bool) -> int:
+    def _extend(self, text: str) -> str:
+        """Add to the open string. Returns the text as JSON spells it."""
+        assert self._string is not None
+        self._budget.count_native(len(text))
+        self._string.append(text)
+        return _dump(text)[1:-1]
+
+    def _store(self, path: list[str | int], value: Any) -> int:
         """Set the value in the native arguments. Returns how many steps were there before."""
         node: Any = self._arguments
         shared = 0
         for depth, step in enumerate(path):
             is_last = depth == len(path) - 1
-            fresh: Any = value if is_last else [] if isinstance(path[depth + 1], int) else {}
-            if isinstance(node, dict) and isinstance(step, str):
-                exists = step in node
-                if not exists:
-                    self._builder.keep(node, step, fresh)
-            elif isinstance(node, list) and isinstance(step, int) and step <= len(node):
-                exists = step < len(node)
-                if not exists:
-                    self._builder.push({"list": node}, "list", fresh)
-            else:
+            if not _can_hold(node, step):
                 raise ProtocolError(f"a partialArgs path does not fit the arguments: {path!r:.200}")
-            if exists:
+            is_new = step == len(node) if isinstance(step, int) else step not in node
+            if not is_new:
                 shared += 1
-                if self._path[depth : depth + 1] != [step] or (is_last and not appends):
+                if is_last or self._path[depth : depth + 1] != [step]:
                     self._in_order = False
-                if is_last:
-                    self._replace(node, step, value, appends)
+            elif isinstance(step, int):
+                node.append(None)
+            if is_new or is_last:
+                node[step] = value if is_last else [] if isinstance(path[depth + 1], int) else {}
+                self._budget.count_native(weigh(step) + weigh(node[step]))
             node = node[step]
         return shared
 
-    def _replace(self, node: Any, step: str | int, value: Any, appends: bool) -> None:
-        slot = {"value": node[step]}
-        if appends:
-            self._builder.extend(slot, "value", value)
-        else:
-            self._builder.keep(slot, "value", value)
-        node[step] = slot["value"]
+
+def _can_hold(node: object, step: str | int) -> bool:
+    if isinstance(step, int):
+        return isinstance(node, list) and step <= len(node)
+    return isinstance(node, dict)
 
 
 def _read_path(text: str) -> list[str | int]:

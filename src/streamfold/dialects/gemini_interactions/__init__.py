@@ -2,22 +2,17 @@
 
 from ...prompt import Rules
 from .._dialect import Dialect
-from .._encoding import GOOGLE_RULES, JSONObject
+from .._encoding import GOOGLE_RULES
 from .._subsets import INTERACTIONS
 from ._fold import InteractionsFold
 from ._request import encode, resume
 
-__all__ = ["DIALECT"]
-
-
-def _recognizes(payload: JSONObject, kind: str) -> bool:
-    return kind.startswith(("interaction.", "step.")) or "steps" in payload
-
-
 DIALECT = Dialect(
     "gemini-interactions",
     InteractionsFold,
-    recognizes=_recognizes,
+    recognizes=lambda payload, kind: (
+        kind.startswith(("interaction.", "step.")) or "steps" in payload
+    ),
     encode=encode,
     resume=resume,
     subset=INTERACTIONS,

@@ -1,31 +1,26 @@
 """Gemini's Interactions API."""
 
-from __future__ import annotations
-
-from typing import Any, Final, final
+from typing import Final, final
 
 from ..._errors import ProtocolError
 from ..._provider_errors import provider_error
 from ..._reply import FinishReason, Usage
-from ...builder._blocks import Block, CallBlock, TextBlock
-from ...builder._builder import ReplyBuilder, TextKind
-from ...builder._native import render
-from .._fields import (
-    JSONObject,
-    arguments_at,
-    count_at,
-    details_at,
-    index_at,
-    label_at,
-    object_at,
-    objects_at,
-    text_at,
-    total,
-)
+from ...builder._blocks import REASONING, TEXT, Block, CallBlock, TextBlock
+from ...builder._builder import ReplyBuilder
+from .._dialect import JSONObject
+from .._fields import arguments_at, details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold
 from .._merging import overlay
+from .._usage import summed_usage
 
+_LISTS: Final = ("summary", "content")
 _MEDIA: Final = frozenset(["audio", "document", "image", "text", "video"])
+_COUNTS: Final = {
+    "input_tokens": ["total_input_tokens", "total_tool_use_tokens"],
+    "output_tokens": ["total_output_tokens", "total_thought_tokens"],
+    "cache_read_tokens": ["total_cached_tokens"],
+    "reasoning_tokens": ["total_thought_tokens"],
+}
 
 
 @final
@@ -42,7 +37,7 @@ class _Step:
         self.native: JSONObject = {}
         builder.push(builder.native, "steps", self.native)
         if self._kind == "model_output" or self._kind == "thought":
-            overlay(builder, self.native, opening, "content", "summary")
+            overlay(builder, self.native, opening, *_LISTS)
             for content in objects_at(opening, "summary") + objects_at(opening, "content"):
                 self._add_content(content, is_delta=False)
             return
@@ -74,6 +69,7 @@ class _Step:
         return None
 
     def stop(self) -> None:
+        self.ensure_part()
         for block in (self._text, self._block):
             if block is not None:
                 block.stop()
@@ -84,11 +80,7 @@ class _Step:
             self._open_text()
 
     def _item(self) -> JSONObject:
-        return {
-            key: value
-            for key, value in self.native.items()
-            if key != "content" and key != "summary" and value
-        }
+        return {key: value for key, value in self.native.items() if value and key not in _LISTS}
 
     def _describe(self, is_last: bool = True) -> None:
         if isinstance(self._block, CallBlock):
@@ -100,8 +92,7 @@ class _Step:
 
     def _open_text(self) -> TextBlock:
         self._end_text()
-        kind: TextKind = "reasoning" if self._kind == "thought" else "text"
-        block = self._text = self._choice.open_text(kind)
+        block = self._text = self._choice.open_text(REASONING if self._kind == "thought" else TEXT)
         self._position += 1
         self._describe()
         return block
@@ -148,19 +139,16 @@ class InteractionsFold(Fold):
         self._steps: dict[int, _Step] = {}
         self._last: _Step | None = None
 
-    def receive(self, payload: dict[str, Any], event: str) -> bool:
+    def receive(self, payload: JSONObject, event: str) -> bool:
         kind = label_at(payload, "event_type") or event
         builder = self.builder
-        if kind == "step.delta":
-            block = self._step(payload, kind).read(object_at(payload, "delta"))
-            if block is not None:
-                self.repeats(block, "text")
-        elif kind == "step.start":
+        if kind == "step.start":
             self._steps[index_at(payload, "index") or 0] = self._open(object_at(payload, "step"))
+        elif kind == "step.delta":
+            if block := self._step(payload, kind).read(object_at(payload, "delta")):
+                self.repeats(block, "text")
         elif kind == "step.stop":
-            step = self._step(payload, kind)
-            step.ensure_part()
-            step.stop()
+            self._step(payload, kind).stop()
             if payload.get("usage"):
                 builder.keep(builder.native, "usage", payload["usage"])
                 builder.is_usage_final = False
@@ -180,19 +168,7 @@ class InteractionsFold(Fold):
 
     def read_usage(self) -> Usage | None:
         native = details_at(self.builder.native, "usage")
-        if not native:
-            return None
-        thoughts = count_at(native, "total_thought_tokens")
-        prompt = total(
-            count_at(native, "total_input_tokens"), count_at(native, "total_tool_use_tokens")
-        )
-        return Usage(
-            input_tokens=prompt,
-            output_tokens=total(count_at(native, "total_output_tokens"), thoughts),
-            cache_read_tokens=count_at(native, "total_cached_tokens"),
-            reasoning_tokens=thoughts,
-            native=render(native),
-        )
+        return summed_usage(native, _COUNTS, [native])
 
     def conclude(self) -> None:
         if self._last is not None:
@@ -215,10 +191,9 @@ class InteractionsFold(Fold):
 
     def _step(self, payload: JSONObject, kind: str) -> _Step:
         index = index_at(payload, "index") or 0
-        step = self._steps.get(index)
-        if step is None:
+        if index not in self._steps:
             raise ProtocolError(f"{kind} names step {index}, which never started")
-        return step
+        return self._steps[index]
 
     def _keep_token(self, source: JSONObject) -> None:
         if token := label_at(source, "continuation_token"):
@@ -254,8 +229,6 @@ class InteractionsFold(Fold):
 def _as_steps(interaction: JSONObject) -> list[JSONObject]:
     """The API's first version listed `outputs`, with content in no step."""
     return [
-        {"type": "model_output", "content": [output]}
-        if label_at(output, "type") in _MEDIA
-        else output
-        for output in objects_at(interaction, "outputs")
+        {"type": "model_output", "content": [each]} if label_at(each, "type") in _MEDIA else each
+        for each in objects_at(interaction, "outputs")
     ]

@@ -3,21 +3,13 @@
 from ..._subset import Subset
 from ...prompt import Rules
 from .._dialect import Dialect
-from .._encoding import JSONObject
 from ._fold import OllamaFold
 from ._request import encode
-
-__all__ = ["DIALECT"]
-
-
-def _recognizes(payload: JSONObject, kind: str) -> bool:
-    return "done" in payload and "model" in payload
-
 
 DIALECT = Dialect(
     "ollama",
     OllamaFold,
-    recognizes=_recognizes,
+    recognizes=lambda payload, kind: "done" in payload and "model" in payload,
     encode=encode,
     subset=Subset(),
     base_url="http://127.0.0.1:11434",

@@ -1,19 +1,18 @@
 """Ollama's own NDJSON, from `/api/chat` or `/api/generate`."""
 
-from __future__ import annotations
-
-from typing import Any, final
+from typing import final
 
 from ..._reply import FinishReason, Usage
 from ...builder._blocks import REASONING, TEXT, TextBlock
-from .._fields import JSONObject, arguments_at, count_at, label_at, object_at, objects_at, text_at
+from .._dialect import JSONObject
+from .._fields import arguments_at, count_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold
 from .._merging import accumulate
 
 
 @final
 class OllamaFold(Fold):
-    def receive(self, payload: dict[str, Any], event: str) -> bool:
+    def receive(self, payload: JSONObject, event: str) -> bool:
         if not isinstance(payload.get("done"), bool):
             return False
         builder = self.builder
@@ -43,12 +42,7 @@ class OllamaFold(Fold):
             word = text_at(payload, "done_reason")
             choice.finish(word or None, None if word else FinishReason.STOP)
             builder.end()
-        elif (
-            only is not None
-            and changes.buffer is None
-            and not changes.logged
-            and not (thinking and text)
-        ):
+        elif only and not (thinking and text) and changes.buffer is None and not changes.logged:
             self.repeats(only, text_key if text else "thinking")
         return True
 

@@ -3,22 +3,14 @@
 from ..._reply import CHAT_REASONING_KEYS, CHAT_SIGNED_KEYS
 from ...prompt import MEDIA_KINDS, Rules
 from .._dialect import Dialect
-from .._encoding import JSONObject
 from .._subsets import OPENAI
 from ._fold import ChatFold
 from ._request import encode
 
-__all__ = ["DIALECT"]
-
-
-def _recognizes(payload: JSONObject, kind: str) -> bool:
-    return "choices" in payload
-
-
 DIALECT = Dialect(
     "openai-chat",
     ChatFold,
-    recognizes=_recognizes,
+    recognizes=lambda payload, kind: "choices" in payload,
     encode=encode,
     subset=OPENAI,
     base_url="https://api.openai.com/v1",

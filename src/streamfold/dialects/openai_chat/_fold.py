@@ -1,15 +1,14 @@
 """OpenAI Chat Completions, and every server that calls itself compatible."""
 
-from __future__ import annotations
-
-from typing import Any, Final, final
+from typing import Final, final
 
 from ..._errors import ProtocolError
 from ..._provider_errors import provider_error
 from ..._reply import Usage
 from ...builder._builder import ReplyBuilder
 from ...builder._finish import finish_reason, stops_short
-from .._fields import JSONObject, details_at, index_at, label_at, object_at, objects_at, text_at
+from .._dialect import JSONObject
+from .._fields import details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold, Repeat
 from .._usage import openai_usage
 from ._fold_message import ChatChoice, Extras
@@ -26,12 +25,12 @@ class ChatFold(Fold):
     def __init__(self, builder: ReplyBuilder) -> None:
         super().__init__(builder)
         self._messages: dict[int, ChatChoice] = {}
-        self._envelope = Extras(builder)
+        self._envelope = Extras(builder, builder.native)
         self._usage: JSONObject = {}
         self._has_running_usage = False
         self._is_unstreamed = False
 
-    def receive(self, payload: dict[str, Any], event: str) -> bool:
+    def receive(self, payload: JSONObject, event: str) -> bool:
         is_tail = len(self._messages) > 0 and ("usage" in payload or "x_groq" in payload)
         if "choices" not in payload and not is_tail:
             return False
@@ -51,8 +50,8 @@ class ChatFold(Fold):
         changes.begin()
         for position, choice in enumerate(choices):
             message = self._read_choice(choice, position if self._is_unstreamed else 0)
-            if len(choices) == 1:
-                self._promise(find_repeat(choice, message.choice, changes))
+            if len(choices) == 1 and (repeat := find_repeat(choice, message.choice, changes)):
+                self._promise(repeat)
         if self._usage and not self._is_unstreamed:
             has_content = is_first or changes.has_content()
             self._judge_usage(bool(usage), has_content, len(choices) > 0)
@@ -85,10 +84,6 @@ class ChatFold(Fold):
         if self._messages:
             self._envelope.add_changed_lists(self.builder.first_choice(), are_pieces=False)
 
-    def summarize(self) -> None:
-        self.builder.id = label_at(self._envelope.opening, "id") or None
-        self.builder.model = label_at(self._envelope.opening, "model") or None
-
     def assemble_native(self) -> JSONObject:
         native = self._envelope.merged()
         if native or self._messages:
@@ -109,11 +104,10 @@ class ChatFold(Fold):
             is_apart = not has_content and not (has_choices and self._has_running_usage)
             self.builder.is_usage_final = is_apart or (has_usage and self.builder.all_finished())
 
-    def _promise(self, repeat: Repeat | None) -> None:
+    def _promise(self, repeat: Repeat) -> None:
         self.repeat = repeat
-        if repeat is not None:
-            repeat.ignored_keys = [key for key in _NAMES if self._envelope.opening.get(key)]
-            repeat.usage_key, repeat.take_usage = "usage", self._take_usage
+        repeat.ignored_keys = [key for key in _NAMES if self._envelope.opening.get(key)]
+        repeat.usage_key, repeat.take_usage = "usage", self._take_usage
 
     def _read_envelope(self, payload: JSONObject) -> list[str]:
         """Keep the chunk's own fields. Returns the keys of the lists of sources that are new."""
@@ -129,9 +123,8 @@ class ChatFold(Fold):
             if value and key in _SOURCES:
                 sources.append(key)
         # Azure's first chunk has nothing but filter results.
-        envelope.is_opening = envelope.is_opening and not (
-            payload.get("id") or payload.get("choices")
-        )
+        if payload.get("id") or payload.get("choices"):
+            envelope.is_opening = False
         return sources
 
     def _read_choice(self, choice: JSONObject, position: int) -> ChatChoice:
@@ -144,13 +137,10 @@ class ChatFold(Fold):
         message.read_extras(choice)
         word = text_at(choice, "finish_reason")
         whole = details_at(choice, "message")
-        if (
-            whole
-            and _has_no_delta(choice)
-            and (word or choice.get("delta") is None or self._is_unstreamed)
-        ):
+        has_delta = choice.get("delta") is not None
+        if whole and not _fills_delta(choice) and (word or not has_delta or self._is_unstreamed):
             message.read_whole(whole, bool(word))
-        elif choice.get("delta") is not None:
+        elif has_delta:
             message.read(object_at(choice, "delta"))
         else:
             message.read({"content": label_at(choice, "text") or None})  # The completions API.
@@ -168,12 +158,12 @@ def _is_unstreamed(payload: JSONObject, choices: list[JSONObject]) -> bool:
     if not choices:
         return kind == "chat.completion"
     first = choices[0]
-    if kind == "chat.completion.chunk" or first.get("message") is None or not _has_no_delta(first):
+    if kind == "chat.completion.chunk" or first.get("message") is None or _fills_delta(first):
         return False
     # Perplexity sends both in its streams too, where the first may have nothing in either.
     has_news = first.get("finish_reason") or details_at(first, "message").get("content")
     return first.get("delta") is None or bool(has_news)
 
 
-def _has_no_delta(choice: JSONObject) -> bool:
-    return not any(value for key, value in object_at(choice, "delta").items() if key != "role")
+def _fills_delta(choice: JSONObject) -> bool:
+    return any(value for key, value in object_at(choice, "delta").items() if key != "role")

@@ -1,15 +1,13 @@
 """Folds the deltas of one chat choice."""
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from ..._json.text import TextBuffer
 from ..._reply import CHAT_REASONING_KEYS, CHAT_SIGNED_KEYS
 from ...builder._blocks import REASONING, REFUSAL, TEXT, Block, CallBlock, TextBlock
 from ...builder._builder import ChoiceBuilder, ReplyBuilder, TextKind
+from .._dialect import JSONObject
 from .._fields import (
-    JSONObject,
     arguments_at,
     details_at,
     index_at,
@@ -34,8 +32,8 @@ class Extras:
     members. A list that changes after it becomes a part, so that nothing is lost.
     """
 
-    def __init__(self, builder: ReplyBuilder) -> None:
-        self.opening: JSONObject = {}
+    def __init__(self, builder: ReplyBuilder, opening: JSONObject) -> None:
+        self.opening = opening
         self.is_opening = True
         self._builder = builder
         self._later: JSONObject = {}
@@ -73,7 +71,7 @@ class ChatChoice:
     def __init__(self, builder: ReplyBuilder, index: int) -> None:
         self.choice = builder.choice(index)
         self._builder = builder
-        self._extras = Extras(builder)
+        self._extras = Extras(builder, {})
         self._comes_in_messages = False
         self._fields: JSONObject = {}
         self._reasoning_key = ""
@@ -152,9 +150,8 @@ class ChatChoice:
     def _sign_reasoning(self) -> None:
         """Give the message's signed reasoning to the last reasoning part, or to an empty one."""
         item = {key: self._fields[key] for key in CHAT_SIGNED_KEYS if self._fields.get(key)}
-        if echoes := [
-            key for key in CHAT_REASONING_KEYS if isinstance(self._fields.get(key), TextBuffer)
-        ]:
+        buffers = [key for key, value in self._fields.items() if isinstance(value, TextBuffer)]
+        if echoes := [key for key in CHAT_REASONING_KEYS if key in buffers]:
             item["also"] = echoes
         if self._thinking_part is not None:
             item["thinking_part"] = self._thinking_part
@@ -190,8 +187,7 @@ class ChatChoice:
         return {**entry, "index": self.choice.index, "message": message}
 
     def _add_text(self, source: JSONObject, key: str, kind: TextKind) -> None:
-        text = _token_at(source, key)
-        if text:
+        if text := _token_at(source, key):
             self.choice.add_text(text, kind)
 
     def _add_reasoning(self, text: str, field: str | None) -> TextBlock:
@@ -293,27 +289,18 @@ class ChatChoice:
             if field != "name" and field != key:
                 accumulate(self._builder, fields, "function", {field: value})
         if not call.is_json or not _CALL_KEYS.issuperset(fragment):
-            self._describe_call(call, fields)
+            usual = "type" if fields.get("type") != "custom" else ""
+            call.describe(fields, "custom", "function", "id", "index", usual)
         return call
-
-    def _describe_call(self, call: CallBlock, fields: JSONObject) -> None:
-        usual = "type" if fields.get("type") != "custom" else ""
-        call.describe(fields, "custom", "function", "id", "index", usual)
 
     def _call_entry(self, call: CallBlock) -> JSONObject:
         fields = self._call_fields.get(call.index, {})
         function = {**fields.get("function", {}), "name": call.name, "arguments": call}
-        return {
-            "type": "function",
-            **fields,
-            "id": call.id or fields.get("id"),
-            "function": function,
-        }
+        id = call.id or fields.get("id")
+        return {"type": "function", **fields, "id": id, "function": function}
 
 
 def _token_at(source: JSONObject, key: str) -> str:
     # Cloudflare sends a token that is valid JSON, such as 6, as that value.
-    value = source.get(key)
-    if value is None or isinstance(value, str):
-        return value or ""
-    return arguments_at(source, key) if isinstance(value, (int, float)) else text_at(source, key)
+    is_number = isinstance(source.get(key), (int, float))
+    return arguments_at(source, key) if is_number else text_at(source, key)

@@ -4,15 +4,14 @@ It can if all it did was to append one string to a block, and perhaps the same s
 when `reasoning_details` repeats `reasoning`) and its logprobs to their list.
 """
 
-from __future__ import annotations
-
 from typing import Final
 
 from ..._reply import CHAT_REASONING_KEYS
 from ...builder._blocks import GrowingBlock, TextBlock
 from ...builder._budget import Changes
 from ...builder._builder import ChoiceBuilder
-from .._fields import JSONObject, details_at, index_at, label_at, objects_at
+from .._dialect import JSONObject
+from .._fields import details_at, index_at, label_at, objects_at
 from .._fold import Repeat
 from ._fold_message import ANNOUNCED_KEYS
 
@@ -37,7 +36,7 @@ def find_repeat(choice: JSONObject, builder: ChoiceBuilder, changes: Changes) ->
     if len(keys) != (2 if is_echoed else 1) or not block.continues_with(text):
         return None
     # Whether details that come by themselves are new depends on their text.
-    if is_echoed and (changes.extension != text or not _names_reasoning(keys)):
+    if is_echoed and (changes.extension != text or set(keys).isdisjoint(CHAT_REASONING_KEYS)):
         return None
     return Repeat(keys, text, block, changes.buffer, changes.log)
 
@@ -56,10 +55,6 @@ def _settled_call(delta: JSONObject, builder: ChoiceBuilder) -> GrowingBlock | N
 def _count_logprobs(choice: JSONObject) -> int:
     lists = [each for each in details_at(choice, "logprobs").values() if each is not None]
     return len(lists[0]) if len(lists) == 1 and isinstance(lists[0], list) else 0
-
-
-def _names_reasoning(keys: list[str]) -> bool:
-    return keys[0] in CHAT_REASONING_KEYS or keys[1] in CHAT_REASONING_KEYS
 
 
 def _find_keys(value: object, text: str, wanted: frozenset[str], found: list[str]) -> None:

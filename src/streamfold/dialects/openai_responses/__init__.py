@@ -2,22 +2,16 @@
 
 from ...prompt import MEDIA_KINDS, Rules
 from .._dialect import Dialect
-from .._encoding import JSONObject
 from .._subsets import OPENAI
 from ._fold import ResponsesFold
 from ._request import encode
 
-__all__ = ["DIALECT"]
-
-
-def _recognizes(payload: JSONObject, kind: str) -> bool:
-    return kind.startswith("response.") or payload.get("object") == "response"
-
-
 DIALECT = Dialect(
     "openai-responses",
     ResponsesFold,
-    recognizes=_recognizes,
+    recognizes=lambda payload, kind: (
+        kind.startswith("response.") or payload.get("object") == "response"
+    ),
     encode=encode,
     subset=OPENAI,
     base_url="https://api.openai.com/v1",

@@ -1,24 +1,14 @@
 """OpenAI's Responses API."""
 
-from __future__ import annotations
-
-from typing import Any, Final, final
+from typing import Final, final
 
 from ..._provider_errors import provider_error
 from ..._reply import FinishReason, Usage
 from ...builder._blocks import GrowingBlock
 from ...builder._builder import ReplyBuilder
 from ...builder._finish import finish_reason
-from .._fields import (
-    JSONObject,
-    arguments_at,
-    details_at,
-    index_at,
-    label_at,
-    object_at,
-    objects_at,
-    text_at,
-)
+from .._dialect import JSONObject
+from .._fields import arguments_at, details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold, Repeat
 from .._merging import overlay
 from .._usage import openai_usage
@@ -50,7 +40,7 @@ class ResponsesFold(Fold):
         self._by_id: dict[str, OutputItem] = {}
         self._final_output: list[JSONObject] = []
 
-    def receive(self, payload: dict[str, Any], event: str) -> bool:
+    def receive(self, payload: JSONObject, event: str) -> bool:
         kind = label_at(payload, "type") or event
         if kind == "error" and self.builder.has_choices():
             self.builder.choice().finish("failed")
@@ -58,9 +48,7 @@ class ResponsesFold(Fold):
         if not kind.startswith("response."):
             if self.builder.has_choices() or not _is_whole(payload):
                 return False
-            self.builder.choice()
-            overlay(self.builder, self.builder.native, payload, "output")
-            self._end(payload, label_at(payload, "status") or "completed")
+            self._read_response(payload, "completed")
             return True
         self.builder.choice()
         subject, _, action = kind.removeprefix("response.").rpartition(".")
@@ -75,10 +63,7 @@ class ResponsesFold(Fold):
         elif subject:
             self._read_other(payload, subject, action)
         elif action in _ENVELOPES or action in _ENDINGS:
-            response = object_at(payload, "response")
-            overlay(self.builder, self.builder.native, response, "output")
-            if action in _ENDINGS:
-                self._end(response, label_at(response, "status") or action)
+            self._read_response(object_at(payload, "response"), action)
         else:
             return False
         return True
@@ -191,9 +176,12 @@ class ResponsesFold(Fold):
             self.builder.keep(item.native, "result", payload.get("partial_image_b64"))
         self.builder.choice().announce(f"{subject}.{action}", payload)
 
-    def _end(self, response: JSONObject, status: str) -> None:
-        output = objects_at(response, "output")
-        if output:
+    def _read_response(self, response: JSONObject, action: str) -> None:
+        overlay(self.builder, self.builder.native, response, "output")
+        if action not in _ENDINGS:
+            return
+        status = label_at(response, "status") or action
+        if output := objects_at(response, "output"):
             self._settle(output, status == "completed")
             self._final_output = output
         if self.builder.native.get("status", "completed") != status:

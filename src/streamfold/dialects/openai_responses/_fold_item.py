@@ -10,7 +10,8 @@ from typing import Final, final
 
 from ...builder._blocks import CallBlock, OtherBlock, TextBlock
 from ...builder._builder import ReplyBuilder, TextKind
-from .._fields import JSONObject, arguments_at, label_at, parts_at, text_at
+from .._dialect import JSONObject
+from .._fields import arguments_at, label_at, parts_at, text_at
 
 # A type of part: the item's list that holds it, its field of text, and its kind.
 PART_TYPES: Final[dict[str, tuple[str, str, TextKind]]] = {
@@ -19,6 +20,7 @@ PART_TYPES: Final[dict[str, tuple[str, str, TextKind]]] = {
     "output_text": ("content", "text", "text"),
     "refusal": ("content", "refusal", "refusal"),
 }
+_LISTS: Final = ("content", "summary")
 _ANY_TEXT: Final = frozenset(["", "text", "output_text"])
 
 
@@ -108,9 +110,8 @@ class OutputItem:
             self.call.identify(id, name)
             self.settle_arguments(arguments_at(native, "arguments"))
             if not self.call.has_ended():
-                self.call.describe(
-                    native | self._link(), "type", "call_id", "name", "arguments", "status"
-                )
+                data = native | self._link()
+                self.call.describe(data, "type", "call_id", "name", "arguments", "status")
             self.call.expect_more(native.get("status") == "incomplete")
         else:
             for part_type in PART_TYPES:
@@ -129,9 +130,7 @@ class OutputItem:
         """The first whole copy gives the vendor data: a later one may be encrypted anew."""
         is_encrypted = bool(self.native.get("encrypted_content"))
         is_news = is_encrypted and not self._has_sent_encrypted
-        blocks = [
-            (part_type, block) for part_type in self._blocks for block in self._parts(part_type)
-        ]
+        blocks = [(kind, block) for kind in self._blocks for block in self._parts(kind)]
         if self._spare is not None:
             blocks.append(("summary_text", self._spare))
         if not is_news and all(block.has_ended() for _, block in blocks):
@@ -139,11 +138,8 @@ class OutputItem:
         self._has_sent_encrypted = is_encrypted
         if len(self._blocks) > 1:
             blocks.sort(key=lambda pair: pair[1].part_index or 0)
-        item = {
-            key: value
-            for key, value in self.native.items()
-            if value is not None and key != "content" and key != "summary"
-        }
+        fields = self.native.items()
+        item = {key: value for key, value in fields if value is not None and key not in _LISTS}
         if self.type == "message":
             item |= self._link()
         natives = self._natives()
@@ -176,8 +172,7 @@ class OutputItem:
         for part_type in self._blocks:
             blocks, natives = self._parts(part_type), parts_of(self.native, part_type)
             if len(blocks) == len(natives):
-                for at, block in enumerate(blocks):
-                    pairs[block] = natives[at]
+                pairs.update(zip(blocks, natives, strict=True))
         return pairs
 
     def withdraw_text(self, part_type: str) -> None:
@@ -204,10 +199,8 @@ class OutputItem:
         if has_new_phase:
             texts = texts or [block.render() for block in self._parts(part_type)]
             self.withdraw_text(part_type)
-        if texts:
-            self._correct_parts(part_type, texts)
-
-    def _correct_parts(self, part_type: str, texts: list[str]) -> None:
+        if not texts:
+            return
         # Servers number parts from 0, from 1 or not at all, so go by their order.
         blocks = self._parts(part_type)
         if "".join(texts) == "".join([block.render() for block in blocks]):
@@ -267,12 +260,7 @@ def pair_items(
     for item in reversed(streamed):
         if item not in taken:
             waiting.setdefault(item.type, []).append(item)
-    abridged = [
-        kind
-        for kind in ("message", "reasoning")
-        if _is_abridged(waiting.get(kind, []), output, kind)
-    ]
-
+    abridged = [kind for kind in waiting if _is_abridged(waiting[kind], output, kind)]
     pairs: list[tuple[OutputItem | None, JSONObject]] = []
     for found, native in zip(exact, output, strict=True):
         kind = label_at(native, "type")
@@ -289,14 +277,14 @@ def _is_call(native: JSONObject) -> bool:
 
 def _is_abridged(items: list[OutputItem], output: list[JSONObject], kind: str) -> bool:
     """Whether the final list has fewer items of a type, and no text that was not streamed."""
+    if kind != "message" and kind != "reasoning":
+        return False
     finals = [native for native in output if native.get("type") == kind]
     if len(finals) >= len(items):
         return False
     streamed = "".join([item.text() for item in reversed(items)])
     at = 0
-    for text in [
-        text for native in finals for part in PART_TYPES for text in texts_of(native, part)
-    ]:
+    for text in [text for each in finals for part in PART_TYPES for text in texts_of(each, part)]:
         at = streamed.find(text, at)
         if at < 0:
             return False
