@@ -32,8 +32,11 @@ HOT = [
     "framing/_sse.py",
     "objects/*.py",
     "partial/*.py",
+    "prompt/_fields.py",
+    "prompt/_messages.py",
     "replies/*.py",
     "writers/*.py",
+    "writers/history/_[acor]*.py",
 ]
 # mypyc makes attrs classes slower, and nothing in these runs once per token.
 COLD = ["__init__.py", "_allowed.py", "_faults.py", "_tokens.py", "_values.py"]

@@ -448,7 +448,7 @@ class TestBadHistory:
         history[1]["tool_calls"][0]["function"]["arguments"] = text
         with pytest.raises(HistoryError, match=r"tool_calls\[0\]: is nested too deeply"):
             read_messages("openai-chat", history)
-        with pytest.raises(HistoryError, match=r"content\[0\]\.source\.type"):
+        with pytest.raises(HistoryError, match=r"source\.content\[0\]\.type"):
             read_messages("anthropic", [{"role": "user", "content": source}])
         token = "streamfold1." + base64.b64encode(text.encode()).decode()
         for key, block in {

@@ -17,9 +17,8 @@ async def answer(format: str, model: Model, request: Request) -> Response:
         stream = stream_reply(model=model, messages=asked.messages, options=asked.options)
         if asked.stream:
             return StreamResponse(stream, asked.writer())
-        async for _ in stream:  # Unlike `result()`, this passes on a reply that hit `max_tokens`.
-            pass
-        return JSONResponse(asked.writer().whole(stream.reply))
+        reply = await stream.result(check=False)  # One that hit `max_tokens` is passed on too.
+        return JSONResponse(asked.writer().whole(reply))
     except StreamfoldError as error:
         refusal = ReplyWriter(format).error_response(error)
         return Response(refusal.body, refusal.status, refusal.headers)

@@ -4,10 +4,8 @@ So any complaint can name its place, and no key is lost unseen: the app's unread
 and a client's are listed.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Mapping
-from typing import Any, NoReturn, TypeVar
+from collections.abc import Mapping, Sequence
+from typing import Any, Final, NoReturn
 
 from .._errors import MisuseError
 from .._json.paths import Path
@@ -15,24 +13,25 @@ from ._checks import json_text
 from ._media import MediaPart
 from ._place import Place, Sender
 
-T = TypeVar("T")
-
-_MAX_QUOTED_CHARS = 40
-_TYPE_NAMES: dict[type, str] = {str: "a string", bool: "a boolean", int: "an integer"}
+_MAX_QUOTED_CHARS: Final = 40
+_TYPE_NAMES: Final[dict[type, str]] = {str: "a string", bool: "a boolean", int: "an integer"}
 
 
 class Author:
     """Whoever wrote what is being read. This is the app, and a subclass stands for a client."""
 
-    sender = Sender.APP
-    root: Path = ("messages",)
-
-    def __init__(self) -> None:
-        self.objects: list[tuple[Path, dict[str, Any]]] = []
+    def __init__(self, sender: Sender = Sender.APP, root: Path = ("messages",)) -> None:
+        self.sender = sender
+        self.root = root
+        self.is_browser = False
+        """A page gives its messages and its own tools, and sets nothing: no cache mark either."""
+        self.files: dict[MediaPart, Path] = {}
+        self.left_out: list[Path] = []
+        self.objects: list[tuple[Path, dict[Any, Any]]] = []
         """The path of each object, and what is still unread in it."""
 
     def place(self, path: Path) -> Place:
-        return Place(path, self.sender, self.root)
+        return Place(path, self.sender, self.root, self.files)
 
     def refuse(self, path: Path, reason: str) -> NoReturn:
         self.place(path).refuse(reason)
@@ -43,41 +42,41 @@ class Author:
     def check_file(self, file: MediaPart, path: Path, source: Path) -> None:
         """Refuse a file that this author may not name. `source` leads to its link or id."""
 
-    def unread_keys(self) -> Iterator[Path]:
+    def unread_keys(self) -> list[Path]:
         """An empty value, as SDKs dump for a field that is not set, loses nothing."""
-        for path, unread in self.objects:
-            for key, value in unread.items():
-                if value not in (None, "", [], {}):
-                    yield (*path, str(key))
+        return [
+            (*path, str(key))
+            for path, unread in self.objects
+            for key, value in unread.items()
+            if value not in (None, "", [], {})
+        ]
 
 
 class Fields:
-    __slots__ = ("author", "path", "unread", "value")
-
-    def __init__(self, value: object, path: Path, author: Author) -> None:
-        if type(value) is not dict and not isinstance(value, Mapping):
+    def __init__(self, value: Any, path: Path, author: Author) -> None:
+        if not isinstance(value, dict) and not isinstance(value, Mapping):
             author.refuse(path, "is missing" if value is None else "must be an object")
-        self.value: Mapping[str, Any] = value
-        self.unread = dict(value)
+        self.value: dict[Any, Any] = value if type(value) is dict else dict(value)
+        self.unread = self.value.copy()
         self.path = path
         self.author = author
         author.objects.append((path, self.unread))
 
     def take(self, key: str) -> Any:
         """The value at `key`, or `None`. From now on the key counts as read."""
-        self.unread.pop(key, None)
-        return self.value.get(key)
+        return self.unread.pop(key) if key in self.unread else self.value.get(key)
 
     def ignore(self, *keys: str) -> None:
         """Count as read some keys that say nothing to a model."""
         for key in keys:
             self.unread.pop(key, None)
 
-    def leave(self, key: str) -> None:
-        """Count a key as unread after all."""
-        self.unread[key] = self.value.get(key)
+    def leave_out(self) -> None:
+        """List the whole object as unread, and not each of its keys."""
+        self.unread.clear()
+        self.author.left_out.append(self.path)
 
-    def optional(self, key: str, kind: type[T]) -> T | None:
+    def optional(self, key: str, kind: type) -> Any:
         value = self.take(key)
         if value is not None and not isinstance(value, kind):
             self.refuse(f"must be {_TYPE_NAMES[kind]}", key)
@@ -85,29 +84,35 @@ class Fields:
 
     def text(self, key: str) -> str:
         """The string at `key`. Null or no key at all reads as empty."""
+        if key not in self.value:
+            return ""
         self.unread.pop(key, None)
-        text = self.value.get(key, "")
-        return text if type(text) is str else self.optional(key, str) or ""
+        return text if isinstance(text := self.value[key], str) else self.optional(key, str) or ""
 
     def required(self, key: str) -> str:
-        return self.text(key) or self.refuse("is missing", key)
+        if not (text := self.text(key)):
+            self.refuse("is missing", key)
+        return text
 
-    def object(self, key: str) -> Fields:
+    def object(self, key: str) -> "Fields":
         """The object at `key`. Null or no key at all reads as an empty one."""
         value = self.take(key)
         return Fields({} if value is None else value, (*self.path, key), self.author)
 
-    def elements(self, key: str) -> list[Any] | tuple[Any, ...]:
+    def inner(self) -> "Fields":
+        """Chat has `{"type": "function", "function": {...}}` where the others have one object."""
+        kind = self.text("type")
+        return self.object(kind) if kind in self.value else self
+
+    def elements(self, key: str) -> Sequence[Any]:
         values = self.take(key)
         if values is not None and not isinstance(values, (list, tuple)):
             self.refuse("must be a list", key)
         return values or ()
 
-    def objects(self, key: str) -> list[Fields]:
-        path, author = self.path, self.author
-        return [
-            Fields(each, (*path, key, at), author) for at, each in enumerate(self.elements(key))
-        ]
+    def objects(self, key: str) -> list["Fields"]:
+        listed = enumerate(self.elements(key))
+        return [Fields(each, (*self.path, key, at), self.author) for at, each in listed]
 
     def json(self, key: str) -> str:
         """The JSON text of the value at `key`."""
@@ -125,5 +130,5 @@ class Fields:
     def refuse(self, reason: str, *keys: str | int) -> NoReturn:
         self.author.refuse((*self.path, *keys), reason)
 
-    def unknown(self, key: str, what: str) -> NoReturn:
+    def unknown(self, key: str, what: str = "a type of content that can stand here") -> NoReturn:
         self.refuse(f"{self.required(key)[:_MAX_QUOTED_CHARS]!r} is not {what}", key)

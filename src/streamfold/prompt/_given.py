@@ -3,11 +3,10 @@
 A reader repairs nothing. Text may be blank, a result may lack its call, and ids may be anything.
 """
 
-from __future__ import annotations
-
 from typing import Any, ClassVar, Literal, TypeAlias
 
 import attrs
+import msgspec
 
 from .._reply import Part, ToolCall
 from ._media import MediaPart
@@ -30,8 +29,7 @@ class ToolOutput:
     is_error: bool = False
 
 
-@attrs.define
-class GivenMessage:
+class GivenMessage(msgspec.Struct):
     """What the system or a user said."""
 
     place: Place
@@ -40,8 +38,7 @@ class GivenMessage:
     name: str | None = None
 
 
-@attrs.define
-class GivenReply:
+class GivenReply(msgspec.Struct):
     """What the assistant said. Its parts may have vendor data of any dialect."""
 
     place: Place
@@ -53,8 +50,7 @@ class GivenReply:
     """The reply's finish reason is `UNFINISHED`."""
 
 
-@attrs.define
-class GivenResult:
+class GivenResult(msgspec.Struct):
     """What a tool returned. `call_id` and `name` are empty if they were not given."""
 
     place: Place

@@ -4,10 +4,8 @@ The caller's dicts are Chat's messages with a few more forms: parts as objects, 
 `{"type": "image", "data": ...}`, and the keys `cache` and `is_error`.
 """
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias, get_args
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Final, get_args
 
 from .._errors import MisuseError
 from .._reply import (
@@ -29,15 +27,20 @@ from ._place import Place, PostedMessage, Sender
 from ._prompt import CacheMark, Content, cache_marks
 from ._results import read_result
 
-_AnyPart: TypeAlias = str | Part | MediaPart | CacheMark
-_READY = (str, *get_args(Part), MediaPart, CacheMark)
+_PartReader = Callable[[Fields], Iterable[Any]]
+_READY: Final = (str, *get_args(Part), MediaPart, CacheMark)
 """What needs no reading."""
 
-_CHAT = "openai-chat"
-_THINKING_KEYS = frozenset((*CHAT_REASONING_KEYS, *CHAT_SIGNED_KEYS))
-_CACHE_KEYS = frozenset(("cache", "cache_control", "prompt_cache_breakpoint"))
+_CHAT: Final = "openai-chat"
+_THINKING_KEYS: Final = frozenset((*CHAT_REASONING_KEYS, *CHAT_SIGNED_KEYS))
 FILE_KEYS = ("data", "url", "file_id", "media_type", "name", "detail", "context", "citations")
-_LINKED_FILES = {f"{kind}_url": kind for kind in MEDIA_KINDS} | {"file_url": "document"}
+_LINK_KEYS = [f"{kind}_url" for kind in (*MEDIA_KINDS, "file")]
+# The kind of file for each type of part, such as "image", "image_url" and "input_image".
+_FILE_KINDS = {"computer_screenshot": "image"} | {
+    spelling: "document" if kind == "file" else kind
+    for kind in (*MEDIA_KINDS, "file")
+    for spelling in (kind, f"{kind}_url", f"input_{kind}")
+}
 
 
 def read_given(messages: object) -> list[Given]:
@@ -58,9 +61,10 @@ def read_given(messages: object) -> list[Given]:
                 GivenReply(place, message.parts, None, message.dialect or "", paused)
             )
         elif isinstance(message, ToolOutput):
-            call = message.call
-            id, name = (call.id or "", call.name) if isinstance(call, ToolCall) else (call, "")
-            conversation.append(read_result(place, id, name, message.output, message.is_error))
+            call: Any = message.call
+            id, name = (call.id or "", call.name) if isinstance(call, ToolCall) else (str(call), "")
+            failed: Any = message.is_error  # Compiled, a `bool` would take nothing else.
+            conversation.append(read_result(place, id, name, message.output, bool(failed)))
         else:
             place.refuse(f"must be a dict, a Reply or a ToolOutput, not {type(message).__name__}")
     for path in app.unread_keys():
@@ -76,23 +80,22 @@ def read_chat_message(message: Fields, place: Place) -> Given:
         return _read_result(message, place, name)
     if role not in ("system", "developer", "user"):
         message.unknown("role", "a role")
-    content = _read_content(message) + read_cache_mark(message)
+    content = read_content(message, "content") + read_cache_mark(message)
     return GivenMessage(place, "user" if role == "user" else "system", content, name or None)
 
 
 def read_cache_mark(fields: Fields) -> tuple[CacheMark, ...]:
-    """The mark that a message or a part ends with, in our spelling, Anthropic's or OpenAI's."""
-    if _CACHE_KEYS.isdisjoint(fields.value):
+    """Take the mark that a message or a part ends with: ours, Anthropic's or OpenAI's."""
+    if not fields.unread or fields.author.is_browser:
         return ()
-    cache = fields.take("cache")
-    key = "cache"
+    key, cache = "cache", fields.unread.pop("cache", None)
     for vendors_key in ("cache_control", "prompt_cache_breakpoint"):
-        if fields.value.get(vendors_key):
+        if fields.unread.get(vendors_key):
             mark, key = fields.object(vendors_key), vendors_key
             mark.ignore("type", "mode")
             cache = mark.text("ttl") or True
     try:
-        return cache_marks(cache, "")
+        return cache_marks(cache, "") if cache else ()
     except MisuseError:
         fields.refuse('must be a bool, or a time such as "5m" or "1h"', key)
 
@@ -100,93 +103,88 @@ def read_cache_mark(fields: Fields) -> tuple[CacheMark, ...]:
 # Content
 
 
-def _read_content(message: Fields) -> Content:
-    """Text, files and cache marks."""
-    given = message.take("content")
-    if isinstance(given, str):
-        return (given,)
-    content: list[str | MediaPart | CacheMark] = []
-    for part in _read_parts(message, given):
-        said = part.text if isinstance(part, TextPart) else part
-        if not isinstance(said, (str, MediaPart, CacheMark)):
-            kind = type(part).__name__
-            message.refuse(f"has a {kind}, which only an assistant's message can hold", "content")
-        content.append(said)
-    return tuple(content)
+def read_openai_part(part: Fields) -> Iterable[Any]:
+    kind = part.text("type")
+    if kind == "refusal":
+        return [RefusalPart(part.text("refusal"))]
+    if kind != "thinking":
+        return [_read_file(part, kind)]
+    if not isinstance(part.value.get(kind), list):  # Claude's own block, as LiteLLM takes it
+        vendor = VendorData("anthropic", {"signature": part.text("signature")})
+        return [ReasoningPart(part.text(kind), vendor=vendor)]
+    part.ignore("closed")  # It is Mistral's.
+    text = "".join(each.text("text") for each in part.objects(kind) if each.text("type") == "text")
+    data = {"position": 0, "item": {"thinking_part": {"type": kind}}}
+    return [ReasoningPart(text, vendor=VendorData(_CHAT, data, "content"))]
 
 
-def _read_parts(message: Fields, given: object) -> list[_AnyPart]:
+def _read_file(part: Fields, kind: str) -> MediaPart:
+    """Chat puts a file's fields in an object of their own. We and Responses do not."""
+    if kind not in _FILE_KINDS:
+        part.unknown("type")
+    nested = [k for k in (kind, "image_url", "input_audio") if isinstance(part.value.get(k), dict)]
+    file = part.object(nested[0]) if nested else part
+    values = {key: file.take(key) for key in FILE_KEYS}
+    values["name"] = values["name"] or file.take("filename") or part.take("document_name")
+    source = "file_id" if values["file_id"] else "url"
+    for key in (*_LINK_KEYS, "file_data", "input_audio"):
+        if text := file.text(key):
+            # OpenAI documents `file_data` as base64, which has no colon, and shows a data: URL.
+            is_base64 = key not in _LINK_KEYS and ":" not in text[:8]
+            values["data" if is_base64 else "url"], source = text, key
+    if ending := file.text("format"):
+        values["media_type"] = ending if "/" in ending else f"audio/{ending}"
+    return part.file(_FILE_KINDS[kind], (*nested[:1], source), **values)
+
+
+def read_parts(holder: Fields, key: str, read_other: _PartReader = read_openai_part) -> list[Any]:
+    """Text as strings, and what `read_other` makes of each other part, with their cache marks."""
+    given = holder.take(key)
     if isinstance(given, _READY):
         return [given]
+    if given is None and holder.author.sender is Sender.CLIENT:
+        return []  # Some clients write no key for an empty value.
     if not isinstance(given, (list, tuple)):
-        message.refuse("must be a string or a list of parts", "content")
-    parts: list[_AnyPart] = []
+        holder.refuse("must be a string or a list of parts", key)
+    parts: list[Any] = []
     for index, part in enumerate(given):
         if isinstance(part, _READY):
             parts.append(part)
-        else:
-            fields = Fields(part, (*message.path, "content", index), message.author)
-            parts += (_read_part(fields), *read_cache_mark(fields))
+            continue
+        fields = Fields(part, (*holder.path, key, index), holder.author)
+        is_text = fields.text("type") in ("text", "input_text", "output_text")
+        parts += [fields.text("text")] if is_text else read_other(fields)
+        parts += read_cache_mark(fields)
     return parts
 
 
-def _read_part(part: Fields) -> _AnyPart:
-    kind = part.text("type")
-    if kind == "text":
-        return part.text("text")
-    if kind == "refusal":
-        return RefusalPart(part.text("refusal"))
-    if kind == "thinking" and isinstance(part.value.get(kind), list):  # Mistral's
-        pieces = part.objects(kind)
-        part.ignore("closed")
-        text = "".join(piece.text("text") for piece in pieces if piece.text("type") == "text")
-        data = {"position": 0, "item": {"thinking_part": {"type": kind}}}
-        return ReasoningPart(text, vendor=VendorData(_CHAT, data, "content"))
-    if kind == "thinking":  # Claude's own block, as LiteLLM takes it
-        vendor = VendorData("anthropic", {"signature": part.text("signature")})
-        return ReasoningPart(part.text(kind), vendor=vendor)
-    if kind in MEDIA_KINDS:
-        return part.file(kind, (), **{key: part.take(key) for key in FILE_KEYS})
-    return read_openai_file(part)
-
-
-def read_openai_file(part: Fields) -> MediaPart:
-    """Chat puts a file's fields in an object under the part's type, and Responses in the part."""
-    kind = part.text("type")
-    if kind in _LINKED_FILES and isinstance(part.value.get(kind), str):
-        url, name = part.take(kind), part.take("document_name")
-        return part.file(_LINKED_FILES[kind], (kind,), url=url, name=name)
-    if kind not in (*_LINKED_FILES, "file", "input_file", "input_image", "input_audio"):
-        part.unknown("type", "a type of content that this message can hold")
-    file = part.object(kind) if kind in part.value else part
-    values = {key: file.take(key) for key in FILE_KEYS}
-    values["name"] = values["name"] or file.take("filename")
-    source = "file_id" if values["file_id"] else "url"
-    for key in ("image_url", "audio_url", "file_url", "file_data"):
-        if text := file.text(key):
-            # OpenAI documents `file_data` as base64, which has no colon, and shows a data: URL.
-            is_base64 = key == "file_data" and ":" not in text[:8]
-            values["data" if is_base64 else "url"], source = text, key
-    if isinstance(ending := file.take("format"), str) and ending:
-        values["media_type"] = ending if "/" in ending else f"audio/{ending}"
-    family = {"input_image": "image", "input_audio": "audio", **_LINKED_FILES}.get(kind, "document")
-    return part.file(family, (source,) if file is part else (kind, source), **values)
+def read_content(holder: Fields, key: str, read_other: _PartReader = read_openai_part) -> Content:
+    """Text, files and cache marks."""
+    if isinstance(text := holder.take(key), str):
+        return (text,)
+    content: list[Any] = []
+    for part in read_parts(holder, key, read_other):
+        if not isinstance(part, (str, TextPart, MediaPart, CacheMark)):
+            kind = type(part).__name__
+            holder.refuse(f"has a {kind}, which only an assistant's message can hold", key)
+        content.append(part.text if isinstance(part, TextPart) else part)
+    return tuple(content)
 
 
 # The assistant's messages
 
 
-def _read_assistant(message: Fields) -> tuple[Part | MediaPart | CacheMark, ...]:
+def _read_assistant(message: Fields) -> tuple[Any, ...]:
     # These repeat or annotate the content, and no server takes them back.
     message.ignore("annotations", "parsed", "provider_specific_fields")
-    content = message.take("content") or ""
+    said = read_parts(message, "content") if message.take("content") else []
     if message.value.get("audio"):
         audio = message.object("audio")
         audio.ignore("id", "data", "expires_at")
-        content = content or audio.required("transcript")
-    parts: list[Part | MediaPart | CacheMark] = [*_read_reasoning(message)]
+        said = said or [audio.required("transcript")]
+    parts: list[Any] = [] if _THINKING_KEYS.isdisjoint(message.value) else _read_reasoning(message)
     follows_string = False
-    for part in _read_parts(message, content):
+    for part in said:
         if not isinstance(part, str):
             parts.append(part)
         elif part:
@@ -200,13 +198,11 @@ def _read_assistant(message: Fields) -> tuple[Part | MediaPart | CacheMark, ...]
         else:
             fields = Fields(call, (*message.path, "tool_calls", index), message.author)
             parts += (read_chat_call(fields), *read_cache_mark(fields))
-    return (*parts, *read_cache_mark(message))
+    return tuple(parts) + read_cache_mark(message)
 
 
 def _read_reasoning(message: Fields) -> list[ReasoningPart]:
     """The part that reading this message from a stream would have given."""
-    if _THINKING_KEYS.isdisjoint(message.value):
-        return []
     field, *also = [key for key in CHAT_REASONING_KEYS if message.take(key)] or [""]
     item = {key: value for key in CHAT_SIGNED_KEYS if (value := message.take(key))}
     if not field and not item:
@@ -227,7 +223,7 @@ def read_chat_call(call: Fields) -> ToolCall:
     else:
         called, key = call.object("function") if "function" in call.value else call, "arguments"
     called.ignore("parsed_arguments")  # The openai SDK's helpers add this.
-    arguments = called.take(key) or ""
+    arguments: object = called.take(key) or ""
     return ToolCall(
         call.text("id") or None,
         called.required("name"),
@@ -237,20 +233,20 @@ def read_chat_call(call: Fields) -> ToolCall:
 
 
 def _read_result(message: Fields, place: Place, name: str) -> GivenResult:
-    if "content" not in message.value:
-        message.refuse("has no content")
-    id, output = message.text("tool_call_id"), message.take("content")
-    is_error = bool(message.take("is_error"))
-    if message.author.sender is Sender.APP:
-        result = read_result(place, id, name, output, is_error)
-    elif isinstance(output, str) or _is_list_of_parts(output):
-        result = GivenResult(place, id, name, _read_content(message), is_error)
+    id, is_error = message.text("tool_call_id"), bool(message.take("is_error"))
+    if message.author.sender is Sender.CLIENT:
+        result = GivenResult(place, id, name, read_posted_output(message, "content"), is_error)
+    elif "content" in message.value:
+        result = read_result(place, id, name, message.take("content"), is_error)
     else:
-        text = "" if output is None else message.json("content")
-        result = GivenResult(place, id, name, (text,), is_error)
+        message.refuse("has no content")
     result.content += read_cache_mark(message)
     return result
 
 
-def _is_list_of_parts(output: object) -> bool:
-    return isinstance(output, list) and all(isinstance(p, dict) and "type" in p for p in output)
+def read_posted_output(result: Fields, key: str) -> Content:
+    """A client's tool result is text or a list of parts. Anything else goes on as its JSON."""
+    output = result.value.get(key)
+    is_parts = isinstance(output, list) and all(isinstance(p, dict) and "type" in p for p in output)
+    is_text = output is None or isinstance(output, str)
+    return read_content(result, key) if is_text or is_parts else (result.json(key),)

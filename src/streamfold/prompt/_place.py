@@ -1,12 +1,10 @@
 """Where a message or an option came from, which settles whose mistake it is if it is refused."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-import attrs
+import msgspec
 
 from .._errors import MisuseError, StreamfoldError
 from .._json.paths import Path, format_path
@@ -35,8 +33,7 @@ class Sender(enum.Enum):
     CLIENT = enum.auto()
 
 
-@attrs.define
-class Place:
+class Place(msgspec.Struct):
     """A place in the app's own arguments, or in what a client posted."""
 
     path: Path
@@ -46,7 +43,7 @@ class Place:
     files: Mapping[MediaPart, Path] | None = None
     """Where a client posted each file of the message."""
 
-    def of(self, file: MediaPart) -> Place:
+    def of(self, file: MediaPart) -> "Place":
         return Place((self.files or {}).get(file, self.path), self.sender, self.root)
 
     def __str__(self) -> str:
@@ -69,7 +66,6 @@ class PostedMessage(dict[str, Any]):
     """A message that remembers where a client posted it. To the app it is a plain dict."""
 
     __slots__ = ("place",)
-
     place: Place
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -4,8 +4,6 @@ A request puts this data into the vendor's own message, and the provider acts on
 server's rights. So only opaque strings and ids pass, and copies of reasoning that the client has.
 """
 
-from __future__ import annotations
-
 import re
 from typing import Any, TypeAlias
 

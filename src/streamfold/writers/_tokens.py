@@ -8,13 +8,11 @@ Anyone can read or forge a plain token, so it holds only what `_allowed` lets pa
 notice an edit, and no more. A sealed token is encrypted by the app, holds the rest, and is trusted.
 """
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import json
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Protocol
 
 import msgspec
@@ -139,15 +137,6 @@ def approval_entry(call: ToolCall) -> Entry:
     return Entry("tool-call", name=call.id or "", content=digest)
 
 
-def unpack(token: str, check: Callable[[str], None]) -> Token:
-    """Raises `ValueError` for a damaged token. `check` sees its JSON before that is parsed."""
-    text = base64.b64decode(token.removeprefix(PREFIX), validate=True).decode()
-    check(text)
-    # No request can hold half a surrogate pair.
-    data = json.dumps(json.loads(text), ensure_ascii=False).encode(errors="replace")
-    return msgspec.json.decode(data, type=Token)
-
-
 def checksum(part: Part) -> int:
     return zlib.crc32(_as_seen(part).encode(errors="replace"))
 
@@ -175,9 +164,7 @@ def _says_something(entry: Entry) -> bool:
 
 
 def _has_substance(data: dict[str, Any]) -> bool:
-    if data.get("type") == "custom":
-        return True
-    return any(
+    return data.get("type") == "custom" or any(
         _has_substance(value) if isinstance(value, dict) else value and value != "final_answer"
         for key, value in data.items()
         if key not in _INCIDENTAL

@@ -1,23 +1,21 @@
 """Reads what a client posts. None of it is trusted, its opaque fields included."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import attrs
 
 from ..._errors import MisuseError
-from ..._json.paths import format_path
+from ..._json.paths import Path, format_path
 from ..._reply import ToolCall
 from ...prompt import Options, ToolOutput
 from ...prompt._fields import Fields
-from ...prompt._messages import read_cache_mark
+from ...prompt._messages import read_cache_mark, read_content
 from ...prompt._place import HistoryError, UnfitError
 from .._reply_writer import ReplyWriter
 from .._tokens import Seal
 from .._values import ClientContext
-from . import _anthropic, _browser, _openai_chat, _openai_responses
+from . import _anthropic, _browser, _openai
 from ._client import Client, parse_json, with_whole_characters
 from ._conversation import Conversation
 
@@ -26,15 +24,14 @@ if TYPE_CHECKING:
 
 __all__ = ["ClientRequest", "read_messages", "read_request"]
 
-# For each format, the reader of one message and the reader of the rest of a request.
+# The reader of one message.
 _READERS = {
-    "openai-chat": (_openai_chat.read_message, _openai_chat.read_settings),
-    "anthropic": (_anthropic.read_message, _anthropic.read_settings),
-    "openai-responses": (_openai_responses.read_message, _openai_responses.read_settings),
-    "vercel-ui": (_browser.read_vercel_message, _browser.read_vercel_settings),
-    "ag-ui": (_browser.read_ag_ui_message, _browser.read_ag_ui_settings),
+    "openai-chat": _openai.read_chat,
+    "anthropic": _anthropic.read_message,
+    "openai-responses": _openai.read_item,
+    "vercel-ui": _browser.read_vercel_message,
+    "ag-ui": _browser.read_ag_ui_message,
 }
-_BROWSERS = ("vercel-ui", "ag-ui")
 
 
 @attrs.frozen(kw_only=True)
@@ -73,7 +70,7 @@ def read_messages(
     format: str,
     messages: object,
     *,
-    model: Model | None = None,
+    model: "Model | None" = None,
     allow_system: bool | None = None,
     allow_files: bool = False,
     seal: Seal | None = None,
@@ -84,18 +81,15 @@ def read_messages(
     from a browser unless `allow_system`, and for a file id or a private link unless `allow_files`.
     `seal` is the one that the `ReplyWriter` had.
     """
-    client = Client(("messages",), allow_files=allow_files, seal=seal)
-    conversation = _begin(format, client, allow_system, is_request=False)
-    read = _read_all(format, with_whole_characters(messages), (), conversation)
-    _try(model, read, conversation.approved, None)
-    return read
+    conversation = _begin(format, ("messages",), allow_system, allow_files, seal)
+    return _read_all(format, with_whole_characters(messages), (), conversation, model)[0]
 
 
 def read_request(
     format: str,
     body: object,
     *,
-    model: Model | None = None,
+    model: "Model | None" = None,
     allow_system: bool | None = None,
     allow_files: bool = False,
     seal: Seal | None = None,
@@ -105,32 +99,32 @@ def read_request(
     A field is translated, or listed in `unread`, or refused with a `HistoryError` that has its
     path. The keywords are those of `read_messages`.
     """
-    client = Client((), allow_files=allow_files, seal=seal)
-    conversation = _begin(format, client, allow_system, is_request=True)
-    settings = conversation.settings
+    conversation = _begin(format, (), allow_system, allow_files, seal)
+    client, settings = conversation.client, conversation.settings
     fields = Fields(_parse(body), (), client)
-    _READERS[format][1](fields, conversation)
-    key = "input" if format == "openai-responses" else "messages"
-    messages = _read_all(format, fields.take(key), (key,), conversation)
-
     writing: dict[str, Any] = {"seal": seal}
-    stream = True
-    if format not in _BROWSERS:
+    stream, include_usage = True, False
+    if format == "vercel-ui":
+        fields.ignore("id", "messageId", "trigger")
+    elif format == "ag-ui":
+        settings.read_tools(fields)
+        writing["id"] = fields.text("runId") or None
+        writing["thread_id"] = fields.text("threadId") or None
+    else:
+        settings.read(fields)
+        for key in filter(fields.value.get, ("system", "instructions")):
+            conversation.say(
+                "system", read_content(fields, key, _anthropic.read_block), fields, key
+            )
         writing["model"] = fields.text("model") or None
         stream = bool(fields.optional("stream", bool))
-        for mark in read_cache_mark(fields):  # It stands for a mark on the last block.
-            messages[-1].setdefault("cache", mark.ttl or True)
-        if fields.value.get("store") is False:
-            fields.ignore("store")
-    elif format == "ag-ui":
-        writing |= {
-            "id": fields.text("runId") or None,
-            "thread_id": fields.text("threadId") or None,
-        }
-    options = settings.options()
-    _try(model, messages, conversation.approved, options)
+        include_usage = bool(fields.object("stream_options").optional("include_usage", bool))
+    key = "input" if format == "openai-responses" else "messages"
+    messages, options = _read_all(format, fields.take(key), (key,), conversation, model)
+    for mark in read_cache_mark(fields):  # It stands for a mark on the last block.
+        messages[-1].setdefault("cache", mark.ttl or True)
     writing["context"] = ClientContext(
-        include_usage=settings.include_usage,
+        include_usage=include_usage,
         tools=settings.declared,
         approved=conversation.approved,
         denied=conversation.denied,
@@ -141,22 +135,21 @@ def read_request(
         stream=stream,
         messages=messages,
         options=options,
-        unread=tuple(dict.fromkeys(map(format_path, (*client.left_out, *client.unread_keys())))),
+        unread=tuple(dict.fromkeys(map(format_path, client.left_out + client.unread_keys()))),
         approved=tuple(conversation.approved),
         writing=writing,
     )
 
 
 def _begin(
-    format: str, client: Client, allow_system: bool | None, is_request: bool
+    format: str, root: Path, allow_system: bool | None, allow_files: bool, seal: Seal | None
 ) -> Conversation:
     if format not in _READERS:
         raise MisuseError(f"the formats to read are {', '.join(_READERS)}; not {format!r}")
-    is_browser = format in _BROWSERS
-    allow_system = not is_browser if allow_system is None else allow_system
-    return Conversation(
-        client, allow_system=allow_system, is_browser=is_browser, is_request=is_request
-    )
+    client = Client(root, allow_files=bool(allow_files), seal=seal)
+    client.is_browser = format in ("vercel-ui", "ag-ui")
+    allow_system = not client.is_browser if allow_system is None else bool(allow_system)
+    return Conversation(client, allow_system=allow_system)
 
 
 def _parse(body: object) -> object:
@@ -171,29 +164,24 @@ def _parse(body: object) -> object:
 
 
 def _read_all(
-    format: str, posted: object, path: tuple[str, ...], conversation: Conversation
-) -> list[Any]:
-    client = conversation.client
-    if format == "openai-responses" and isinstance(posted, str):
-        posted = [{"role": "user", "content": posted}]
+    format: str, posted: object, path: Path, conversation: Conversation, model: "Model | None"
+) -> tuple[list[Any], Options]:
+    client, is_request = conversation.client, conversation.settings.is_request
+    if format == "openai-responses" and isinstance(posted, str | None):
+        posted = [] if posted is None else [{"role": "user", "content": posted}]
     if not isinstance(posted, list | tuple):
         client.refuse(path, "is missing" if posted is None else "must be a list")
     for index, message in enumerate(posted):
-        _READERS[format][0](Fields(message, (*path, index), client), conversation)
-    messages = conversation.finish()
+        _READERS[format](Fields(message, (*path, index), client), conversation)
+    messages, options = conversation.finish(), conversation.settings.options()
     # The vendors' APIs answer a system prompt alone.
-    needs_more = format in _BROWSERS or not conversation.settings.is_request
+    needs_more = client.is_browser or not is_request
     if not any(not needs_more or message["role"] != "system" for message in messages):
         client.refuse(path, "has nothing to answer")
-    return messages
-
-
-def _try(
-    model: Model | None, messages: list[Any], approved: Sequence[ToolCall], options: Options | None
-) -> None:
-    """Only a request shows what a model can't take."""
-    if model is not None:
+    if model is not None:  # Only a request shows what a model can't take.
+        results = [ToolOutput(call, "?") for call in conversation.approved]
         try:
-            model.request([*messages, *(ToolOutput(call, "?") for call in approved)], options)
+            model.request([*messages, *results], options if is_request else None)
         except UnfitError as error:
             raise HistoryError(error.path, error.reason, error.root) from error
+    return messages, options

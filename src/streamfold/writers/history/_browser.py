@@ -1,55 +1,28 @@
 """The two browser formats. A page gives its messages, and in AG-UI its own tools, and no more."""
 
-from __future__ import annotations
-
 from ..._reply import ReasoningPart, TextPart, ToolCall
-from ...prompt import Content, MediaPart
+from ...prompt import MediaPart
 from ...prompt._fields import Fields
-from ...prompt._messages import read_chat_call
+from ...prompt._messages import read_chat_call, read_content
 from ...prompt._place import HistoryError
 from .._tokens import SEALED_PREFIX, approval_entry
 from ..formats._ag_ui import SPAN_ID
-from ._anthropic import blocks_at
 from ._conversation import ADJACENT, Conversation
 from ._reply import PostedReply
-
-_NO_SUCH_CONTENT = "a type of content that this message can hold"
 
 # Vercel's UI messages
 
 
 def read_vercel_message(message: Fields, conversation: Conversation) -> None:
-    role, parts = message.text("role"), message.objects("parts")
     message.ignore("id", "metadata")
     conversation.approved, conversation.denied = [], []
-    if role == "assistant":
-        _read_vercel_assistant(message, parts, conversation)
-    elif role in ("system", "user"):
-        content: list[str | MediaPart] = []
-        for part in parts:
-            if part.text("type").startswith("data-"):
-                conversation.client.leave_out(part)
-            else:
-                content.append(part.text("text") if part.text("type") == "text" else _file(part))
-        (conversation.user if role == "user" else conversation.system)(tuple(content), message)
-    else:
-        message.unknown("role", "a role")
-
-
-def _file(part: Fields) -> MediaPart:
-    if part.text("type") != "file":
-        part.unknown("type", _NO_SUCH_CONTENT)
-    about = {"media_type": part.text("mediaType"), "name": part.text("filename")}
-    return part.file("document", ("url",), url=part.text("url"), **about)
-
-
-def _read_vercel_assistant(
-    message: Fields, parts: list[Fields], conversation: Conversation
-) -> None:
+    if (role := message.text("role")) != "assistant":
+        conversation.say(role, read_content(message, "parts", _read_vercel_file), message)
+        return
     reply = conversation.assistant(message)
-    for part in parts:
-        kind = part.text("type")
-        part.ignore("id", "state")
+    for part in message.objects("parts"):
+        kind, state = part.text("type"), part.text("state")
+        part.ignore("id")
         if kind == "step-start":
             reply = conversation.assistant(message)
         elif kind in ("text", "reasoning"):
@@ -57,16 +30,23 @@ def _read_vercel_assistant(
             reply.add_with_token(said, part, "providerMetadata", "streamfold", "token")
         elif kind == "file":
             try:
-                reply.add(_file(part))
+                reply.shown += _read_vercel_file(part)
             except HistoryError:  # The page keeps what it was sent, and the chat must survive.
-                conversation.client.leave_out(part)
-        elif kind == "dynamic-tool" or kind.startswith("tool-"):
-            if part.text("state") == "input-streaming":
-                conversation.client.leave_out(part)
-            else:
-                _read_vercel_call(part, reply, conversation)
-        else:  # Sources and data parts are for the page.
-            conversation.client.leave_out(part)
+                part.leave_out()
+        elif (kind == "dynamic-tool" or kind.startswith("tool-")) and state != "input-streaming":
+            _read_vercel_call(part, reply, conversation)
+        else:  # Sources and data parts are for the page, and so is a call that was cut off.
+            part.leave_out()
+
+
+def _read_vercel_file(part: Fields) -> tuple[MediaPart, ...]:
+    if part.text("type").startswith("data-"):
+        part.leave_out()
+        return ()
+    if part.text("type") != "file":
+        part.unknown("type")
+    about = {"media_type": part.text("mediaType"), "name": part.text("filename")}
+    return (part.file("document", ("url",), url=part.text("url"), **about),)
 
 
 def _read_vercel_call(part: Fields, reply: PostedReply, conversation: Conversation) -> None:
@@ -101,64 +81,44 @@ def _read_vercel_call(part: Fields, reply: PostedReply, conversation: Conversati
                 approval.refuse("is not what the server asked about this call", "id")
 
 
-def read_vercel_settings(body: Fields, conversation: Conversation) -> None:
-    body.ignore("id", "messageId", "trigger")
-
-
 # AG-UI
 
 _AG_UI_SOURCES = {"data": "data", "url": "url", "file": "file_id"}
 
 
 def read_ag_ui_message(message: Fields, conversation: Conversation) -> None:
-    id = message.text("id")
-    match role := message.text("role"):
-        case "system" | "developer":
-            conversation.system(_ag_ui_content(message), message)
-        case "user":
-            conversation.user(_ag_ui_content(message), message)
-        case "tool":
-            error, content = message.text("error"), _ag_ui_content(message)
-            is_error = bool(error or message.object("metadata").take("isError"))
-            content += () if error in content else (error,)
-            conversation.result(message, message.required("toolCallId"), content, is_error)
-        case "reasoning" | "assistant":
-            # The messages of one reply share the start of their ids. A result may stand between.
-            ours = SPAN_ID.fullmatch(id)
-            reply = conversation.assistant(message, ours[1] if ours else ADJACENT)
-            reply.name = message.text("name") or reply.name
-            said = (ReasoningPart if role == "reasoning" else TextPart)(message.text("content"))
-            reply.add_with_token(said, message, "encryptedValue")
-            for posted in message.objects("toolCalls"):
-                call = read_chat_call(posted)
-                plain = ToolCall(posted.required("id"), call.name, call.arguments)
-                reply.add_call(plain, posted, "encryptedValue")
-        case "activity":
-            conversation.client.leave_out(message)
-        case _:
-            message.unknown("role", "a role")
+    id, role = message.text("id"), message.text("role")
+    if role in ("reasoning", "assistant"):
+        # The messages of one reply share the start of their ids. A result may stand between.
+        ours = SPAN_ID.fullmatch(id)
+        reply = conversation.assistant(message, ours[1] if ours else ADJACENT)
+        reply.name = message.text("name") or reply.name
+        said = (ReasoningPart if role == "reasoning" else TextPart)(message.text("content"))
+        reply.add_with_token(said, message, "encryptedValue")
+        for posted in message.objects("toolCalls"):
+            call = read_chat_call(posted)
+            plain = ToolCall(posted.required("id"), call.name, call.arguments)
+            reply.add_call(plain, posted, "encryptedValue")
+    elif role == "tool":
+        error, content = message.text("error"), read_content(message, "content", _read_ag_ui_file)
+        is_error = bool(error or message.object("metadata").take("isError"))
+        content += () if error in content else (error,)
+        conversation.result(message, message.required("toolCallId"), content, is_error)
+    elif role == "activity":
+        message.leave_out()
+    else:
+        conversation.say(role, read_content(message, "content", _read_ag_ui_file), message)
 
 
-def _ag_ui_content(message: Fields) -> Content:
-    return tuple(map(_ag_ui_part, blocks_at(message, "content")))
-
-
-def _ag_ui_part(part: Fields) -> str | MediaPart:
+def _read_ag_ui_file(part: Fields) -> list[MediaPart]:
     kind = part.text("type")
-    if kind == "text":
-        return part.text("text")
     if kind == "binary":  # The form before version 1.0.
         keys = {"data": "data", "url": "url", "id": "file_id", "mimeType": "media_type"}
         given = {name: part.text(key) for key, name in (keys | {"filename": "name"}).items()}
-        return part.file("document", ("id" if given["file_id"] else "url",), **given)
+        return [part.file("document", ("id" if given["file_id"] else "url",), **given)]
     if kind not in ("image", "audio", "video", "document"):
-        part.unknown("type", _NO_SUCH_CONTENT)
+        part.unknown("type")
     source = part.object("source")
     name = _AG_UI_SOURCES.get(source.text("type")) or source.unknown("type", "a type of source")
     given = {name: source.text("value"), "media_type": source.text("mimeType")}
-    return part.file(kind, ("source", "value"), **given)
-
-
-def read_ag_ui_settings(body: Fields, conversation: Conversation) -> None:
-    for tool in body.objects("tools"):
-        conversation.settings.add_function(tool)
+    return [part.file(kind, ("source", "value"), **given)]

@@ -1,24 +1,22 @@
 """A client as the author of what is being read: its mistakes are 400s, and it is not trusted."""
 
-from __future__ import annotations
-
 import base64
 import contextlib
 import ipaddress
 import json
 import re
-from typing import Any, NoReturn
+from typing import Any, Final, NoReturn
 
 import msgspec
 
 from ..._json.paths import Path
 from ..._json.scan import BracketScanner
 from ...prompt import MediaPart
-from ...prompt._fields import Author, Fields
-from ...prompt._place import HistoryError, Place, Sender
+from ...prompt._fields import Author
+from ...prompt._place import HistoryError, Sender
 from .._tokens import PREFIX, SEALED_PREFIX, Seal, Token, check_seal
 
-_MAX_DEPTH = 256
+_MAX_DEPTH: Final = 256
 """A request wraps what it is given, and must still be written within Python's recursion limit."""
 _dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
@@ -33,28 +31,15 @@ _PUBLIC_NAME = re.compile(
 
 
 class Client(Author):
-    sender = Sender.CLIENT
-
     def __init__(self, root: Path, *, allow_files: bool, seal: Seal | None) -> None:
-        super().__init__()
+        super().__init__(Sender.CLIENT, root)
         check_seal(seal)
-        self.root = root
         self.allow_files = allow_files
         self.seal = seal
-        self.left_out: list[Path] = []
         self.call_paths: dict[str | None, Path] = {}
-        self._files: dict[MediaPart, Path] = {}
-
-    def place(self, path: Path) -> Place:
-        return Place(path, self.sender, self.root, self._files)
 
     def refuse(self, path: Path, reason: str) -> NoReturn:
         raise HistoryError(path, reason, self.root)
-
-    def leave_out(self, fields: Fields) -> None:
-        """List a whole object as unread, and not each of its keys."""
-        fields.unread.clear()
-        self.left_out.append(fields.path)
 
     def dump(self, value: object, path: Path) -> str:
         try:
@@ -67,14 +52,14 @@ class Client(Author):
         return text
 
     def check_depth(self, text: str, path: Path) -> None:
-        if text.count("[") + text.count("{") > _MAX_DEPTH:
+        if len(text) > _MAX_DEPTH and text.count("[") + text.count("{") > _MAX_DEPTH:
             brackets = BracketScanner()
             brackets.scan_all(text)
             if brackets.deepest > _MAX_DEPTH:
                 self.refuse(path, "is nested too deeply")
 
     def check_file(self, file: MediaPart, path: Path, source: Path) -> None:
-        self._files.setdefault(file, path)
+        self.files.setdefault(file, path)
         if file.file_id and not self.allow_files:
             self.refuse((*path, *source), "a file id is not taken from this client")
         if file.url and not (self.allow_files or _is_public_link(file.url)):
@@ -145,11 +130,8 @@ def names_a_file(value: Any) -> bool:
         return True  # By its id alone, it stands for a picture that the account has stored.
     for key, member in value.items():
         name = str(key).lower().replace("_", "")
-        if member and _FILE_KEY.fullmatch(name):
-            return True
-        is_link = name.endswith(("url", "uri")) and isinstance(member, str) and member
-        if is_link and not member.startswith("data:") and not _is_public_link(member):
-            return True
-        if names_a_file(member):
+        is_link = name.endswith(("url", "uri")) and isinstance(member, str)
+        is_private = is_link and not member.startswith("data:") and not _is_public_link(member)
+        if member and (is_private or _FILE_KEY.fullmatch(name) or names_a_file(member)):
             return True
     return False

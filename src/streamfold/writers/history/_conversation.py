@@ -1,152 +1,140 @@
 """The messages that a client posted, and the rules that hold for them in every format."""
 
-from __future__ import annotations
-
-from typing import Any
+from typing import Any, Final
 
 from ..._json.scan import is_json
 from ..._reply import TextPart, ToolCall
-from ...prompt import CacheMark, Content, MediaPart, Pairing
+from ...prompt import CacheMark, Content, MediaPart
 from ...prompt._fields import Fields
-from ...prompt._given import Given, GivenMessage, GivenReply, GivenResult
+from ...prompt._given import GivenResult
 from ...prompt._messages import FILE_KEYS
-from ...prompt._place import PostedMessage
+from ...prompt._pairing import Pair, Pairing
+from ...prompt._place import Place, PostedMessage
 from ..formats._ag_ui import original_id
 from ._client import Client
 from ._reply import PostedReply
 from ._settings import Settings
 
-ADJACENT = ""
+ADJACENT: Final = ""
 """The key of an assistant message that goes on until a result comes."""
 
 _NOT_RUN = "The call was interrupted, and has no result."
 
 
 class Conversation:
-    def __init__(
-        self, client: Client, *, allow_system: bool, is_browser: bool, is_request: bool
-    ) -> None:
+    def __init__(self, client: Client, *, allow_system: bool) -> None:
         self.client = client
-        self.settings = Settings(client, is_request=is_request)
+        self.settings = Settings(client)
+        self.results: list[GivenResult] = []
+        """Those that follow the reply which is being read."""
         self.approved: list[ToolCall] = []
         self.denied: list[str] = []
         """The user's answers to requests for approval, in the last message."""
         self._allow_system = allow_system
-        self._is_browser = is_browser
-        self._given: list[Given] = []
+        self._messages: list[PostedMessage] = []
+        self._pairing = Pairing()
+        self._waiting: dict[int, list[Pair]] = {}
+        """The calls that were not answered at once, by their message's index."""
         self._reply: PostedReply | None = None
-        self._reply_key: str | None = None
-        self._results: list[GivenResult] = []
         self._empty: Fields | None = None
 
-    def system(self, content: Content, message: Fields, key: str = "role") -> None:
-        if not self._allow_system:
+    def say(self, role: str, content: Content, message: Fields, key: str = "role") -> None:
+        """Add what a user or the system said. `key` is the field that gave it this role."""
+        role = "system" if role == "developer" else role
+        if role not in ("user", "system"):
+            message.unknown(key, "a role")
+        if role != "user" and not self._allow_system:
             message.refuse("a system message is not taken from this client", key)
-        self._say("system", content, message)
+        self.end_reply()
+        if has_content := any(part and type(part) is not CacheMark for part in content):
+            place, name = self.client.place(message.path), message.text("name")
+            self._messages.append(_message(place, role, content, name))
+        if role == "user":
+            self._empty = None if has_content else message
 
-    def user(self, content: Content, message: Fields) -> None:
-        self._empty = None if self._say("user", content, message) else message
-
-    def assistant(
-        self, message: Fields, key: str | None = None, *, takes_quotes: bool = False
-    ) -> PostedReply:
+    def assistant(self, message: Fields, key: str | None = None) -> PostedReply:
         """Begin an assistant message, or go on with the last one if it has this `key`."""
-        if self._reply is None or key is None or key != self._reply_key:
+        reply = self._reply
+        if reply is None or key is None or key != reply.key or (key == ADJACENT and self.results):
             self.end_reply()
-            self._reply = PostedReply(self.client, message.path, takes_quotes=takes_quotes)
-            self._reply_key, self._empty = key, None
-        return self._reply
+            reply = self._reply = PostedReply(self.client, message.path, key)
+            self._empty = None
+        return reply
 
     def result(
         self, holder: Fields, id: str, content: Content, is_error: bool = False, name: str = ""
     ) -> None:
         place = self.client.place(holder.path)
-        self._results.append(GivenResult(place, original_id(id), name, content, is_error))
-        if self._reply_key == ADJACENT:
-            self._reply_key = None
+        self.results.append(GivenResult(place, original_id(id), name, content, is_error))
 
     def end_reply(self) -> None:
         reply = self._reply
         if reply is not None and (parts := reply.parts()):
-            self._given.append(GivenReply(self.client.place(reply.path), parts, reply.name))
-        self._given += self._results
-        self._reply, self._results = None, []
+            calls = [part for part in parts if type(part) is ToolCall]
+            if calls and [call.id for call in calls] != [each.call_id for each in self.results]:
+                self._waiting[len(self._messages)] = self._pairing.add(calls)
+            place = self.client.place(reply.path)
+            self._messages.append(_message(place, "assistant", parts, reply.name))
+        for result in self.results:
+            if self._waiting:
+                self._pairing.answer(result)
+            self._messages.append(_result_message(result))
+        self._reply, self.results = None, []
 
-    def finish(self) -> list[dict[str, Any]]:
+    def finish(self) -> list[Any]:
         """The messages. Each call has a result, but for those that the user has just approved."""
         self.end_reply()
-        if self._empty is not None:
-            key = "parts" if "parts" in self._empty.value else "content"
-            if self._is_browser or not self._given:
-                self._empty.refuse("is empty", key)
+        client, empty = self.client, self._empty
+        if empty is not None:
+            if client.is_browser or not self._messages:
+                empty.refuse("is empty", "parts" if "parts" in empty.value else "content")
             # Frameworks post one when there are only instructions, and OpenAI answers it.
-            self._say("user", (" ",), self._empty)
-        pairing, pairs, last = Pairing(), {}, 0
-        for index, given in enumerate(self._given):
-            if type(given) is GivenResult:
-                pairing.answer(given)
-                continue
-            last = index
-            if type(given) is GivenReply:
-                pairs[index] = pairing.add([p for p in given.parts if type(p) is ToolCall])
+            self.say("user", (" ",), empty)
+        last = max([at for at, m in enumerate(self._messages) if m["role"] != "tool"], default=0)
         offered, self.approved = set(self.approved), []
-        messages: list[dict[str, Any]] = []
-        for index, given in enumerate(self._given):
-            waiting = [pair.call for pair in pairs.get(index, ()) if not pair.results]
-            if index == last:
-                self.approved = [call for call in waiting if call in offered]
-                waiting = [call for call in waiting if call not in offered]
-            if waiting and type(given) is GivenReply:
-                messages += map(_as_message, self._interrupted(given, waiting, index == last))
-            else:
-                messages.append(_as_message(given))
+        messages: list[PostedMessage] = []
+        for index, message in enumerate(self._messages):
+            cut, results = set(), []
+            # In a browser, a person can stop a reply at any point and write on.
+            for call in [pair.call for pair in self._waiting.get(index, ()) if not pair.results]:
+                if index == last and call in offered:
+                    self.approved.append(call)
+                elif client.is_browser and not is_json(call.arguments):
+                    cut.add(id(call))
+                elif client.is_browser and index != last:
+                    results.append(GivenResult(message.place, call.id or "", "", (_NOT_RUN,), True))
+                else:
+                    client.refuse(client.call_paths[call.id], "is a call that has no result")
+            if cut:
+                message["content"] = [part for part in message["content"] if id(part) not in cut]
+            if message["content"] or not cut:
+                messages += [message, *map(_result_message, results)]
         return messages
 
-    def _interrupted(self, reply: GivenReply, calls: list[ToolCall], is_last: bool) -> list[Given]:
-        """In a browser, a person can stop a reply at any point and write on."""
-        cut, results = set(), []
-        for call in calls:
-            if self._is_browser and not is_json(call.arguments):
-                cut.add(id(call))
-            elif self._is_browser and not is_last:
-                results.append(GivenResult(reply.place, call.id or "", "", (_NOT_RUN,), True))
-            else:
-                self.client.refuse(self.client.call_paths[call.id], "is a call that has no result")
-        reply.parts = tuple(part for part in reply.parts if id(part) not in cut)
-        return [reply, *results] if reply.parts else []
 
-    def _say(self, role: Any, content: Content, message: Fields) -> bool:
-        self.end_reply()
-        name = message.text("name") or None
-        if has_content := any(part and type(part) is not CacheMark for part in content):
-            self._given.append(GivenMessage(self.client.place(message.path), role, content, name))
-        return has_content
-
-
-def _as_message(given: Given) -> dict[str, Any]:
+def _message(place: Place, role: str, content: tuple[Any, ...], name: str) -> PostedMessage:
     """The dict that an app would have written. A mark at its end becomes its `cache`."""
-    parts: list[Any] = [
-        *filter(None, given.parts if isinstance(given, GivenReply) else given.content)
-    ]
-    mark = parts.pop() if parts and type(parts[-1]) is CacheMark else None
-    text = "" if not parts else parts[0] if len(parts) == 1 and isinstance(parts[0], str) else None
-    if isinstance(given, GivenReply):
-        message = PostedMessage(role="assistant", content=parts)
-    elif isinstance(given, GivenMessage):
-        message = PostedMessage(role=given.role, content=text or _as_dicts(parts))
-    else:
-        # In a result, dicts and strings may be data, and only an object is surely a part.
-        content = (
-            [TextPart(p) if isinstance(p, str) else p for p in parts] if text is None else text
-        )
-        message = PostedMessage(role="tool", tool_call_id=given.call_id, content=content)
-        if given.is_error:
-            message["is_error"] = True
-    if given.name:
-        message["name"] = given.name
-    if mark is not None:
-        message["cache"] = mark.ttl or True
-    message.place = given.place
+    parts = [part for part in content if part]
+    message = PostedMessage(role=role, content=parts)
+    message.place = place
+    if name:
+        message["name"] = name
+    if parts and type(parts[-1]) is CacheMark:
+        message["cache"] = parts.pop().ttl or True
+    if role != "assistant" and (not parts or (len(parts) == 1 and isinstance(parts[0], str))):
+        message["content"] = "".join(parts)
+    elif role == "tool":  # In a result, dicts and strings may be data. An object is surely a part.
+        message["content"] = [TextPart(part) if isinstance(part, str) else part for part in parts]
+    elif role != "assistant":
+        message["content"] = _as_dicts(parts)
+    return message
+
+
+def _result_message(result: GivenResult) -> PostedMessage:
+    message = _message(result.place, "tool", result.content, result.name)
+    message["tool_call_id"] = result.call_id
+    if result.is_error:
+        message["is_error"] = True
     return message
 
 

@@ -1,12 +1,10 @@
 """Puts a reply together again, from what the client shows of it and the tokens that it kept."""
 
-from __future__ import annotations
-
 import json
 from bisect import bisect_left
 from collections import defaultdict
-from itertools import accumulate
-from typing import Any, TypeAlias
+from itertools import accumulate, pairwise
+from typing import Any, Final, TypeAlias
 
 import attrs
 
@@ -21,10 +19,9 @@ from ._client import Client, names_a_file
 
 PostedPart: TypeAlias = Part | MediaPart | CacheMark
 
-_TEXTS = (TextPart, RefusalPart, ReasoningPart)
+_TEXTS: Final = (TextPart, RefusalPart, ReasoningPart)
 # The kinds of other content that a browser is shown as a file.
 _IMAGES = ("image", "inlineData", "image_generation_call")
-_NOT_SENT_BACK = ("cache_control", "tool_changes")
 
 
 class PostedReply:
@@ -34,19 +31,18 @@ class PostedReply:
     `native` is `None`, until `parts` has dropped what depended on it.
     """
 
-    def __init__(self, client: Client, path: Path, *, takes_quotes: bool) -> None:
+    def __init__(self, client: Client, path: Path, key: str | None) -> None:
         self.path = path
-        self.name: str | None = None
-        self._client = client
-        self._takes_quotes = takes_quotes
+        self.key = key
+        """Further messages with this key, if it is not `None`, are more of the same reply."""
+        self.name = ""
+        self.takes_quotes = False
         self.shown: list[PostedPart] = []
         self.entries: list[Entry] | None = None
         """Those of the reply's token, which is the last thing that a writer sends."""
+        self._client = client
         self._is_sealed = False
         self._names_a_file = False
-
-    def add(self, *parts: PostedPart) -> None:
-        self.shown += parts
 
     def add_with_token(self, part: Part | None, holder: Fields, *keys: str) -> None:
         """Add a part whose opaque field, at `keys`, may have its own token or the reply's."""
@@ -69,21 +65,21 @@ class PostedReply:
     def add_native(self, dialect: str, item: Fields, *, is_allowed: bool = True) -> None:
         """Add a piece of a vendor's message that only that vendor can read."""
         kind, plain = item.text("type"), json.loads(self._client.dump(item.value, item.path))
-        native = {key: value for key, value in plain.items() if key not in _NOT_SENT_BACK}
+        native = {k: v for k, v in plain.items() if k not in ("cache_control", "tool_changes")}
         if dialect == "anthropic":  # Its SDK dumps a null for each field that is not set.
             native = {key: value for key, value in native.items() if value is not None}
         if allowed_content(dialect, kind, native) is None:
-            self._client.leave_out(item)
+            item.leave_out()
         item.unread.clear()
         self._names_a_file |= is_allowed and not self._client.allow_files and names_a_file(native)
         vendor = VendorData(dialect)
         self.shown.append(OtherContent(kind, native if is_allowed else None, vendor=vendor))
 
     def parts(self) -> tuple[PostedPart, ...]:
-        parts = self.shown
+        parts: list[Any] = self.shown
         if self._names_a_file:
             # Vendors refuse a tool's call without its result, so the work goes as one.
-            parts = list(map(_without_tool_work, parts))
+            parts = [attrs.evolve(p, native=None) if _is_tool_work(p) else p for p in parts]
         if self.entries is not None:
             parts = self._rebuilt(self.entries, parts)
         kept: list[PostedPart] = []
@@ -104,7 +100,7 @@ class PostedReply:
             listed = [at for at, entry in enumerate(entries) if _lane(entry.kind) == lane]
             texts = [p for p in shown if isinstance(p, _TEXTS) and _lane(p.type) == lane]
             text = "".join(part.text for part in texts)
-            takes_quotes = self._takes_quotes and kind is ReasoningPart
+            takes_quotes = self.takes_quotes and kind is ReasoningPart
             pieces = _cut(text, [entries[at] for at in listed], takes_quotes)
             if not pieces:
                 # It was edited, so the client's version stands, with no more than its own tokens.
@@ -151,7 +147,7 @@ class PostedReply:
 def token_at(holder: Fields, *keys: str) -> str:
     """Our token in a field that belongs to the client and may have any shape, or else ""."""
     value: Any = holder.take(keys[0]) if keys else None
-    for key in keys[1:]:
+    for key in keys[1:] if value else ():
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, str) and value.startswith(PREFIX) else ""
 
@@ -183,13 +179,8 @@ def _cut(text: str, entries: list[Entry], takes_quotes: bool) -> list[str] | Non
     # A Chat client may drop the reasoning, and Node's helper keeps only its last delta.
     if takes_quotes and len(quotes) == len(entries) and "".join(quotes).endswith(text):
         return quotes
-    if len(text) != sum(entry.size for entry in entries):
-        return None
-    pieces, start = [], 0
-    for entry in entries:
-        pieces.append(text[start : start + entry.size])
-        start += entry.size
-    return pieces
+    ends = [0, *accumulate(entry.size for entry in entries)]
+    return [text[start:end] for start, end in pairwise(ends)] if ends[-1] == len(text) else None
 
 
 # Leaving out a server tool's work
@@ -200,10 +191,8 @@ def _is_thinking(part: PostedPart) -> bool:
     return is_hidden or isinstance(part, ReasoningPart)
 
 
-def _without_tool_work(part: PostedPart) -> PostedPart:
-    if isinstance(part, OtherContent) and part.kind != "compaction" and not _is_thinking(part):
-        return attrs.evolve(part, native=None)
-    return part
+def _is_tool_work(part: PostedPart) -> bool:
+    return isinstance(part, OtherContent) and part.kind != "compaction" and not _is_thinking(part)
 
 
 def _without_gaps(parts: list[PostedPart]) -> list[PostedPart]:

@@ -1,26 +1,35 @@
-"""The options and tools of a client's request, and the rules that hold for them in every format."""
-
-from __future__ import annotations
+"""The options and tools of a client's request. The formats differ in little but their keys."""
 
 import json
 import re
 import zlib
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import attrs
 
 from ..._errors import MisuseError
 from ..._reply import ToolCall, VendorData
-from ...prompt import Options, Tool
-from ...prompt._fields import Fields
+from ...prompt import Options, Place, Tool
+from ...prompt._fields import Author, Fields
 from ...prompt._messages import read_cache_mark
-from ...prompt._place import Place
 from .._values import DeclaredTool
-from ._client import Client
 
+STORED = "names what the provider has stored: send the content itself"
+
+# The option for each key that needs no translation. Of two keys for one option, the later wins.
+_OPTIONS = {
+    **{key: key for key in ("temperature", "top_p", "seed", "stop", "max_tokens")},
+    "parallel_tool_calls": "parallel_tool_calls",
+    "random_seed": "seed",
+    "stop_sequences": "stop",
+    "max_completion_tokens": "max_tokens",
+    "max_output_tokens": "max_tokens",
+}
 _EFFORTS = {"minimal": "low", "xhigh": "max"} | {
     level: level for level in ("none", "low", "medium", "high", "max")
 }
+_CHOICES = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
 _MAX_NAME_CHARS = 64
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _CUSTOM_TYPES = ("custom", "custom_tool_call")
@@ -28,120 +37,165 @@ _BARRED = "Do not call this tool: it is not available now."
 
 
 class Settings:
-    def __init__(self, client: Client, *, is_request: bool) -> None:
-        self.is_request = is_request
+    def __init__(self, client: Author) -> None:
+        self.is_request = not client.root
         """The tools are the client's, and not the app's, so its calls change as its tools do."""
         self.declared: dict[str, DeclaredTool] = {}
         """The tools that the model sees in another form, by the name that it sees."""
-        self.barred: set[str] = set()
-        """Tools that stay declared, for the sake of the cache, but may not be called now."""
-        self.include_usage = False
         self._client = client
         self._values: dict[str, Any] = {}
-        self._places: dict[tuple[str, str | None], Place] = {}
+        self._places: dict[Any, Place] = {("tools", None): client.place(("tools",))}
         self._tools: dict[str, Tool] = {}
+        # A tool that may not be called now stays declared, for the sake of the cache.
+        self._removed: set[str] = set()
         self._allowed: set[str] | None = None
         self._lacks_tools = False
 
-    def put(self, option: str, value: object, holder: Fields, key: str) -> None:
+    def read(self, body: Fields) -> None:
+        """Read a body in any of the vendors' formats. Their servers take each other's keys."""
+        refuse_any(body, ["previous_response_id", "conversation", "prompt"], STORED)
+        refuse_any(body, ["functions"], "is not supported: send tools")
+        if body.object("thread").value.get("previous_message_id"):
+            body.refuse(STORED, "thread")
+        if body.optional("n", int) not in (None, 1):
+            body.refuse("must be 1, since a reply is passed on with one choice", "n")
+        for key, option in _OPTIONS.items():
+            value = body.take(key)
+            if option == "stop" and isinstance(value, list):
+                value = [text for text in value if text != ""]
+            is_unlimited = option == "max_tokens" and value == -1  # As llama.cpp's clients say.
+            self._put(option, None if value in ("", []) or is_unlimited else value, body, key)
+        output = body.object("output_config")
+        self.read_effort(output, "effort")
+        for key in ("thinking", "reasoning"):
+            if isinstance(body.value.get(key), Mapping):
+                self._read_thinking(body, key)
+        self.read_effort(body, "reasoning_effort")
+        self._read_format(body, "response_format")
+        self._read_format(body, "output_format")
+        self._read_format(output, "format")
+        self._read_format(body.object("text"), "format")
+        for key, usual in [("store", False), ("include", ["reasoning.encrypted_content"])]:
+            if body.value.get(key) == usual:
+                body.ignore(key)
+        self.read_tools(body)
+        self._read_choice(body)
+
+    def _put(self, option: str, value: Any, holder: Fields, key: str) -> None:
         if value is None:
             return
         try:
-            alone: dict[str, Any] = {option: value}
-            Options(**alone)
+            Options(**{option: value})
         except MisuseError as error:
             holder.refuse(str(error).removeprefix(f"{option} ")[:100], key)
         self._values[option] = value
         self._places[option, None] = self._client.place((*holder.path, key))
 
-    def copy(self, body: Fields, *same: str, **renamed: str) -> None:
-        """Take the options that need no translation, by their own keys or by others."""
-        for key, option in (*zip(same, same, strict=True), *renamed.items()):
-            value = body.take(key)
-            if option == "stop" and isinstance(value, list):
-                value = [text for text in value if text != ""]
-            self.put(option, None if value in ("", []) else value, body, key)
-
     def read_effort(self, holder: Fields, key: str) -> None:
-        if level := _EFFORTS.get(holder.text(key)):
-            self.put("reasoning", level, holder, key)
-        else:
-            holder.leave(key)
+        if level := _EFFORTS.get(str(holder.value.get(key))):
+            self._put("reasoning", level, holder, key)
+            holder.ignore(key, "summary")  # Asking for an effort asks for the summary too.
 
-    def read_thinking(self, holder: Fields, key: str) -> None:
-        """Anthropic's `thinking` or OpenRouter's `reasoning`. Chat servers take either."""
+    def _read_thinking(self, holder: Fields, key: str) -> None:
+        """Anthropic's `thinking`, or OpenAI's and OpenRouter's `reasoning`."""
         thinking = holder.object(key)
         kind, enabled = thinking.text("type"), thinking.optional("enabled", bool)
         budget = thinking.optional("budget_tokens", int) or thinking.optional("max_tokens", int)
         if kind == "disabled" or enabled is False:
-            self.put("reasoning", "none", holder, key)
+            self._put("reasoning", "none", holder, key)
         elif budget:
             level = "low" if budget < 4096 else "medium" if budget < 16384 else "high"
-            self.put("reasoning", level, holder, key)
+            self._put("reasoning", level, holder, key)
         elif (kind or enabled) and "reasoning" not in self._values:
-            self.put("reasoning", "high" if kind else "medium", holder, key)
+            self._put("reasoning", "high" if kind else "medium", holder, key)
         self.read_effort(thinking, "effort")
 
-    def read_format(self, holder: Fields, key: str) -> None:
-        """Chat has the schema in an object of its own, and the others have it beside the type."""
+    def _read_format(self, holder: Fields, key: str) -> None:
         format = holder.object(key)
-        kind = format.text("type")
-        if kind == "json_object":
-            self.put("response_format", "json", holder, key)
-        elif kind == "json_schema":
-            named = format.object(kind) if kind in format.value else format
+        if format.text("type") in ("json_schema", "json_object", "json"):
+            named = format.inner()
             named.ignore("name", "strict")
-            schema = _schema_at(named, "schema")
+            # Hugging Face's servers call it `value`.
+            schema = _schema_at(named, "value" if "value" in named.value else "schema")
             if schema and "description" not in schema and named.text("description"):
                 schema["description"] = named.text("description")
-            self.put("response_format", schema or "json", holder, key)
-        elif kind not in ("", "text"):
+            self._put("response_format", schema or "json", holder, key)
+        elif format.text("type") not in ("", "text"):
             format.unknown("type", "a format that can be passed on")
 
     # Tools
 
-    def add_function(
-        self, tool: Fields, schema_key: str = "parameters", namespace: str = "", preface: str = ""
-    ) -> str:
-        strict = tool.optional("strict", bool) or False
-        function = Tool(tool.required("name"), _schema_at(tool, schema_key), strict=strict)
-        return self._add(function, tool, namespace, preface + tool.text("description"), False)
+    def read_tools(self, holder: Fields, namespace: str = "") -> list[str]:
+        """Declare the holder's `tools`, and give the names that the model sees."""
+        names: list[str] = []
+        # A namespace's description goes with its first tool.
+        preface = f"{about}\n\n" if namespace and (about := holder.text("description")) else ""
+        for tool in holder.objects("tools"):
+            if tool.text("type") == "namespace" and not namespace:
+                names += self.read_tools(tool, tool.required("name"))
+            else:
+                names += self._read_tool(tool, namespace, "" if names else preface)
+        return names
 
-    def add_custom(self, tool: Fields, namespace: str = "", preface: str = "") -> str:
-        """A tool that takes free text becomes a function with that text as its one parameter."""
-        format = tool.object("format")
-        format.ignore("type")
-        grammar = format.object("grammar") if "grammar" in format.value else format
-        about = "The tool's input, as plain text."
-        if definition := grammar.text("definition"):
-            about += f" It must match this {grammar.text('syntax')} grammar:\n{definition}"
-        properties = {"input": {"type": "string", "description": about}}
-        schema = {"type": "object", "properties": properties, "required": ["input"]}
-        function = Tool(tool.required("name"), schema)
-        return self._add(function, tool, namespace, preface + tool.text("description"), True)
+    def _read_tool(self, outer: Fields, namespace: str = "", preface: str = "") -> list[str]:
+        if outer.text("type") not in ("", "function", "custom"):
+            # A hosted tool would run at the server's cost, and others exist at one vendor only.
+            outer.leave_out()
+            self._lacks_tools = True
+            return []
+        tool = outer.object("function") if "function" in outer.value else outer.inner()
+        own_name = tool.required("name")
+        name = _flat_name(namespace, own_name)
+        # A tool search in the history gives again what `tools` has declared.
+        is_same = self.declared.get(name, DeclaredTool(name)).name == own_name
+        if name in self._tools and (tool.path[0] == "tools" or not is_same):
+            tool.refuse("is the name of an earlier tool", "name")
+        # For Anthropic, a custom tool is a function.
+        key = "input_schema" if "input_schema" in tool.value else "parameters"
+        is_custom = outer.text("type") == "custom" and key not in tool.value
+        if namespace or is_custom:
+            self.declared[name] = DeclaredTool(own_name, namespace or None, is_custom)
+        marks = read_cache_mark(tool) + read_cache_mark(outer)
+        self._tools[name] = Tool(
+            name,
+            _free_text_schema(tool.object("format")) if is_custom else _schema_at(tool, key),
+            description=preface + tool.text("description") or None,
+            strict=tool.optional("strict", bool) or False,
+            cache=(marks[-1].ttl or True) if marks else False,
+        )
+        self._places["tools", name] = self._client.place(tool.path)
+        return [name]
 
-    def cache_tool(self, name: str, holder: Fields) -> None:
-        for mark in read_cache_mark(holder):
-            self._tools[name] = attrs.evolve(self._tools[name], cache=mark.ttl or True)
+    def change_tool(self, tool: Fields, *, is_removal: bool) -> None:
+        """Anthropic's system blocks add and remove tools in the middle of a conversation."""
+        if tool.text("type") == "tool_definition":
+            self._read_tool(tool.object("definition"))
+        elif tool.text("type") != "tool_reference":
+            tool.leave_out()
+        else:
+            (self._removed.add if is_removal else self._removed.discard)(tool.required("name"))
 
-    def leave_out_tool(self, tool: Fields) -> None:
-        """A hosted tool would run at the server's cost, and others exist at one vendor only."""
-        self._client.leave_out(tool)
-        self._lacks_tools = True
-
-    def allow_only(self, allowed: Fields) -> None:
-        """OpenAI's `allowed_tools`, which no other vendor has. The model is told in words."""
-        self._allowed = set()
-        for tool in allowed.objects("tools"):
-            kind = tool.text("type")
-            self._allowed.add(self.name_at(tool.object(kind) if kind in tool.value else tool))
-        self.put("tool_choice", allowed.text("mode") or None, allowed, "mode")
-        self._client.leave_out(allowed)
+    def _read_choice(self, body: Fields) -> None:
+        if isinstance(word := body.take("tool_choice"), str):
+            self._put("tool_choice", _CHOICES.get(word, word or None), body, "tool_choice")
+            return
+        choice = body.object("tool_choice")
+        kind, inner = choice.text("type"), choice.inner()
+        if choice.optional("disable_parallel_tool_use", bool):
+            self._put("parallel_tool_calls", False, choice, "disable_parallel_tool_use")
+        if kind in (*_CHOICES, "function", "custom", "tool"):
+            self._put("tool_choice", _CHOICES.get(kind) or self.name_at(inner), body, "tool_choice")
+        elif kind == "allowed_tools":  # No other vendor has this, so the model is told in words.
+            self._allowed = {self.name_at(tool.inner()) for tool in inner.objects("tools")}
+            self._put("tool_choice", inner.text("mode") or None, inner, "mode")
+            inner.leave_out()
+        elif choice.value:
+            choice.leave_out()
 
     def name_at(self, holder: Fields) -> str:
         """The model's name for the tool that a call or a choice names."""
-        name, namespace = holder.text("name"), holder.text("namespace")
-        flat = _flat_name(namespace, name)
+        name = holder.text("name")
+        flat = _flat_name(holder.text("namespace"), name)
         # OpenAI gives a deferred function a namespace that nobody declared.
         is_plain = name in self._tools and flat not in self._tools
         return flat if self.is_request and not is_plain else name
@@ -155,39 +209,36 @@ class Settings:
         return ToolCall(call.id, call.name, arguments, vendor=VendorData(call.vendor.dialect, data))
 
     def options(self) -> Options:
-        choice = self._values.get("tool_choice")
-        is_declared = bool(self._tools) if choice == "required" else choice in self._tools
+        choice, tools = self._values.get("tool_choice"), self._tools
+        is_declared = bool(tools) if choice == "required" else choice in tools
         if choice not in (None, "auto", "none") and not is_declared:
             path = self._places["tool_choice", None].path
             if not self._lacks_tools:
                 self._client.refuse(path, "asks for a tool that is not declared")
             self._client.left_out.append(path)
             del self._values["tool_choice"]
-        if not self._tools:
+        if not tools:
             self._values |= {"tool_choice": None, "parallel_tool_calls": None}
-        if self._allowed is not None:
-            self.barred |= self._tools.keys() - self._allowed
-        tools = [
-            attrs.evolve(tool, description=f"{_BARRED} {tool.description or ''}".strip())
-            if name in self.barred
-            else tool
-            for name, tool in self._tools.items()
-        ]
-        return Options(**self._values, tools=tools, places=self._places)
+        for name, tool in tools.items():
+            if name in self._removed or (self._allowed is not None and name not in self._allowed):
+                about = f"{_BARRED} {tool.description or ''}".strip()
+                tools[name] = attrs.evolve(tool, description=about)
+        return Options(**self._values, tools=tools.values(), places=self._places)
 
-    def _add(self, tool: Tool, holder: Fields, namespace: str, about: str, is_custom: bool) -> str:
-        name = _flat_name(namespace, tool.name)
-        if name in self._tools:
-            # A tool search in the history gives again what `tools` has declared.
-            is_same = self.declared.get(name, DeclaredTool(name)).name == tool.name
-            if holder.path[0] == "tools" or not is_same:
-                holder.refuse("is the name of an earlier tool", "name")
-        if namespace or is_custom:
-            self.declared[name] = DeclaredTool(tool.name, namespace or None, is_custom)
-        self._tools[name] = attrs.evolve(tool, name=name, description=about or None)
-        self._places["tools", name] = self._client.place(holder.path)
-        self._places.setdefault(("tools", None), self._client.place(("tools",)))
-        return name
+
+def refuse_any(holder: Fields, keys: Iterable[str], reason: str) -> None:
+    """Refuse the fields without which the answer would be wrong."""
+    for key in filter(holder.value.get, keys):
+        holder.refuse(reason, key)
+
+
+def _free_text_schema(format: Fields) -> dict[str, Any]:
+    """A tool that takes free text becomes a function with that text as its one parameter."""
+    grammar, about = format.inner(), "The tool's input, as plain text."
+    if definition := grammar.text("definition"):
+        about += f" It must match this {grammar.text('syntax')} grammar:\n{definition}"
+    properties = {"input": {"type": "string", "description": about}}
+    return {"type": "object", "properties": properties, "required": ["input"]}
 
 
 def _flat_name(namespace: str, name: str) -> str:
