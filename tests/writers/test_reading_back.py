@@ -98,6 +98,7 @@ def test_every_recording_in_every_format(recording):
             check(format, cut)
 
 
+@pytest.mark.slow
 @given(st.sampled_from(list(scripts.WRITERS)), scripts.scripts, st.data())
 def test_any_reply_of_any_dialect_with_a_cut_or_a_fault_at_any_event(dialect, script, data):
     events = run(ReplyStream(dialect), scripts.payloads(dialect, script), "receive_payload").events
@@ -161,6 +162,7 @@ def overlapping_replies(draw):
     return [*events, ReplyDone(Reply(choices=(Choice(0, tuple(parts), reason, "why"),)))]
 
 
+@pytest.mark.slow
 @given(overlapping_replies(), st.data())
 def test_overlapping_parts_with_any_ending(events, data):
     at = data.draw(st.integers(0, len(events) - 1))

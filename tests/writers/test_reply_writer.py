@@ -101,6 +101,7 @@ class TestHandMadeEvents:
     def test_half_a_surrogate_pair_is_joined_replaced_or_escaped(self, format):
         halves = map(TextDelta, ["a", "\ud83d", "\ude00", "\ud83d"])
         assert seen(format, *halves, done()).text == "a\U0001f600\ufffd"
+        assert seen(format, *map(TextDelta, ["a\ud83d", "b"]), done()).text == "a\ufffdb"
         assert b"\\ud83d" in write(format, [ToolCallEnd(ToolCall("\ud83d", "f", "{}")), done()])
 
     @every_format
@@ -109,9 +110,8 @@ class TestHandMadeEvents:
         call = ToolCall("c1", "f", "".join(pieces))
         events = ToolCallStart(0, "c1", "f"), *map(ToolCallDelta, pieces), ToolCallEnd(call), done()
         body = write(format, events)
-        assert (b'"input":{}' if format == "anthropic" else b'"{}"') in body
+        assert b'"{}"' in body
         assert read_back(format, body).calls == [("c1", "f", {})]
-        assert b"partial_json" not in body
 
 
 class TestStates:
@@ -279,6 +279,11 @@ class TestFaults:
         if format in ("openai-chat", "openai-responses"):
             assert got.reply.tool_calls == (CALL, cut)
             assert got.reply.finish_reason in (FinishReason.LENGTH, FinishReason.UNFINISHED)
+
+    @pytest.mark.parametrize("word", ["pause_turn", "compaction"])
+    def test_a_paused_turn_with_a_cut_call_is_not_left_to_the_sdk_to_repair(self, word):
+        events = ToolCallStart(0, "c1", "f"), ToolCallDelta('{"a":')
+        assert seen("anthropic", *events, done(FinishReason.UNFINISHED, word)).error
 
     def test_a_run_that_was_stopped_still_has_its_usage(self):
         last = payloads(write("ag-ui", [done(FinishReason.LENGTH, usage=Usage(3, 5))]))[-1]
@@ -573,6 +578,13 @@ class TestPages:
         ]
         with pytest.raises(MisuseError, match="no call 'c2'"):
             write("vercel-ui", [ToolOutput("c2", 1)], context=context)
+
+    @pytest.mark.parametrize("arguments", ["", "{}"])
+    def test_nobody_is_asked_to_approve_a_call_that_was_cut(self, arguments):
+        cut = Choice(0, (ToolCall("c1", "f", arguments, complete=False),), FinishReason.LENGTH)
+        body = write("vercel-ui", [ReplyDone(Reply(choices=(cut,))), ApprovalRequest("c1")])
+        assert b"tool-input-error" in body
+        assert b"tool-approval-request" not in body
 
     def test_approval_is_for_a_call_that_was_sent_to_use_chat(self):
         with pytest.raises(MisuseError, match="no call 'c2'"):

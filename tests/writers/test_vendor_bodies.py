@@ -13,6 +13,7 @@ from streamfold import (
     Choice,
     FinishReason,
     MisuseError,
+    ProtocolError,
     ProviderError,
     ReasoningPart,
     Reply,
@@ -216,3 +217,15 @@ class TestDeclaredTools:
             e["type"] for e in payloads(write("openai-responses", events, context=self.CONTEXT))
         ]
         assert kinds[2:] == ["response.output_item.added", "response.incomplete"]
+
+
+@pytest.mark.parametrize("arguments", ["[1]", '"{}"', '{"a":1e999}'])
+def test_a_whole_message_takes_only_arguments_that_its_type_can_hold(arguments):
+    with pytest.raises(ProtocolError, match="JSON"):
+        ReplyWriter("anthropic").whole(reply_of(ToolCall("c1", "f", arguments)))
+
+
+def test_an_edit_to_a_body_does_not_reach_the_reply():
+    text = TextPart("Hi", vendor=VendorData("anthropic", {"citations": [{"cited_text": "Hi"}]}))
+    ReplyWriter("anthropic").whole(reply_of(text))["content"][0]["citations"][0].clear()
+    assert text.vendor.data == {"citations": [{"cited_text": "Hi"}]}

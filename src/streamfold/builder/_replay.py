@@ -11,12 +11,10 @@ from typing import final
 
 import attrs
 
-from .._deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta, _Delta
+from .._deltas import ReasoningDelta, TextDelta, ToolCallDelta, _Delta
 from .._edits import Items, RemovedText
 from .._errors import MisuseError
 from .._events import KeepAlive, PartEnd, ReplyDone, ReplyStart, Reset, ToolCallEnd, ToolCallStart
-from .._limits import NO_LIMITS
-from .._machine import Sink
 from .._reply import (
     Choice,
     OtherContent,
@@ -28,7 +26,7 @@ from .._reply import (
     kind_of,
     without_stale_citations,
 )
-from ._blocks import COMMENTARY, REASONING, REFUSAL, TEXT, Block, CallBlock, GrowingBlock, TextBlock
+from ._blocks import COMMENTARY, REASONING, REFUSAL, TEXT, Block, CallBlock, TextBlock
 from ._builder import ChoiceBuilder, ReplyBuilder
 
 
@@ -40,14 +38,13 @@ class Replay:
         self._choices: dict[int, _ChoiceReplay] = {}
         self._given: Reply | None = None
         self._was_started = False
-        self._block: GrowingBlock | None = None
 
     def take(self, event: object) -> bool:
         """Take text, a reply event or a `Usage`. Returns whether it was the `ReplyDone`."""
         if isinstance(event, str):
             self._choice(0).add_text(TEXT, TextDelta(event))
         elif isinstance(event, _Delta):
-            self._block = self._choice(event.choice).add_delta(event)
+            self._choice(event.choice).add_delta(event)
         elif isinstance(event, PartEnd):
             self._choice(event.choice).end_text(event, self._was_started)
         elif isinstance(event, ToolCallStart):
@@ -76,20 +73,9 @@ class Replay:
             raise MisuseError(f"expected text, a reply event or Usage, not {type(event).__name__}")
         return False
 
-    def extend(self, text: str) -> None:
-        """Add text to the part of the last delta, with no event."""
-        assert self._block is not None
-        self._block.append_quietly(text)
-
-    def text_of(self, choice: int, part_index: int) -> str:
-        block = self._choice(choice).blocks.get(part_index)
-        return block.render() if isinstance(block, GrowingBlock) else ""
-
-    def finish(self) -> Reply:
-        """End the open parts, and return the reply."""
-        self.conclude()
-        self._builder.close()
-        return self.complete(self._builder.build(), with_native=False)
+    def block(self, choice: int, part_index: int | None) -> Block:
+        """The block that has this number in the events that come out."""
+        return self._choices[choice].blocks[part_index]
 
     def conclude(self) -> None:
         """Events that began with a `ReplyStart` and have no `ReplyDone` may have been cut off."""
@@ -104,7 +90,7 @@ class Replay:
             for builder in self._builder.choices() or [self._builder.choice()]:
                 builder.finish(None)
 
-    def complete(self, reply: Reply, with_native: bool = True) -> Reply:
+    def complete(self, reply: Reply) -> Reply:
         """The replayed reply, with what only the `ReplyDone` had, unless events were edited."""
         given = self._given
         if given is None:
@@ -115,7 +101,7 @@ class Replay:
             for choice in reply.choices
         ]
         choices = without_stale_citations(tuple(restored), given.choices)
-        return attrs.evolve(reply, choices=choices, native=given.native if with_native else {})
+        return attrs.evolve(reply, choices=choices, native=given.native)
 
     def _choice(self, index: int) -> _ChoiceReplay:
         choice = self._choices.get(index)
@@ -173,21 +159,17 @@ class _ChoiceReplay:
         self._removed = RemovedText()
         self._items = Items()
 
-    def add_delta(self, event: _Delta) -> GrowingBlock:
+    def add_delta(self, event: _Delta) -> None:
         if isinstance(event, TextDelta):
-            return self.add_text(COMMENTARY if event.commentary else TEXT, event)
-        if isinstance(event, ReasoningDelta):
-            return self.add_text(REASONING, event)
-        if isinstance(event, RefusalDelta):
-            return self.add_text(REFUSAL, event)
-        assert isinstance(event, ToolCallDelta)
-        call = self.calls.get(event.index)
-        if call is None:
+            self.add_text(COMMENTARY if event.commentary else TEXT, event)
+        elif not isinstance(event, ToolCallDelta):
+            self.add_text(REASONING if isinstance(event, ReasoningDelta) else REFUSAL, event)
+        elif event.index in self.calls:
+            self.calls[event.index].append(event.delta)
+        else:
             raise MisuseError(f"a ToolCallDelta names call {event.index}, which never started")
-        call.append(event.delta)
-        return call
 
-    def add_text(self, kind: PartKind, event: _Delta) -> TextBlock:
+    def add_text(self, kind: PartKind, event: _Delta) -> None:
         number = event.part_index
         if number is None:
             block = self._builder.add_text(event.delta, kind)
@@ -197,7 +179,6 @@ class _ChoiceReplay:
             block = self._text_block(kind, number)
             block.item_id = event.item_id
             block.append(event.delta)
-        return block
 
     def end_text(self, end: PartEnd, was_started: bool) -> None:
         part, number = end.part, end.part_index
@@ -381,13 +362,6 @@ class _ChoiceReplay:
         self.blocks[block.part_index] = block
         if number is not None:
             self._numbered[number] = block
-
-
-def replay_into(sink: Sink) -> Replay:
-    """A replay of one reply, with no limits, whose events go to `sink`."""
-    builder = ReplyBuilder(limits=NO_LIMITS)
-    builder.shared.sink = sink
-    return Replay(builder, holds_citations=True)
 
 
 def _is_citation(kind: str) -> bool:

@@ -3,11 +3,10 @@
 from ._faults import ErrorResponse, Fault, HistoryError
 from ._object import ObjectWriter
 from ._reply_writer import ReplyWriter
-from ._span import Span
 from ._tokens import Seal
-from ._values import ApprovalRequest, ClientContext, CustomEvent, DeclaredTool, Ending, ToolOutput
+from ._values import ApprovalRequest, ClientContext, CustomEvent, DeclaredTool, ToolOutput
 from ._writer import Writer
-from .formats import ReplyFormat
+from .formats._format import Ending, ReplyFormat, Span
 from .history import ClientRequest, read_messages, read_request
 
 __all__ = [

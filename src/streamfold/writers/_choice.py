@@ -7,33 +7,24 @@ behind one that may still grow and that it can't overlap: an earlier text of its
 format that has one block at a time, an unfinished call.
 """
 
-from __future__ import annotations
-
 import hashlib
 import uuid
 from collections import deque
 from typing import Final, final
 
-from .._deltas import ReasoningDelta, TextDelta, ToolCallDelta, _Delta
+from .._deltas import _Delta
 from .._errors import MisuseError, ProtocolError, TruncatedError
 from .._events import PartEnd, ReplyStart, Reset, ToolCallEnd, ToolCallStart
-from .._reply import (
-    Choice,
-    FinishReason,
-    OtherContent,
-    Part,
-    PartKind,
-    ReasoningPart,
-    ToolCall,
-    kind_of,
-    or_no_arguments,
-)
+from .._reply import FinishReason, OtherContent, Part, ReasoningPart, ToolCall, or_no_arguments
+from ..builder._blocks import REASONING, REFUSAL, TOOL_CALL, CallBlock, GrowingBlock
+from ..builder._builder import ChoiceBuilder
 from ..builder._replay import Replay
 from ._frames import encode_json
-from ._span import Span, SpanState
-from .formats import ReplyFormat, Settings, format_named
+from .formats import FORMATS
+from .formats._format import ReplyFormat, Settings, Span, SpanState
 
-_CALL: Final = PartKind.TOOL_CALL
+NO_START: Final = ReplyStart()
+_OPENED: Final = (SpanState.OPEN, SpanState.BLANK)
 
 
 @final
@@ -41,16 +32,19 @@ class Message:
     """What the replies of one response share: the format, the bytes not yet taken, and ids."""
 
     def __init__(self, format: str | ReplyFormat, settings: Settings) -> None:
-        self.format = format if isinstance(format, ReplyFormat) else format_named(format, settings)
-        self.pieces: list[bytes] = []
+        if not isinstance(format, ReplyFormat) and format not in FORMATS:
+            names = ", ".join(FORMATS)
+            raise MisuseError(f"there is no reply format {format!r}; the formats are {names}")
+        self.format = format if isinstance(format, ReplyFormat) else FORMATS[format](settings)
+        self.settings = settings
+        self._pieces: list[bytes] = []
         self.call_ids: set[str] = set()
-        self._settings = settings
         self._key = ""
         self._replies = self._ids = 0
         self._unanswered: dict[object, dict[Span, None]] = {}
+        """The calls that wait for a result, under each of the ways in which it can name them."""
         for call in settings.context.approved:
-            span = Span(_CALL)
-            span.name, span.part, span._model_id = call.name, call, call.id
+            span = Span(TOOL_CALL, name=call.name, part=call, model_id=call.id)
             span.id = span.call_id = call.id or ""
             self.expect_result(span)
 
@@ -58,30 +52,27 @@ class Message:
         if self._key:
             return
         # A message that spans replies is not named after its first, which may come again.
-        id = self._settings.id or (None if self.format.several_replies else start.id)
+        id = self.settings.id or (None if self.format.several_replies else start.id)
         seed = id.encode(errors="replace") if id else uuid.uuid4().bytes
         self._key = hashlib.sha256(seed).hexdigest()[:16]
-        id, model = id or self.format.id_prefix + self._key, self._settings.model or start.model
-        named = ReplyStart(id, model, start.usage, dialect=start.dialect)
-        self.pieces.append(self.format.begin(named))
+        id, model = id or self.format.id_prefix + self._key, self.settings.model or start.model
+        self.write(self.format.begin(ReplyStart(id, model, start.usage, dialect=start.dialect)))
 
     def begin_reply(self, start: ReplyStart) -> None:
         self.begin(start)
         self._replies += 1
         self._unanswered.clear()
         self.format.reply_start = start
-        self.pieces.append(self.format.begin_reply(0))
+        self.write(self.format.begin_reply(0))
 
-    def add(self, data: bytes) -> None:
-        """Add bytes that may come before the first reply."""
+    def write(self, data: bytes) -> None:
         if data:
-            self.begin(ReplyStart())
-            self.pieces.append(data)
+            self.begin(NO_START)  # The app's own events may come before the first reply.
+            self._pieces.append(data)
 
     def take(self) -> bytes:
-        data = b"".join(self.pieces)
-        self.pieces.clear()
-        return data
+        pieces, self._pieces = self._pieces, []
+        return b"".join(pieces)
 
     def new_id(self) -> str:
         self._ids += 1
@@ -107,7 +98,7 @@ class Message:
 
 @final
 class ChoiceWriter:
-    """Holds everything back until `begin`, since clients need choices to begin in order."""
+    """Holds everything back until it has a `position`: clients need choices to begin in order."""
 
     def __init__(self, message: Message, replay: Replay, index: int) -> None:
         self.position = -1
@@ -122,29 +113,25 @@ class ChoiceWriter:
         self._waiting: deque[Span] = deque()
         self._current: Span | None = None
         """The open span that must close before another opens."""
-        self._latest: dict[PartKind, Span] = {}
+        self._latest: dict[str, Span] = {}
         """The span of each kind that was opened last."""
         self._cleared: set[Span] = set()
         """Those that the format corrects in place. The next delta of each is its new text."""
         self._opened = 0
         self._has_restarted = False
 
-    def begin(self, position: int) -> None:
-        self.position = position
-        self._advance()
-
     def take(self, event: object) -> Span | None:
         """Write an event. For a delta, returns its span if more text can go straight out."""
         if isinstance(event, _Delta):
-            span = self._span(_kind_of_delta(event), event.part_index)
+            span = self._span(event.part_index)
             span.item_id = event.item_id or span.item_id
             span.part = None
             self._extend(span, event.delta)
             return span if span._state is SpanState.OPEN else None
         if isinstance(event, PartEnd):
-            self._end(self._span(kind_of(event.part), event.part_index), event.part)
+            self._end(self._span(event.part_index), event.part)
         elif isinstance(event, ToolCallStart):
-            span = self._by_call[event.index] = self._span(_CALL, event.part_index)
+            span = self._by_call[event.index] = self._span(event.part_index)
             span.name, span.item_id, span._model_id = event.name, event.item_id, event.id
             self._queue(span)
         elif isinstance(event, ToolCallEnd):
@@ -156,33 +143,30 @@ class ChoiceWriter:
             self._end(span, event.call)
         elif isinstance(event, OtherContent):
             if self.position == 0 and not self._is_native(event):
-                self._message.pieces.append(self._format.other(event))
+                self._message.write(self._format.other(event))
             if not event.transient and event.vendor is not None:
-                self._end(self._span(PartKind.OTHER, event.part_index), event)
+                self._end(self._span(event.part_index), event)
         elif isinstance(event, Reset) and event.part_index in self._by_part:
             self._reset(self._by_part[event.part_index], event)
         return None
 
-    def finish(self, choice: Choice, lists_cut_call: bool) -> FinishReason:
+    def finish(self, built: ChoiceBuilder, lists_cut_call: bool) -> FinishReason:
         """Write and close all that is left. Returns the reason, in view of what was written."""
-        self.spans = [span for span in self.spans if span._state is not SpanState.WITHDRAWN]
         self.spans.sort(key=lambda span: span._part_index)
-        # A signature can come after the call's end.
-        ended = [span for span in self.spans if isinstance(span.part, ToolCall)]
-        complete = [call for call in choice.tool_calls if call.complete]
-        if len(ended) == len(complete):
-            for span, call in zip(ended, complete, strict=True):
-                span.part = call
+        calls = [block for block in built.blocks if isinstance(block, CallBlock)]
+        complete = [call for call in calls if call.has_ended()]
+        for call in complete:
+            self._by_call[call.index].part = call.part()  # A signature can come after its end.
 
-        reason = choice.finish_reason or FinishReason.STOP
+        reason = built.finish_reason or FinishReason.STOP
         if reason is FinishReason.STOP or reason is FinishReason.TOOL_CALLS:
             if lists_cut_call:
                 reason = FinishReason.UNFINISHED
-            elif len(complete) < len(choice.tool_calls):
+            elif len(complete) < len(calls):
                 raise TruncatedError("a tool call was cut off, though the model is said to be done")
             elif complete:
                 reason = FinishReason.TOOL_CALLS
-            elif choice.refusal:
+            elif built.text(REFUSAL):
                 reason = FinishReason.REFUSAL
         while self._waiting:
             self._open(self._waiting.popleft())
@@ -190,12 +174,12 @@ class ChoiceWriter:
             self._close(span)
         return reason
 
-    def _span(self, kind: PartKind, part_index: int | None) -> Span:
-        span = self._by_part.get(part_index)
-        if span is None:
-            span = self._by_part[part_index] = Span(kind, part_index or 0)
-            self.spans.append(span)
-        return span
+    def _span(self, part_index: int | None) -> Span:
+        if part_index not in self._by_part:
+            kind = self._replay.block(self._index, part_index).kind
+            self._by_part[part_index] = Span(kind, part_index=part_index or 0)
+            self.spans.append(self._by_part[part_index])
+        return self._by_part[part_index]
 
     def _is_native(self, content: OtherContent) -> bool:
         return content.vendor is not None and content.vendor.dialect == self._format.native_content
@@ -207,7 +191,7 @@ class ChoiceWriter:
             self._format.correct(span, text)
             return
         span._held.append(text)
-        if span._state is not SpanState.OPEN and span._state is not SpanState.BLANK:
+        if span._state not in _OPENED:
             self._queue(span)
         elif span._state is SpanState.OPEN or not text.isspace():
             self._release(span)
@@ -220,7 +204,7 @@ class ChoiceWriter:
         is_native = isinstance(part, OtherContent) and self._is_native(part)
         if span._state is SpanState.NEW and (is_signed or is_native):
             self._queue(span)
-        self._advance()
+        self.advance()
 
     def _queue(self, span: Span) -> None:
         if span._state is SpanState.NEW:
@@ -228,17 +212,17 @@ class ChoiceWriter:
         elif span._state is SpanState.CLOSED:
             self._waiting.appendleft(span)  # It goes on before those that wait for its end.
         span._state = SpanState.WAITING
-        self._advance()
+        self.advance()
 
-    def _advance(self) -> None:
+    def advance(self) -> None:
         while self._waiting and not self._must_wait(self._waiting[0]):
             self._open(self._waiting.popleft())
 
     def _must_wait(self, span: Span) -> bool:
-        if self.position < 0 or (self._current is not None and self._current.kind is _CALL):
+        if self.position < 0 or (self._current is not None and self._current.kind is TOOL_CALL):
             return True
         earlier = self._latest.get(span.kind, span)
-        return earlier is not span and earlier.part is None and span.kind is not _CALL
+        return earlier is not span and earlier.part is None and span.kind is not TOOL_CALL
 
     def _open(self, span: Span) -> None:
         if span.rank > 0 and self._latest[span.kind] is not span:
@@ -249,16 +233,16 @@ class ChoiceWriter:
         self._opened += 1
         span.id, span.choice, span.rank = message.new_id(), self.position, self._opened
         span.start = len(span.text)
-        span._state = SpanState.BLANK if span.kind is _CALL else SpanState.OPEN
-        if span.kind is _CALL:
+        span._state = SpanState.BLANK if span.kind is TOOL_CALL else SpanState.OPEN
+        if span.kind is TOOL_CALL:
             # Clients find a call by its id, and some servers give every call the same one.
             id = span._model_id and self._format.call_id(span, span._model_id)
             span.call_id = id if id and id not in message.call_ids else f"call_{span.id}"
             message.call_ids.add(span.call_id)
-        if span.kind is not _CALL or not self._format.overlapping_calls:
+        if span.kind is not TOOL_CALL or not self._format.overlapping_calls:
             self._current = span
         self._latest[span.kind] = span
-        message.pieces.append(self._format.open(span))
+        message.write(self._format.open(span))
         self._release(span)
         if span.part is not None:
             self._close(span)
@@ -269,60 +253,59 @@ class ChoiceWriter:
             span._state = SpanState.OPEN
             span._held.clear()
             if text and span.prefix:
-                self._message.pieces.append(span.prefix + encode_json(text) + span.suffix)
+                self._message.write(span.prefix + encode_json(text) + span.suffix)
             elif text:
-                self._message.pieces.append(self._format.delta(span, text))
+                self._message.write(self._format.delta(span, text))
 
     def _close(self, span: Span) -> None:
-        if span._state is not SpanState.OPEN and span._state is not SpanState.BLANK:
+        if span._state not in _OPENED:
             return
         span.text = self._text_of(span)
         if span._state is SpanState.BLANK:
-            if span.part is not None and or_no_arguments(span.text) != span.text:
-                span.text = self._format.no_arguments
+            span.text = span.text if span.part is None else or_no_arguments(span.text)
             span._state, span._held = SpanState.OPEN, [span.text]
             self._release(span)
         span._state = SpanState.CLOSED
         if self._current is span:
             self._current = None
-        if span.kind is _CALL:
+        if span.kind is TOOL_CALL:
             self._message.expect_result(span)
-        self._message.pieces.append(self._format.close(span))
+        self._message.write(self._format.close(span))
 
     def _text_of(self, span: Span) -> str:
         if isinstance(span.part, ReasoningPart):
             return span.part.text  # A draft is no longer in the builder.
-        return self._replay.text_of(self._index, span._part_index)
+        block = self._replay.block(self._index, span._part_index)
+        return block.render() if isinstance(block, GrowingBlock) else ""
 
     def _reset(self, span: Span, reset: Reset) -> None:
         is_in_one_piece = span.rank > 0 and span.start == 0 and not span._held
-        is_cleared = reset.remains == "" and span.kind is not _CALL
+        is_cleared = reset.remains == "" and span.kind is not TOOL_CALL
         if is_cleared and is_in_one_piece and self._format.correct(span, ""):
             self._cleared.add(span)
             span.part, span.text = None, ""
             return
         del self._by_part[reset.part_index]
         # Each restart repeats the reply, so reasoning is not worth a second one.
-        is_draft = span.kind is PartKind.REASONING and self._has_restarted
+        is_draft = span.kind is REASONING and self._has_restarted
         if span.rank == 0 or (not is_draft and self._restart()):
-            if span._state is SpanState.WAITING:
-                self._waiting.remove(span)
-            span._state = SpanState.WITHDRAWN
-        elif span.kind is PartKind.REASONING:
+            self.spans.remove(span)
+            self._waiting = deque([each for each in self._waiting if each is not span])
+        elif span.kind is REASONING:
             # Reasoning is not the answer, so its draft can stay, with the revision after it.
             self._end(span, ReasoningPart(reset.voided))
         else:
             raise ProtocolError("the model withdrew content that the client has already been sent")
-        self._advance()
+        self.advance()
 
     def _restart(self) -> bool:
         """Have the client forget the reply, and queue again what it had seen."""
         seen = [span for span in self.spans if span.rank > 0]
-        may_have_run = any(span.kind is _CALL and span.part is not None for span in seen)
+        may_have_run = any(span.kind is TOOL_CALL and span.part is not None for span in seen)
         restart = None if may_have_run else self._format.restart()
         if restart is None:
             return False
-        self._message.pieces.append(restart)
+        self._message.write(restart)
         self._has_restarted = True
         self._current = None
         self._latest.clear()
@@ -337,11 +320,3 @@ class ChoiceWriter:
 def _names_of(call: Span) -> tuple[object, ...]:
     """The ways in which a result can name a call."""
     return call.part, (call._model_id, call.name), call._model_id
-
-
-def _kind_of_delta(delta: _Delta) -> PartKind:
-    if isinstance(delta, TextDelta):
-        return PartKind.COMMENTARY if delta.commentary else PartKind.TEXT
-    if isinstance(delta, ToolCallDelta):
-        return _CALL
-    return PartKind.REASONING if isinstance(delta, ReasoningDelta) else PartKind.REFUSAL

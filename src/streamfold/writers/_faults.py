@@ -4,27 +4,13 @@ A provider's message can name an account, and an app's exception or validator ca
 client gets the kind of error and a fixed sentence, unless the error is about what it sent itself.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Final
 
 import attrs
 
+from .. import _errors as errors
 from .._error_kinds import ErrorKind
-from .._errors import (
-    InvalidJSONError,
-    LimitError,
-    PendingCallsError,
-    ProtocolError,
-    ProviderError,
-    RefusalError,
-    SchemaValidationError,
-    StreamfoldError,
-    TokenLimitError,
-    TransportError,
-    TruncatedError,
-)
 from .._json.paths import format_path
 from ..prompt._place import HistoryError as HistoryError  # Old pickles name it here.
 
@@ -60,17 +46,17 @@ class ErrorResponse:
 
 # The status, whether to try again, and the sentence. A subclass stands before its base. With no
 # sentence the error's own message is shown, which holds only streamfold's words.
-_ERRORS: Final[list[tuple[type[StreamfoldError], int, bool, str | None]]] = [
+_ERRORS: Final[list[tuple[type[errors.StreamfoldError], int, bool, str | None]]] = [
     (HistoryError, 400, False, None),
-    (InvalidJSONError, 502, False, None),
-    (SchemaValidationError, 502, False, "the answer does not fit the schema"),
-    (LimitError, 502, False, None),
-    (TokenLimitError, 502, False, "the model reached its token limit"),
-    (TruncatedError, 502, True, "the reply was cut off before its end"),
-    (TransportError, 502, True, "the model's provider could not be reached"),
-    (ProtocolError, 502, False, "the model's reply could not be passed on"),
-    (RefusalError, 502, False, "the model refused, or a content filter stopped it"),
-    (PendingCallsError, 502, False, "the model called tools in place of answering"),
+    (errors.InvalidJSONError, 502, False, None),
+    (errors.SchemaValidationError, 502, False, "the answer does not fit the schema"),
+    (errors.LimitError, 502, False, None),
+    (errors.TokenLimitError, 502, False, "the model reached its token limit"),
+    (errors.TruncatedError, 502, True, "the reply was cut off before its end"),
+    (errors.TransportError, 502, True, "the model's provider could not be reached"),
+    (errors.ProtocolError, 502, False, "the model's reply could not be passed on"),
+    (errors.RefusalError, 502, False, "the model refused, or a content filter stopped it"),
+    (errors.PendingCallsError, 502, False, "the model called tools in place of answering"),
 ]
 _PROVIDER_KINDS: Final[dict[ErrorKind, tuple[int, str]]] = {
     # Agents match words too: the first are Anthropic's for an overflow, and the last are OpenAI's.
@@ -95,16 +81,20 @@ def plain_body(fault: Fault) -> object:
 
 
 def fault_of(error: BaseException) -> Fault:
-    if isinstance(error, ProviderError):
+    if isinstance(error, errors.ProviderError):
         return _provider_fault(error)
     for cls, status, retryable, sentence in _ERRORS:
         if isinstance(error, cls):
-            words = f"{sentence}{_places(error)}" if sentence else error
-            return Fault(cls.__name__, f"{cls.__name__}: {words}", status, retryable)
+            message = f"{cls.__name__}: {sentence or error}"
+            if isinstance(error, errors.SchemaValidationError):
+                # Where the value is wrong, and not why: a validator's words are the app's own.
+                paths = [format_path(each.path) for each in error.issues[:_MAX_PATHS] if each.path]
+                message += f" at {', '.join(dict.fromkeys(paths))}" if paths else ""
+            return Fault(cls.__name__, message, status, retryable)
     return Fault("ServerError", "ServerError: the server failed", 500)
 
 
-def _provider_fault(error: ProviderError) -> Fault:
+def _provider_fault(error: errors.ProviderError) -> Fault:
     # An error inside a stream has a code and no status.
     is_refusal = "invalidrequest" in str(error.code).lower().replace("_", "")
     status, words = _PROVIDER_KINDS.get(error.kind) or _PROVIDER_STATUSES.get(
@@ -117,10 +107,3 @@ def _provider_fault(error: ProviderError) -> Fault:
         words += f"; try again in {seconds}s"  # Inside a stream, Codex reads the delay from here.
     message = f"ProviderError: {words}"
     return Fault("ProviderError", message, status, error.retryable, error.kind, seconds)
-
-
-def _places(error: StreamfoldError) -> str:
-    """Where a value is wrong, and not why: a validator's words are the app's own."""
-    issues = error.issues if isinstance(error, SchemaValidationError) else ()
-    paths = dict.fromkeys(format_path(issue.path) for issue in issues[:_MAX_PATHS] if issue.path)
-    return f" at {', '.join(paths)}" if paths else ""

@@ -32,10 +32,10 @@ from ..partial._patches import compared_changes
 from ..partial._snapshot import notes_of
 from ._faults import Fault
 from ._frames import SSE_COMMENT, encode_json, frame, raw_json
-from ._values import CustomEvent, Ending
+from ._values import CustomEvent
 from ._writer import Writer
 from .formats._ag_ui import AgUiFormat
-from .formats._format import Settings, custom_data
+from .formats._format import Ending, Settings, custom_data
 
 _STARTED_AGAIN: Final = (
     "the answer started again, and 'vercel-object' can't take back the JSON that it has sent: "

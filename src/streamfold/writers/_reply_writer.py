@@ -4,38 +4,30 @@ Each event goes through the builder, so what is written is what the deltas carri
 events were edited. `ChoiceWriter` orders the parts, and a `ReplyFormat` makes the bytes.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable
-from typing import Any, Final, final
+from typing import Any, Final, cast, final
 
-from .._deltas import TextDelta, _Delta, is_same_part
+import msgspec
+
+from .._deltas import _Delta, is_same_part
 from .._errors import MisuseError, ProviderError, StreamfoldError, TruncatedError
-from .._events import (
-    KeepAlive,
-    PartEnd,
-    ReplyDone,
-    ReplyEvent,
-    ReplyStart,
-    Reset,
-    ToolCallEnd,
-    ToolCallStart,
-)
+from .._events import KeepAlive, ReplyDone, ReplyEvent, ReplyStart
+from .._limits import NO_LIMITS
 from .._machine import Outbox
-from .._reply import Choice, FinishReason, OtherContent, Reply, Usage
-from ..builder._replay import replay_into
-from ._choice import ChoiceWriter, Message
+from .._reply import FinishReason, Reply, Usage
+from ..builder._blocks import GrowingBlock
+from ..builder._builder import ReplyBuilder
+from ..builder._replay import Replay
+from ._choice import NO_START, ChoiceWriter, Message
 from ._faults import Fault
-from ._frames import encode_strictly
-from ._span import Span
+from ._frames import encode_json
 from ._tokens import Seal
-from ._values import ApprovalRequest, ClientContext, CustomEvent, Ending, ToolOutput
+from ._values import ApprovalRequest, ClientContext, CustomEvent, ToolOutput
 from ._writer import Writer
-from .formats import ReplyFormat, Settings
+from .formats._format import Ending, ReplyFormat, Settings, Span
 
-_IN_A_REPLY: Final = (_Delta, PartEnd, ToolCallStart, ToolCallEnd, OtherContent, Reset, ReplyStart)
-_NO_START: Final = ReplyStart()
+_NO_CONTEXT: Final = ClientContext()
 # A server can put anything in its finish reason, such as a key. A client gets only a plain word.
 _PLAIN_WORD: Final = re.compile("[A-Za-z_]{1,40}")
 
@@ -63,24 +55,23 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
     ) -> None:
         super().__init__(describe_error)
         self._given_format = format
-        self._settings = Settings(id, model, thread_id, created, seal, context or ClientContext())
-        self._message = Message(format, self._settings)
+        settings = Settings(id, model, thread_id, created, seal, context or _NO_CONTEXT)
+        self._message = Message(format, settings)
         self._format = self._message.format
         self.headers.update(self._format.headers)
         self._reply: _Reply | None = None
         self._endings: list[Ending] = []
-        # The last delta that the builder took, its span if that is open, and the texts since.
-        self._last: _Delta = TextDelta("")
-        self._growing: Span | None = None
-        self._run: list[str] = []
+        self._growing: tuple[_Delta, GrowingBlock, Span, bytes, bytes] | None = None
+        """The last event if it was a delta that went straight out, its block, span and template."""
 
     def whole(self, reply: Reply) -> dict[str, Any]:
         """The JSON body for a client that did not ask for a stream, in the three vendor formats.
 
         Where a stream would end in an error, this raises it. Give that to `error_response`.
         """
-        message = Message(self._given_format, self._settings)
-        return message.format.whole(_Reply(message, _start_of(reply)).end(reply, None))
+        message = Message(self._given_format, self._message.settings)
+        body = message.format.whole(_Reply(message, _start_of(reply)).end(reply, None))
+        return dict(msgspec.to_builtins(body))  # A copy, since it holds the reply's vendor data.
 
     def close(self) -> bytes:
         """End the body. Before the last event, that is a failure. After the ending, it is empty."""
@@ -92,54 +83,38 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
             return self.fail(error)
 
     def _write(self, event: object) -> bytes:
-        span = self._growing
-        try:
-            # Most events only continue the last one's part, so the builder gets their text later.
-            if span is not None and isinstance(event, _Delta) and is_same_part(self._last, event):
-                text = event._delta
-                try:
-                    encoded: bytes = encode_strictly(text)
-                except UnicodeEncodeError:
-                    text = ""  # The builder holds half a character until its other half comes.
-                if len(text) > 0:
-                    self._run.append(text)
-                    if len(span.prefix) > 0:
-                        return b"%b%b%b" % (span.prefix, encoded, span.suffix)
-                    return self._format.delta(span, text)
-            if self._reply is not None and self._run:
-                self._reply.replay.extend("".join(self._run))
-                self._run.clear()
-            self._growing = None
-            self._take(event)
-        except MisuseError:
-            raise
-        except StreamfoldError as error:
-            return self._give_up(error)
-        return self._message.take()
-
-    def _take(self, event: object) -> None:
-        message, format = self._message, self._format
-        if isinstance(event, _IN_A_REPLY):
-            start = event if isinstance(event, ReplyStart) else _NO_START
-            self._reply = self._reply or _Reply(message, start)
-            span = self._reply.take(event)
-            if isinstance(event, _Delta):
-                self._growing, self._last = span, event
-        elif isinstance(event, ReplyDone):
+        if self._growing is not None and isinstance(event, _Delta):
+            last, block, span, prefix, suffix = self._growing
+            # Most events only continue the last one's part, and need no event from the builder.
+            if is_same_part(last, event):
+                text = block.append_quietly(event._delta)
+                if len(text) > 0 and len(prefix) > 0:
+                    return b"%b%b%b" % (prefix, encode_json(text), suffix)
+                return self._format.delta(span, text) if text else b""
+        message, format, self._growing = self._message, self._format, None
+        if isinstance(event, ReplyDone):
             reply = self._reply or _Reply(message, _start_of(event.reply))
             earlier = self._endings[0].usage if self._endings else None
             self._reply, self._endings = None, reply.end(event.reply, earlier)
-            message.pieces.append(b"" if format.several_replies else self._end())
+            message.write(b"" if format.several_replies else self._end())
         elif isinstance(event, KeepAlive):
-            message.pieces.append(format.keep_alive())
+            return format.keep_alive()
+        elif isinstance(event, ReplyEvent):
+            start = event if isinstance(event, ReplyStart) else NO_START
+            reply = self._reply = self._reply or _Reply(message, start)
+            opened = reply.take(event)
+            if opened is not None and isinstance(event, _Delta):
+                block = cast(GrowingBlock, reply.replay.block(event.choice, opened._part_index))
+                self._growing = event, block, opened, opened.prefix, opened.suffix
         elif isinstance(event, CustomEvent):
-            message.add(format.custom(event))
+            message.write(format.custom(event))
         elif isinstance(event, ToolOutput):
-            message.add(format.result(message.answer(event.call), event))
+            message.write(format.result(message.answer(event.call), event))
         elif isinstance(event, ApprovalRequest):
-            message.add(format.ask_approval(message.answer(event.call)))
+            message.write(format.ask_approval(message.answer(event.call)))
         else:
             raise MisuseError(f"a ReplyWriter takes reply events, not {type(event).__name__}")
+        return message.take()
 
     def _end(self) -> bytes:
         data = self._format.end(self._endings)
@@ -147,7 +122,7 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         return data
 
     def _write_fault(self, fault: Fault) -> bytes:
-        self._message.begin(_NO_START)
+        self._message.begin(NO_START)
         return self._message.take() + self._format.fail(fault)
 
     def _write_keep_alive(self) -> bytes:
@@ -164,8 +139,9 @@ class _Reply:
     def __init__(self, message: Message, start: ReplyStart) -> None:
         message.begin_reply(start)
         self._message = message
-        self._built = Outbox()
-        self.replay = replay_into(self._built)
+        self._builder = ReplyBuilder(limits=NO_LIMITS)
+        self._builder.shared.sink = self._built = Outbox()
+        self.replay = Replay(self._builder, holds_citations=True)
         self._choices: dict[int, ChoiceWriter] = {}
         self._begun = 0
 
@@ -174,7 +150,18 @@ class _Reply:
         if isinstance(event, ReplyStart) and self._choices:
             raise TruncatedError("a reply began before the last one had ended")
         self.replay.take(event)
-        return self._write_built()
+        if isinstance(event, ReplyDone):
+            self.replay.conclude()
+            self._builder.close()
+        events, self._built.events = self._built.events, []
+        span, several = None, self._message.format.several_choices
+        for built in events:
+            if not isinstance(built, ReplyStart):
+                writer = self._choice(built.choice)
+                while self._begun in self._choices and (several or self._begun == 0):
+                    self._begin(self._choices[self._begun])
+                span = writer.take(built)
+        return span
 
     def end(self, given: Reply, earlier: Usage | None) -> list[Ending]:
         """`earlier` is the usage of the message's other replies."""
@@ -184,33 +171,20 @@ class _Reply:
             if choice.finish_reason is FinishReason.ERROR:
                 word = choice.native_finish_reason
                 raise ProviderError(f"the provider says that the output is unusable ({word})")
-        self.replay.take(ReplyDone(given))
-        choices = self.replay.finish().choices or (Choice(),)
-        self._write_built()
+        self.take(ReplyDone(given))
         cut = {each.index for each in given.choices if not all(c.complete for c in each.tool_calls)}
         endings: list[Ending] = []
-        for choice in choices[written]:
-            writer = self._choice(choice.index)
+        for built in self._builder.choices()[written] or [self._builder.choice()]:
+            writer = self._choice(built.index)
             if writer.position < 0:
                 self._begin(writer)  # It never had its turn, so it takes the next free index.
-            reason = writer.finish(choice, choice.index in cut)
-            said = choice.native_finish_reason
+            reason = writer.finish(built, built.index in cut)
+            said = built.native_finish_reason
             word = said if isinstance(said, str) and _PLAIN_WORD.fullmatch(said) else None
             id, spans = message.new_id(), tuple(writer.spans)
             endings.append(Ending(id, reason, word, given.dialect, usage, writer.position, spans))
-            message.pieces.append(message.format.end_reply(endings[-1]))
+            message.write(message.format.end_reply(endings[-1]))
         return endings
-
-    def _write_built(self) -> Span | None:
-        events, self._built.events = self._built.events, []
-        span, several = None, self._message.format.several_choices
-        for event in events:
-            if not isinstance(event, ReplyStart):
-                writer = self._choice(event.choice)
-                while self._begun in self._choices and (several or self._begun == 0):
-                    self._begin(self._choices[self._begun])
-                span = writer.take(event)
-        return span
 
     def _choice(self, index: int) -> ChoiceWriter:
         if index not in self._choices:
@@ -219,8 +193,9 @@ class _Reply:
 
     def _begin(self, writer: ChoiceWriter) -> None:
         if self._begun > 0:
-            self._message.pieces.append(self._message.format.begin_reply(self._begun))
-        writer.begin(self._begun)
+            self._message.write(self._message.format.begin_reply(self._begun))
+        writer.position = self._begun
+        writer.advance()
         self._begun += 1
 
 

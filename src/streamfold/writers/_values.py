@@ -1,6 +1,4 @@
-"""The values that an app gives a `ReplyWriter`, and that the writer gives a format."""
-
-from __future__ import annotations
+"""The values that an app gives a `ReplyWriter`, beside a reply's own events."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal
@@ -8,9 +6,8 @@ from typing import Any, ClassVar, Literal
 import attrs
 
 from .._errors import MisuseError
-from .._reply import FinishReason, ToolCall, Usage
+from .._reply import ToolCall
 from ..prompt import ToolOutput as ToolOutput  # Old pickles name it here.
-from ._span import Span
 
 
 @attrs.frozen
@@ -67,20 +64,3 @@ class ClientContext:
     """Calls of an earlier response that the user agreed to. Each may now get its `ToolOutput`."""
     denied: Sequence[str] = ()
     """The ids of the calls that the user refused."""
-
-
-@attrs.frozen
-class Ending:
-    """How one choice of a reply ended. `reason` agrees with the calls and refusals it had."""
-
-    id: str
-    """Unique, like a span's, for whatever the format adds at the end."""
-    reason: FinishReason
-    word: str | None = None
-    """The vendor's own word for the reason."""
-    dialect: str | None = None
-    usage: Usage | None = None
-    """Of all the replies in the message so far."""
-    choice: int = 0
-    spans: tuple[Span, ...] = attrs.field(default=(), repr=False)
-    """In the order of the reply's parts, those that showed nothing included."""

@@ -4,18 +4,16 @@ Most clients take a body that just stops for a success. So a body has exactly on
 the format's own success or its own error, and nothing follows it.
 """
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Callable
 from typing import Final, Generic, TypeVar
 
 import attrs
 
-from .._errors import MisuseError, TruncatedError
+from .._errors import MisuseError, StreamfoldError, TruncatedError
 from .._machine import refuse_subclasses
 from ._faults import ErrorResponse, Fault, fault_of, plain_body
-from ._frames import SSE_COMMENT, SSE_HEADERS, encode_json
+from ._frames import encode_json
 
 EventT = TypeVar("EventT")
 
@@ -41,22 +39,22 @@ class Writer(Generic[EventT]):
 
     headers: dict[str, str]
     """The response's HTTP headers."""
+    error: BaseException | None = None
+    """The failure that ended the body, with all that the client was not told."""
 
     def __init__(self, describe_error: Callable[[BaseException], str] | None = None) -> None:
-        self.headers = dict(SSE_HEADERS)
+        self.headers = {
+            "content-type": "text/event-stream; charset=utf-8",
+            "cache-control": "no-cache, no-transform",
+            "x-accel-buffering": "no",
+        }
         self._describe_error = describe_error
-        self._error: BaseException | None = None
         self._state = _OPEN
 
     @property
     def finished(self) -> bool:
         """The body has its ending, and needs no more events."""
         return self._state is not _OPEN
-
-    @property
-    def error(self) -> BaseException | None:
-        """The failure that ended the body, with all that the client was not told."""
-        return self._error
 
     @property
     def must_abort(self) -> bool:
@@ -68,11 +66,17 @@ class Writer(Generic[EventT]):
 
         If the format can't express the event, this writes a failure, and later events are dropped.
         """
-        if self._state is _OPEN:
+        if self._state is not _OPEN:
+            if self._state is _State.GAVE_UP:
+                return b""
+            raise MisuseError("an event was sent after the ending")
+        try:
             return self._write(event)
-        if self._state is _State.GAVE_UP:
-            return b""
-        raise MisuseError("an event was sent after the ending")
+        except MisuseError:
+            raise
+        except StreamfoldError as error:
+            data, self._state = self.fail(error), _State.GAVE_UP
+            return data
 
     def keep_alive(self) -> bytes:
         """Bytes that the format's clients ignore, for a silence that a proxy might cut short."""
@@ -84,11 +88,10 @@ class Writer(Generic[EventT]):
 
     def fail(self, error: BaseException) -> bytes:
         """End the body with the format's own error. After the ending, this is empty."""
-        was_finished = self.finished
-        self._finish()
+        was_finished, self._state = self.finished, _State.ENDED
         if was_finished:
             return b""
-        self._error = error
+        self.error = error
         return self._write_fault(self._fault(error))
 
     def error_response(self, error: BaseException) -> ErrorResponse:
@@ -104,11 +107,6 @@ class Writer(Generic[EventT]):
     def _finish(self) -> None:
         self._state = _State.ENDED
 
-    def _give_up(self, error: BaseException) -> bytes:
-        data = self.fail(error)
-        self._state = _State.GAVE_UP
-        return data
-
     def _fault(self, error: BaseException) -> Fault:
         fault = fault_of(error)
         describe = self._describe_error
@@ -122,7 +120,7 @@ class Writer(Generic[EventT]):
         raise NotImplementedError
 
     def _write_keep_alive(self) -> bytes:
-        return SSE_COMMENT
+        raise NotImplementedError
 
     def _error_body(self, fault: Fault) -> object:
         return plain_body(fault)

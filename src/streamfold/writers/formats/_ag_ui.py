@@ -1,7 +1,5 @@
 """AG-UI. A response is one run, and a reply is its reasoning messages and assistant messages."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import assert_never
@@ -11,30 +9,17 @@ from ..._events import ReplyStart
 from ..._json.fields import present
 from ..._reply import PartKind
 from .._faults import Fault
-from .._frames import frame
-from .._span import Span
-from .._values import CustomEvent, Ending, ToolOutput
-from ._format import (
-    HOLE,
-    BuiltInFormat,
-    browser_usage,
-    check_ending,
-    custom_data,
-    has_cut_call,
-    is_success,
-    output_text,
-    set_template,
-)
+from .._frames import sse
+from .._values import CustomEvent, ToolOutput
+from ._format import BrowserFormat, Ending, Span, custom_data
 
 SPAN_ID = re.compile(r"([0-9a-f]{16}_\d+)_\d+")
 """The group is the same for all the messages of a reply."""
 _COUNTED_ID = re.compile(r"(?:.*[\W_]|call|tool)?\d{1,3}")
 
 
-class AgUiFormat(BuiltInFormat):
+class AgUiFormat(BrowserFormat):
     id_prefix = "run_"
-    overlapping_calls = True
-    several_replies = True
 
     def begin(self, start: ReplyStart) -> bytes:
         self._run = {"threadId": self.settings.thread_id or start.id, "runId": start.id}
@@ -44,7 +29,7 @@ class AgUiFormat(BuiltInFormat):
         self._is_text_open = False
         """Texts in a row share a message, since a sentence with a citation is several parts."""
         self._usage: list[dict[str, object]] | None = None
-        return _event("RUN_STARTED", **self._run)
+        return sse("RUN_STARTED", **self._run)
 
     def call_id(self, span: Span, id: str) -> str:
         # Ids such as "call_0" come again in a thread, and the client would overwrite the old call.
@@ -58,25 +43,23 @@ class AgUiFormat(BuiltInFormat):
                 if not self._is_text_open:
                     self._is_text_open = True
                     self._message = self._last_message = span.id
-                    data = _event("TEXT_MESSAGE_START", messageId=span.id, role="assistant")
-                set_template(span, _payload("TEXT_MESSAGE_CONTENT", messageId=self._message))
-                return data
+                    data = sse("TEXT_MESSAGE_START", messageId=span.id, role="assistant")
+                delta = sse("TEXT_MESSAGE_CONTENT", messageId=self._message, delta="")
             case PartKind.REASONING:
-                self._message = ""
-                set_template(span, _payload("REASONING_MESSAGE_CONTENT", messageId=span.id))
-                return self._end_text() + _start_reasoning(span.id)
+                data, self._message = self._end_text() + _start_reasoning(span.id), ""
+                delta = sse("REASONING_MESSAGE_CONTENT", messageId=span.id, delta="")
             case PartKind.TOOL_CALL:
                 data = self._end_text()
+                call = {"toolCallId": span.call_id, "toolCallName": span.name}
                 self._message = self._last_message = self._message or span.id
-                call = {"toolCallId": span.call_id}
-                set_template(span, _payload("TOOL_CALL_ARGS", **call))
-                return data + _event(
-                    "TOOL_CALL_START", **call, toolCallName=span.name, parentMessageId=self._message
-                )
+                data += sse("TOOL_CALL_START", **call, parentMessageId=self._message)
+                delta = sse("TOOL_CALL_ARGS", toolCallId=span.call_id, delta="")
             case PartKind.OTHER:
                 return b""
             case _:
                 assert_never(span.kind)
+        span.set_template(delta)
+        return data
 
     def close(self, span: Span) -> bytes:
         if span.kind is PartKind.REASONING:
@@ -85,12 +68,12 @@ class AgUiFormat(BuiltInFormat):
         if span.kind is not PartKind.TOOL_CALL or span.part is None:
             return b""
         value = _encrypted("tool-call", span.call_id, self.part_token(span))
-        return value + _event("TOOL_CALL_END", toolCallId=span.call_id)
+        return value + sse("TOOL_CALL_END", toolCallId=span.call_id)
 
     def end_reply(self, ending: Ending) -> bytes:
         self._count(ending)
-        if has_cut_call(ending):
-            check_ending(ending)
+        if ending.has_cut_call:
+            ending.check()
             raise TruncatedError("a tool call was cut off")
         data = self._end_text()
         token = self.reply_token(ending)
@@ -102,37 +85,37 @@ class AgUiFormat(BuiltInFormat):
         return data
 
     def result(self, call: Span, result: ToolOutput) -> bytes:
-        return _event(
+        return sse(
             "TOOL_CALL_RESULT",
             messageId=f"result_{call.id}",
             toolCallId=call.call_id,
-            content=output_text(result),
+            content=self.output_text(result),
             role="tool",
             metadata={"isError": True} if result.is_error else None,
         )
 
     def custom(self, event: CustomEvent) -> bytes:
-        return _event("CUSTOM", name=event.name, value=custom_data(event))
+        return sse("CUSTOM", name=event.name, value=custom_data(event))
 
     def end(self, endings: Sequence[Ending]) -> bytes:
         ending = endings[0]
         # No field holds a finish reason, so a reply that was stopped would pass for a whole one.
-        if not is_success(ending):
-            check_ending(ending)
+        if not ending.is_success:
+            ending.check()
         self._count(ending)
-        return _event("RUN_FINISHED", **self._run, usage=self._usage)
+        return sse("RUN_FINISHED", **self._run, usage=self._usage)
 
     def fail(self, fault: Fault) -> bytes:
-        return _event("RUN_ERROR", message=fault.message, code=fault.code, usage=self._usage)
+        return sse("RUN_ERROR", message=fault.message, code=fault.code, usage=self._usage)
 
     def _count(self, ending: Ending) -> None:
         if ending.usage is not None:
             model = self.settings.model or self.reply_start.model
-            self._usage = [present(model=model, **browser_usage(ending.usage))]
+            self._usage = [present(model=model, **self.counts(ending.usage))]
 
     def _end_text(self) -> bytes:
         was_open, self._is_text_open = self._is_text_open, False
-        return _event("TEXT_MESSAGE_END", messageId=self._last_message) if was_open else b""
+        return sse("TEXT_MESSAGE_END", messageId=self._last_message) if was_open else b""
 
 
 def original_id(id: str) -> str:
@@ -141,25 +124,16 @@ def original_id(id: str) -> str:
     return original if original and SPAN_ID.fullmatch(ending) else id
 
 
-def _event(kind: str, /, **fields: object) -> bytes:
-    return frame(present(type=kind, **fields))
-
-
-def _payload(kind: str, /, **place: str) -> dict[str, str]:
-    return {"type": kind, **place, "delta": HOLE}
-
-
 def _encrypted(subtype: str, id: str, token: str) -> bytes:
-    if not token:
-        return b""
-    return _event("REASONING_ENCRYPTED_VALUE", subtype=subtype, entityId=id, encryptedValue=token)
+    event = sse("REASONING_ENCRYPTED_VALUE", subtype=subtype, entityId=id, encryptedValue=token)
+    return event if token else b""
 
 
 def _start_reasoning(id: str) -> bytes:
-    start = _event("REASONING_MESSAGE_START", messageId=id, role="reasoning")
-    return _event("REASONING_START", messageId=id) + start
+    start = sse("REASONING_MESSAGE_START", messageId=id, role="reasoning")
+    return sse("REASONING_START", messageId=id) + start
 
 
 def _end_reasoning(id: str, token: str) -> bytes:
-    end = _event("REASONING_MESSAGE_END", messageId=id) + _encrypted("message", id, token)
-    return end + _event("REASONING_END", messageId=id)
+    end = sse("REASONING_MESSAGE_END", messageId=id) + _encrypted("message", id, token)
+    return end + sse("REASONING_END", messageId=id)

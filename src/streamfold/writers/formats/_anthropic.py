@@ -1,43 +1,28 @@
 """Anthropic Messages, one block at a time."""
 
-from __future__ import annotations
-
-import json
 from collections.abc import Sequence
 from typing import Any, assert_never
 
-from ..._errors import ProtocolError
+import msgspec
+
+from ..._errors import ProtocolError, StreamfoldError
 from ..._events import ReplyStart
 from ..._json.fields import present
-from ..._reply import FinishReason, PartKind, Usage
+from ..._reply import FinishReason, OtherContent, PartKind, Usage
+from ...partial._parser import check_json
 from .._faults import Fault
 from .._frames import frame
-from .._span import Span
-from .._values import Ending
-from ._format import (
-    HOLE,
-    BuiltInFormat,
-    check_ending,
-    has_cut_call,
-    has_json_arguments,
-    set_template,
-)
+from ._format import BuiltInFormat, Ending, Span
 
 DIALECT = "anthropic"
 
+# The usual word comes first. Any other is passed on if the model gave it.
 _WORDS = {
-    FinishReason.STOP: "end_turn",
-    FinishReason.TOOL_CALLS: "tool_use",
-    FinishReason.LENGTH: "max_tokens",
-    FinishReason.CONTINUATION: "max_tokens",
-    FinishReason.UNFINISHED: "pause_turn",
-    FinishReason.CONTENT_FILTER: "refusal",
-    FinishReason.REFUSAL: "refusal",
-}
-_FINER_WORDS = {
-    (FinishReason.STOP, "stop_sequence"),
-    (FinishReason.LENGTH, "model_context_window_exceeded"),
-    (FinishReason.UNFINISHED, "compaction"),
+    FinishReason.STOP: ["end_turn", "stop_sequence"],
+    FinishReason.TOOL_CALLS: ["tool_use"],
+    FinishReason.LENGTH: ["max_tokens", "model_context_window_exceeded"],
+    FinishReason.UNFINISHED: ["pause_turn", "compaction"],
+    FinishReason.CONTENT_FILTER: ["refusal"],
 }
 _ERRORS = {
     400: "invalid_request_error",
@@ -50,7 +35,6 @@ _ERRORS = {
 class AnthropicFormat(BuiltInFormat):
     id_prefix = "msg_"
     native_content = DIALECT
-    no_arguments = ""  # A call's block begins with an empty input.
 
     def begin(self, start: ReplyStart) -> bytes:
         self._blocks: list[dict[str, Any]] = []
@@ -70,48 +54,46 @@ class AnthropicFormat(BuiltInFormat):
         match span.kind:
             case PartKind.TEXT | PartKind.COMMENTARY | PartKind.REFUSAL:
                 block: dict[str, Any] = {"type": "text", "text": ""}
-                delta = {"type": "text_delta", "text": HOLE}
+                delta = {"type": "text_delta", "text": ""}
             case PartKind.REASONING:
                 block = {"type": "thinking", "thinking": "", "signature": ""}
-                delta = {"type": "thinking_delta", "thinking": HOLE}
+                delta = {"type": "thinking_delta", "thinking": ""}
             case PartKind.TOOL_CALL:
                 block = {"type": "tool_use", "id": span.call_id, "name": span.name, "input": {}}
-                delta = {"type": "input_json_delta", "partial_json": HOLE}
+                delta = {"type": "input_json_delta", "partial_json": ""}
             case PartKind.OTHER:
                 return b""
             case _:
                 assert_never(span.kind)
-        name = "content_block_delta"
-        set_template(span, {"type": name, "index": len(self._blocks), "delta": delta}, name)
-        return self._start(block)
+        data = self._start(block)
+        span.set_template(self._event("delta", delta=delta))
+        return data
 
     def close(self, span: Span) -> bytes:
-        own, text, deltas = span.own_data(DIALECT), span.text[span.start :], []
-        match span.kind:
-            case PartKind.TEXT | PartKind.COMMENTARY | PartKind.REFUSAL:
-                citations = own["citations"] if own and type(own.get("citations")) is list else []
-                self._blocks[-1] |= present(text=text, citations=citations or None)
-                deltas = [{"type": "citations_delta", "citation": cited} for cited in citations]
-            case PartKind.REASONING:
-                signature = self.part_token(span) if own is None else own.get("signature")
-                self._blocks[-1] |= {"thinking": text, "signature": signature or ""}
-                if signature or own is not None:
-                    self.note_carried(span)
-                deltas = [{"type": "signature_delta", "signature": signature}] if signature else []
-            case PartKind.TOOL_CALL:
-                if span.part is not None:
-                    # The SDKs would repair such arguments into ones that the model never wrote.
-                    if not has_json_arguments(span):
-                        raise ProtocolError(f"the call to {span.name!r} has no JSON arguments")
-                    self._blocks[-1]["input"] = json.loads(span.text or "{}")
-            case PartKind.OTHER:
+        if isinstance(span.part, OtherContent):
+            self.note_carried(span)
+            # A delta of an unknown type is kept as it came, and is no block.
+            is_block = not span.part.kind.endswith("_delta")
+            return self._start(span.part.native) + self._event("stop") if is_block else b""
+        block, own, text = self._blocks[-1], span.own_data(DIALECT), span.text[span.start :]
+        deltas = []
+        if block["type"] == "text":
+            citations = own["citations"] if own and type(own.get("citations")) is list else []
+            block |= present(text=text, citations=citations or None)
+            deltas = [{"type": "citations_delta", "citation": cited} for cited in citations]
+        elif block["type"] == "thinking":
+            signature = self.part_token(span) if own is None else own.get("signature")
+            block |= {"thinking": text, "signature": signature or ""}
+            if own is not None:
                 self.note_carried(span)
-                # A delta of an unknown type is kept as it came, and is no block.
-                if span.content.kind.endswith("_delta"):
-                    return b""
-                return self._start(span.content.native) + self._event("stop")
-            case _:
-                assert_never(span.kind)
+            deltas = [{"type": "signature_delta", "signature": signature}] if signature else []
+        elif span.part is not None:
+            try:
+                check_json(span.text)
+                block["input"] = msgspec.json.decode(span.text)
+            except (StreamfoldError, msgspec.DecodeError):
+                # The SDKs would repair such arguments into ones that the model never wrote.
+                raise ProtocolError(f"the call to {span.name!r} has no JSON arguments") from None
         return b"".join(self._event("delta", delta=each) for each in deltas) + self._event("stop")
 
     def end_reply(self, ending: Ending) -> bytes:
@@ -125,6 +107,8 @@ class AnthropicFormat(BuiltInFormat):
         return last + _event("message_stop")
 
     def whole(self, endings: Sequence[Ending]) -> dict[str, Any]:
+        if not all(isinstance(block.get("input", {}), dict) for block in self._blocks):
+            raise ProtocolError("the arguments of a call are not a JSON object")
         usage = {"input_tokens": 0, **_usage(endings[0].usage)}
         return {**self._message, "stop_reason": _stop_reason(endings[0]), "usage": usage}
 
@@ -153,14 +137,13 @@ def _event(name: str, /, **fields: object) -> bytes:
 
 
 def _stop_reason(ending: Ending) -> str:
-    is_own_unknown = ending.reason is FinishReason.OTHER and ending.dialect == DIALECT
-    if ending.word and (is_own_unknown or (ending.reason, ending.word) in _FINER_WORDS):
+    reason = ending.common_reason
+    if reason is FinishReason.OTHER and ending.dialect == DIALECT and ending.word:
         return ending.word
     # A client sends a paused turn back, and its SDK would repair the cut arguments.
-    is_unsafe = ending.reason is FinishReason.UNFINISHED and has_cut_call(ending)
-    if is_unsafe or ending.reason not in _WORDS:
-        check_ending(ending)
-    return _WORDS[ending.reason]
+    if reason not in _WORDS or (reason is FinishReason.UNFINISHED and ending.has_cut_call):
+        ending.check()
+    return ending.word if ending.word in _WORDS[reason] else _WORDS[reason][0]
 
 
 def _usage(usage: Usage | None) -> dict[str, Any]:

@@ -1,35 +1,121 @@
-"""The base of the formats, and what several of them need."""
+"""What a format is given and must do, and what several of the built-in ones need."""
 
-from __future__ import annotations
-
+import enum
+import json
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import attrs
 
-from ..._errors import MisuseError, StreamfoldError
+from ..._errors import MisuseError
 from ..._events import ReplyStart
 from ..._json.fields import present
-from ..._reply import (
-    Choice,
-    FinishReason,
-    OtherContent,
-    PartKind,
-    Reply,
-    ToolCall,
-    Usage,
-    VendorData,
-)
-from ...partial._parser import check_json
+from ..._reply import Choice, FinishReason, OtherContent, Part, PartKind, Reply, ToolCall, Usage
 from ...prompt import json_text
 from .._faults import Fault, plain_body
-from .._frames import SSE_COMMENT, encode_json, frame, raw_json
-from .._span import Span
+from .._frames import SSE_COMMENT, raw_json
 from .._tokens import Seal, TokenMaker, needs_token
-from .._values import ClientContext, CustomEvent, Ending, ToolOutput
+from .._values import ClientContext, CustomEvent, DeclaredTool, ToolOutput
 
-HOLE = "\0"
-"""Stands for the delta in a frame that is given to `set_template`."""
+_OPENAI_ERRORS = {
+    "context-length": ("invalid_request_error", "context_length_exceeded"),
+    "quota": ("insufficient_quota", "insufficient_quota"),
+    "rate-limit": ("rate_limit_error", "rate_limit_exceeded"),
+    "overloaded": ("server_error", "server_is_overloaded"),
+}
+
+
+class SpanState(enum.Enum):
+    """Only the writer changes it. A closed span waits again if its part grows."""
+
+    NEW = enum.auto()
+    WAITING = enum.auto()
+    BLANK = enum.auto()
+    """An open call whose arguments are held back, since they may yet turn out to be `null`."""
+    OPEN = enum.auto()
+    CLOSED = enum.auto()
+
+
+@attrs.define(eq=False)
+class Span:
+    """One part of a reply, as a `ReplyFormat` sees it between `open` and `close`."""
+
+    kind: PartKind
+    choice: int = 0
+    id: str = ""
+    """Unique to this span, in every response."""
+    call_id: str = ""
+    """The model's id for a call, or a made-up one if that was missing or taken."""
+    name: str = ""
+    """The tool that a call is for."""
+    item_id: str | None = None
+    """The vendor's id for the item that holds the part, if it has one."""
+    part: Part | None = None
+    """The finished part. A call that is closed without one was cut off, and must not run."""
+    text: str = ""
+    """From `close` on, all of the part's text or arguments that has been sent."""
+    start: int = 0
+    """Where in `text` the last `open` came. A part that another interrupts opens again."""
+    rank: int = 0
+    """The place in the order of opening, from 1. It is 0 for a part that showed nothing."""
+    prefix: bytes = b""
+    """If `open` sets this, each delta goes as JSON between it and `suffix`, without `delta`."""
+    suffix: bytes = b""
+    _state: SpanState = SpanState.NEW
+    _part_index: int = 0
+    _model_id: str | None = None
+    _held: list[str] = attrs.Factory(list)
+
+    def set_template(self, frame: bytes) -> None:
+        """Set `prefix` and `suffix` from the frame of an empty delta, which is its last string."""
+        self.prefix, _, self.suffix = frame.rpartition(b'""')
+
+    def own_data(self, dialect: str) -> dict[str, Any] | None:
+        """The finished part's vendor data, if it came from `dialect` and opened only once."""
+        vendor = None if self.part is None or self.start else self.part.vendor
+        return vendor.data if vendor is not None and vendor.dialect == dialect else None
+
+
+@attrs.frozen
+class Ending:
+    """How one choice of a reply ended. `reason` agrees with the calls and refusals it had."""
+
+    id: str
+    """Unique, like a span's, for whatever the format adds at the end."""
+    reason: FinishReason
+    word: str | None = None
+    """The vendor's own word for the reason."""
+    dialect: str | None = None
+    usage: Usage | None = None
+    """Of all the replies in the message so far."""
+    choice: int = 0
+    spans: tuple[Span, ...] = attrs.field(default=(), repr=False)
+    """In the order of the reply's parts, those that showed nothing included."""
+
+    @property
+    def common_reason(self) -> FinishReason:
+        """As most formats have it: a continuation is `LENGTH`, and a refusal `CONTENT_FILTER`."""
+        if self.reason is FinishReason.CONTINUATION:
+            return FinishReason.LENGTH
+        return FinishReason.CONTENT_FILTER if self.reason is FinishReason.REFUSAL else self.reason
+
+    @property
+    def is_success(self) -> bool:
+        """The model said all that it meant to. A refusal in words counts."""
+        shown = {span.kind for span in self.spans if span.rank}
+        if self.reason is FinishReason.REFUSAL:
+            return PartKind.REFUSAL in shown
+        has_calls = self.reason is FinishReason.TOOL_CALLS and PartKind.TOOL_CALL in shown
+        return has_calls or self.reason is FinishReason.STOP
+
+    @property
+    def has_cut_call(self) -> bool:
+        return any(span.kind is PartKind.TOOL_CALL and span.part is None for span in self.spans)
+
+    def check(self) -> None:
+        """Raise what `Reply.check` would, for a reason that the format has no word for."""
+        calls = tuple(span.part for span in self.spans if isinstance(span.part, ToolCall))
+        Reply(choices=(Choice(0, calls, self.reason, self.word),)).check()
 
 
 class ReplyFormat:
@@ -52,8 +138,6 @@ class ReplyFormat:
     """A message goes on after a reply, with results and more replies, until `close()`."""
     native_content: ClassVar[str | None] = None
     """The dialect whose `OtherContent` gets spans."""
-    no_arguments: ClassVar[str] = "{}"
-    """What is sent for a call whose arguments are blank or `null`."""
     reply_start: ReplyStart = ReplyStart()
     """The present reply's own start. A response may begin before it, with the app's events."""
 
@@ -130,8 +214,7 @@ class ReplyFormat:
         return plain_body(fault)
 
 
-@attrs.frozen
-class Settings:
+class Settings(NamedTuple):
     """The arguments of `ReplyWriter` that a built-in format reads."""
 
     id: str | None = None
@@ -139,7 +222,7 @@ class Settings:
     thread_id: str | None = None
     created: int = 0
     seal: Seal | None = None
-    context: ClientContext = attrs.Factory(ClientContext)
+    context: ClientContext = ClientContext()
 
 
 class BuiltInFormat(ReplyFormat):
@@ -148,7 +231,7 @@ class BuiltInFormat(ReplyFormat):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.tokens = TokenMaker(settings.seal)
-        self._carried: dict[Span, VendorData | None] = {}
+        self._carried: dict[Span, object] = {}
 
     def note_carried(self, span: Span) -> None:
         self._carried[span] = span.part.vendor if span.part else None
@@ -177,53 +260,45 @@ class BuiltInFormat(ReplyFormat):
         return self.tokens.for_reply(as_sent, quote_reasoning=quote_reasoning)
 
 
-def set_template(span: Span, payload: object, event: str = "") -> None:
-    """Have the writer make the span's deltas by itself. `HOLE` is the payload's last string."""
-    span.prefix, _, span.suffix = frame(payload, event).rpartition(encode_json(HOLE))
+class OpenAIFormat(BuiltInFormat):
+    def error_body(self, fault: Fault) -> dict[str, Any]:
+        other = "invalid_request_error" if fault.status < 500 else "server_error", fault.code
+        kind, code = _OPENAI_ERRORS.get(fault.provider_kind, other)
+        return {"error": {"message": fault.message, "type": kind, "param": None, "code": code}}
+
+    def tool_of(self, call: Span) -> DeclaredTool:
+        return self.settings.context.tools.get(call.name) or DeclaredTool(call.name)
+
+    def input_of(self, call: Span) -> str:
+        """A call's arguments, or the text of a custom call, which came as `{"input": "..."}`."""
+        try:
+            # Models often leave the line breaks of a patch unescaped.
+            text = self.tool_of(call).is_custom and json.loads(call.text, strict=False)["input"]
+        except (ValueError, LookupError, TypeError, RecursionError):
+            return call.text  # The tool can tell the model what is wrong with it.
+        return text if isinstance(text, str) else call.text
 
 
-def check_ending(ending: Ending) -> None:
-    """Raise the error for an ending that is no success, and that the format has no word for."""
-    calls = tuple(span.part for span in ending.spans if isinstance(span.part, ToolCall))
-    Reply(choices=(Choice(0, calls, ending.reason, ending.word),)).check()
+class BrowserFormat(BuiltInFormat):
+    overlapping_calls = True
+    several_replies = True
 
+    def output_text(self, result: ToolOutput) -> str:
+        """As a request would write it, so that the next turn shows the model the same result."""
+        output = result.output
+        return output if isinstance(output, str) else json_text(output, "a tool's output")
 
-def is_success(ending: Ending) -> bool:
-    """Whether the model said all that it meant to. A refusal in words counts."""
-    kinds = {FinishReason.TOOL_CALLS: PartKind.TOOL_CALL, FinishReason.REFUSAL: PartKind.REFUSAL}
-    shown = {span.kind for span in ending.spans if span.rank}
-    return ending.reason is FinishReason.STOP or kinds.get(ending.reason) in shown
-
-
-def has_cut_call(ending: Ending) -> bool:
-    return any(span.kind is PartKind.TOOL_CALL and span.part is None for span in ending.spans)
-
-
-def has_json_arguments(call: Span) -> bool:
-    try:
-        check_json(call.text or "{}")
-    except StreamfoldError:
-        return False
-    return True
-
-
-def output_text(result: ToolOutput) -> str:
-    """As a request would write it, so that the next turn shows the model the same result."""
-    output = result.output
-    return output if isinstance(output, str) else json_text(output, "a tool's output")
+    def counts(self, usage: Usage) -> dict[str, int]:
+        return present(
+            inputTokens=usage.input_tokens,
+            outputTokens=usage.output_tokens,
+            totalTokens=usage.total_tokens,
+            reasoningTokens=usage.reasoning_tokens,
+            cachedInputTokens=usage.cache_read_tokens,
+            cacheWriteInputTokens=usage.cache_write_tokens,
+        )
 
 
 def custom_data(event: CustomEvent) -> object:
     """The data of the app's own event, ready for `frame`."""
     return raw_json(json_text(event.data, "a CustomEvent's data"))
-
-
-def browser_usage(usage: Usage) -> dict[str, int]:
-    return present(
-        inputTokens=usage.input_tokens,
-        outputTokens=usage.output_tokens,
-        totalTokens=usage.total_tokens,
-        reasoningTokens=usage.reasoning_tokens,
-        cachedInputTokens=usage.cache_read_tokens,
-        cacheWriteInputTokens=usage.cache_write_tokens,
-    )

@@ -4,8 +4,6 @@ Python's helper joins what is sent twice, and Node's keeps only the last copy of
 does not know. So each opaque field is sent once, at the end, and a token quotes the reasoning.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,10 +12,7 @@ from ..._json.fields import present
 from ..._reply import CHAT_SIGNED_KEYS, FinishReason, PartKind, Usage
 from .._faults import Fault
 from .._frames import SSE_DONE, frame
-from .._span import Span
-from .._values import Ending
-from ._format import HOLE, check_ending, is_success, set_template
-from ._openai import OpenAIFormat, custom_input
+from ._format import Ending, OpenAIFormat, Span
 
 DIALECT = "openai-chat"
 
@@ -26,15 +21,6 @@ _FIELDS = {
     PartKind.COMMENTARY: "content",
     PartKind.REASONING: "reasoning_content",
     PartKind.REFUSAL: "refusal",
-}
-_WORDS = {
-    FinishReason.STOP: "stop",
-    FinishReason.TOOL_CALLS: "tool_calls",
-    FinishReason.LENGTH: "length",
-    FinishReason.CONTINUATION: "length",
-    FinishReason.UNFINISHED: "length",
-    FinishReason.CONTENT_FILTER: "content_filter",
-    FinishReason.REFUSAL: "content_filter",
 }
 
 
@@ -62,21 +48,19 @@ class ChatFormat(OpenAIFormat):
 
     def open(self, span: Span) -> bytes:
         if span.kind is not PartKind.TOOL_CALL:
-            set_template(span, self._chunk(span.choice, {_FIELDS[span.kind]: HOLE}))
+            span.set_template(frame(self._chunk(span.choice, {_FIELDS[span.kind]: ""})))
             return b""
         calls = self._calls[span.choice]
         calls[span] = len(calls)
-        if not self.is_custom(span):
-            set_template(span, self._fragment(span, self._input(span, HOLE)))
-        return frame(self._fragment(span, self._call(span, "")))
+        if not self.tool_of(span).is_custom:
+            span.set_template(self._fragment(span, self._input(span, "")))
+        return self._fragment(span, self._call(span, ""))
 
     def delta(self, span: Span, text: str) -> bytes:
         return b""  # Only a custom call has no template. Its input is unwrapped when it is whole.
 
     def close(self, span: Span) -> bytes:
-        if not self.is_custom(span):
-            return b""
-        return frame(self._fragment(span, self._input(span, custom_input(span))))
+        return b"" if span.prefix else self._fragment(span, self._input(span, self.input_of(span)))
 
     def end_reply(self, ending: Ending) -> bytes:
         calls = [span for span in self._calls[ending.choice] if span.part is not None]
@@ -98,12 +82,9 @@ class ChatFormat(OpenAIFormat):
                 self._opaque[call] = _with_token(self._opaque.get(call, {}), token)
         self._opaque[ending.choice] = fields
         # Python's helper fails on a fragment with no function.
-        chunks = [
-            self._fragment(call, self._input(call, "") | self._opaque[call])
-            for call in calls
-            if call in self._opaque
-        ]
-        return b"".join(map(frame, chunks + [self._chunk(ending.choice, fields)] * bool(fields)))
+        signed = [call for call in calls if call in self._opaque]
+        data = b"".join(self._fragment(c, self._input(c, "") | self._opaque[c]) for c in signed)
+        return data + frame(self._chunk(ending.choice, fields)) if fields else data
 
     def end(self, endings: Sequence[Ending]) -> bytes:
         chunks = [self._chunk(ending.choice, {}, **_finish(ending)) for ending in endings]
@@ -131,11 +112,8 @@ class ChatFormat(OpenAIFormat):
         for field in ("content", "reasoning_content", "refusal"):
             if text := "".join(s.text for s in ending.spans if _FIELDS.get(s.kind) == field):
                 message[field] = text
-        calls = [
-            self._call(call, custom_input(call) if self.is_custom(call) else call.text)
-            | self._opaque.get(call, {})
-            for call in self._calls[ending.choice]
-        ]
+        spans = self._calls[ending.choice]
+        calls = [self._call(s, self.input_of(s)) | self._opaque.get(s, {}) for s in spans]
         return message | present(tool_calls=calls or None) | self._opaque[ending.choice]
 
     def _call(self, span: Span, text: str) -> dict[str, Any]:
@@ -143,17 +121,16 @@ class ChatFormat(OpenAIFormat):
         return {"id": span.call_id, "type": kind, kind: {"name": self.tool_of(span).name} | fields}
 
     def _input(self, span: Span, text: str) -> dict[str, Any]:
-        if self.is_custom(span):
-            return {"custom": {"input": text}}
-        return {"function": {"arguments": text}}
+        is_custom = self.tool_of(span).is_custom
+        return {"custom": {"input": text}} if is_custom else {"function": {"arguments": text}}
 
     def _chunk(self, index: int, delta: dict[str, Any], **finish: str) -> dict[str, Any]:
         choice = {"index": index, "delta": delta, "finish_reason": None, **finish}
         return {**self._envelope, "choices": [choice]}
 
-    def _fragment(self, span: Span, fields: dict[str, Any]) -> dict[str, Any]:
+    def _fragment(self, span: Span, fields: dict[str, Any]) -> bytes:
         call = {"index": self._calls[span.choice][span], **fields}
-        return self._chunk(span.choice, {"tool_calls": [call]})
+        return frame(self._chunk(span.choice, {"tool_calls": [call]}))
 
 
 def _with_token(fields: dict[str, Any], token: str) -> dict[str, Any]:
@@ -182,16 +159,16 @@ def _only_restates(details: Any, ending: Ending) -> bool:
 
 def _finish(ending: Ending) -> dict[str, str]:
     reason = ending.reason
-    if reason is FinishReason.REFUSAL and is_success(ending):
+    if reason is FinishReason.REFUSAL and ending.is_success:
         return {"finish_reason": "stop"}
     if reason is FinishReason.OTHER and ending.dialect == DIALECT and ending.word:
         return {"finish_reason": ending.word}
-    if reason not in _WORDS:
-        check_ending(ending)
-    if reason in (FinishReason.CONTINUATION, FinishReason.UNFINISHED, FinishReason.REFUSAL):
-        # The nearest word, with the true one where OpenRouter puts it.
-        return present(finish_reason=_WORDS[reason], native_finish_reason=ending.word)
-    return {"finish_reason": _WORDS[reason]}
+    if reason is FinishReason.OTHER:
+        ending.check()
+    nearest = FinishReason.LENGTH if reason is FinishReason.UNFINISHED else ending.common_reason
+    # Where Chat has no word for the reason, the true one goes where OpenRouter puts it.
+    word = None if nearest is reason else ending.word
+    return present(finish_reason=nearest.value, native_finish_reason=word)
 
 
 def _usage(usage: Usage) -> dict[str, Any]:

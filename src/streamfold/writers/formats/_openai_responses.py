@@ -1,33 +1,20 @@
 """OpenAI's Responses API, in the shape that the Open Responses specification also takes."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, assert_never
 
 from ..._events import ReplyStart
 from ..._json.fields import present
-from ..._reply import FinishReason, PartKind, ReasoningPart, Usage
+from ..._reply import FinishReason, OtherContent, PartKind, ReasoningPart, Usage
 from .._faults import Fault
 from .._frames import SSE_DONE, encode_json, frame
-from .._span import Span
-from .._values import Ending
-from ._format import HOLE, has_cut_call, is_success
-from ._openai import OpenAIFormat, custom_input
+from ._format import Ending, OpenAIFormat, Span
 
 DIALECT = "openai-responses"
 
 _NULL_FIELDS = """completed_at error incomplete_details instructions max_output_tokens
     max_tool_calls previous_response_id prompt_cache_key reasoning safety_identifier usage"""
-_STOPPED_SHORT = {
-    FinishReason.LENGTH: "max_output_tokens",
-    FinishReason.CONTINUATION: "max_output_tokens",
-    FinishReason.CONTENT_FILTER: "content_filter",
-    FinishReason.REFUSAL: "content_filter",
-}
-# For a call's item: what its id begins with, its type, and the field that holds its text.
-_FUNCTION_CALL = "fc", "function_call", "arguments"
-_CUSTOM_CALL = "ctc", "custom_tool_call", "input"
+_STOPPED_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}
 _WRITTEN = ("id", "type", "status", "role", "call_id", "name", "arguments", "after")
 # For a kind of span: what its events are called, and the field that holds its text.
 _TEXTS = {
@@ -52,27 +39,24 @@ class ResponsesFormat(OpenAIFormat):
         self._open_item: tuple[PartKind, str | None] | None = None
         """While the last item is open, the kind and the `item_id` of a span that can join it."""
         self._own_ids: set[str] = set()
-        self._place: dict[str, Any] = {}
-        """The ids and indexes that each event of the open span has."""
         response = self._response("in_progress")
-        return self._event("created", response=response) + self._event(
-            "in_progress", response=response
-        )
+        return b"".join(self._event(name, response=response) for name in ("created", "in_progress"))
 
     def open(self, span: Span) -> bytes:
-        data = b""
+        data, is_custom = b"", self.tool_of(span).is_custom
         kind = PartKind.TEXT if span.kind is PartKind.REFUSAL else span.kind
         own_id = span.item_id or (span.own_data(DIALECT) or {}).get("item", {}).get("id")
         if self._open_item != (kind, own_id):
             item = self._new_item(span)
             # OpenAI takes its items back only under their own ids. The SDKs refuse one twice.
-            if own_id and own_id not in self._own_ids and not self.is_custom(span):
+            if own_id and own_id not in self._own_ids and not is_custom:
                 self._own_ids.add(own_id)
                 item["id"] = own_id
             data = self._end_item() + self._add_item(item, kind, own_id)
         item = self._items[span] = self._output[-1]
         if kind is PartKind.OTHER:
             return data
+        # Each event of the open span has these ids and indexes.
         self._place = {"item_id": item["id"], "output_index": len(self._output) - 1}
         if kind is not PartKind.TOOL_CALL:
             holder = "summary" if kind is PartKind.REASONING else "content"
@@ -83,10 +67,10 @@ class ResponsesFormat(OpenAIFormat):
                 item[holder].append(part)
                 data += self._part_event(span, "added")
         name = f"response.{_TEXTS[span.kind][0]}.delta"
-        payload = {"type": name, **self._place, **_logprobs(span), "delta": HOLE}
-        head = frame(payload, name).rpartition(encode_json(HOLE))[0]
+        self._fields = {**self._place, "logprobs": []} if "output_text" in name else self._place
+        head = frame({"type": name, **self._fields, "delta": ""}, name).rpartition(b'""')[0]
         # A custom call's input is unwrapped when it is whole, so its deltas are not sent.
-        self._delta_head = b"" if self.is_custom(span) else head
+        self._delta_head = b"" if is_custom else head
         return data
 
     def delta(self, span: Span, text: str) -> bytes:
@@ -106,7 +90,7 @@ class ResponsesFormat(OpenAIFormat):
             subject, field = _TEXTS[span.kind]
             text = span.text[span.start :]
             self._parts[span] |= _part(span, text)
-            fields = {**self._place, **_logprobs(span), field: text}
+            fields = {**self._fields, field: text}
             data = self._event(f"{subject}.done", **fields) + self._part_event(span, "done")
         is_last, item = self._restore(span), self._items[span]
         # Raw reasoning goes out as a summary, and DeepSeek needs it back as `content`.
@@ -127,7 +111,7 @@ class ResponsesFormat(OpenAIFormat):
     def end_reply(self, ending: Ending) -> bytes:
         for span in self._items:
             self._restore(span)
-        if not is_success(ending):
+        if not ending.is_success:
             return self._end_item("incomplete")
         data = self._end_item()
         if ending.dialect != DIALECT and (token := self.reply_token(ending)):
@@ -138,18 +122,20 @@ class ResponsesFormat(OpenAIFormat):
 
     def end(self, endings: Sequence[Ending]) -> bytes:
         ending, response = endings[0], self.whole(endings)
+        details = response["incomplete_details"]
         # An event may give a reason that the SDKs' type for a whole body lacks.
-        if ending.reason is FinishReason.UNFINISHED and has_cut_call(ending):
-            response["incomplete_details"]["reason"] = "incomplete_tool_call"
-        elif not is_success(ending) and ending.reason not in _STOPPED_SHORT:
-            response["incomplete_details"]["reason"] = ending.word or ending.reason.value
+        if ending.reason is FinishReason.UNFINISHED and ending.has_cut_call:
+            details["reason"] = "incomplete_tool_call"
+        elif details and details["reason"] is None:
+            details["reason"] = ending.word or ending.reason.value
         return self._event(response["status"], response=response) + SSE_DONE
 
     def whole(self, endings: Sequence[Ending]) -> dict[str, Any]:
-        ending = endings[0]
-        details = None if is_success(ending) else {"reason": _STOPPED_SHORT.get(ending.reason)}
-        status = "incomplete" if details else "completed"
-        return self._response(status, incomplete_details=details, usage=_usage(ending.usage))
+        ending, usage = endings[0], endings[0].usage and _usage(endings[0].usage)
+        if ending.is_success:
+            return self._response("completed", usage=usage)
+        details = {"reason": _STOPPED_SHORT.get(ending.common_reason)}
+        return self._response("incomplete", usage=usage, incomplete_details=details)
 
     def fail(self, fault: Fault) -> bytes:
         error = self.error_body(fault)["error"]
@@ -167,25 +153,28 @@ class ResponsesFormat(OpenAIFormat):
     def _new_item(self, span: Span) -> dict[str, Any]:
         match span.kind:
             case PartKind.TEXT | PartKind.COMMENTARY | PartKind.REFUSAL:
-                prefix, kind = "msg", "message"
                 phase = "commentary" if span.kind is PartKind.COMMENTARY else None
-                fields = present(role="assistant", content=[], phase=phase)
+                item = present(id=f"msg_{span.id}", type="message", role="assistant", phase=phase)
+                return {**item, "content": [], "status": "in_progress"}
             case PartKind.TOOL_CALL:
                 tool = self.tool_of(span)
-                prefix, kind, field = _CUSTOM_CALL if tool.is_custom else _FUNCTION_CALL
-                fields = present(call_id=span.call_id, name=tool.name, namespace=tool.namespace)
-                fields[field] = ""
+                item = {"id": f"fc_{span.id}", "type": "function_call", "arguments": ""}
+                if tool.is_custom:
+                    item = {"id": f"ctc_{span.id}", "type": "custom_tool_call", "input": ""}
+                call = present(call_id=span.call_id, name=tool.name, namespace=tool.namespace)
+                return {**item, **call, "status": "in_progress"}
             case PartKind.REASONING:
                 return {"id": f"rs_{span.id}", "type": "reasoning", "summary": []}
             case PartKind.OTHER:
-                return dict(span.content.native)
+                assert isinstance(span.part, OtherContent)
+                return dict(span.part.native)
             case _:
                 assert_never(span.kind)
-        return {"id": f"{prefix}_{span.id}", "type": kind, "status": "in_progress", **fields}
 
     def _close_call(self, span: Span) -> bytes:
-        item, place, is_custom = self._items[span], self._place, self.is_custom(span)
-        item |= {"input": custom_input(span)} if is_custom else {"arguments": span.text}
+        item, place, text = self._items[span], self._place, self.input_of(span)
+        is_custom = self.tool_of(span).is_custom
+        item["input" if is_custom else "arguments"] = text
         self._restore(span)
         if span.part is None and is_custom:
             self._open_item = None  # Codex runs an item that is done, and cut text looks whole.
@@ -193,10 +182,10 @@ class ResponsesFormat(OpenAIFormat):
         if span.part is None:
             return self._end_item("incomplete")
         if is_custom:
-            data = self._event("custom_tool_call_input.delta", **place, delta=item["input"])
-            data += self._event("custom_tool_call_input.done", **place, input=item["input"])
+            data = self._event("custom_tool_call_input.delta", **place, delta=text)
+            data += self._event("custom_tool_call_input.done", **place, input=text)
         else:
-            fields = {"name": item["name"], "arguments": span.text}
+            fields = {"name": item["name"], "arguments": text}
             data = self._event("function_call_arguments.done", **place, **fields)
         return data + self._end_item()
 
@@ -267,13 +256,7 @@ def _part(span: Span, text: str) -> dict[str, Any]:
     return {"type": "output_text", "text": text, "annotations": annotations, "logprobs": []}
 
 
-def _logprobs(span: Span) -> dict[str, list[object]]:
-    return {"logprobs": []} if _TEXTS[span.kind][0] == "output_text" else {}
-
-
-def _usage(usage: Usage | None) -> dict[str, Any] | None:
-    if usage is None:
-        return None
+def _usage(usage: Usage) -> dict[str, Any]:
     # The SDKs' types require every count, and Codex drops the whole event if one is missing.
     counts = usage.input_tokens or 0, usage.output_tokens or 0
     return {
