@@ -1,130 +1,110 @@
 """`serve` for asyncio and trio, and the two loops that it shares with `StreamResponse`."""
 
 import asyncio
-import contextvars
-import math
 import weakref
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine
-from contextlib import suppress
+from collections.abc import AsyncIterable, AsyncIterator
+from contextvars import copy_context
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import anyio
 
-from streamfold import MisuseError
+import streamfold
 from streamfold.pacing import Finish, Head, Pacer, Wait
 
-from ._serving import CLEAN_UP_SECONDS, WAKING_SECONDS, log_failures
-
-if TYPE_CHECKING:
-    from streamfold import Writer
+from ._async_stream import Hooks
+from ._serving_sync import CLEAN_UP_SECONDS, WAKING_SECONDS, log_failures
 
 EventT = TypeVar("EventT")
-
-_readers: set[asyncio.Task[None]] = set()  # asyncio refers to its tasks only weakly.
-
-
-class _Asyncio:
-    """What anyio lacks, and two things that it takes a third of an event's cost to look up."""
-
-    def __init__(self) -> None:
-        loop = asyncio.get_running_loop()
-        self.time, self.new_event = loop.time, asyncio.Event
-        self.call_from_any_thread = loop.call_soon_threadsafe
-
-    def spawn(self, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-        _readers.add(task := asyncio.create_task(work()))
-        task.add_done_callback(_readers.discard)
-
-
-class _Trio:
-    def __init__(self) -> None:
-        import trio
-
-        self.time, self.new_event = trio.current_time, trio.Event
-        self.call_from_any_thread = trio.lowlevel.current_trio_token().run_sync_soon
-        self.spawn = partial(trio.lowlevel.spawn_system_task, context=contextvars.copy_context())
 
 
 class Relay:
     """A pacer between two tasks: one runs `read`, and the other sends each `next_step`."""
 
     def __init__(self, stream: AsyncIterable[Any], pacer: Pacer[Any]) -> None:
-        is_asyncio = anyio.get_cancelled_exc_class() is asyncio.CancelledError
-        self.loop = _Asyncio() if is_asyncio else _Trio()
-        self.pacer = pacer
         self._stream = stream
+        self._pacer = pacer
         self._reading = anyio.CancelScope()
-        self._alarm = anyio.CancelScope()
-        self._changed: Any = None
         self._has_read = False
+        self._changed: Any = None
+        # anyio would take a third of an event's cost to look up the clock and the class of `Event`.
+        if anyio.get_cancelled_exc_class() is asyncio.CancelledError:
+            from .asyncio import _AsyncioHooks
+
+            self._hooks: Hooks = _AsyncioHooks()
+            self._time = asyncio.get_running_loop().time
+            self._new_event: Any = asyncio.Event
+            self.spawn: Any = self._hooks.spawn
+        else:
+            import trio
+
+            from .trio import _TrioHooks
+
+            self._hooks, self._time, self._new_event = _TrioHooks(), trio.current_time, trio.Event
+            self.spawn = partial(trio.lowlevel.spawn_system_task, context=copy_context())
 
     async def read(self) -> None:
         try:
             with self._reading:
-                async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(self._ring_alarms)
-                    try:
-                        await self._read(aiter(self._stream))
-                    except Exception as error:
-                        self.pacer.receive_failure(error)
-                    self._reading.cancel()
+                await self._read(aiter(self._stream))
+        except Exception as error:
+            self._pacer.receive_failure(error)
         finally:
-            self.pacer.receive_eof()
+            self._pacer.receive_eof()
             self._has_read = True
             self._notify()
 
     async def next_step(self) -> Head | bytes | Finish:
-        while isinstance(step := self.pacer.next_step(self.loop.time()), Wait):
-            # A timer for each wait would cost more than the event that ends it.
-            if step.until < self._alarm.deadline:
-                self._alarm.deadline = step.until
-            await self._wait()
+        while isinstance(step := self._pacer.next_step(now := self._time()), Wait):
+            self._hooks.patience = step.until - now
+            with self._hooks:
+                await self._wait()
         self._notify()  # There is room again.
         return step
 
-    def abandon(self) -> None:
-        self.pacer.receive_disconnect()
-        self._notify()
-        if not self.pacer.wants_events:
-            self._reading.cancel()
+    async def take(self) -> Any:
+        """Wait for the `Head`, and after it for the next bytes."""
+        try:
+            if isinstance(step := await self.next_step(), Finish):
+                raise step.error or StopAsyncIteration
+            return step
+        except BaseException:
+            await self.stop(WAKING_SECONDS)
+            raise
 
-    def abandon_soon(self) -> None:
-        with suppress(RuntimeError):  # The event loop has ended, and the reader with it.
-            self.loop.call_from_any_thread(self.abandon)
-
-    async def stop(self, seconds: float) -> None:
+    async def stop(self, seconds: float = 0) -> None:
         """Abandon the response, and wait a while for the reader, even under cancellation."""
-        self.abandon()
+        self._pacer.receive_disconnect()
+        self._hooks.stop()
+        self._notify()
+        if not self._pacer.wants_events:
+            self._reading.cancel()
         with anyio.move_on_after(seconds, shield=True):
             while not self._has_read:
                 await self._wait()
 
+    def stop_soon(self) -> None:
+        if not self._has_read:
+            self._hooks.spawn(self.stop)
+
     async def _read(self, events: AsyncIterator[Any]) -> None:
         try:
             async for event in events:
-                self.pacer.receive_event(event)
-                if self.pacer.has_news:
+                self._pacer.receive_event(event)
+                if self._pacer.has_news:
                     self._notify()
-                    while self.pacer.is_full:
+                    while self._pacer.is_full:
                         await self._wait()
-                if not self.pacer.wants_events:
+                if not self._pacer.wants_events:
                     break
         finally:
             if aclose := getattr(events, "aclose", None):
                 with anyio.move_on_after(CLEAN_UP_SECONDS, shield=True):
                     await aclose()
 
-    async def _ring_alarms(self) -> None:
-        while True:
-            with self._alarm:
-                await anyio.sleep(math.inf)
-            self._alarm = anyio.CancelScope()
-            self._notify()
-
     def _wait(self) -> Any:
         if self._changed is None:
-            self._changed = self.loop.new_event()
+            self._changed = self._new_event()
         return self._changed.wait()
 
     def _notify(self) -> None:
@@ -141,18 +121,11 @@ class AsyncBody(AsyncIterator[bytes]):
 
     def __init__(self, relay: Relay) -> None:
         self._relay = relay
-        weakref.finalize(self, relay.abandon_soon)
+        weakref.finalize(self, relay.stop_soon).atexit = False
 
     async def __anext__(self) -> bytes:
-        try:
-            step = await self._relay.next_step()
-            if isinstance(step, bytes):
-                return step
-            assert isinstance(step, Finish)
-            raise step.error or StopAsyncIteration
-        except BaseException:
-            await self._relay.stop(WAKING_SECONDS)
-            raise
+        data: bytes = await self._relay.take()
+        return data
 
     async def aclose(self) -> None:
         """Close the stream, and wait until it has closed."""
@@ -160,12 +133,12 @@ class AsyncBody(AsyncIterator[bytes]):
 
     def close(self) -> None:
         """Start to close the stream, from any thread or callback. Django does so by itself."""
-        self._relay.abandon_soon()
+        self._relay.stop_soon()
 
 
 def check_stream(stream: object) -> None:
     if not isinstance(stream, AsyncIterable):
-        raise MisuseError(
+        raise streamfold.MisuseError(
             "async code serves a stream of streamfold_io.asyncio or streamfold_io.trio, "
             f"or another async iterable of events, not {type(stream).__name__}"
         )
@@ -173,7 +146,7 @@ def check_stream(stream: object) -> None:
 
 async def serve(
     stream: AsyncIterable[EventT],
-    writer: "Writer[EventT]",
+    writer: "streamfold.Writer[EventT]",
     *,
     frame_rate: float = 30,
     keep_alive: float | None = 15,
@@ -185,19 +158,13 @@ async def serve(
     a task of its own, with a copy of the caller's context variables.
     """
     check_stream(stream)
-    relay = Relay(stream, Pacer(writer, frame_rate=frame_rate, keep_alive=keep_alive))
+    pacer = Pacer(writer, frame_rate=frame_rate, keep_alive=keep_alive)
+    relay = Relay(stream, pacer)
 
     async def read() -> None:
         await relay.read()
-        log_failures(relay.pacer)
+        log_failures(pacer)
 
-    relay.loop.spawn(read)
-    try:
-        head = await relay.next_step()
-        if isinstance(head, Finish) and head.error is not None:
-            raise head.error
-    except BaseException:
-        await relay.stop(WAKING_SECONDS)
-        raise
-    assert isinstance(head, Head)
+    relay.spawn(read)
+    head = await relay.take()
     return head.status, head.headers, AsyncBody(relay)

@@ -82,7 +82,7 @@ class StreamResponse(Response):
                     await send(self._message(step))
                 self._finish = step
             sending.cancel_scope.cancel()
-        relay.abandon()
+        await relay.stop()
         # A server reports a disconnect during the last send too, so that one is not cancelled.
         with suppress(OSError):
             if self._finish is None and not self._has_head:

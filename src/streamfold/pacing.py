@@ -25,7 +25,6 @@ __all__ = ["Finish", "Head", "Pacer", "Wait"]
 EventT = TypeVar("EventT")
 
 _MAX_UNSENT_BYTES: Final = 64 * 1024
-_LAST_EVENTS: Final = (ReplyDone, Valid, Invalid)
 
 
 @attrs.frozen
@@ -73,6 +72,8 @@ class Pacer(Generic[EventT]):
     of silence. A failure before the first event is an HTTP error, and a later one is the format's.
     """
 
+    keep_alive: float
+    """The seconds of silence before a keep-alive. It may be changed between steps."""
     wants_events: bool
     """False once further events would be wasted: close the stream. The last event leaves it true,
     so that an app's generator can finish its own work."""
@@ -94,20 +95,20 @@ class Pacer(Generic[EventT]):
             raise MisuseError(f"frame_rate must be above 0, not {frame_rate!r}")
         if keep_alive is not None and not keep_alive > 0:
             raise MisuseError(f"keep_alive must be above 0 seconds, or None, not {keep_alive!r}")
+        self.keep_alive = keep_alive or math.inf
         self.wants_events = True
         self.peer_error = self.app_error = None
         self._writer: Writer[Any] = writer
         self._frame_seconds = 1 / frame_rate
-        self._keep_alive_seconds = keep_alive or math.inf
         self._response = _UNDECIDED
-        self._head: Head | None = None
+        self._head: Head | None = Head(200, dict(writer.headers))
         self._unsent = bytearray()
         self._finish = Finish()
         # The latest preview, and the items since the last one that was sent. They wait together,
         # so that a client never hears of a value that it has not been shown.
         self._held: list[Partial | Item] = []
         self._next_frame = -math.inf
-        self._next_keep_alive: float | None = None
+        self._silent_since: float | None = None
         self._waits_until = math.inf
 
     @property
@@ -118,7 +119,7 @@ class Pacer(Generic[EventT]):
     @property
     def has_news(self) -> bool:
         """The last `Wait` no longer holds, so ask for the next step now."""
-        if self._unsent or self._head or self._response is _OVER:
+        if self._unsent or self._response is _OVER or (self._head and self._response is _STREAMING):
             return True
         return bool(self._held) and self._next_frame < self._waits_until
 
@@ -136,10 +137,10 @@ class Pacer(Generic[EventT]):
             elif isinstance(event, Reset) and event.kind != "reasoning":
                 self._held.clear()
             self._write(self._writer.send, event)
-            if self._response is _OVER and not isinstance(event, _LAST_EVENTS):
+            if self._response is _OVER and not isinstance(event, (ReplyDone, Valid, Invalid)):
                 self.wants_events = False  # The writer gave up in mid-reply.
         if self._response is _UNDECIDED:
-            self._begin_stream()
+            self._response = _STREAMING
 
     def receive_eof(self) -> None:
         """The stream has no more events. Before its last event, that is a failure."""
@@ -150,12 +151,14 @@ class Pacer(Generic[EventT]):
 
     def receive_failure(self, error: BaseException) -> None:
         """The stream raised `error`. What had arrived is still sent."""
-        self.wants_events = False
+        was_wanted, self.wants_events = self.wants_events, False
         self._write_held()
         if self._response is not _OVER:
             self._write(self._writer.fail, error)
-        elif not _is_the_peers(error):  # A peer's error is by now the effect of our closing.
+        elif not _is_the_peers(error):
             self.app_error = self.app_error or error
+        elif was_wanted:  # Or else it is only the effect of our closing the stream.
+            self.peer_error = self.peer_error or error
 
     def receive_disconnect(self) -> None:
         """Nothing more can be sent: the client has left, or has had the whole response."""
@@ -170,15 +173,13 @@ class Pacer(Generic[EventT]):
         if self._held and now >= self._next_frame:
             self._next_frame = now + self._frame_seconds
             self._write_held()
-        if self._unsent or self._next_keep_alive is None:
-            self._next_keep_alive = now + self._keep_alive_seconds
-        elif now >= self._next_keep_alive and self._response is not _OVER:
-            self._next_keep_alive = now + self._keep_alive_seconds
-            if self._response is _UNDECIDED:
-                self._begin_stream()
+        if self._unsent or self._silent_since is None:
+            self._silent_since = now
+        elif now >= self._silent_since + self.keep_alive and self._response is not _OVER:
+            self._silent_since, self._response = now, _STREAMING
             self._write(self._writer.keep_alive)
 
-        if self._head is not None:
+        if self._head is not None and self._response is not _UNDECIDED:
             head, self._head = self._head, None
             return head
         if self._unsent:
@@ -187,12 +188,9 @@ class Pacer(Generic[EventT]):
             return data
         if self._response is _OVER:
             return self._finish
-        self._waits_until = min(self._next_keep_alive, self._next_frame if self._held else math.inf)
+        next_frame = self._next_frame if self._held else math.inf
+        self._waits_until = min(self._silent_since + self.keep_alive, next_frame)
         return Wait(self._waits_until)
-
-    def _begin_stream(self) -> None:
-        self._response = _STREAMING
-        self._head = Head(200, dict(self._writer.headers))
 
     def _write_held(self) -> None:
         held, self._held = self._held, []
@@ -208,7 +206,7 @@ class Pacer(Generic[EventT]):
         except Exception as error:
             if self._writer.finished and self._response is not _OVER:
                 # The app's `describe_error` raised, so the body can't be given its ending.
-                self._response, self._finish = _OVER, Finish(error)
+                self._abort(error)
             else:
                 self.receive_failure(error)
 
@@ -216,25 +214,22 @@ class Pacer(Generic[EventT]):
         """The writer has written its ending, which is a failure if there is an `error`."""
         if error is not None and _is_the_peers(error):
             self.peer_error = error
-        if self._response is _UNDECIDED and error is not None:
-            self._unsent.clear()
-            self._refuse(error)
-        elif self._response is _UNDECIDED:
-            self._begin_stream()
-        elif self._writer.must_abort:
-            self._finish = Finish(error)
+        if self._response is _UNDECIDED and self.peer_error is not None:
+            refusal = self._writer.error_response(self.peer_error)
+            length = {"content-length": str(len(refusal.body))}
+            self._head = Head(refusal.status, refusal.headers | length)
+            self._unsent[:] = refusal.body
+        elif error is not None and (self._response is _UNDECIDED or self._writer.must_abort):
+            self._abort(error)
         elif self.peer_error is None:
             self.app_error = error
         self._response = _OVER
 
-    def _refuse(self, error: BaseException) -> None:
-        if error is self.peer_error:
-            refusal = self._writer.error_response(error)
-            length = {"content-length": str(len(refusal.body))}
-            self._head = Head(refusal.status, refusal.headers | length)
-            self._unsent += refusal.body
-        else:
-            self._finish = Finish(error)
+    def _abort(self, error: BaseException) -> None:
+        if self._response is _UNDECIDED:
+            self._head = None
+            self._unsent.clear()
+        self._response, self._finish = _OVER, Finish(error)
 
 
 def _is_the_peers(error: BaseException) -> bool:

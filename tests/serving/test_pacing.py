@@ -179,6 +179,20 @@ def test_after_the_ending_a_generator_may_go_on_but_not_yield():
     assert (type(pacer.app_error), pacer.wants_events) == (MisuseError, False)
 
 
+def test_a_call_that_fails_after_the_ending_is_kept_for_the_log():
+    error = ProviderError("the generator's second call")
+    pacer = paced(*events_of("[1]"), error)
+    assert outcome("patches", steps(pacer)[1]) == [1]
+    assert (pacer.peer_error, pacer.app_error) == (error, None)
+
+
+def test_a_new_keep_alive_counts_from_the_start_of_the_silence():
+    pacer = paced(TextDelta("writes nothing"))
+    assert steps(pacer, 10) == (200, b"", Wait(25))
+    pacer.keep_alive = 1
+    assert steps(pacer, 11) == (None, KEEP_ALIVE, Wait(12))
+
+
 def test_a_writer_that_gives_up_wants_no_more_events():
     pacer = paced(TextDelta("Hi"), Reset("text", voided="Hi"), format="openai-chat")
     assert not pacer.wants_events

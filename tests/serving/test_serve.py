@@ -164,6 +164,22 @@ def test_leaving_while_the_model_is_silent_closes_its_stream(
     assert [record for record in caplog.records if record.name == "streamfold_io.serve"] == []
 
 
+@pytest.mark.slow
+def test_with_default_settings_a_client_that_left_is_noticed_in_seconds(ask, city, server):
+    server.play([*OPENING, stall])
+    with ask(city) as response:
+        read_until(response.iter_bytes(), b"Os")
+    wait_until(server.all_closed)
+
+
+@pytest.mark.slow
+def test_a_429_that_is_slower_than_the_probes_stays_a_429(server):
+    server.play([provider.pause(1.2), *provider.failure(429, "no")])
+    model = Model("openai-chat", "m", base_url=server.url)
+    stream = streamfold_io.sync.stream_reply(model=model, messages="?", retries=0)
+    assert streamfold_io.sync.serve(stream, ReplyWriter("openai-chat"))[0] == 429
+
+
 def test_leaving_before_the_first_event_closes_the_models_stream(city, server, site):
     server.play([stall])
     site.respond = lambda: site.io.serve(city(), ObjectWriter("patches"), keep_alive=0.05)

@@ -29,7 +29,6 @@ _STOPPED: Final = 10
 # What an escape gives in place of a code point.
 _INCOMPLETE: Final = -1
 _BAD_ESCAPE: Final = -2
-_LONE_HALF: Final = -3
 
 # Below this, reading each character costs less than asking whether the text is whole.
 _WHOLE_CHARS: Final = 200
@@ -146,7 +145,7 @@ class Grammar:
 
     def _read_value(self, text: str, at: int) -> int:
         char = ord(text[at])
-        if _is_digit(char) or char == ord("-"):
+        if ord("0") <= char <= ord("9") or char == ord("-"):
             self.tree.begin_value(self._offset + at)
             self._state = _IN_NUMBER
             return at
@@ -197,7 +196,9 @@ class Grammar:
             # Good JSON that no float can show, such as 1e999. A Decimal may yet take it.
             self.tree.freeze()
             value = float(literal)
-        self.tree.note_number(value, literal)
+        # Not `isinstance(value, float)`, after which compiled code would take the id of a copy.
+        if not isinstance(value, int) and (notes := self.tree.innermost.notes).cursor is not None:
+            notes.keep_digits(value, literal)
         self._close_scalar(value, stop)
 
     def _read_string(self, text: str, start: int) -> int:
@@ -205,12 +206,7 @@ class Grammar:
         char = 0
         while at < len(text):
             char = ord(text[at])
-            if (
-                char == scan.QUOTE
-                or char == scan.BACKSLASH
-                or char < scan.SPACE
-                or _is_surrogate(char)
-            ):
+            if char in (scan.QUOTE, scan.BACKSLASH) or char < scan.SPACE or _is_surrogate(char):
                 break
             at += 1
         if at > start:
@@ -230,11 +226,17 @@ class Grammar:
         return at + 1
 
     def _read_escape(self, text: str, at: int) -> int:
-        code, end = _read_character(text, at)
+        code, end = _read_unit(text, at)
+        if 0xD800 <= code < 0xDC00:  # The first half of a surrogate pair.
+            low, end = _read_unit(text, end)
+            if low < 0:
+                code = low
+            elif 0xDC00 <= low <= 0xDFFF:
+                code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00)
         if code == _INCOMPLETE:
             self._carry = text[at:]
             return len(text)
-        if code < 0:
+        if code == _BAD_ESCAPE or _is_surrogate(code):
             what = "an invalid escape" if code == _BAD_ESCAPE else "half a surrogate pair"
             return self._stop(f"a string holds {what}", at)
         self._token.append(chr(code))
@@ -242,36 +244,18 @@ class Grammar:
         return end
 
 
-def _is_digit(char: int) -> bool:
-    return ord("0") <= char <= ord("9")
-
-
 def _is_in_number(char: int) -> bool:
     # Letters count, so that `12px` is one bad number and never shows as 12.
     is_letter = ord("a") <= char | 0x20 <= ord("z")
-    return _is_digit(char) or is_letter or char == ord(".") or char == ord("-") or char == ord("+")
+    return ord("0") <= char <= ord("9") or is_letter or char in (ord("."), ord("-"), ord("+"))
 
 
 def _is_surrogate(code: int) -> bool:
     return 0xD800 <= code <= 0xDFFF
 
 
-def _read_character(text: str, at: int) -> tuple[int, int]:
-    """Return one whole code point, or a negative code, and the index after it."""
-    high, end = _read_unit(text, at)
-    if not _is_surrogate(high):
-        return high, end
-    if high >= 0xDC00:
-        return _LONE_HALF, end
-    low, end = _read_unit(text, end)
-    if low < 0:
-        return low, end
-    if not 0xDC00 <= low <= 0xDFFF:
-        return _LONE_HALF, end
-    return 0x10000 + ((high - 0xD800) << 10) + (low - 0xDC00), end
-
-
 def _read_unit(text: str, at: int) -> tuple[int, int]:
+    """Return one character or escape as a number, or a negative code, and the index after it."""
     if at < len(text) and ord(text[at]) != scan.BACKSLASH:
         return ord(text[at]), at + 1
     if at + 1 >= len(text):

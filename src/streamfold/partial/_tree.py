@@ -173,33 +173,20 @@ class Tree:
         if self._string is not None and not self._frozen:
             self.changed = True
 
-    def note_number(self, value: object, literal: str) -> None:
-        # Not `isinstance(value, float)`, after which compiled code would take the id of a copy.
-        if self._root_cursor is not None and not isinstance(value, int):
-            self.innermost.notes.keep_digits(value, literal)
-
     def close_scalar(self, value: object, stop: int) -> None:
-        if self._root_cursor is not None and not self._shows_scalar(value, stop):
-            return
-        if self._string is None:
-            self._open_slot()
-        else:
-            self._string = None
-        self._fill_slot(value)
-
-    def _shows_scalar(self, value: object, stop: int) -> bool:
-        """Tell the cursors and the watchers of a scalar. A stand-in null does not show."""
-        cursor = self._cursor
+        container, cursor = self.innermost, self._cursor
         if cursor is not None:
             for watcher in self.watchers:
-                watcher.scalar_closed(self.innermost, self._step, cursor, value, self._start, stop)
-        if self.innermost.is_guided and self.innermost.cursor is not None:
-            self._narrow(self.innermost, self.innermost.cursor, value)
-        if value is None and cursor is not None and cursor.hides_null:
-            if cursor.validate("null") is NoValue.PENDING:
-                self.innermost.notes.may_lack_null = True
-            return False
-        return True
+                watcher.scalar_closed(container, self._step, cursor, value, self._start, stop)
+            if container.is_guided and container.cursor is not None:
+                self._narrow(container, container.cursor, value)
+            if value is None and cursor.hides_null:
+                container.notes.may_lack_null |= cursor.validate("null") is NoValue.PENDING
+                return
+        if self._string is None:
+            self._open_slot()
+        self._string = None
+        self._fill_slot(value)
 
     def _is_root(self, container: Container) -> bool:
         if self._wrapper is None:

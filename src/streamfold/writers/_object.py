@@ -97,7 +97,7 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
         ):
             return b""
         if isinstance(event, Partial):
-            chars = sum(len(step) for step in event.path or () if isinstance(step, str))
+            chars = sum(len(step) if isinstance(step, str) else 1 for step in event.path or ())
             return b"" if chars > _MAX_PATH_CHARS else self._format.preview(event)
         if isinstance(event, Reset):
             return b"" if event.kind == "reasoning" else self._format.reset()
