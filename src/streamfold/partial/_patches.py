@@ -86,8 +86,11 @@ def _apply(document: list[Any], op: Any, pointer: Any, new: Any, copies: dict[in
         if id(child) not in copies:
             child = parent[step] = child.copy()
             copies[id(child)] = child
-        parent = child
-        step = _step(parent, token)
+        parent, step = child, token
+        if isinstance(parent, list):
+            step = len(parent) if token == "-" else int(token)
+            if token not in ("-", str(step)) or not 0 <= step <= len(parent):
+                raise ValueError("the array has no such index")
     if op == "append" and isinstance(new, str) and isinstance(parent[step], str):
         text: str = parent[step]
         parent[step] = None  # With one reference left, a string grows in place and is not copied.
@@ -99,12 +102,3 @@ def _apply(document: list[Any], op: Any, pointer: Any, new: Any, copies: dict[in
         parent.insert(step, new)
     else:
         parent[step] = new
-
-
-def _step(parent: Any, token: str) -> str | int:
-    if isinstance(parent, dict):
-        return token
-    index = len(parent) if token == "-" else int(token)
-    if token not in ("-", str(index)) or not 0 <= index <= len(parent):
-        raise ValueError("the array has no such index")
-    return index

@@ -97,7 +97,8 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
         ):
             return b""
         if isinstance(event, Partial):
-            chars = sum(len(step) if isinstance(step, str) else 1 for step in event.path or ())
+            path: Path = event.path or ()
+            chars = sum(len(step) if isinstance(step, str) else 1 for step in path)
             return b"" if chars > _MAX_PATH_CHARS else self._format.preview(event)
         if isinstance(event, Reset):
             return b"" if event.kind == "reasoning" else self._format.reset()
@@ -197,13 +198,14 @@ class _SharedState:
             else:
                 delta += [*self._grown_string(), operation]
         self._last = partial
+        size = self._string.size()
         if delta:
             innermost = delta[-1]["value"]
             for step in (partial.path or ())[delta[-1]["path"].count("/") :]:
                 innermost = innermost[step]
             self._string = TextBuffer()
             self._string.append(innermost if isinstance(innermost, str) else "")
-        elif self._string.size() <= max(_SHORT_STRING_CHARS, self._unsent * _GROWTH_SHARE):
+        elif size <= _SHORT_STRING_CHARS or self._unsent * _GROWTH_SHARE >= size:
             delta = self._grown_string()
         return self._change(delta)
 
