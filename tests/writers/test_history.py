@@ -438,7 +438,7 @@ class TestBadHistory:
         *_, result, ask = read_messages("ag-ui", [*HISTORIES["ag-ui"][:3], ASK])
         assert (result["tool_call_id"], result["is_error"], ask) == ("c1", True, ASK)
 
-    @pytest.mark.parametrize("depth", [300, 100_000])
+    @pytest.mark.parametrize("depth", [300, pytest.param(100_000, marks=pytest.mark.slow)])
     def test_deep_nesting_is_refused_at_its_place(self, depth):
         text, deep, source = "[" * depth + "]" * depth, [], "Hi"
         for _ in range(depth):

@@ -412,6 +412,79 @@ def test_rarer_content_reaches_another_vendor(format, messages, expected):
     assert expected in json.dumps(sent(ask(format, ASK, *messages, ASK))["messages"])
 
 
+MP3 = "SUQzBAAAAAAAAAAA"
+
+
+@pytest.mark.parametrize(
+    ("part", "expected"),
+    [
+        ({"type": "input_audio", "input_audio": MP3}, {"type": "audio", "data": MP3}),
+        ({"type": "audio", "input_audio": AUDIO["input_audio"]}, {"media_type": "audio/wav"}),
+        ({"type": "input_image", "image_url": {"url": PNG}}, {"type": "image", "data": "AAAA"}),
+        ({"type": "image_url", "image_url": {"data": "AAAA", "format": "png"}}, {"type": "image"}),
+        (
+            {"type": "file", "file": {"file_data": "data:,A", "citations": {"enabled": True}}},
+            {"type": "document", "citations": True},
+        ),
+    ],
+)
+@pytest.mark.parametrize("format", ["openai-chat", "openai-responses"])
+def test_files_are_read_as_other_servers_take_them(format, part, expected):
+    asked = ask(format, said("user", part))
+    [file] = asked.messages[0]["content"]
+    assert ({key: file[key] for key in expected}, asked.unread) == (expected, ())
+
+
+@pytest.mark.parametrize(
+    ("format", "fields", "options"),
+    [
+        ("openai-chat", {"max_tokens": -1}, {}),
+        ("openai-chat", {"response_format": {"type": "json", "value": CITY}}, "schema"),
+        ("openai-chat", {"response_format": {"type": "json_object", "schema": CITY}}, "schema"),
+        ("openai-responses", {"tools": [{"type": "function", "function": WEATHER}]}, "tool"),
+        ("openai-responses", {"tools": [WEATHER]}, "tool"),
+        ("anthropic", {"tools": [{"type": "function", "function": WEATHER}]}, "tool"),
+    ],
+)
+def test_settings_are_read_as_other_servers_take_them(format, fields, options):
+    named = {"schema": {"response_format": CITY}, "tool": {"tools": [WEATHER]}}
+    asked = ask(format, **fields)
+    assert (asked.options, asked.unread) == (Options(**named[options] if options else {}), ())
+
+
+def test_a_key_that_a_client_omits_for_an_empty_value_is_empty():
+    call = {"id": "c", "function": {"name": "f"}}
+    history = [{"role": "system"}, ASK, {"role": "assistant", "tool_calls": [call]}]
+    asked = ask("openai-chat", *history, {"role": "tool", "tool_call_id": "c"})
+    assert asked.messages[-1] == {"role": "tool", "tool_call_id": "c", "content": ""}
+    assert sent(read_request("openai-responses", {"instructions": "Greet."}))["system"] == "Greet."
+
+
+def test_stored_reasoning_is_left_out_with_the_ids_that_depend_on_it():
+    call = {"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"}
+    result = {"type": "function_call_output", "call_id": "c", "output": [{"rows": 0}]}
+    stored = {"type": "item_reference", "id": "rs_1"}
+    asked = ask("openai-responses", ASK, stored, call | {"id": "fc_1"}, result)
+    assert asked.unread == ("input[1]",)
+    expected = [ASK, call, result | {"output": '[{"rows":0}]'}]
+    assert sent(asked, MODELS["gpt-5.2"])["input"] == expected
+
+
+def test_a_choice_can_name_a_tool_that_the_history_declares():
+    tools = [{"type": "function", "name": name} for name in "ab"]
+    choice = {"type": "function", "name": "b", "namespace": "undeclared"}
+    declared = {"type": "additional_tools", "tools": tools}
+    assert ask("openai-responses", declared, ASK, tool_choice=choice).options.tool_choice == "b"
+
+
+def test_a_page_sets_no_cache_mark():
+    mark = {"cache_control": {"type": "ephemeral", "ttl": "1h"}}
+    question = said("user", {"type": "text", "text": "Hi"} | mark)
+    asked = ask("ag-ui", question, tools=[WEATHER | mark], **mark)
+    assert "cache_control" not in json.dumps(sent(asked))
+    assert len(asked.unread) == 3
+
+
 def test_a_system_message_can_add_and_remove_claudes_tools():
     definition = {"type": "tool_definition", "definition": {"name": "b", "input_schema": CITY}}
     changes = [

@@ -54,7 +54,7 @@ class Author:
 
 class Fields:
     def __init__(self, value: Any, path: Path, author: Author) -> None:
-        if not isinstance(value, dict) and not isinstance(value, Mapping):
+        if not isinstance(value, (dict, Mapping)):
             author.refuse(path, "is missing" if value is None else "must be an object")
         self.value: dict[Any, Any] = value if type(value) is dict else dict(value)
         self.unread = self.value.copy()
@@ -129,6 +129,11 @@ class Fields:
 
     def refuse(self, reason: str, *keys: str | int) -> NoReturn:
         self.author.refuse((*self.path, *keys), reason)
+
+    def forbid(self, key: str, reason: str) -> None:
+        """Refuse a field without which the answer would be wrong."""
+        if self.value.get(key):
+            self.refuse(reason, key)
 
     def unknown(self, key: str, what: str = "a type of content that can stand here") -> NoReturn:
         self.refuse(f"{self.required(key)[:_MAX_QUOTED_CHARS]!r} is not {what}", key)

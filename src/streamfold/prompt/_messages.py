@@ -21,7 +21,7 @@ from .._reply import (
     VendorData,
 )
 from ._fields import Author, Fields
-from ._given import Given, GivenMessage, GivenReply, GivenResult, ToolOutput
+from ._given import Given, GivenMessage, GivenReply, ToolOutput
 from ._media import MEDIA_KINDS, MediaPart
 from ._place import Place, PostedMessage, Sender
 from ._prompt import CacheMark, Content, cache_marks
@@ -54,12 +54,11 @@ def read_given(messages: object) -> list[Given]:
     for index, message in enumerate(messages):
         place = message.place if isinstance(message, PostedMessage) else Place((index,))
         if isinstance(message, (dict, Mapping)):
-            conversation.append(read_chat_message(Fields(message, (index,), app), place))
+            conversation.append(_read_message(Fields(message, (index,), app), place))
         elif isinstance(message, Reply):
             paused = message.finish_reason is FinishReason.UNFINISHED
-            conversation.append(
-                GivenReply(place, message.parts, None, message.dialect or "", paused)
-            )
+            reply = GivenReply(place, message.parts, None, message.dialect or "", paused)
+            conversation.append(reply)
         elif isinstance(message, ToolOutput):
             call: Any = message.call
             id, name = (call.id or "", call.name) if isinstance(call, ToolCall) else (str(call), "")
@@ -72,16 +71,21 @@ def read_given(messages: object) -> list[Given]:
     return conversation
 
 
-def read_chat_message(message: Fields, place: Place) -> Given:
+def _read_message(message: Fields, place: Place) -> Given:
     role, name = message.text("role"), message.text("name")
     if role == "assistant":
-        return GivenReply(place, _read_assistant(message), name or None)
-    if role == "tool":
-        return _read_result(message, place, name)
-    if role not in ("system", "developer", "user"):
+        return GivenReply(place, read_assistant(message), name or None)
+    if role in ("system", "developer", "user"):
+        content = read_content(message, "content") + read_cache_mark(message)
+        return GivenMessage(place, "user" if role == "user" else "system", content, name or None)
+    if role != "tool":
         message.unknown("role", "a role")
-    content = read_content(message, "content") + read_cache_mark(message)
-    return GivenMessage(place, "user" if role == "user" else "system", content, name or None)
+    if "content" not in message.value:
+        message.refuse("has no content")
+    id, is_error = message.text("tool_call_id"), bool(message.take("is_error"))
+    result = read_result(place, id, name, message.take("content"), is_error)
+    result.content += read_cache_mark(message)
+    return result
 
 
 def read_cache_mark(fields: Fields) -> tuple[CacheMark, ...]:
@@ -103,12 +107,12 @@ def read_cache_mark(fields: Fields) -> tuple[CacheMark, ...]:
 # Content
 
 
-def read_openai_part(part: Fields) -> Iterable[Any]:
+def _read_openai_part(part: Fields) -> Iterable[Any]:
     kind = part.text("type")
     if kind == "refusal":
         return [RefusalPart(part.text("refusal"))]
     if kind != "thinking":
-        return [_read_file(part, kind)]
+        return [read_file(part)]
     if not isinstance(part.value.get(kind), list):  # Claude's own block, as LiteLLM takes it
         vendor = VendorData("anthropic", {"signature": part.text("signature")})
         return [ReasoningPart(part.text(kind), vendor=vendor)]
@@ -118,14 +122,16 @@ def read_openai_part(part: Fields) -> Iterable[Any]:
     return [ReasoningPart(text, vendor=VendorData(_CHAT, data, "content"))]
 
 
-def _read_file(part: Fields, kind: str) -> MediaPart:
+def read_file(part: Fields) -> MediaPart:
     """Chat puts a file's fields in an object of their own. We and Responses do not."""
-    if kind not in _FILE_KINDS:
+    if (kind := part.text("type")) not in _FILE_KINDS:
         part.unknown("type")
     nested = [k for k in (kind, "image_url", "input_audio") if isinstance(part.value.get(k), dict)]
     file = part.object(nested[0]) if nested else part
     values = {key: file.take(key) for key in FILE_KEYS}
     values["name"] = values["name"] or file.take("filename") or part.take("document_name")
+    # LiteLLM's clients ask for citations in Claude's form, {"enabled": true}.
+    values["citations"] = bool(values["citations"]) and values["citations"] != {"enabled": False}
     source = "file_id" if values["file_id"] else "url"
     for key in (*_LINK_KEYS, "file_data", "input_audio"):
         if text := file.text(key):
@@ -133,11 +139,11 @@ def _read_file(part: Fields, kind: str) -> MediaPart:
             is_base64 = key not in _LINK_KEYS and ":" not in text[:8]
             values["data" if is_base64 else "url"], source = text, key
     if ending := file.text("format"):
-        values["media_type"] = ending if "/" in ending else f"audio/{ending}"
+        values["media_type"] = ending if "/" in ending else f"{_FILE_KINDS[kind]}/{ending}"
     return part.file(_FILE_KINDS[kind], (*nested[:1], source), **values)
 
 
-def read_parts(holder: Fields, key: str, read_other: _PartReader = read_openai_part) -> list[Any]:
+def read_parts(holder: Fields, key: str, read_other: _PartReader = _read_openai_part) -> list[Any]:
     """Text as strings, and what `read_other` makes of each other part, with their cache marks."""
     given = holder.take(key)
     if isinstance(given, _READY):
@@ -158,7 +164,7 @@ def read_parts(holder: Fields, key: str, read_other: _PartReader = read_openai_p
     return parts
 
 
-def read_content(holder: Fields, key: str, read_other: _PartReader = read_openai_part) -> Content:
+def read_content(holder: Fields, key: str, read_other: _PartReader = _read_openai_part) -> Content:
     """Text, files and cache marks."""
     if isinstance(text := holder.take(key), str):
         return (text,)
@@ -174,7 +180,7 @@ def read_content(holder: Fields, key: str, read_other: _PartReader = read_openai
 # The assistant's messages
 
 
-def _read_assistant(message: Fields) -> tuple[Any, ...]:
+def read_assistant(message: Fields) -> tuple[Any, ...]:
     # These repeat or annotate the content, and no server takes them back.
     message.ignore("annotations", "parsed", "provider_specific_fields")
     said = read_parts(message, "content") if message.take("content") else []
@@ -230,23 +236,3 @@ def read_chat_call(call: Fields) -> ToolCall:
         arguments if isinstance(arguments, str) else called.json(key),
         vendor=VendorData(_CHAT, data) if data else None,
     )
-
-
-def _read_result(message: Fields, place: Place, name: str) -> GivenResult:
-    id, is_error = message.text("tool_call_id"), bool(message.take("is_error"))
-    if message.author.sender is Sender.CLIENT:
-        result = GivenResult(place, id, name, read_posted_output(message, "content"), is_error)
-    elif "content" in message.value:
-        result = read_result(place, id, name, message.take("content"), is_error)
-    else:
-        message.refuse("has no content")
-    result.content += read_cache_mark(message)
-    return result
-
-
-def read_posted_output(result: Fields, key: str) -> Content:
-    """A client's tool result is text or a list of parts. Anything else goes on as its JSON."""
-    output = result.value.get(key)
-    is_parts = isinstance(output, list) and all(isinstance(p, dict) and "type" in p for p in output)
-    is_text = output is None or isinstance(output, str)
-    return read_content(result, key) if is_text or is_parts else (result.json(key),)

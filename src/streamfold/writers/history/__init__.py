@@ -82,7 +82,9 @@ def read_messages(
     `seal` is the one that the `ReplyWriter` had.
     """
     conversation = _begin(format, ("messages",), allow_system, allow_files, seal)
-    return _read_all(format, with_whole_characters(messages), (), conversation, model)[0]
+    read = _read_all(format, with_whole_characters(messages), (), conversation)
+    _try(model, read, None, conversation)
+    return read
 
 
 def read_request(
@@ -113,14 +115,17 @@ def read_request(
     else:
         settings.read(fields)
         for key in filter(fields.value.get, ("system", "instructions")):
-            conversation.say(
-                "system", read_content(fields, key, _anthropic.read_block), fields, key
-            )
+            content = read_content(fields, key, _anthropic.read_block)
+            conversation.say("system", content, fields, key)
         writing["model"] = fields.text("model") or None
         stream = bool(fields.optional("stream", bool))
         include_usage = bool(fields.object("stream_options").optional("include_usage", bool))
     key = "input" if format == "openai-responses" else "messages"
-    messages, options = _read_all(format, fields.take(key), (key,), conversation, model)
+    messages = _read_all(format, fields.take(key), (key,), conversation)
+    if not client.is_browser:
+        settings.read_choice(fields)
+    options = settings.options()
+    _try(model, messages, options, conversation)
     for mark in read_cache_mark(fields):  # It stands for a mark on the last block.
         messages[-1].setdefault("cache", mark.ttl or True)
     writing["context"] = ClientContext(
@@ -163,9 +168,7 @@ def _parse(body: object) -> object:
         raise HistoryError((), "is nested too deeply", ()) from None
 
 
-def _read_all(
-    format: str, posted: object, path: Path, conversation: Conversation, model: "Model | None"
-) -> tuple[list[Any], Options]:
+def _read_all(format: str, posted: object, path: Path, conversation: Conversation) -> list[Any]:
     client, is_request = conversation.client, conversation.settings.is_request
     if format == "openai-responses" and isinstance(posted, str | None):
         posted = [] if posted is None else [{"role": "user", "content": posted}]
@@ -173,15 +176,18 @@ def _read_all(
         client.refuse(path, "is missing" if posted is None else "must be a list")
     for index, message in enumerate(posted):
         _READERS[format](Fields(message, (*path, index), client), conversation)
-    messages, options = conversation.finish(), conversation.settings.options()
+    messages = conversation.finish()
     # The vendors' APIs answer a system prompt alone.
     needs_more = client.is_browser or not is_request
     if not any(not needs_more or message["role"] != "system" for message in messages):
         client.refuse(path, "has nothing to answer")
-    if model is not None:  # Only a request shows what a model can't take.
-        results = [ToolOutput(call, "?") for call in conversation.approved]
+    return messages
+
+
+def _try(model: "Model | None", messages: list[Any], options: Any, read: Conversation) -> None:
+    """Only a request shows what a model can't take."""
+    if model is not None:
         try:
-            model.request([*messages, *results], options if is_request else None)
+            model.request([*messages, *(ToolOutput(call, "?") for call in read.approved)], options)
         except UnfitError as error:
             raise HistoryError(error.path, error.reason, error.root) from error
-    return messages, options

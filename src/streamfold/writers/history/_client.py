@@ -71,8 +71,7 @@ class Client(Author):
         try:
             encoded = text.removeprefix(SEALED_PREFIX if is_sealed else PREFIX)
             data = base64.b64decode(encoded, validate=True)
-            if is_sealed:
-                data = self._unseal(data, path)
+            data = self._unseal(data, path) if is_sealed else data
             self.check_depth(data.decode(), path)
             return msgspec.convert(parse_json(data), Token)
         except ValueError:
@@ -83,9 +82,8 @@ class Client(Author):
             self.refuse(path, "is sealed, and this server has no key for it")
         try:
             return self.seal.decrypt(data)
-        except Exception as error:  # Each library has its own, such as Fernet's InvalidToken.
-            reason = "is damaged, or was sealed with another key"
-            raise HistoryError(path, reason, self.root) from error
+        except Exception:  # Each library has its own, such as Fernet's InvalidToken.
+            self.refuse(path, "is damaged, or was sealed with another key")
 
 
 def parse_json(data: bytes | bytearray | str) -> Any:

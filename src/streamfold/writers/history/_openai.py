@@ -6,39 +6,43 @@ from typing import Any, Final
 import attrs
 
 from ..._reply import ReasoningPart, RefusalPart, TextPart, ToolCall, VendorData
+from ...prompt import Content
 from ...prompt._fields import Fields
-from ...prompt._given import GivenMessage, GivenResult
-from ...prompt._messages import (
-    read_cache_mark,
-    read_chat_message,
-    read_content,
-    read_openai_part,
-    read_parts,
-    read_posted_output,
-)
+from ...prompt._messages import read_assistant, read_cache_mark, read_content, read_file, read_parts
 from .._allowed import allowed_data
 from .._tokens import PREFIX
 from ._conversation import ADJACENT, Conversation
 from ._reply import PostedReply, token_at
-from ._settings import STORED, refuse_any
+from ._settings import STORED
+
+
+def _read_output(result: Fields, key: str) -> Content:
+    """A tool's result is text or a list of parts. Anything else goes on as its JSON."""
+    output = result.value.get(key)
+    is_parts = isinstance(output, list) and all(isinstance(p, dict) and "type" in p for p in output)
+    is_text = output is None or isinstance(output, str)
+    content = read_content(result, key) if is_text or is_parts else (result.json(key),)
+    return content + read_cache_mark(result)
+
 
 # Chat Completions
 
 
 def read_chat(message: Fields, conversation: Conversation) -> None:
-    given = read_chat_message(message, conversation.client.place(message.path))
-    if isinstance(given, GivenMessage):
-        conversation.say(given.role, given.content, message)
-    elif isinstance(given, GivenResult):
-        conversation.result(message, given.call_id, given.content, given.is_error, given.name)
+    role = message.text("role")
+    if role == "assistant":
+        _read_chat_reply(message, conversation)
+    elif role == "tool":
+        id, name = message.text("tool_call_id"), message.text("name")
+        is_error = bool(message.take("is_error"))
+        conversation.result(message, id, _read_output(message, "content"), is_error, name)
     else:
-        _read_chat_reply(given.parts, message, conversation)
+        conversation.say(role, read_content(message, "content") + read_cache_mark(message), message)
 
 
-def _read_chat_reply(parts: tuple[Any, ...], message: Fields, conversation: Conversation) -> None:
-    if message.value.get("function_call"):
-        message.refuse("is not supported: send tool_calls", "function_call")
-    reply = conversation.assistant(message)
+def _read_chat_reply(message: Fields, conversation: Conversation) -> None:
+    message.forbid("function_call", "is not supported: send tool_calls")
+    parts, reply = read_assistant(message), conversation.assistant(message)
     reply.name, reply.takes_quotes = message.text("name"), True
     reply.add_with_token(None, message, "extra_content", "streamfold")
     details, calls = message.objects("reasoning_details"), message.objects("tool_calls")
@@ -89,20 +93,18 @@ def read_item(item: Fields, conversation: Conversation) -> None:
     if kind == "message" and item.text("role") == "assistant":
         _read_answer(item, conversation.assistant(item, ADJACENT))
     elif kind == "message":
-        content = read_content(item, "content") + read_cache_mark(item)
-        conversation.say(item.text("role"), content, item)
+        read_chat(item, conversation)
     elif kind in _CALLS and not is_hosted:
         _read_call(item, kind, conversation)
     elif kind.endswith("_output") and kind.removesuffix("_output") in _CALLS:
-        if kind == "computer_call_output":
-            content = tuple(read_openai_part(item.object("output")))
-        else:
-            content = read_posted_output(item, "output")
+        is_image = kind == "computer_call_output"
+        content = (read_file(item.object("output")),) if is_image else _read_output(item, "output")
         id, is_error = item.text("call_id") or item.text("id"), item.text("status") == "failed"
-        name = conversation.settings.name_at(item) if "name" in item.value else ""
-        conversation.result(item, id, content, is_error, name)
-    elif kind == "reasoning":
+        conversation.result(item, id, content, is_error, conversation.settings.name_at(item))
+    elif kind == "reasoning" or (kind == "item_reference" and item.text("id").startswith("rs_")):
         _read_reasoning(item, conversation)
+        if kind != "reasoning":
+            item.leave_out()  # A model can answer without its stored reasoning.
     elif kind in ("additional_tools", "tool_search_output"):
         item.ignore("role")
         names = conversation.settings.read_tools(item)
@@ -119,16 +121,15 @@ def read_item(item: Fields, conversation: Conversation) -> None:
         is_allowed = bool(_SELF_CONTAINED.fullmatch(kind)) and not is_tied
         conversation.assistant(item, ADJACENT).add_native(_RESPONSES, item, is_allowed=is_allowed)
     elif kind == "configuration_update":
-        refuse_any(item, ["tools", "text"], "can be set only for the whole request")
+        for key in ("tools", "text"):
+            item.forbid(key, "can be set only for the whole request")
         conversation.settings.read_effort(item.object("reasoning"), "effort")
     elif kind in ("current_time_reminder", "reasoning_deadline"):
         item.leave_out()
-    elif kind != "item_reference":
-        item.unknown("type", "a type of item")
-    elif item.text("id").startswith(("rs_", "ws_")):
-        item.leave_out()  # Reasoning and a web search, which another vendor would not get either.
-    else:
+    elif kind == "item_reference":
         item.refuse(f"is an item_reference, which {STORED}")
+    else:
+        item.unknown("type", "a type of item")
 
 
 def _read_answer(item: Fields, reply: PostedReply) -> None:
@@ -156,8 +157,8 @@ def _read_reasoning(item: Fields, conversation: Conversation) -> None:
         if reply.entries is not None:
             conversation.end_reply()
     else:
-        keys = ("type", "id", "encrypted_content", "format", "signature")
-        own = {key: item.text(key) for key in keys if item.text(key)}
+        keys = ("id", "encrypted_content", "format", "signature")
+        own = {"type": "reasoning"} | {key: item.text(key) for key in keys if item.text(key)}
         reply.shown += _as_item(pieces or [(ReasoningPart(""), "summary")], own)
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -46,15 +46,15 @@ class Settings:
         self._values: dict[str, Any] = {}
         self._places: dict[Any, Place] = {("tools", None): client.place(("tools",))}
         self._tools: dict[str, Tool] = {}
-        # A tool that may not be called now stays declared, for the sake of the cache.
-        self._removed: set[str] = set()
-        self._allowed: set[str] | None = None
+        self._barred: set[str] = set()
+        """Tools that may not be called now. They stay declared, for the sake of the cache."""
         self._lacks_tools = False
 
     def read(self, body: Fields) -> None:
         """Read a body in any of the vendors' formats. Their servers take each other's keys."""
-        refuse_any(body, ["previous_response_id", "conversation", "prompt"], STORED)
-        refuse_any(body, ["functions"], "is not supported: send tools")
+        for key in ("previous_response_id", "conversation", "prompt"):
+            body.forbid(key, STORED)
+        body.forbid("functions", "is not supported: send tools")
         if body.object("thread").value.get("previous_message_id"):
             body.refuse(STORED, "thread")
         if body.optional("n", int) not in (None, 1):
@@ -79,7 +79,6 @@ class Settings:
             if body.value.get(key) == usual:
                 body.ignore(key)
         self.read_tools(body)
-        self._read_choice(body)
 
     def _put(self, option: str, value: Any, holder: Fields, key: str) -> None:
         if value is None:
@@ -173,24 +172,32 @@ class Settings:
         elif tool.text("type") != "tool_reference":
             tool.leave_out()
         else:
-            (self._removed.add if is_removal else self._removed.discard)(tool.required("name"))
+            (self._barred.add if is_removal else self._barred.discard)(tool.required("name"))
 
-    def _read_choice(self, body: Fields) -> None:
+    def read_choice(self, body: Fields) -> None:
+        """Call this after the history, which may declare more tools."""
         if isinstance(word := body.take("tool_choice"), str):
-            self._put("tool_choice", _CHOICES.get(word, word or None), body, "tool_choice")
-            return
+            return self._choose(_CHOICES.get(word, word), body)
         choice = body.object("tool_choice")
         kind, inner = choice.text("type"), choice.inner()
         if choice.optional("disable_parallel_tool_use", bool):
             self._put("parallel_tool_calls", False, choice, "disable_parallel_tool_use")
-        if kind in (*_CHOICES, "function", "custom", "tool"):
-            self._put("tool_choice", _CHOICES.get(kind) or self.name_at(inner), body, "tool_choice")
-        elif kind == "allowed_tools":  # No other vendor has this, so the model is told in words.
-            self._allowed = {self.name_at(tool.inner()) for tool in inner.objects("tools")}
-            self._put("tool_choice", inner.text("mode") or None, inner, "mode")
+        if kind == "allowed_tools":  # No other vendor has this, so the model is told in words.
+            allowed = {self.name_at(tool.inner()) for tool in inner.objects("tools")}
+            self._barred |= self._tools.keys() - allowed
+            kind = inner.text("mode")
             inner.leave_out()
-        elif choice.value:
-            choice.leave_out()
+        elif kind not in ("", *_CHOICES, "function", "custom", "tool"):
+            return choice.leave_out()
+        return self._choose(_CHOICES.get(kind) or self.name_at(inner), body)
+
+    def _choose(self, choice: str, body: Fields) -> None:
+        if self._tools and (choice in ("auto", "none", "required") or choice in self._tools):
+            self._put("tool_choice", choice, body, "tool_choice")
+        elif choice not in ("", "auto", "none"):
+            if not self._lacks_tools:
+                body.refuse("asks for a tool that is not declared", "tool_choice")
+            self._client.left_out.append(("tool_choice",))
 
     def name_at(self, holder: Fields) -> str:
         """The model's name for the tool that a call or a choice names."""
@@ -209,27 +216,12 @@ class Settings:
         return ToolCall(call.id, call.name, arguments, vendor=VendorData(call.vendor.dialect, data))
 
     def options(self) -> Options:
-        choice, tools = self._values.get("tool_choice"), self._tools
-        is_declared = bool(tools) if choice == "required" else choice in tools
-        if choice not in (None, "auto", "none") and not is_declared:
-            path = self._places["tool_choice", None].path
-            if not self._lacks_tools:
-                self._client.refuse(path, "asks for a tool that is not declared")
-            self._client.left_out.append(path)
-            del self._values["tool_choice"]
-        if not tools:
-            self._values |= {"tool_choice": None, "parallel_tool_calls": None}
-        for name, tool in tools.items():
-            if name in self._removed or (self._allowed is not None and name not in self._allowed):
-                about = f"{_BARRED} {tool.description or ''}".strip()
-                tools[name] = attrs.evolve(tool, description=about)
-        return Options(**self._values, tools=tools.values(), places=self._places)
-
-
-def refuse_any(holder: Fields, keys: Iterable[str], reason: str) -> None:
-    """Refuse the fields without which the answer would be wrong."""
-    for key in filter(holder.value.get, keys):
-        holder.refuse(reason, key)
+        for name in self._barred & self._tools.keys():
+            about = f"{_BARRED} {self._tools[name].description or ''}".strip()
+            self._tools[name] = attrs.evolve(self._tools[name], description=about)
+        if not self._tools:
+            self._values.pop("parallel_tool_calls", None)
+        return Options(**self._values, tools=self._tools.values(), places=self._places)
 
 
 def _free_text_schema(format: Fields) -> dict[str, Any]:
