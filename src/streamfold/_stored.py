@@ -38,7 +38,8 @@ from ._reply import (
     Usage,
     VendorData,
 )
-from .prompt import CacheMark, MediaPart, Message, Place, ToolOutput, read_result
+from .prompt import CacheMark, MediaPart, Message, Place, ToolOutput
+from .prompt._results import read_result
 
 VERSION: Final = 1
 

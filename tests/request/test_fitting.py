@@ -16,8 +16,7 @@ from streamfold import (
     ToolCall,
     ToolOutput,
 )
-from streamfold.prompt import Place, Sender
-from streamfold.prompt._place import HistoryError, PostedMessage
+from streamfold.prompt._place import HistoryError, Place, PostedMessage, Sender
 
 from .support import (
     QUESTION,

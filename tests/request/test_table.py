@@ -12,7 +12,7 @@ import pytest
 
 from streamfold import MisuseError, Model, Rules, Tool
 from streamfold.dialects import Dialect, Draft, as_dialect
-from streamfold.prompt import REASONING_LEVELS
+from streamfold.prompt._rules import REASONING_LEVELS
 from streamfold.request import TABLE
 
 from .support import WRITERS, Place, body_of, model_of, values_at

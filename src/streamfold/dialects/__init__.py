@@ -3,6 +3,8 @@
 import functools
 import importlib
 
+import attrs
+
 from .._errors import MisuseError
 from .._machine import refuse_subclasses
 from ._dialect import Dialect, Draft
@@ -35,6 +37,12 @@ DIALECT_NAMES = (
 
 def as_dialect(dialect: str | Dialect) -> Dialect:
     """Look up a built-in dialect by name, or pass a `Dialect` through."""
+    found = for_reading(dialect)
+    return found if found is dialect or found.name == "text" else _with_requests(found.name)
+
+
+def for_reading(dialect: str | Dialect) -> Dialect:
+    """The same with no `encode`, `rules` or `resume`, whose code a reader need not load."""
     if isinstance(dialect, Dialect):
         return dialect
     if dialect not in DIALECT_NAMES:
@@ -49,3 +57,10 @@ def _built_in(name: str) -> Dialect:
     found: Dialect = importlib.import_module(f"{__name__}.{name.replace('-', '_')}").DIALECT
     refuse_subclasses(found.fold)
     return found
+
+
+@functools.cache
+def _with_requests(name: str) -> Dialect:
+    module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}._request")
+    resume = getattr(module, "resume", None)
+    return attrs.evolve(_built_in(name), encode=module.encode, rules=module.RULES, resume=resume)

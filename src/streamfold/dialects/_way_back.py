@@ -7,20 +7,11 @@ out too, so that the vendor never gets a signature that no longer holds.
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-import attrs
-
-from .._errors import MisuseError, ProtocolError
-from .._reply import OtherContent, ReasoningPart, Reply
-from ..prompt import (
-    AssistantPart,
-    AssistantTurn,
-    CacheMark,
-    PastCall,
-    Prompt,
-    Rules,
-    expect_mapping,
-)
-from ._encoding import JSONObject
+from .._errors import MisuseError
+from .._reply import OtherContent, ReasoningPart
+from ..prompt import AssistantPart, AssistantTurn, CacheMark, PastCall
+from ..prompt._checks import expect_mapping
+from ._encoding import Encoder, JSONObject
 
 FOREIGN_SIGNATURE = "skip_thought_signature_validator"
 """What Gemini takes in place of a signature, on a call that it did not make."""
@@ -32,14 +23,6 @@ THINKING_BUDGET: dict[str, Any] = {
     "reasoning_off": {"thinking.type": "disabled"},
 }
 """The rules of a Claude that thinks by budget, which other Messages servers copy."""
-
-BINDING_BETA = "thinking-binding-controls-2026-08-01"
-
-
-def continuation_token(reply: Reply) -> str:
-    if reply.choices and (token := reply.choices[0].continuation_token):
-        return token
-    raise ProtocolError("the provider asks for a continuation, but sent no token for it")
 
 
 def data_of(part: AssistantPart) -> Mapping[str, Any]:
@@ -65,80 +48,100 @@ def extras_of(part: AssistantPart) -> JSONObject:
     return {key: value for key, value in data_of(part).items() if key not in ("position", "item")}
 
 
-@attrs.frozen
-class Group:
-    """Parts that the vendor sent as one item, or one part that stands alone."""
+def groups_of(
+    parts: Iterable[AssistantPart],
+) -> Iterator[tuple[list[AssistantPart], JSONObject | None]]:
+    """Put together again the items whose parts are all there, unchanged and in order.
 
-    parts: list[AssistantPart]
-    item: Mapping[str, Any] | None = None
-    """The item's other fields, which may be signed over its text. None after an edit."""
-
-
-def groups_of(parts: Iterable[AssistantPart]) -> Iterator[Group]:
-    """Put together again the items whose parts are all there, unchanged and in order."""
+    Each comes with its other fields, which may be signed over its text. A loose part has `None`.
+    """
     run: list[AssistantPart] = []
     for part in parts:
         if isinstance(part, CacheMark):
             continue
         data = {} if isinstance(part, PastCall) else data_of(part)
         if data.get("position") != len(run):
-            yield from (Group([loose]) for loose in run)
+            yield from (([loose], None) for loose in run)
             run = []
         if data.get("position") != len(run):
-            yield Group([part])
+            yield [part], None
         elif isinstance(data.get("item"), Mapping):
-            yield Group([*run, part], data["item"])
+            yield [*run, part], dict(data["item"])
             run = []
         else:
             run.append(part)
-    yield from (Group([loose]) for loose in run)
+    yield from (([loose], None) for loose in run)
 
 
 # Claude's thinking, in the three dialects that carry it
 
 
-def is_thinking(block: JSONObject) -> bool:
-    """Of a block of Anthropic's or of Bedrock's."""
-    return block.get("type") in ("thinking", "redacted_thinking") or "reasoningContent" in block
+class BlockEncoder(Encoder):
+    """Anthropic's format and Bedrock's: the roles alternate, each with a list of blocks."""
+
+    def messages(self) -> list[JSONObject]:
+        return alternating(super().messages())
+
+    def mark(self, blocks: list[JSONObject], ttl: bool | str | None) -> None:
+        if blocks and not _is_thinking(blocks[-1]):
+            super().mark(blocks, ttl)
+
+    def valid_parts(self, turn: AssistantTurn) -> Iterable[AssistantPart]:
+        """The turn's parts, less thinking that the server would refuse.
+
+        Claude checks a turn's thinking as a sequence, so one void block takes the rest with it.
+        """
+        unsigned = self.rules.unsigned_reasoning
+        if turn.foreign and unsigned != "needed":
+            return turn.parts
+        parts = list(turn.parts)
+        while parts and _is_thought(parts[-1]) and not turn.paused:
+            parts.pop()  # Cut off, it has no signature, and must not void the blocks before it.
+        signatures = [data_of(p).get("signature") for p in parts if isinstance(p, ReasoningPart)]
+        # With none at all it was edited, and may have needed its signature.
+        is_valid = {"refused": all(signatures), "taken": None not in signatures, "needed": True}
+        if not is_valid[unsigned] or self.rules.stale_reasoning == "refused":
+            return [part for part in parts if not _is_thought(part)]
+        if unsigned == "needed" and turn.calls and not signatures:
+            return [ReasoningPart(""), *parts]
+        return parts
+
+    def reasoning(self, messages: list[JSONObject]) -> tuple[JSONObject, list[str]]:
+        """The fields for Claude's reasoning, and the betas that they need."""
+        fields = dict(self.prompt.reasoning)
+        if "budget_tokens" in fields.get("thinking", {}):
+            # Claude refuses a budget inside a tool loop that does not begin with thinking.
+            opening = None
+            for message in reversed(messages):
+                first = message["content"][0]
+                if message["role"] == "assistant":
+                    opening = first
+                elif "toolResult" not in first and first.get("type") != "tool_result":
+                    break
+            fields = fields if opening is None or _is_thinking(opening) else {}
+        own = (t.parts for t in self.prompt.turns if type(t) is AssistantTurn and not t.foreign)
+        blocks = (block for message in messages for block in message["content"])
+        if self.rules.stale_reasoning == "dropped" and any(own) and any(map(_is_thinking, blocks)):
+            return dropping_stale_thinking(fields), ["thinking-binding-controls-2026-08-01"]
+        return fields, []
+
+
+def alternating(messages: list[JSONObject]) -> list[JSONObject]:
+    """Merge messages in place, so that none is empty and no role follows itself."""
+    merged: list[JSONObject] = []
+    for message in messages:
+        if merged and merged[-1]["role"] == message["role"]:
+            merged[-1]["content"] += message["content"]
+        elif message["content"]:
+            merged.append(message)
+    return merged
 
 
 def without_trailing_thinking(blocks: list[JSONObject]) -> list[JSONObject]:
     """Drop thinking that led to nothing, as after a cut-off: Claude refuses it."""
-    while blocks and is_thinking(blocks[-1]):
+    while blocks and _is_thinking(blocks[-1]):
         blocks.pop()
     return blocks
-
-
-def with_valid_thinking(turn: AssistantTurn, rules: Rules) -> list[AssistantPart]:
-    """The turn's parts, less thinking that the server would refuse.
-
-    Claude checks a turn's thinking blocks as a sequence, so one void block takes the rest with it.
-    """
-    parts = list(turn.parts)
-    if turn.foreign and rules.unsigned_reasoning != "needed":
-        return parts
-    while parts and _is_thought(parts[-1]) and not turn.paused:
-        parts.pop()  # Cut off, it has no signature, and must not void the blocks before it.
-    if rules.unsigned_reasoning != "needed" and not any(map(_is_thought, parts)):
-        return parts
-    signatures = [
-        data_of(part).get("signature") for part in parts if isinstance(part, ReasoningPart)
-    ]
-    is_valid = {
-        "refused": all(signatures),
-        "taken": None not in signatures,  # Else it was edited, and may have needed its signature.
-        "needed": True,
-    }[rules.unsigned_reasoning]
-    if not is_valid or rules.stale_reasoning == "refused":
-        return [part for part in parts if not _is_thought(part)]
-    if rules.unsigned_reasoning == "needed" and turn.calls and not signatures:
-        return [ReasoningPart(""), *parts]
-    return parts
-
-
-def _is_thought(part: AssistantPart) -> bool:
-    is_hidden = isinstance(part, OtherContent) and part.kind.startswith("redacted")
-    return is_hidden or isinstance(part, ReasoningPart)
 
 
 def dropping_stale_thinking(fields: JSONObject) -> JSONObject:
@@ -147,19 +150,10 @@ def dropping_stale_thinking(fields: JSONObject) -> JSONObject:
     return fields | {"thinking": {"type": "adaptive", **fields.get("thinking", {}), **binding}}
 
 
-def reasoning_for(prompt: Prompt, messages: list[JSONObject]) -> tuple[JSONObject, bool]:
-    """The fields for Claude's reasoning, and whether they need `BINDING_BETA`."""
-    fields = dict(prompt.reasoning)
-    if "budget_tokens" in fields.get("thinking", {}):
-        # Claude refuses a budget inside a tool loop that does not begin with thinking.
-        opening = None
-        for message in reversed(messages):
-            first = message["content"][0]
-            if message["role"] == "assistant":
-                opening = first
-            elif "toolResult" not in first and first.get("type") != "tool_result":
-                break
-        fields = fields if opening is None or is_thinking(opening) else {}
-    blocks = (block for message in messages for block in message["content"])
-    binds = prompt.rules.stale_reasoning == "dropped" and any(map(is_thinking, blocks))
-    return dropping_stale_thinking(fields) if binds else fields, binds
+def _is_thinking(block: JSONObject) -> bool:
+    return block.get("type") in ("thinking", "redacted_thinking") or "reasoningContent" in block
+
+
+def _is_thought(part: AssistantPart) -> bool:
+    is_hidden = isinstance(part, OtherContent) and part.kind.startswith("redacted")
+    return is_hidden or isinstance(part, ReasoningPart)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any, NoReturn, TypeVar
 
 import msgspec
@@ -28,22 +28,9 @@ def expect_mapping(value: object, where: str) -> Mapping[str, Any]:
     return value
 
 
-def check_keys(given: Mapping[str, Any], known: Collection[str], where: str) -> None:
-    """Refuse a key that would be lost. An empty one, as SDKs dump them, loses nothing."""
-    for key, value in given.items():
-        if key not in known and value not in (None, [], {}):
-            raise MisuseError(f"{where} has the unknown key {key!r}; it takes {', '.join(known)}")
-
-
 def check_cache(cache: object, where: str) -> None:
     if not (isinstance(cache, bool) or (isinstance(cache, str) and _TTL.fullmatch(cache))):
         raise MisuseError(f'{where} must be a bool, or a time such as "5m" or "1h"')
-
-
-def text_field(given: Mapping[str, Any], key: str, where: str) -> str:
-    """The string at `key`. Null or no key at all reads as empty."""
-    text = given.get(key) or ""
-    return text if isinstance(text, str) else expect(text, str, f"{where}.{key}")
 
 
 def json_text(value: object, where: str) -> str:

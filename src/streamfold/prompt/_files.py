@@ -1,7 +1,5 @@
 """Puts a file in a form that a model takes."""
 
-from __future__ import annotations
-
 import base64
 import codecs
 import contextlib
@@ -22,7 +20,7 @@ from ._rules import Rules
 
 OVERRIDE_HINT = "If the model does take it, say so with Model.with_rules"
 
-_MAY_BE_TEXT = re.compile(r"^text/|(json|jsonl|xml|yaml|toml|script|sql|php|sh|tex|csv|stream)$")
+_MAY_BE_TEXT = re.compile(r"^(text|message)/|/x-|(jsonl?|xml|yaml|toml|script|sql|csv|rtf|stream)$")
 _source = operator.attrgetter("data", "url", "file_id")
 # Python also has codecs such as punycode, whose cost is quadratic.
 _CHARSET = re.compile(r'(?i)charset="?((?:utf|iso|latin|windows|cp|shift|euc|gb|big|koi)[\w-]*)')
@@ -78,19 +76,20 @@ def _text_in(file: MediaPart, place: Place) -> str | None:
     if file.kind != "document" or not _MAY_BE_TEXT.search(essence):
         return None
     data = base64.b64decode(file.data or "")
-    is_text = essence.startswith("text/")
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encoding = "utf-16"
     else:
         charset = _CHARSET.search(file.media_type or "")
         encoding = charset[1] if charset else "utf-8"
-    try:
+    is_text = essence.startswith("text/")
+    with contextlib.suppress(UnicodeError, LookupError):
         text = data.decode(encoding).removeprefix("\ufeff")
-    except (UnicodeError, LookupError):
-        if is_text:
-            place.refuse(f"has a text file that is not {encoding}: save it as UTF-8")
-        return None
-    return text if is_text or not re.search("[\0-\x08]", text) else None
+        # UTF-16 with no byte order mark can pass for UTF-8, with a NUL in every other place.
+        if not re.search("\0.\0.\0" if is_text else "[\0-\x08]", text):
+            return text
+    if is_text:
+        place.refuse(f"has a text file that is not {encoding}: save it as UTF-8")
+    return None
 
 
 def generated_url(kind: str, native: object) -> str | None:

@@ -4,12 +4,10 @@ It changes the form and keeps the meaning, as the model's `Rules` direct. What c
 refused at its `Place`. The cost is linear in the parts.
 """
 
-from __future__ import annotations
-
 import itertools
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
@@ -26,7 +24,7 @@ from .._reply import (
     VendorData,
     or_no_arguments,
 )
-from ._checks import body_bytes, expect_mapping, json_text, text_field
+from ._checks import body_bytes, expect, expect_mapping, json_text
 from ._files import fit_file, generated_files, is_among
 from ._given import Given, GivenMessage, GivenReply, GivenResult
 from ._media import MediaPart
@@ -38,6 +36,7 @@ from ._prompt import (
     CacheMark,
     Content,
     PastCall,
+    Prompt,
     SystemTurn,
     ToolResult,
     ToolTurn,
@@ -46,6 +45,7 @@ from ._prompt import (
 )
 from ._rules import Rules
 
+_MOST_CACHE_MARKS = 4  # At Anthropic, Bedrock and OpenAI alike.
 _PORTABLE_ID = "[A-Za-z0-9_-]{1,40}"  # Anthropic's alphabet, and OpenAI's length.
 _SHORT_ID = "[A-Za-z0-9]{9}"
 _ANYTHING = re.compile("(?s).*")
@@ -54,15 +54,15 @@ _CUSTOM_ITEM = "custom_tool_call"
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
-def fit_turns(
-    given: Sequence[Given], dialect: str, rules: Rules, *, is_sequel: bool = False
-) -> tuple[Turn, ...]:
-    """The turns to send. In a sequel, the provider has stored what came before, calls included."""
-    pairing, speakers = Pairing(), set()
+def fit_conversation(
+    prompt: Prompt, given: Sequence[Given], dialect: str, *, is_sequel: bool = False
+) -> None:
+    """Give a prompt its turns. In a sequel, the provider has what came before, calls included."""
+    rules, pairing, speakers = prompt.rules, Pairing(), set()
     steps: list[tuple[Given, list[Pair]]] = []
     for message in given:
         if isinstance(message, GivenReply):
-            calls = [call for part in message.parts if (call := _call_in(part))]
+            calls = list(filter(None, map(_call_in, message.parts)))
             steps.append((message, pairing.add(calls) if calls else []))
         elif isinstance(message, GivenMessage):
             steps.append((message, []))
@@ -79,28 +79,68 @@ def fit_turns(
             fitter.add_message(message)
         elif is_sequel and message.call_id:
             stored = ToolCall(message.call_id, message.name, "")
-            fitter.add_results([(PastCall(message.call_id, "{}", {}, stored), message)])
+            call = PastCall(message.call_id, "{}", {}, stored, stored.name)
+            fitter.add_results([(call, message)])
         else:
             fitter.add_orphan(message)
 
     turns = fitter.turns
     if not turns:
         raise MisuseError("messages is empty")
-    if not rules.late_system and any(isinstance(turn, SystemTurn) for turn in turns[1:]):
-        system = [part for turn in turns if isinstance(turn, SystemTurn) for part in turn.content]
-        turns = [SystemTurn(tuple(system)), *(t for t in turns if not isinstance(t, SystemTurn))]
     first = next((n for n, turn in enumerate(turns) if type(turn) is not SystemTurn), len(turns))
     if rules.user_first and not is_sequel and UserTurn not in map(type, turns[first : first + 1]):
         turns.insert(first, UserTurn(("(The conversation starts here.)",)))
-    return tuple(turns)
+    prompt.turns = tuple(turns)
+    if not rules.late_system and SystemTurn in map(type, turns[1:]):
+        spoken = [turn for turn in turns if type(turn) is not SystemTurn]
+        prompt.turns = (SystemTurn(prompt.system_content), *spoken)
+    if fitter.has_marks or any(tool.cache for tool in prompt.tools):
+        _fit_marks(prompt)
+
+
+def _fit_marks(prompt: Prompt) -> None:
+    """Keep the last cache marks that fit. Each covers the tools, the system's text and all before.
+
+    Claude keeps a prefix for five minutes or an hour, and no longer than a shorter prefix.
+    """
+    rules, left, is_long = prompt.rules, _MOST_CACHE_MARKS, False
+
+    def fit(ttl: str | None) -> CacheMark | None:
+        nonlocal left, is_long
+        left -= 1
+        is_long = is_long or (ttl is not None and (ttl[-1] == "h" or int(ttl[:-1]) > 5))
+        ttl = "1h" if is_long else ttl and "5m"
+        return CacheMark(ttl if rules.cache_ttl else None) if left >= 0 else None
+
+    def thin(parts: tuple[Any, ...]) -> tuple[Any, ...]:
+        backwards = [fit(p.ttl) if type(p) is CacheMark else p for p in reversed(parts)]
+        return tuple(filter(None, reversed(backwards)))
+
+    system_first = sorted(prompt.turns, key=lambda turn: type(turn) is not SystemTurn)
+    for turn in reversed(system_first):
+        if isinstance(turn, AssistantTurn):
+            turn.parts = thin(turn.parts)
+        else:
+            for holder in reversed(turn.results) if isinstance(turn, ToolTurn) else [turn]:
+                holder.content = thin(holder.content)
+    tools = list(prompt.tools)
+    for index, tool in reversed(list(enumerate(tools))):
+        if tool.cache:
+            mark = fit(None if tool.cache is True else tool.cache)
+            is_taken = rules.caches_tools and rules.cache_field
+            cache = (mark.ttl or True) if mark and is_taken else False
+            tools[index] = attrs.evolve(tool, cache=cache)
+    prompt.tools = tuple(tools)
 
 
 class _Fitter:
     def __init__(self, dialect: str, rules: Rules, *, names_in_text: bool) -> None:
         self.turns: list[Turn] = []
+        self.has_marks = False
         self._dialect = dialect
         self._rules = rules
         self._names_in_text = names_in_text
+        self._is_text: Callable[[str], object] = len if rules.blank_text else str.strip
         self._is_name = re.compile(rules.tool_names or _ANYTHING).fullmatch
         short_ids = _SHORT_ID if rules.short_call_ids else None
         self._is_id = re.compile(short_ids or rules.call_ids or _ANYTHING).fullmatch
@@ -140,35 +180,39 @@ class _Fitter:
             if vendor := getattr(part, "vendor", None):
                 origins.append(vendor.dialect)
         foreign = self._dialect not in origins
+        paused = reply.paused and not foreign
+        speaks: object = paused
         parts: list[AssistantPart] = []
         files: list[MediaPart] = []
         answered: list[tuple[PastCall, GivenResult]] = []
         waiting = iter(pairs)
         for part in reply.parts:
-            if isinstance(part, TextPart) and part.vendor is None:
+            if type(part) is TextPart and part.vendor is None:
                 parts.append(part)
+                speaks = speaks or self._is_text(part.text)
             elif _call_in(part) and ((pair := next(waiting)).results or type(part) is ToolCall):
                 if pair.call.complete:
                     call = self._past_call(pair.call, foreign and bool(origins))
                     answered.append((call, _only_result(pair, reply.place)))
                     parts.append(call)
+                    speaks = True
             elif isinstance(part, CacheMark):
-                parts += [part] if self._rules.cache_field else []
+                self._add_mark(parts, part)
             elif isinstance(part, MediaPart):
                 files.append(part)
             elif (own := self._own(part)) is not None:
                 parts.append(own)
-            elif isinstance(part, OtherContent) and (made := generated_files(part)):
-                files += made
+                if not isinstance(own, ReasoningPart):
+                    speaks = speaks or isinstance(own, OtherContent) or self._is_text(own.text)
             elif isinstance(part, OtherContent) and part.kind == "compaction":
                 self._add_summary(part, reply.place)
-        paused = reply.paused and not foreign
-        speaks = paused or bool(answered) or any(map(self._says_something, parts))
+            elif isinstance(part, OtherContent):
+                files += generated_files(part)
         if files and not speaks:
             parts.append(TextPart("(See the file in the next message.)"))
         if speaks or files:
             kept = _portable(parts) if foreign else tuple(parts)
-            self.turns.append(AssistantTurn(kept, name=reply.name, foreign=foreign, paused=paused))
+            self.turns.append(AssistantTurn(kept, reply.name, foreign, paused))
             self._results_end = None
         if answered:
             self.add_results(answered)
@@ -182,7 +226,7 @@ class _Fitter:
             content = self._content(result.content, result.place)
             # Claude takes only text in a result that is an error.
             taken = () if result.is_error else self._rules.result_media
-            if files := [p for p in content if isinstance(p, MediaPart) and not is_among(p, taken)]:
+            if files := [p for p in content if type(p) is MediaPart and not is_among(p, taken)]:
                 moved += (f"From the result of {call.name or 'the call'} ({call.id}):", *files)
                 gone = set(map(id, files))
                 note = f"(The next message has {len(files)} file(s) of this result.)"
@@ -216,20 +260,20 @@ class _Fitter:
         content: list[str | MediaPart | CacheMark] = []
         for part in given:
             if isinstance(part, str):
-                if part and (self._rules.blank_text or not part.isspace()):
+                if self._is_text(part):
                     content.append(part)
             elif isinstance(part, MediaPart):
                 content += fit_file(part, self._rules, place.of(part))
-            elif content and self._rules.cache_field:
-                content.append(part)
+            elif content:
+                self._add_mark(content, part)
         return tuple(content)
 
-    def _says_something(self, part: AssistantPart) -> bool:
-        if isinstance(part, (TextPart, RefusalPart)):
-            return bool(part.text) and (self._rules.blank_text or not part.text.isspace())
-        return isinstance(part, OtherContent)
+    def _add_mark(self, parts: list[Any], mark: CacheMark) -> None:
+        if self._rules.cache_field:
+            parts.append(mark)
+            self.has_marks = True
 
-    def _own(self, part: Part) -> AssistantPart | None:
+    def _own(self, part: Part) -> TextPart | RefusalPart | ReasoningPart | OtherContent | None:
         """What this dialect can take of a part. Only its own vendor data means anything to it."""
         assert not isinstance(part, ToolCall)
         vendor = part.vendor
@@ -240,24 +284,22 @@ class _Fitter:
             return attrs.evolve(part, vendor=None) if is_said else None
         if isinstance(part, ReasoningPart) and vendor.field == "text":
             # It came inside the text, as in "<think>...</think>". An edit loses the tags.
-            before, after = (
-                text_field(vendor.data, at, "vendor data") for at in ("before", "after")
-            )
-            return TextPart(before + part.text + after) if vendor.data else None
+            before, after = (vendor.data.get(side) or "" for side in ("before", "after"))
+            text = "".join(expect(each, str, "vendor data") for each in (before, part.text, after))
+            return TextPart(text) if vendor.data else None
         return part
 
     def _past_call(self, call: ToolCall, foreign: bool) -> PastCall:
-        vendor = call.vendor
-        is_custom = vendor is not None and vendor.data.get("type") in ("custom", _CUSTOM_ITEM)
-        if vendor and vendor.dialect != self._dialect:
-            call = attrs.evolve(call, vendor=None)
-        if not self._is_name(call.name):
+        name, vendor, arguments = call.name, call.vendor, call.arguments
+        if not self._is_name(name):
             # A model can make one up, such as "files.read<|channel|>commentary".
-            name = _NOT_IN_NAME.sub("_", call.name if call.name[:1].isalpha() else f"_{call.name}")
-            call = attrs.evolve(call, name=name[:64])
-        # A custom tool's input is free text. Where there is no such tool, it is one argument.
-        arguments = json_text({"input": call.arguments}, "a call") if is_custom else call.arguments
-        return PastCall(self._call_id(call.id, foreign), *_as_object(arguments), call)
+            name = _NOT_IN_NAME.sub("_", name if name[:1].isalpha() else f"_{name}")[:64]
+        if vendor and vendor.data.get("type") in ("custom", _CUSTOM_ITEM):
+            # A custom tool's input is free text. Where there is no such tool, it is one argument.
+            arguments = json_text({"input": arguments}, "a call")
+        own = vendor if vendor and vendor.dialect == self._dialect else None
+        text, fields = _as_object(arguments)
+        return PastCall(self._call_id(call.id, foreign), text, fields, call, name, own)
 
     def _call_id(self, given: str | None, foreign: bool) -> str:
         is_valid = self._is_foreign_id if foreign else self._is_id
@@ -299,9 +341,11 @@ def _outcome(result: GivenResult) -> list[object]:
 
 def _portable(parts: list[AssistantPart]) -> tuple[AssistantPart, ...]:
     """What every vendor takes: one text, and then the calls. A cache mark stays where it is."""
-    first = parts[0]
-    has_text = isinstance(first, TextPart) and bool(first.text) and not first.commentary
-    if set(map(type, parts[has_text:])) <= {PastCall}:
+    for index, part in enumerate(parts):
+        is_opening = index == 0 and type(part) is TextPart and part.text and not part.commentary
+        if not is_opening and type(part) is not PastCall:
+            break
+    else:
         return tuple(parts)
     kind = TextPart if any(type(part) is TextPart and part.text for part in parts) else RefusalPart
     said: list[Any] = []

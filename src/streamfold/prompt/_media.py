@@ -1,7 +1,5 @@
 """The one kind of part that only a caller makes: an image, a document, audio or video."""
 
-from __future__ import annotations
-
 import base64
 import re
 import string
@@ -71,10 +69,12 @@ _SIGNATURES = {
     rb"BM....\0\0\0\0": "image/bmp",
     rb"<svg": "image/svg+xml",
     rb"RIFF....WAVE": "audio/wav",
-    rb"ID3[\2-\4]": "audio/mpeg",
+    rb"ID3[\2-\4]|\xff[\xf2\xf3\xfb]": "audio/mpeg",
+    rb"OggS\0": "audio/ogg",
     rb"fLaC\0": "audio/flac",
 }
 _BASE64_DIGITS = f"{string.ascii_letters}{string.digits}+/".encode()
+_LONGEST_WORD = 30  # A shorter text is more likely a name than a file.
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
@@ -84,8 +84,9 @@ def _as_base64(data: bytes | bytearray | memoryview | str | None) -> str | None:
     if isinstance(data, bytes | bytearray | memoryview):
         return base64.b64encode(data).decode()
     if isinstance(data, str) and data.isascii():
-        # Base64 also comes in lines, and in the alphabet for URLs.
+        # Base64 also comes in lines, in the alphabet for URLs, and without its padding.
         text = data.encode().translate(_FROM_URL_SAFE, b"\r\n")
+        text += b"=" * (-len(text) % 4 if len(text) > _LONGEST_WORD else 0)
         padding = text.translate(None, _BASE64_DIGITS)  # Four times as fast as decoding it.
         if len(text) % 4 == 0 and padding in (b"", b"=", b"==") and text.endswith(padding):
             return text.decode()
@@ -154,13 +155,13 @@ class MediaPart(Stored):
 
     def _type_by_content(self) -> str | None:
         start = base64.b64decode((self.data or "")[:16])
-        is_text = essence_of(self.media_type).startswith("text/")
+        is_text = essence_of(self.media_type).startswith("text/") and start[:1].isascii()
         for signature, media_type in _SIGNATURES.items() if start else ():
             if re.match(signature, start, re.DOTALL) and (not is_text or signature == b"%PDF-"):
                 return media_type
-        # Windows calls every .csv file Excel, and TypeScript a video.
-        match essence_of(self.media_type), (self.name or "").lower().rpartition(".")[2]:
-            case "application/vnd.ms-excel", "csv" | "" if start and start[0] != 0xD0:
+        # Windows calls every .csv file Excel, as many exports call themselves, and .ts a video.
+        match essence_of(self._type_by_name()), (self.name or "").lower().rpartition(".")[2]:
+            case "application/vnd.ms-excel", _ if start[:2] not in (b"", b"\xd0\xcf", b"PK"):
                 return "text/csv"
             case "video/mp2t" | "video/vnd.dlna.mpeg-tts", "ts" if start[:1] != b"G":
                 return "text/plain"
@@ -199,3 +200,10 @@ def essence_of(media_type: str | None) -> str:
     """A media type in its usual spelling, without parameters such as `charset`."""
     bare = (media_type or "").partition(";")[0].strip().lower()
     return _OTHER_SPELLINGS.get(bare, bare)
+
+
+def file_name(part: MediaPart) -> str:
+    """OpenAI needs a name beside a file's data, and reads the file's type from its ending."""
+    ending = "." + ending_of(part.media_type)
+    name = part.name or "document"
+    return name if name.lower().endswith(ending) or ending == "." else name + ending

@@ -1,24 +1,22 @@
 """What the caller can set on a request, besides its messages."""
 
-from __future__ import annotations
-
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Literal, TypeAlias, TypedDict, get_args
 
 import attrs
 
 from .._errors import MisuseError
-from ._checks import check_cache, check_keys, expect, expect_mapping
+from ._checks import check_cache, expect, expect_mapping
 from ._place import Place
 from ._rules import REASONING_LEVELS, ReasoningLevel
 
 SchemaMode: TypeAlias = Literal["native", "prompt", "tool"]
 
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema")
-# What an MCP server says of a tool to its client, and not to the model.
-_MCP_KEYS = ("title", "annotations", "icons", "execution", "outputSchema", "output_schema")
 _TOOL_KEYS = ("name", "description", *_SCHEMA_KEYS, "strict", "cache", "type")
+# What an MCP server says of a tool to its client, and not to the model, as `mcp` names it.
+_MCP_KEYS = ("title", "annotations", "icons", "execution", "output_schema", "meta")
 
 
 @attrs.frozen
@@ -69,7 +67,11 @@ def _as_tool(tool: Any, where: str) -> Tool:
     if tool.get("type", "function") != "function":
         raise MisuseError(f"{where} is not a function; a vendor's own tools go in extra_body")
     function = expect_mapping(tool.get("function", tool), f"{where}.function")
-    check_keys(function, (*_TOOL_KEYS, *_MCP_KEYS, "_meta", "meta"), where)
+    # MCP's JSON may have any other keys. An empty key, as SDKs dump them, loses nothing.
+    for key in () if "inputSchema" in function else function.keys() - {*_TOOL_KEYS, *_MCP_KEYS}:
+        if function[key] not in (None, [], {}):
+            known = ", ".join(_TOOL_KEYS)
+            raise MisuseError(f"{where} has the unknown key {key!r}; it takes {known}")
     return Tool(
         expect(function.get("name"), str, f"{where}.name"),
         next((function[key] for key in _SCHEMA_KEYS if function.get(key) is not None), None),
@@ -86,6 +88,22 @@ def _as_stop(stop: str | Iterable[str] | None) -> tuple[str, ...]:
     if not all(isinstance(text, str) and text for text in texts):
         raise MisuseError(f"stop must be a text that is not empty, or a list of them, not {stop!r}")
     return texts
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
+
+
+_SETTINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "temperature": ("a finite number", _is_number),
+    "top_p": ("a finite number", _is_number),
+    "seed": ("an integer", lambda seed: type(seed) is int),
+    "max_tokens": ("a positive integer", lambda cap: type(cap) is int and cap > 0),
+    "reasoning": (f"one of {', '.join(REASONING_LEVELS)}", REASONING_LEVELS.__contains__),
+    "tool_choice": ("a str", lambda choice: isinstance(choice, str)),
+    "parallel_tool_calls": ("a bool", lambda flag: isinstance(flag, bool)),
+    "response_format": ("'json' or a dict", lambda it: it == "json" or isinstance(it, Mapping)),
+}
 
 
 @attrs.frozen(kw_only=True)
@@ -125,29 +143,12 @@ class Options:
     """Where a client's request had each option, or each tool. `read_request` fills this in."""
 
     def __attrs_post_init__(self) -> None:
-        for name, number in [("temperature", self.temperature), ("top_p", self.top_p)]:
-            if number is not None and not _is_number(number):
-                raise MisuseError(f"{name} must be a finite number, not {number!r}")
-        if self.seed is not None and type(self.seed) is not int:
-            raise MisuseError(f"seed must be an integer, not {self.seed!r}")
-        if self.reasoning not in (None, *REASONING_LEVELS):
-            levels = ", ".join(REASONING_LEVELS)
-            raise MisuseError(f"reasoning must be one of {levels}, not {self.reasoning!r}")
-        if self.parallel_tool_calls is not None:
-            expect(self.parallel_tool_calls, bool, "parallel_tool_calls")
-        if self.max_tokens is not None and (
-            type(self.max_tokens) is not int or self.max_tokens < 1
-        ):
-            raise MisuseError(f"max_tokens must be a positive integer, not {self.max_tokens!r}")
-        if self.schema_mode not in get_args(SchemaMode):
-            raise MisuseError(
-                f"schema_mode must be 'native', 'prompt' or 'tool', not {self.schema_mode!r}"
-            )
+        for name, (wanted, is_valid) in _SETTINGS.items():
+            if (value := getattr(self, name)) is not None and not is_valid(value):
+                raise MisuseError(f"{name} must be {wanted}, not {value!r}")
+        if self.schema_mode not in (modes := get_args(SchemaMode)):
+            raise MisuseError(f"schema_mode must be one of {modes}, not {self.schema_mode!r}")
         expect(self.store, bool, "store")
-        if self.tool_choice is not None:
-            expect(self.tool_choice, str, "tool_choice")
-        if self.response_format not in (None, "json"):
-            expect_mapping(self.response_format, "response_format")
         for name in ("response_schema", "extra_body", "extra_headers"):
             if getattr(self, name) is not None:
                 expect_mapping(getattr(self, name), name)
@@ -180,20 +181,11 @@ OptionsLike: TypeAlias = Options | OptionsDict
 """What `options` takes."""
 
 
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
-
-
-_DEFAULTS = Options()
-
-
 def as_options(options: OptionsLike | Mapping[str, Any] | None) -> Options:
     """Accept `Options`, a mapping of its fields, or `None` for the defaults."""
     if isinstance(options, Options):
         return options
-    if options is None:
-        return _DEFAULTS
-    given = expect_mapping(options, "options")
+    given = expect_mapping({} if options is None else options, "options")
     known = OptionsDict.__annotations__
     for name in given:
         if name not in known:

@@ -1,18 +1,14 @@
 """Finds the call that each tool result answers."""
 
-from __future__ import annotations
-
-from collections import defaultdict, deque
 from collections.abc import Iterable
 
-import attrs
+import msgspec
 
 from .._reply import ToolCall
 from ._given import GivenResult
 
 
-@attrs.define
-class Pair:
+class Pair(msgspec.Struct):
     """A call and its results. A client may post none, or the same one twice."""
 
     call: ToolCall
@@ -23,19 +19,20 @@ class Pairing:
     """Go through a conversation in order: `add` each turn's calls, and `answer` each result."""
 
     def __init__(self) -> None:
-        # By id and name, of which one is empty. Some servers number their calls afresh in each
-        # turn, so the latest turn that has a key keeps it.
-        self._waiting: dict[tuple[str, str], deque[Pair]] = {}
+        # The next call to answer is last in its list. Some servers number their calls afresh in
+        # each turn, so the latest turn that has an id or a name keeps it.
+        self._by_id: dict[str | None, list[Pair]] = {}
+        self._by_name: dict[str, list[Pair]] = {}
+        self._not_by_name: list[list[Pair]] = []
 
     def add(self, calls: Iterable[ToolCall]) -> list[Pair]:
         """Wait for the results of one turn's calls."""
         pairs = [Pair(call, []) for call in calls]
-        waiting: dict[tuple[str, str], deque[Pair]] = defaultdict(deque)
-        # Calls with no id come first, as only a name can answer them.
-        for pair in sorted(pairs, key=lambda pair: bool(pair.call.id)):
-            for key in {(pair.call.id or "", ""), ("", pair.call.name), ("", "")}:
-                waiting[key].append(pair)
-        self._waiting |= waiting
+        by_id: dict[str | None, list[Pair]] = {}
+        for pair in reversed(pairs):
+            by_id.setdefault(pair.call.id, []).append(pair)
+        self._by_id |= by_id
+        self._not_by_name.append(pairs)
         return pairs
 
     def answer(self, result: GivenResult) -> Pair | None:
@@ -43,11 +40,23 @@ class Pairing:
 
         A result with no id answers the first waiting call of its name, or of any.
         """
-        queue = self._waiting.get((result.call_id, "" if result.call_id else result.name))
+        waiting = self._by_id.get(result.call_id) if result.call_id else self._named(result.name)
         # The last call with an id stays, to take a result that is posted again.
-        while queue and queue[0].results and (len(queue) > 1 or not result.call_id):
-            queue.popleft()
-        if not queue:
+        while waiting and waiting[-1].results and (len(waiting) > 1 or not result.call_id):
+            waiting.pop()
+        if not waiting:
             return None
-        queue[0].results.append(result)
-        return queue[0]
+        waiting[-1].results.append(result)
+        return waiting[-1]
+
+    def _named(self, name: str) -> list[Pair] | None:
+        """Calls with no id are answered first, as only a name can answer them."""
+        for pairs in self._not_by_name:
+            by_name: dict[str, list[Pair]] = {}
+            in_order = sorted(pairs, key=lambda pair: bool(pair.call.id))
+            for pair in reversed(in_order):
+                for key in {pair.call.name, ""}:
+                    by_name.setdefault(key, []).append(pair)
+            self._by_name |= by_name
+        self._not_by_name.clear()
+        return self._by_name.get(name)

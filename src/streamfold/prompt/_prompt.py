@@ -1,10 +1,9 @@
 """A request once it has been checked, in no vendor's shape: what a dialect's `encode` takes."""
 
-from __future__ import annotations
-
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import attrs
+from msgspec import Struct, field, structs
 
 from .._reply import OtherContent, ReasoningPart, RefusalPart, TextPart, ToolCall, VendorData
 from ._checks import check_cache, json_text
@@ -38,28 +37,22 @@ def text_of(content: Content) -> str:
     return "\n\n".join([part for part in content if isinstance(part, str)])
 
 
-@attrs.frozen
-class PastCall:
+class PastCall(Struct):
     """A tool call that is fit to send back: it has an id, and an object for its arguments."""
 
     id: str
     arguments: str
     """The JSON text of `input`."""
-    input: dict[str, Any] = attrs.field(hash=False)
+    input: dict[str, Any]
     made: ToolCall
     """The call as the model made it."""
-
-    @property
-    def name(self) -> str:
-        return self.made.name
-
-    @property
-    def vendor(self) -> VendorData | None:
-        return self.made.vendor
+    name: str
+    """Its name, in characters that the vendor takes."""
+    vendor: VendorData | None = None
+    """Its vendor data, if that is of the request's dialect."""
 
 
-@attrs.frozen
-class ToolResult:
+class ToolResult(Struct):
     """What the caller answered to one call."""
 
     call: PastCall
@@ -67,8 +60,7 @@ class ToolResult:
     is_error: bool = False
 
 
-@attrs.frozen
-class SystemTurn:
+class SystemTurn(Struct):
     """A system or developer message, which holds no files."""
 
     content: Content
@@ -79,8 +71,7 @@ class SystemTurn:
         return text_of(self.content)
 
 
-@attrs.frozen
-class UserTurn:
+class UserTurn(Struct):
     """A user's message, with the speaker's `name` if it has one."""
 
     content: Content
@@ -93,32 +84,33 @@ AssistantPart: TypeAlias = (
 """A part of an earlier reply. Each complete call is a `PastCall`, and the others are gone."""
 
 
-@attrs.frozen
-class AssistantTurn:
+class AssistantTurn(Struct):
     """What the model said. Any vendor data on its parts is that of the request's dialect."""
 
     parts: tuple[AssistantPart, ...]
-    name: str | None = attrs.field(default=None, kw_only=True)
-    foreign: bool = attrs.field(default=False, kw_only=True)
+    name: str | None = None
+    foreign: bool = False
     """Nothing shows that a model of this dialect said it."""
-    paused: bool = attrs.field(default=False, kw_only=True)
+    paused: bool = False
     """The provider paused the turn, and goes on with it if it comes back as it is."""
 
     @property
     def text(self) -> str:
         """The answer's text, or else the refusal's."""
-        return self._joined(TextPart) or self._joined(RefusalPart)
+        answer = refusal = ""
+        for part in self.parts:
+            if type(part) is TextPart:
+                answer += part.text
+            elif type(part) is RefusalPart:
+                refusal += part.text
+        return answer or refusal
 
     @property
     def calls(self) -> tuple[PastCall, ...]:
         return tuple([part for part in self.parts if isinstance(part, PastCall)])
 
-    def _joined(self, kind: type[TextPart | RefusalPart]) -> str:
-        return "".join([part.text for part in self.parts if isinstance(part, kind)])
 
-
-@attrs.frozen
-class ToolTurn:
+class ToolTurn(Struct):
     """The results for all calls of the turn before, in the order of the calls."""
 
     results: tuple[ToolResult, ...]
@@ -128,23 +120,21 @@ Turn: TypeAlias = SystemTurn | UserTurn | AssistantTurn | ToolTurn
 """One step of a checked conversation."""
 
 
-@attrs.frozen
-class OutputSchema:
+class OutputSchema(Struct):
     """The JSON Schema for structured output. It is `strict` if the provider can enforce it."""
 
     name: str
-    json_schema: dict[str, Any] = attrs.field(hash=False)
+    json_schema: dict[str, Any]
     strict: bool
 
 
-@attrs.frozen(kw_only=True)
-class Prompt:
+class Prompt(Struct, kw_only=True):
     """A checked request in no vendor's shape. It holds only what the model's `rules` accept."""
 
     model: str
     host: str
-    turns: tuple[Turn, ...]
-    rules: Rules = attrs.field(factory=Rules, repr=False)
+    turns: tuple[Turn, ...] = ()
+    rules: Rules = Rules()
     tools: tuple[Tool, ...] = ()
     """The `parameters` of each are the JSON Schema of an object."""
     tool_choice: Literal["auto", "none", "required"] | Tool | None = None
@@ -159,7 +149,7 @@ class Prompt:
     seed: int | None = None
     stop: tuple[str, ...] = ()
     max_tokens: int | None = None
-    reasoning: dict[str, Any] = attrs.field(factory=dict, hash=False)
+    reasoning: dict[str, Any] = field(default_factory=dict)
     """The vendor's fields for the reasoning that was asked for."""
     store: bool = False
     api_version: str | None = None
@@ -171,7 +161,7 @@ class Prompt:
     @property
     def system_content(self) -> Content:
         """All system messages, for vendors that take them beside the conversation."""
-        turns = [turn for turn in self.turns if isinstance(turn, SystemTurn)]
+        turns = [turn for turn in self.turns if type(turn) is SystemTurn]
         return tuple(part for turn in turns for part in turn.content)
 
     @property
@@ -179,16 +169,16 @@ class Prompt:
         """All system messages as one text."""
         return text_of(self.system_content) or None
 
-    def with_instruction(self, text: str) -> Prompt:
+    def with_instruction(self, text: str) -> Self:
         """Add to the opening system message: many chat templates allow only one."""
         first, *rest = self.turns
         if isinstance(first, SystemTurn):
-            turns = (attrs.evolve(first, content=(*first.content, text)), *rest)
+            turns = (structs.replace(first, content=(*first.content, text)), *rest)
         else:
             turns = (SystemTurn((text,)), *self.turns)
-        return attrs.evolve(self, turns=turns, instructions=(*self.instructions, text))
+        return structs.replace(self, turns=turns, instructions=(*self.instructions, text))
 
-    def with_schema_instruction(self, json_schema: dict[str, Any]) -> Prompt:
+    def with_schema_instruction(self, json_schema: dict[str, Any]) -> Self:
         """Ask in words for an answer that fits the schema."""
         return self.with_instruction(
             "Answer with one JSON value and nothing else. It must fit this JSON Schema:\n"

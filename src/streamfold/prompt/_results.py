@@ -4,8 +4,6 @@ A result often holds rows from the web or a database. So a dict in it is never a
 provider to fetch, whatever its keys: only a `MediaPart` links to a file.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,7 +20,7 @@ _MCP_ERROR = ("isError", "is_error")
 _MCP_DATA = ("structuredContent", "structured_content")
 _MCP_RESULT = {"content", *_MCP_ERROR, *_MCP_DATA, "_meta", "meta", "resultType", "result_type"}
 _MCP_BLOCKS = ("text", "image", "audio", "resource", "resource_link")
-_MEDIA_TYPE = ("media_type", "mimeType", "mime_type")
+_MEDIA_TYPE = ("media_type", "mimeType", "mime_type", "mediaType")
 _TEXT_KEYS = {"type", "text", "cache", "annotations", "_meta", "meta"}
 _FILE_NOTES = ("name", "detail", "context", "citations")
 _FILE_KEYS = {*_TEXT_KEYS - {"text"}, *_MEDIA_TYPE, *_FILE_NOTES, "data"}
@@ -41,6 +39,8 @@ def read_result(
         data = _first(result, _MCP_DATA)
         if data is not None and not any(isinstance(part, str) for part in content):
             content += (json_text(data, where),)
+        if rest := {key: value for key, value in result.items() if key not in _MCP_RESULT}:
+            content += (json_text(rest, where),)
         is_error = is_error or _first(result, _MCP_ERROR) is True
     elif isinstance(output, list | tuple):
         content = _read_parts(output, where) or (json_text(output, where),)
@@ -58,12 +58,17 @@ def _mcp_result(output: object) -> Mapping[str, Any] | None:
         if output.keys().isdisjoint(_MCP_ERROR):
             return None
     blocks = output.get("content")
-    if not (isinstance(blocks, list) and output.keys() <= _MCP_RESULT):
+    if not isinstance(blocks, list):
         return None
+    kinds = [_fields_of(row).get("type") for row in blocks]
     # `{"content": []}` or `{"content": [...], "meta": {"page": 2}}` may be the app's own data.
-    if output.keys().isdisjoint((*_MCP_ERROR, *_MCP_DATA)) and (not blocks or output.get("meta")):
-        return None
-    return output if all(_fields_of(row).get("type") in _MCP_BLOCKS for row in blocks) else None
+    is_flagged = not output.keys().isdisjoint((*_MCP_ERROR, *_MCP_DATA))
+    is_plain = output.keys() <= _MCP_RESULT and all(kind in _MCP_BLOCKS for kind in kinds)
+    if is_plain and (is_flagged or (blocks and not output.get("meta"))):
+        return output
+    # A server may add keys and blocks of its own. Its files must still not go as base64 text.
+    has_file = MediaPart in map(type, _read_parts(blocks, "content") or ())
+    return output if has_file or ("isError" in output and all(kinds)) else None
 
 
 def _read_parts(rows: Sequence[Any], where: str, *, surely: bool = False) -> Content | None:
@@ -109,8 +114,7 @@ def _parts_in(row: Mapping[str, Any], where: str) -> tuple[str | MediaPart, ...]
             return _file(kind, where, data, file.get("media_type"), name=row.get("title"))
         case {"image_url": {"url": str(url)} | str(url), "type": "image_url" | "input_image"}:
             detail = row.get("detail") or _fields_of(row["image_url"]).get("detail")
-            is_inline = url.startswith("data:")
-            return _file("image", where, None, None, url=url, detail=detail) if is_inline else ()
+            return _file("image", where, url, None, detail=detail) if url[:5] == "data:" else ()
         case {"type": kind, "data": data} if kind in MEDIA_KINDS:
             notes = {key: row[key] for key in _FILE_NOTES if key in row}
             parts = _file(kind, where, data, _first(row, _MEDIA_TYPE), **notes)
@@ -122,8 +126,9 @@ def _parts_in(row: Mapping[str, Any], where: str) -> tuple[str | MediaPart, ...]
 
 
 def _file(kind: Any, where: str, data: Any, media_type: Any, **rest: Any) -> tuple[MediaPart, ...]:
+    rest["url" if isinstance(data, str) and data[:5] == "data:" else "data"] = data
     try:
-        return (MediaPart(kind, data=data, media_type=media_type, **rest),)
+        return (MediaPart(kind, media_type=media_type, **rest),)
     except MisuseError as error:
         if isinstance(data, bytes | bytearray):
             raise MisuseError(f"{where}: {error}") from None

@@ -6,7 +6,7 @@ from typing import Any
 
 from .._errors import ProtocolError, StreamfoldError
 from .._provider_errors import provider_error
-from ..dialects import DIALECT_NAMES, as_dialect
+from ..dialects import DIALECT_NAMES, for_reading
 from ..dialects._fields import details_at, label_at
 
 _KEEP_ALIVES = ("ping", "keepalive", "keep_alive", "keep-alive", "heartbeat")
@@ -103,7 +103,7 @@ def _is_bare_error(payload: dict[str, Any], is_first: bool) -> bool:
 def _dialect_of(payload: dict[str, Any], event: str) -> str | None:
     kind = str(payload.get("type") or payload.get("event_type") or event or next(iter(payload), ""))
     for name in DIALECT_NAMES:
-        recognizes = as_dialect(name).recognizes
+        recognizes = for_reading(name).recognizes
         if recognizes is not None and recognizes(payload, kind):
             return name
     return None

@@ -11,7 +11,7 @@ from .._machine import Framer, Machine, Outbox, Sink, State
 from .._reply import Reply, Usage
 from .._secrets import redact, redact_reply, worth_hiding
 from ..builder._replay import Replay
-from ..dialects import Dialect, as_dialect
+from ..dialects import Dialect, for_reading
 from ._body import BodyReader, TextReader
 from ._payloads import PayloadReader
 
@@ -32,7 +32,7 @@ class ResponseMachine(Machine[EventT]):
     ) -> None:
         if type(continuations) is not int or continuations < 0:
             raise MisuseError(f"continuations must be 0 or more, not {continuations!r}")
-        self._payloads = PayloadReader(as_dialect(dialect), limits, sink)
+        self._payloads = PayloadReader(for_reading(dialect), limits, sink)
         self._payloads.builder.shared.has_reasoning_tags = bool(reasoning_tags)
         self._limits = limits
         self._sink = sink

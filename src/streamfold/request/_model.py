@@ -10,18 +10,11 @@ import attrs
 
 from .._errors import MisuseError
 from ..dialects import DIALECT_NAMES, Dialect, as_dialect
-from ..prompt import (
-    Messages,
-    OptionsLike,
-    Prompt,
-    Rules,
-    UnsendableError,
-    as_options,
-    expect,
-    expect_mapping,
-    fit_turns,
-    read_given,
-)
+from ..prompt import Messages, OptionsLike, Prompt, Rules, as_options
+from ..prompt._checks import expect, expect_mapping
+from ..prompt._files import UnsendableError
+from ..prompt._fit import fit_conversation
+from ..prompt._messages import read_given
 from ._failures import find_secrets
 from ._http import (
     as_headers,
@@ -32,20 +25,19 @@ from ._http import (
     show_url,
     split_base_url,
 )
-from ._plan import plan_request
+from ._plan import Plan
 from ._providers import (
+    CLOUDS,
     PROVIDERS,
-    Cloud,
     Provider,
-    Vertex,
+    bedrock_url,
     check_url_part,
-    cloud_of,
     first_set,
-    missing_address,
     read_model_string,
+    vertex_url,
 )
 from ._request import Request, sent_settings, write_body
-from ._table import rules_for
+from ._table import VERTEX, rules_for
 
 _KEY_HEADERS = ("authorization", "api-key", "x-api-key", "x-goog-api-key")
 # With one of these in `extra_body`, the provider has the start of the conversation.
@@ -104,7 +96,11 @@ class Model:
             check_value(self.api_key, "api_key")
         for field in ("api_version", "aws_region", "google_project", "google_location"):
             check_url_part(getattr(self, field), field)
-        self._cloud()
+        if self.aws_region and self.dialect.name != "bedrock":
+            raise MisuseError(f"aws_region is for bedrock, not for {self.dialect.name}")
+        if self._cloud == "google" and self.dialect.name not in CLOUDS["google"]:
+            dialects = ", ".join(CLOUDS["google"])
+            raise MisuseError(f"Vertex AI is for {dialects}, not for {self.dialect.name}")
 
     @classmethod
     def from_string(cls, model: str, environ: Mapping[str, str]) -> Model:
@@ -122,16 +118,16 @@ class Model:
         a key from the environment never goes to an address that the code chose. Raises
         `MisuseError` if a cloud's credentials would.
         """
-        dialect, cloud = self.dialect.name, self._cloud()
-        provider = PROVIDERS.get(cloud.providers[dialect] if cloud else dialect)
+        dialect = self.dialect.name
+        provider = PROVIDERS.get(CLOUDS[self._cloud][dialect] if self._cloud else dialect)
         if provider is None:
             return self
         if not self.base_url and as_dialect(provider.dialect) == self.dialect:
             return self._configure(provider, environ)
-        if cloud and self.credentials:
-            urls = (cloud.url_in({}), cloud.url_in(environ), provider.url_in(environ))
+        if self.credentials and self.base_url:
+            urls = (self._default_url({}), self._default_url(environ), provider.url_in(environ))
             allowed = [url.rstrip("/") for url in urls if url]
-            if self._address().rstrip("/") not in allowed:
+            if self.base_url.rstrip("/") not in allowed:
                 raise MisuseError(
                     "a cloud's credentials are not sent to a base_url given in code: set the "
                     f"environment variable {next(iter(provider.url_variables))}, or pass an api_key"
@@ -141,9 +137,8 @@ class Model:
     @property
     def credentials(self) -> Literal["aws", "google"] | None:
         """Whose credentials the sender must add: a SigV4 signature, or an OAuth token."""
-        cloud = self._cloud()
         has_own = self.api_key or self.headers.keys() & {"authorization", "x-goog-api-key"}
-        return None if cloud is None or has_own else cloud.credentials
+        return None if has_own else self._cloud
 
     @property
     def rules(self) -> Rules:
@@ -151,11 +146,10 @@ class Model:
         name, rules = self.dialect.name, self.dialect.rules
         if name in DIALECT_NAMES and rules in (None, as_dialect(name).rules):
             host, port = "", None
-            if isinstance(self._cloud(), Vertex):
-                host = Vertex.host
+            if self._cloud == "google":
+                host = VERTEX
             elif self.base_url or self.dialect.base_url:
-                base = self._base()
-                host, port = base.hostname or "", base.port
+                host, port = self._base.hostname or "", self._base.port
             rules = rules_for(name, host, port, self.name)
         rules = rules or Rules()
         return attrs.evolve(rules, **self.overrides) if self.overrides else rules
@@ -180,19 +174,17 @@ class Model:
         if (encode := self.dialect.encode) is None:
             raise MisuseError(f"the dialect {self.dialect.name!r} reads, but writes no requests")
         options = as_options(options)
-        base, rules, cloud = self._base(), self.rules, self._cloud()
-        extra = options.extra_body or {}
+        base, rules, extra = self._base, self.rules, options.extra_body or {}
+        prompt = Prompt(model=self.name, host=base.hostname or "", rules=rules, tools=options.tools)
+        prompt.api_version = self.api_version or rules.api_version
+        if self._cloud == "google":  # An API key stands for its project, and so needs no path.
+            path = f"/projects/{self.google_project}/locations/{self.google_location or 'global'}"
+            prompt.vertex_parent = path if self.google_project else ""
         conversation = read_given(messages)
         is_sequel = any(map(extra.get, _STORED_HISTORY))
-        asked = Prompt(
-            model=self.name,
-            host=base.hostname or "",
-            turns=fit_turns(conversation, self.dialect.name, rules, is_sequel=is_sequel),
-            rules=rules,
-            api_version=self.api_version or rules.api_version,
-            vertex_parent=cloud.parent if isinstance(cloud, Vertex) else None,
-        )
-        plan = plan_request(self.dialect, asked, options, schema, tool)
+        fit_conversation(prompt, conversation, self.dialect.name, is_sequel=is_sequel)
+        plan = Plan(self.dialect, prompt, options)
+        plan.complete(schema, tool)
         try:
             draft = encode(plan.prompt)
         except UnsendableError as error:
@@ -215,22 +207,23 @@ class Model:
             settings=sent_settings(plan.prompt, extra),
         )
 
-    def _cloud(self) -> Cloud | None:
-        fields = (self.aws_region, self.google_project, self.google_location)
-        return cloud_of(self.dialect.name, *fields)
+    @property
+    def _cloud(self) -> Literal["aws", "google"] | None:
+        if self.google_project or self.google_location:
+            return "google"
+        return "aws" if self.aws_region else None
+
+    @property
+    def _base(self) -> SplitResult:
+        if url := self.base_url or self._default_url({}):
+            return split_base_url(url)
+        needs = "an aws_region or a base_url" if self.dialect.name == "bedrock" else "a base_url"
+        raise MisuseError(f"a model of the dialect {self.dialect.name!r} needs {needs}")
 
     def _default_url(self, environ: Mapping[str, str]) -> str | None:
-        cloud = self._cloud()
-        return cloud.url_in(environ) if cloud else self.dialect.base_url
-
-    def _address(self) -> str:
-        url = self.base_url or self._default_url({})
-        if url is None:
-            raise missing_address(self.dialect.name)
-        return url
-
-    def _base(self) -> SplitResult:
-        return split_base_url(self._address())
+        if self._cloud == "google":
+            return vertex_url(self.google_location or "global")
+        return bedrock_url(self.aws_region, environ) if self.aws_region else self.dialect.base_url
 
     def _has_key(self) -> bool:
         return bool(self.api_key) or any(header in self.headers for header in _KEY_HEADERS)
@@ -253,7 +246,7 @@ class Model:
         default = None if provider.needs_url else model._default_url(environ)
         url = provider.url_in(environ) or default
         if url is None:
-            raise self._unset(provider.address_variables)
+            raise self._unset(provider.field_variables.get("aws_region", provider.url_variables))
         if not model._has_key():
             model = attrs.evolve(model, api_key=first_set(environ, provider.key_variables))
         if provider.needs_key and not model._has_key():

@@ -1,16 +1,14 @@
 """The providers that a model string can name, where each keeps its settings, and the two clouds."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any
 
 import attrs
 
 from .._errors import MisuseError
 from ._http import check_value, ending_in, ollama_url, split_base_url
-from ._table import FOUNDRY_CLAUDE, rules_for
+from ._table import FOUNDRY_CLAUDE, VERTEX, rules_for
 
 _URL_PART = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]*")
 # Older projects have their domain in front: "example.com:project".
@@ -40,11 +38,6 @@ class Provider:
     field_variables: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict)
     """For other fields of `Model`."""
     field_defaults: Mapping[str, Any] = attrs.field(factory=dict)
-
-    @property
-    def address_variables(self) -> Iterable[str]:
-        """What to set if there is no default address."""
-        return self.field_variables.get("aws_region", self.url_variables)
 
     def fields_in(self, environ: Mapping[str, str]) -> dict[str, Any]:
         found = {field: first_set(environ, names) for field, names in self.field_variables.items()}
@@ -198,72 +191,28 @@ def read_model_string(model: str, environ: Mapping[str, str]) -> tuple[Provider,
     return PROVIDERS[word], name
 
 
-@attrs.frozen
-class Bedrock:
-    """A region of Amazon Bedrock. Without a key, the sender signs each request."""
-
-    credentials: ClassVar[Literal["aws"]] = "aws"
-    providers: ClassVar = {"bedrock": "bedrock"}
-
-    region: str
-
-    def url_in(self, environ: Mapping[str, str]) -> str:
-        """The address that botocore would use."""
-        fips, dual_stack = (
-            environ.get(f"AWS_USE_{kind}_ENDPOINT", "").lower() == "true"
-            for kind in ("FIPS", "DUALSTACK")
-        )
-        ending = {"cn": "com.cn", "eusc": "eu"}.get(self.region.split("-")[0])
-        domain = f"amazonaws.{ending or 'com'}"
-        if dual_stack:
-            domain = f"api.amazonwebservices.{ending}" if ending else "api.aws"
-        return f"https://bedrock-runtime{'-fips' * fips}.{self.region}.{domain}"
-
-
-@attrs.frozen
-class Vertex:
-    """A project on Vertex AI. Without a key, the sender adds an OAuth token."""
-
-    credentials: ClassVar[Literal["google"]] = "google"
-    providers: ClassVar = {
+# The providers that have each dialect in a cloud.
+CLOUDS = {
+    "aws": {"bedrock": "bedrock"},
+    "google": {
         "gemini": "vertex",
         "gemini-interactions": "vertex-interactions",
         "anthropic": "vertex-anthropic",
-    }
-    host: ClassVar = "aiplatform.googleapis.com"
-
-    project: str | None
-    location: str
-
-    def url_in(self, environ: Mapping[str, str]) -> str:
-        if self.location in ("us", "eu"):
-            return f"https://aiplatform.{self.location}.rep.googleapis.com"
-        return f"https://{'' if self.location == 'global' else self.location + '-'}{self.host}"
-
-    @property
-    def parent(self) -> str:
-        """An API key stands for its project, and so needs no path."""
-        return f"/projects/{self.project}/locations/{self.location}" if self.project else ""
+    },
+}
 
 
-Cloud: TypeAlias = Bedrock | Vertex
+def bedrock_url(region: str, environ: Mapping[str, str]) -> str:
+    """The address that botocore would use."""
+    fips = environ.get("AWS_USE_FIPS_ENDPOINT", "").lower() == "true"
+    ending = {"cn": "com.cn", "eusc": "eu"}.get(region.split("-")[0])
+    domain = f"amazonaws.{ending or 'com'}"
+    if environ.get("AWS_USE_DUALSTACK_ENDPOINT", "").lower() == "true":
+        domain = f"api.amazonwebservices.{ending}" if ending else "api.aws"
+    return f"https://bedrock-runtime{'-fips' * fips}.{region}.{domain}"
 
 
-def missing_address(dialect: str) -> MisuseError:
-    needs = "an aws_region or a base_url" if dialect in Bedrock.providers else "a base_url"
-    return MisuseError(f"a model of the dialect {dialect!r} needs {needs}")
-
-
-def cloud_of(
-    dialect: str, aws_region: str | None, google_project: str | None, google_location: str | None
-) -> Cloud | None:
-    """The cloud that a model's fields name. Raises `MisuseError` if it lacks the dialect."""
-    clouds: dict[str, Cloud] = {}
-    if aws_region:
-        clouds["aws_region"] = Bedrock(aws_region)
-    if google_project or google_location:
-        clouds["Vertex AI"] = Vertex(google_project, google_location or "global")
-    for what, cloud in clouds.items():
-        if dialect not in cloud.providers:
-            raise MisuseError(f"{what} is for {', '.join(cloud.providers)}, not for {dialect}")
-    return next(iter(clouds.values()), None)
+def vertex_url(location: str) -> str:
+    if location in ("us", "eu"):
+        return f"https://aiplatform.{location}.rep.googleapis.com"
+    return f"https://{'' if location == 'global' else location + '-'}{VERTEX}"

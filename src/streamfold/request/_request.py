@@ -13,7 +13,8 @@ from .._errors import MisuseError
 from .._reply import FinishReason, Reply
 from ..dialects import Dialect, as_dialect
 from ..dialects._encoding import settings_of
-from ..prompt import Prompt, body_bytes, expect, json_text
+from ..prompt import Prompt
+from ..prompt._checks import body_bytes, expect, json_text
 from ._http import show_url
 
 if TYPE_CHECKING:

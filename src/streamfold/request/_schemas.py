@@ -3,101 +3,59 @@
 Plain chat never imports this module, and so never loads the code for schemas.
 """
 
-from __future__ import annotations
-
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
 
 from .._errors import MisuseError
 from .._subset import Subset
-from ..dialects import Dialect
-from ..prompt import (
-    AssistantTurn,
-    Options,
-    OutputSchema,
-    Place,
-    Prompt,
-    Rules,
-    Sender,
-    Tool,
-    place_of_option,
-)
+from ..prompt import AssistantTurn, OutputSchema, Place, Rules, Tool
+from ..prompt._place import Sender, place_of_option
 from ..schema import Rewrite, as_schema, rewrite_schema, tool_schema
+from ._plan import Plan
 
-_DEFAULT_ANSWER_TOOL = "answer"
 _OBJECT_ROOT = Subset(object_root=True)
 
 
-@attrs.frozen
-class _Answer:
-    json_schema: dict[str, Any]
-    verbatim: bool
-    """The caller wants it sent unchanged."""
-
-
 def fit_schemas(
-    dialect: Dialect,
-    prompt: Prompt,
-    options: Options,
-    schema: object,
-    tool: str | None,
-    prefill: str | None,
-) -> tuple[Prompt, Rewrite | None]:
-    """Also gives what a reader of the answer must undo. `prefill` is the text that it continues."""
-    # Read even if overridden, so that an unsupported type is refused before the request.
-    json_schema = None if schema is None else as_schema(schema).json_schema()
-    answer = None if json_schema is None else _Answer(json_schema, False)
-    if options.response_schema is not None:
-        answer = _Answer(dict(options.response_schema), True)
-    if (answer or schema is not None) and tool is None and options.schema_mode == "tool":
-        tool = _DEFAULT_ANSWER_TOOL
-    subset = _subset(dialect, prompt.rules)
-    can_enforce = options.schema_mode == "native" and prompt.rules.structured_output != "none"
-
-    rewrite = None
-    if answer and tool is None:
-        if not can_enforce or subset is None:
-            prompt = _ask_in_words(prompt, answer)
-        elif prefill is not None:
-            prompt, rewrite = _ask_for_rest(prompt, dialect, subset, answer, prefill)
-        else:
-            prompt, rewrite = _ask_for_output(prompt, dialect, subset, answer)
-    elif tool is None and options.response_format is not None:
-        can_enforce = can_enforce and prefill is None
-        prompt = _ask_for_format(prompt, dialect, subset if can_enforce else None, options)
-    prompt, rewrites = _declare_tools(prompt, options, subset or Subset())
-    if tool in rewrites:
-        return attrs.evolve(prompt, answer_tool=tool), rewrites[tool]
-    return (prompt, rewrite) if tool is None else _add_answer_tool(prompt, tool, answer)
-
-
-def _subset(dialect: Dialect, rules: Rules) -> Subset | None:
-    subset = dialect.subset
+    plan: Plan, schema: object, tool: str | None, is_native: bool, prefill: str | None
+) -> None:
+    """`is_native` allows structured output. `prefill` is the text that the answer continues."""
+    rules, options, subset = plan.prompt.rules, plan.options, plan.dialect.subset
     if subset and rules.anchored_patterns:
         subset = attrs.evolve(subset, anchored_patterns=True)
     if subset and subset.keywords and rules.refused_keywords:
         subset = attrs.evolve(subset, keywords=subset.keywords - set(rules.refused_keywords))
-    return subset
+    enforced = subset if is_native and rules.structured_output != "none" else None
+    # Read even if overridden, so that an unsupported type is refused before the request.
+    answer = None if schema is None else as_schema(schema).json_schema()
+    if tool is None:
+        # Structured output would start the value afresh, in the middle of the assistant's text.
+        afresh = enforced if prefill is None else None
+        if options.response_schema is not None:
+            _ask_verbatim(plan, afresh, dict(options.response_schema))
+        elif answer is not None:
+            _ask_for_answer(plan, enforced, answer, prefill)
+        elif options.response_format is not None:
+            _ask_for_format(plan, afresh, options.response_format)
+    _declare_tools(plan, subset or Subset(), tool)
+    if tool is not None and plan.prompt.answer_tool is None:
+        _add_answer_tool(plan, tool, answer)
 
 
 # Tools
 
 
-def _declare_tools(
-    prompt: Prompt, options: Options, subset: Subset
-) -> tuple[Prompt, dict[str, Rewrite | None]]:
-    """Also gives, for each tool's name, what a reader of its arguments must undo.
-
-    A tool stays strict while the request's strict schemas are together within the limits.
-    """
-    rules = prompt.rules
+def _declare_tools(plan: Plan, subset: Subset, answer_tool: str | None) -> None:
+    """A tool stays strict while the request's strict schemas are together within the limits."""
+    prompt, rules = plan.prompt, plan.prompt.rules
     limits = (rules.max_strict_tools, subset.max_optional_properties, subset.max_unions)
     spent: list[int] = []
-    declared, rewrites = [], {}
-    for tool in options.tools:
-        place = place_of_option(options, "tools", tool.name)
+    declared = []
+    for tool in prompt.tools:
+        place = place_of_option(plan.options, "tools", tool.name)
         sent, rewrite = _declare(tool, subset, rules, place, tool.strict and rules.strict_tools)
         # A client reads the arguments itself, and expects no nulls for what was left out.
         fits = place.sender is Sender.APP or rewrite.nullable_source is None
@@ -109,8 +67,9 @@ def _declare_tools(
         if not fits:
             sent, rewrite = _declare(tool, subset, rules, place, strict=False)
         declared.append(sent)
-        rewrites[tool.name] = rewrite if sent.strict else None
-    return attrs.evolve(prompt, tools=tuple(declared)) if declared else prompt, rewrites
+        if tool.name == answer_tool:
+            prompt.answer_tool, plan.rewrite = answer_tool, rewrite if sent.strict else None
+    prompt.tools = tuple(declared)
 
 
 def _declare(
@@ -160,84 +119,88 @@ def _complexity(json_schema: Any) -> tuple[int, int]:
     return optional, unions
 
 
-def _add_answer_tool(
-    prompt: Prompt, name: str, answer: _Answer | None
-) -> tuple[Prompt, Rewrite | None]:
-    rules, place = prompt.rules, Place(("tool",), root=())
-    tool = Tool(name, answer.json_schema if answer else {}, description="Give the final answer.")
-    rewrite = None
-    if answer and answer.verbatim:
-        _check_names(name, answer.json_schema, rules, place)
+def _add_answer_tool(plan: Plan, name: str, answer: dict[str, Any] | None) -> None:
+    rules, place = plan.prompt.rules, Place(("tool",), root=())
+    tool = Tool(name, description="Give the final answer.")
+    if plan.options.response_schema is not None:
+        tool = attrs.evolve(tool, parameters=dict(plan.options.response_schema))
+        _check_names(name, tool.parameters, rules, place)
     else:
-        rewrite = rewrite_schema(tool.parameters or {"type": "object"}, _OBJECT_ROOT)
+        wrapped = rewrite_schema(answer or {"type": "object"}, _OBJECT_ROOT)
+        tool = attrs.evolve(tool, parameters=wrapped.json_schema)
         subset = Subset(anchored_patterns=rules.anchored_patterns)
-        wrapped = attrs.evolve(tool, parameters=rewrite.json_schema)
-        tool, _ = _declare(wrapped, subset, rules, place, strict=False)
-        rewrite = attrs.evolve(rewrite, json_schema=tool.parameters)
-    return attrs.evolve(prompt, tools=(*prompt.tools, tool), answer_tool=name), rewrite
+        tool, _ = _declare(tool, subset, rules, place, strict=False)
+        plan.rewrite = attrs.evolve(wrapped, json_schema=tool.parameters)
+    plan.prompt.tools += (tool,)
+    plan.prompt.answer_tool = name
 
 
-# The answer
+# The answer. With no subset, the model can only be asked in words.
 
 
-def _ask_for_output(
-    prompt: Prompt, dialect: Dialect, subset: Subset, answer: _Answer
-) -> tuple[Prompt, Rewrite | None]:
-    json_schema = answer.json_schema
-    if prompt.rules.structured_output == "json":
-        # JSON mode writes only objects.
-        wrapped = None if answer.verbatim else rewrite_schema(json_schema, _OBJECT_ROOT)
-        prompt = prompt.with_schema_instruction(wrapped.json_schema if wrapped else json_schema)
-        return attrs.evolve(prompt, json_mode=True), wrapped
-    rewrite = rewrite_schema(json_schema, subset)
-    name = re.sub(r"[^A-Za-z0-9_-]+", "_", str(json_schema.get("title", "")))[:64].strip("_")
-    name = name or "response"
-    if answer.verbatim:
-        strict = rewrite.strict and rewrite.json_schema == json_schema
-        return attrs.evolve(prompt, output=OutputSchema(name, json_schema, strict)), None
-    if dialect.strict_only and not rewrite.strict:
-        return _ask_in_words(prompt, answer), None
-    output = OutputSchema(name, rewrite.json_schema, rewrite.strict)
-    return attrs.evolve(prompt, output=output), rewrite
+def _ask_for_answer(
+    plan: Plan, subset: Subset | None, answer: dict[str, Any], prefill: str | None
+) -> None:
+    rewrite = _for_output(plan, subset, answer)
+    if rewrite and prefill is None:
+        _set_output(plan, answer, rewrite.json_schema, rewrite.strict)
+        plan.rewrite = rewrite
+        return
+    # A reply that was cut off under structured output has begun with that output's wrapper.
+    last = plan.prompt.turns[-1]
+    wrapper = rewrite and isinstance(last, AssistantTurn) and not last.foreign and rewrite.wrapper
+    if wrapper and re.match(rf'\s*{{\s*"{re.escape(wrapper)}"', prefill or ""):
+        plan.rewrite = rewrite
+    _ask_in_words(plan, answer)
 
 
-def _ask_for_rest(
-    prompt: Prompt, dialect: Dialect, subset: Subset, answer: _Answer, prefill: str
-) -> tuple[Prompt, Rewrite | None]:
-    """A reply that was cut off under structured output has begun with that output's wrapper."""
-    _, rewrite = _ask_for_output(prompt, dialect, subset, answer)
-    last = prompt.turns[-1]
-    is_own = isinstance(last, AssistantTurn) and not last.foreign
-    wrapper = rewrite.wrapper if rewrite and is_own else None
-    if rewrite and wrapper and re.match(rf'\s*{{\s*"{re.escape(wrapper)}"', prefill):
-        return prompt.with_schema_instruction(rewrite.json_schema), rewrite
-    return _ask_in_words(prompt, answer), None
+def _ask_verbatim(plan: Plan, subset: Subset | None, answer: dict[str, Any]) -> None:
+    if subset is None:
+        plan.prompt = plan.prompt.with_schema_instruction(answer)
+    else:
+        rewrite = rewrite_schema(answer, subset)
+        _set_output(plan, answer, answer, rewrite.strict and rewrite.json_schema == answer)
 
 
-def _ask_for_format(
-    prompt: Prompt, dialect: Dialect, subset: Subset | None, options: Options
-) -> Prompt:
+def _ask_for_format(plan: Plan, subset: Subset | None, asked: str | Mapping[str, Any]) -> None:
     """The text goes to a client as it is, so no rewrite may wrap it or add nulls to it."""
-    if options.response_format is None or isinstance(options.response_format, str):
-        prompt = prompt.with_instruction("Answer with one JSON object and nothing else.")
-        return attrs.evolve(prompt, json_mode=subset is not None)
-    answer = _Answer(dict(options.response_format), False)
+    if isinstance(asked, str):
+        plan.tell("Answer with one JSON object and nothing else.")
+        plan.prompt.json_mode = subset is not None
+        return
+    answer = dict(asked)
     try:
-        if subset is not None:
-            fitted, rewrite = _ask_for_output(prompt, dialect, subset, answer)
-            if rewrite is None or not (rewrite.wrapper or rewrite.nullable_source):
-                return fitted
-            if not rewrite.wrapper:
-                return _ask_for_output(prompt, dialect, subset, _Answer(answer.json_schema, True))[
-                    0
-                ]
-        return _ask_in_words(prompt, answer)
+        rewrite = _for_output(plan, subset, answer)
+        if rewrite is None or rewrite.wrapper:
+            _ask_in_words(plan, answer)
+        elif rewrite.nullable_source:
+            _ask_verbatim(plan, subset, answer)
+        else:
+            _set_output(plan, answer, rewrite.json_schema, rewrite.strict)
     except MisuseError as error:
-        place_of_option(options, "response_format").refuse(f"has a mistake: {error}")
+        plan.refuse("response_format", f"has a mistake: {error}")
 
 
-def _ask_in_words(prompt: Prompt, answer: _Answer) -> Prompt:
+def _for_output(plan: Plan, subset: Subset | None, answer: dict[str, Any]) -> Rewrite | None:
+    """The schema as structured output takes it, if it does. JSON mode writes only objects."""
+    if subset is None:
+        return None
+    if plan.prompt.rules.structured_output == "json":
+        return rewrite_schema(answer, _OBJECT_ROOT)
+    rewrite = rewrite_schema(answer, subset)
+    return rewrite if rewrite.strict or not plan.dialect.strict_only else None
+
+
+def _set_output(plan: Plan, answer: dict[str, Any], sent: dict[str, Any], strict: bool) -> None:
+    if plan.prompt.rules.structured_output == "json":
+        plan.prompt = plan.prompt.with_schema_instruction(sent)
+        plan.prompt.json_mode = True
+    else:
+        name = re.sub(r"[^A-Za-z0-9_-]+", "_", str(answer.get("title", "")))[:64].strip("_")
+        plan.prompt.output = OutputSchema(name or "response", sent, strict)
+
+
+def _ask_in_words(plan: Plan, answer: dict[str, Any]) -> None:
     """Even here a union's tags are made required, or an answer could leave its branch open."""
-    if answer.verbatim:
-        return prompt.with_schema_instruction(answer.json_schema)
-    return prompt.with_schema_instruction(rewrite_schema(answer.json_schema, Subset()).json_schema)
+    rewrite = plan.rewrite or rewrite_schema(answer, Subset())
+    plan.prompt = plan.prompt.with_schema_instruction(rewrite.json_schema)

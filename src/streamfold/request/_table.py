@@ -5,8 +5,6 @@ first row is its newest known behaviour, and later rows name what is older, so a
 counts as new.
 """
 
-from __future__ import annotations
-
 import functools
 import re
 from collections.abc import Callable, Mapping
@@ -71,9 +69,9 @@ _AZURE_OPENAI = (
 )
 _FOUNDRY = "*.services.ai.azure.com"
 _AZURE = f"{_AZURE_OPENAI} {_FOUNDRY}"
-_VERTEX = "aiplatform.googleapis.com"
+VERTEX = "aiplatform.googleapis.com"
 _GOOGLE = "generativelanguage.googleapis.com"
-_ANTHROPIC = f"api.anthropic.com {_VERTEX} {_FOUNDRY}"
+_ANTHROPIC = f"api.anthropic.com {VERTEX} {_FOUNDRY}"
 _OLLAMA = "*:11434 ollama.com"
 _DEEPSEEK = "api.deepseek.com"
 _MISTRAL = "api.mistral.ai"
@@ -267,7 +265,7 @@ TABLE = (
     _foundry("claude", stale_reasoning="refused"),
     _foundry(_CLAUDE_BEFORE_5_5, stale_reasoning="taken"),
     # Other hosts
-    _at(_GEMINI_APIS, _VERTEX)(api_version="v1beta1"),
+    _at(_GEMINI_APIS, VERTEX)(api_version="v1beta1"),
     _at(_CHAT, _DEEPSEEK)(structured_output="json", strict_tools=False, media=("image",)),
     _at(f"{_CHAT} anthropic", _DEEPSEEK)(
         efforts=(None, "low", "high", "high", "max"),

@@ -1,69 +1,63 @@
 """Writes a Messages request."""
 
 import base64
-from collections.abc import Iterator
 
 from ..._json.fields import present
 from ..._reply import OtherContent, ReasoningPart, RefusalPart, Reply, TextPart
-from ...prompt import (
-    AssistantTurn,
-    MediaPart,
-    PastCall,
-    Prompt,
-    Rules,
-    Tool,
-    ToolResult,
-    ToolTurn,
-    UserTurn,
-    essence_of,
-    fit_turns,
-    read_given,
-)
+from ...prompt import AssistantTurn, MediaPart, PastCall, Prompt, Rules, Tool, ToolResult, ToolTurn
+from ...prompt._fit import fit_conversation
+from ...prompt._media import essence_of
+from ...prompt._messages import read_given
 from .._dialect import Draft
-from .._encoding import (
-    JSONObject,
-    alternating,
-    blocks_of,
-    function_of,
-    mark_in,
-    mark_last,
-    settings_of,
-    text_block,
-    text_or_blocks,
-    unmarked,
-    vertex_resource,
-)
+from .._encoding import JSONObject, function_of, settings_of
+from .._google import vertex_resource
 from .._way_back import (
-    BINDING_BETA,
+    THINKING_BUDGET,
+    BlockEncoder,
+    alternating,
     data_of,
-    is_thinking,
     native_of,
-    reasoning_for,
-    with_valid_thinking,
     without_trailing_thinking,
 )
 
 _VERSION = "2026-10-21"
 _LAST_VERSION_WITH_SAMPLING = "2023-06-01"
 _SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
-_DEFAULT_MAX_TOKENS = 16_384  # The API needs one.
+
+RULES = Rules(
+    settings=("temperature", "top_p", "stop", "parallel_tool_calls"),
+    strict_tools=True,
+    anchored_patterns=True,
+    call_ids="[A-Za-z0-9_-]{1,64}",
+    default_max_tokens=16_384,  # The API needs one.
+    **THINKING_BUDGET,
+    cache_field="cache_control",
+    caches_tools=True,
+    cache_ttl=True,
+    media=("image", "document"),
+    media_types=("image", "application/pdf"),
+    prefill="continued",
+    user_first=True,
+    blank_text=False,
+    message_names=False,
+)
 
 
 def encode(prompt: Prompt) -> Draft:
-    rules = prompt.rules
-    messages = alternating(_messages(prompt))
-    reasoning, binds = reasoning_for(prompt, messages)
-    headers = {"anthropic-beta": BINDING_BETA} if binds else {}
-    output_config = dict(reasoning.get("output_config", {}))
+    encoder = _Encoder(prompt)
+    messages = encoder.messages()
+    reasoning, betas = encoder.reasoning(messages)
+    headers = {"anthropic-beta": ",".join(betas)} if betas else {}
     if prompt.output:
-        output_config["format"] = {"type": "json_schema", "schema": prompt.output.json_schema}
+        output = {"format": {"type": "json_schema", "schema": prompt.output.json_schema}}
+        reasoning["output_config"] = reasoning.get("output_config", {}) | output
     body = present(
-        **{"max_tokens": _DEFAULT_MAX_TOKENS} | settings_of(prompt, stop="stop_sequences"),
-        system=text_or_blocks(prompt.system_content, text_block, _media, rules) or None,
+        **{"max_tokens": RULES.default_max_tokens} | settings_of(prompt, stop="stop_sequences"),
+        system=encoder.text_or_blocks(prompt.system_content) or None,
         messages=messages,
         stream=True,
-        **reasoning | {"output_config": output_config or None},
-        tools=_tools(prompt) or None,
+        **reasoning,
+        tools=encoder.tools() or None,
         tool_choice=_tool_choice(prompt) or None,
     )
     samples = prompt.temperature is not None or prompt.top_p is not None
@@ -80,24 +74,12 @@ def encode(prompt: Prompt) -> Draft:
 def resume(body: JSONObject, reply: Reply) -> JSONObject:
     """A paused turn goes back as it is, as the last message, and its code runs on where it was."""
     body = present(container=reply.choices[0].continuation_token) | body
-    turn = fit_turns(read_given([reply]), "anthropic", Rules())[0]
-    assert isinstance(turn, AssistantTurn)
+    encoder = _Encoder(Prompt(model="", host=""))
+    fit_conversation(encoder.prompt, read_given([reply]), "anthropic")
     *earlier, last = body["messages"]
-    said = last["content"]
-    tail = [(last["role"], [text_block(said)] if isinstance(said, str) else said)]
-    return body | {"messages": earlier + alternating([*tail, ("assistant", _said(turn, Rules()))])}
-
-
-def _tools(prompt: Prompt) -> list[JSONObject]:
-    tools = []
-    for tool in prompt.tools:
-        # Otherwise each argument is held back until it is whole, and an answer has no previews.
-        eager = tool.name == prompt.answer_tool
-        flags = present(strict=tool.strict or None, eager_input_streaming=eager or None)
-        tools.append(function_of(tool, "input_schema") | flags)
-        if tool.cache:
-            mark_last(tools, prompt.rules, tool.cache)
-    return tools
+    if isinstance(last["content"], str):
+        last["content"] = [encoder.text(last["content"])]
+    return body | {"messages": earlier + alternating([last, *encoder.messages()])}
 
 
 def _tool_choice(prompt: Prompt) -> JSONObject:
@@ -111,74 +93,74 @@ def _tool_choice(prompt: Prompt) -> JSONObject:
     return chosen
 
 
-def _messages(prompt: Prompt) -> Iterator[tuple[str, list[JSONObject]]]:
-    rules = prompt.rules
-    for turn in prompt.turns:
-        if isinstance(turn, AssistantTurn):
-            yield "assistant", _said(turn, rules)
-        elif isinstance(turn, UserTurn):
-            yield "user", blocks_of(turn.content, text_block, _media, rules)
-        elif isinstance(turn, ToolTurn):
-            for result in turn.results:
-                yield "user", _result(result, rules)
+class _Encoder(BlockEncoder):
+    def tools(self) -> list[JSONObject]:
+        tools = []
+        for tool in self.prompt.tools:
+            # Otherwise each argument is held back until it is whole, and an answer has no previews.
+            eager = tool.name == self.prompt.answer_tool
+            flags = present(strict=tool.strict or None, eager_input_streaming=eager or None)
+            tools.append(function_of(tool, "input_schema") | flags)
+            if tool.cache:
+                self.mark(tools, tool.cache)
+        return tools
 
+    def media(self, part: MediaPart) -> JSONObject:
+        media_type = essence_of(part.media_type)
+        source: JSONObject
+        if part.file_id:
+            source = {"type": "file", "file_id": part.file_id}
+        elif part.url:
+            source = {"type": "url", "url": part.url}
+        elif part.kind == "image" or media_type == "application/pdf":
+            source = {"type": "base64", "media_type": media_type, "data": part.data}
+        else:
+            text = base64.b64decode(part.data or "").decode(errors="replace")
+            source = {"type": "text", "media_type": "text/plain", "data": text}
+        if part.kind != "document":
+            return {"type": part.kind, "source": source}
+        cited = {"enabled": True} if part.citations else None
+        notes = present(title=part.name, context=part.context, citations=cited)
+        return {"type": "document", "source": source, **notes}
 
-def _media(part: MediaPart) -> JSONObject:
-    media_type = essence_of(part.media_type)
-    source: JSONObject
-    if part.file_id:
-        source = {"type": "file", "file_id": part.file_id}
-    elif part.url:
-        source = {"type": "url", "url": part.url}
-    elif part.kind == "image" or media_type == "application/pdf":
-        source = {"type": "base64", "media_type": media_type, "data": part.data}
-    else:
-        text = base64.b64decode(part.data or "").decode(errors="replace")
-        source = {"type": "text", "media_type": "text/plain", "data": text}
-    if part.kind != "document":
-        return {"type": part.kind, "source": source}
-    cited = {"enabled": True} if part.citations else None
-    notes = present(title=part.name, context=part.context, citations=cited)
-    return {"type": "document", "source": source, **notes}
+    def results(self, turn: ToolTurn) -> list[JSONObject]:
+        return [{"role": "user", "content": super().results(turn)}]
 
+    def result(self, result: ToolResult) -> JSONObject:
+        block: JSONObject = {"type": "tool_result", "tool_use_id": result.call.id}
+        if result.content:
+            block["content"] = self.blocks(result.content)
+        if result.is_error:
+            block["is_error"] = True
+        for inner in block.get("content", ()):
+            if "cache_control" in inner:  # The result has the mark, and not its parts.
+                block.setdefault("cache_control", inner.pop("cache_control"))
+        return block
 
-def _result(result: ToolResult, rules: Rules) -> list[JSONObject]:
-    block = present(
-        type="tool_result",
-        tool_use_id=result.call.id,
-        content=blocks_of(unmarked(result.content), text_block, _media, rules) or None,
-        is_error=result.is_error or None,
-    )
-    blocks = [block]
-    if mark := mark_in(result.content):
-        mark_last(blocks, rules, mark.ttl)
-    return blocks
-
-
-def _said(turn: AssistantTurn, rules: Rules) -> list[JSONObject]:
-    blocks: list[JSONObject] = []
-    for part in with_valid_thinking(turn, rules):
-        if isinstance(part, (TextPart, RefusalPart)):
-            if part.text.strip():
-                blocks.append({**data_of(part), "type": "text", "text": part.text})
-        elif isinstance(part, PastCall):
-            call = {"type": "tool_use", "id": part.id, "name": part.name, "input": part.input}
-            blocks.append({**data_of(part), **call})
-        elif isinstance(part, ReasoningPart):
-            thinking = {"type": "thinking", "thinking": part.text}
-            blocks.append({"signature": "", **data_of(part), **thinking})
-        elif isinstance(part, OtherContent):
-            blocks.append(native_of(part))
-        elif blocks and not is_thinking(blocks[-1]):
-            mark_last(blocks, rules, part.ttl)
-    if turn.foreign or turn.paused:
-        return blocks
-    # After a pause or beside a call, a server-side tool with no result yet runs in the next turn.
-    if not turn.calls:
-        answered = {str(block.get("tool_use_id")) for block in blocks}
-        blocks = [
-            block
-            for block in blocks
-            if block.get("type") not in _SERVER_CALLS or str(block.get("id")) in answered
-        ]
-    return without_trailing_thinking(blocks)
+    def assistant(self, turn: AssistantTurn) -> list[JSONObject]:
+        blocks: list[JSONObject] = []
+        for part in self.valid_parts(turn):
+            if isinstance(part, PastCall):
+                call = {"type": "tool_use", "id": part.id, "name": part.name, "input": part.input}
+                blocks.append({**data_of(part), **call})
+            elif isinstance(part, (TextPart, RefusalPart)):
+                if part.text.strip():
+                    blocks.append({**data_of(part), "type": "text", "text": part.text})
+            elif isinstance(part, ReasoningPart):
+                thinking = {"type": "thinking", "thinking": part.text}
+                blocks.append({"signature": "", **data_of(part), **thinking})
+            elif isinstance(part, OtherContent):
+                blocks.append(native_of(part))
+            else:
+                self.mark(blocks, part.ttl)
+        if not (turn.foreign or turn.paused):
+            # After a pause or beside a call, a server's tool with no result runs in the next turn.
+            if not turn.calls:
+                answered = {str(block.get("tool_use_id")) for block in blocks}
+                blocks = [
+                    block
+                    for block in blocks
+                    if block.get("type") not in _SERVER_CALLS or str(block.get("id")) in answered
+                ]
+            blocks = without_trailing_thinking(blocks)
+        return [{"role": "assistant", "content": blocks}]

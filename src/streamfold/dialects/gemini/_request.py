@@ -2,33 +2,18 @@
 
 from ..._json.fields import present
 from ..._reply import OtherContent, ReasoningPart, Reply
-from ...prompt import (
-    AssistantTurn,
-    CacheMark,
-    MediaPart,
-    PastCall,
-    Prompt,
-    Rules,
-    Tool,
-    ToolResult,
-    ToolTurn,
-    UserTurn,
-    text_of,
-)
+from ...prompt import MediaPart, Prompt, Rules, Tool, text_of
+from ...prompt._prompt import AssistantTurn, CacheMark, PastCall, ToolResult, ToolTurn, UserTurn
 from .._dialect import Draft
-from .._encoding import (
-    JSONObject,
-    blocks_of,
-    function_of,
-    google_uri,
-    media_in,
-    path_segment,
-    settings_of,
-    vertex_resource,
-)
-from .._way_back import FOREIGN_SIGNATURE, continuation_token, data_of, native_of
+from .._encoding import Encoder, JSONObject, function_of, media_in, path_segment, settings_of
+from .._google import GOOGLE_RULES, continuation_token, google_mode, google_uri, vertex_resource
+from .._way_back import FOREIGN_SIGNATURE, data_of, native_of
 
-_MODES = {"auto": "AUTO", "none": "NONE", "required": "ANY"}
+RULES = Rules(
+    **GOOGLE_RULES,
+    effort_field="thinkingConfig.thinkingLevel",
+    reasoning_on={"thinkingConfig.includeThoughts": True},
+)
 
 
 def encode(prompt: Prompt) -> Draft:
@@ -41,12 +26,15 @@ def encode(prompt: Prompt) -> Draft:
     )
     if isinstance(level := config.get("thinkingConfig", {}).get("thinkingLevel"), str):
         config["thinkingConfig"] |= {"thinkingLevel": level.upper()}
+    choice, mode = prompt.tool_choice, google_mode(prompt)
+    names = [choice.name] if isinstance(choice, Tool) else None
+    calling = present(mode=mode and mode.upper(), allowedFunctionNames=names)
     body = present(
-        systemInstruction=prompt.system and {"role": "user", "parts": [_text(prompt.system)]},
-        contents=_contents(prompt),
+        systemInstruction=prompt.system and {"role": "user", "parts": [{"text": prompt.system}]},
+        contents=_Encoder(prompt).messages(),
         generationConfig=config or None,
         tools=[{"functionDeclarations": functions}] if functions else None,
-        toolConfig=present(functionCallingConfig=_calling_config(prompt)) or None,
+        toolConfig={"functionCallingConfig": calling} if calling else None,
     )
     path = f"/{prompt.api_version or 'v1'}{_resource(prompt)}"
     return Draft(f"{path}:streamGenerateContent?alt=sse", body)
@@ -65,70 +53,57 @@ def _resource(prompt: Prompt) -> str:
     return f"/{collection}/{path_segment(name)}"
 
 
-def _calling_config(prompt: Prompt) -> JSONObject | None:
-    choice = prompt.tool_choice
-    if isinstance(choice, Tool):
-        return {"mode": "ANY", "allowedFunctionNames": [choice.name]}
-    # A forced call is always held to its schema.
-    if choice in (None, "auto") and any(tool.strict for tool in prompt.tools):
-        return {"mode": "VALIDATED"}
-    return {"mode": _MODES[choice]} if choice else None
+class _Encoder(Encoder):
+    def messages(self) -> list[JSONObject]:
+        """A call must follow a user's turn, so the model's turns are joined."""
+        contents: list[JSONObject] = []
+        for content in super().messages():
+            if contents and contents[-1]["role"] == content["role"] == "model":
+                contents[-1]["parts"] += content["parts"]
+            elif content["parts"]:
+                contents.append(content)
+        return contents
 
+    def text(self, text: str) -> JSONObject:
+        return {"text": text}
 
-def _contents(prompt: Prompt) -> list[JSONObject]:
-    contents: list[JSONObject] = []
-    for turn in prompt.turns:
-        if isinstance(turn, UserTurn):
-            parts = blocks_of(turn.content, _text, _media, prompt.rules)
-            contents.append({"role": "user", "parts": parts})
-        elif isinstance(turn, ToolTurn):
-            contents.append({"role": "user", "parts": [_result(each) for each in turn.results]})
-        elif isinstance(turn, AssistantTurn) and (parts := _said(turn, prompt.rules)):
-            if not contents or contents[-1]["role"] != "model":  # A call must follow a user's turn.
-                contents.append({"role": "model", "parts": []})
-            contents[-1]["parts"] += parts
-    return contents
+    def media(self, part: MediaPart) -> JSONObject:
+        if uri := google_uri(part):
+            return {"fileData": present(fileUri=uri, mimeType=part.media_type)}
+        return {"inlineData": {"data": part.data, "mimeType": part.media_type}}
 
+    def user(self, turn: UserTurn) -> list[JSONObject]:
+        return [{"role": "user", "parts": self.blocks(turn.content)}]
 
-def _text(text: str) -> JSONObject:
-    return {"text": text}
+    def results(self, turn: ToolTurn) -> list[JSONObject]:
+        return [{"role": "user", "parts": super().results(turn)}]
 
+    def result(self, result: ToolResult) -> JSONObject:
+        response = _id_and_name(result.call)
+        response["response"] = {"error" if result.is_error else "output": text_of(result.content)}
+        if files := media_in(result.content):
+            response["parts"] = list(map(self.media, files))
+        return {"functionResponse": response}
 
-def _media(part: MediaPart) -> JSONObject:
-    if uri := google_uri(part):
-        return {"fileData": present(fileUri=uri, mimeType=part.media_type)}
-    return {"inlineData": {"data": part.data, "mimeType": part.media_type}}
+    def assistant(self, turn: AssistantTurn) -> list[JSONObject]:
+        blocks: list[JSONObject] = []
+        is_first_call = True
+        for part in turn.parts:
+            data = data_of(part)
+            if isinstance(part, PastCall):
+                was_edited = part.vendor is not None and not data
+                if is_first_call and (turn.foreign or was_edited or self.rules.signed_calls):
+                    data = {"thoughtSignature": FOREIGN_SIGNATURE, **data}
+                blocks.append({"functionCall": _id_and_name(part) | {"args": part.input}, **data})
+                is_first_call = False
+            elif isinstance(part, OtherContent):
+                blocks.append(native_of(part))
+            elif not isinstance(part, CacheMark) and (part.text or any(data.values())):
+                thought = {"thought": True} if isinstance(part, ReasoningPart) else {}
+                blocks.append({"text": part.text, **thought, **data})
+        return [{"role": "model", "parts": blocks}]
 
 
 def _id_and_name(call: PastCall) -> JSONObject:
     """Calls and results that have no id pair by their order."""
     return present(id=call.id if call.id == call.made.id else None, name=call.name)
-
-
-def _result(result: ToolResult) -> JSONObject:
-    outcome = present(
-        response={"error" if result.is_error else "output": text_of(result.content)},
-        parts=[_media(part) for part in media_in(result.content)] or None,
-    )
-    return {"functionResponse": _id_and_name(result.call) | outcome}
-
-
-def _said(turn: AssistantTurn, rules: Rules) -> list[JSONObject]:
-    blocks: list[JSONObject] = []
-    first_call = next(iter(turn.calls), None)
-    for part in turn.parts:
-        data = data_of(part)
-        match part:
-            case PastCall():
-                was_edited = part.vendor is not None and not data
-                if part is first_call and (turn.foreign or was_edited or rules.signed_calls):
-                    data = {"thoughtSignature": FOREIGN_SIGNATURE, **data}
-                blocks.append({"functionCall": _id_and_name(part) | {"args": part.input}, **data})
-            case OtherContent():
-                blocks.append(native_of(part))
-            case CacheMark():
-                pass
-            case _ if part.text or any(data.values()):
-                thought = {"thought": True} if isinstance(part, ReasoningPart) else {}
-                blocks.append({"text": part.text, **thought, **data})
-    return blocks

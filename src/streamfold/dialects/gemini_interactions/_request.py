@@ -5,37 +5,15 @@ from collections.abc import Iterator
 
 from ..._json.fields import present
 from ..._reply import OtherContent, ReasoningPart, Reply
-from ...prompt import (
-    AssistantPart,
-    AssistantTurn,
-    CacheMark,
-    MediaPart,
-    PastCall,
-    Prompt,
-    Rules,
-    Tool,
-    ToolResult,
-    ToolTurn,
-    UserTurn,
-)
+from ...prompt import MediaPart, Prompt, Rules, Tool
+from ...prompt._prompt import AssistantPart, AssistantTurn, PastCall, ToolResult, UserTurn
 from .._dialect import Draft
-from .._encoding import (
-    JSONObject,
-    blocks_of,
-    function_of,
-    google_uri,
-    settings_of,
-    text_block,
-    text_or_blocks,
-)
-from .._way_back import (
-    FOREIGN_SIGNATURE,
-    continuation_token,
-    data_of,
-    extras_of,
-    field_of,
-    groups_of,
-    native_of,
+from .._encoding import Encoder, JSONObject, function_of, settings_of
+from .._google import GOOGLE_RULES, continuation_token, google_mode, google_uri
+from .._way_back import FOREIGN_SIGNATURE, data_of, extras_of, field_of, groups_of, native_of
+
+RULES = Rules(
+    **GOOGLE_RULES, effort_field="thinking_level", reasoning_on={"thinking_summaries": "auto"}
 )
 
 
@@ -44,9 +22,12 @@ def encode(prompt: Prompt) -> Draft:
     if prompt.output or prompt.json_mode:
         schema = prompt.output and prompt.output.json_schema
         response_format = present(type="text", mime_type="application/json", schema=schema)
+    choice: object = google_mode(prompt)
+    if isinstance(prompt.tool_choice, Tool):
+        choice = {"allowed_tools": {"mode": choice, "tools": [prompt.tool_choice.name]}}
     config = present(
         **settings_of(prompt, stop="stop_sequences", max_tokens="max_output_tokens"),
-        tool_choice=_tool_choice(prompt),
+        tool_choice=choice,
         # Otherwise the arguments arrive whole, and an answer has no previews.
         stream_function_call_arguments=True if prompt.answer_tool else None,
         **prompt.reasoning,
@@ -54,7 +35,7 @@ def encode(prompt: Prompt) -> Draft:
     body = present(
         model=prompt.model,
         system_instruction=prompt.system,
-        input=list(_steps(prompt)),
+        input=_Encoder(prompt).messages(),
         stream=True,
         store=prompt.store,
         generation_config=config or None,
@@ -73,76 +54,55 @@ def resume(body: JSONObject, reply: Reply) -> JSONObject:
     return body
 
 
-def _tool_choice(prompt: Prompt) -> str | JSONObject | None:
-    choice = prompt.tool_choice
-    if isinstance(choice, Tool):
-        return {"allowed_tools": {"mode": "any", "tools": [choice.name]}}
-    if choice in (None, "auto") and any(tool.strict for tool in prompt.tools):
-        return "validated"
-    return "any" if choice == "required" else choice
+class _Encoder(Encoder):
+    def media(self, part: MediaPart) -> JSONObject:
+        uri = google_uri(part)
+        return present(type=part.kind, uri=uri, data=part.data, mime_type=part.media_type)
 
+    def user(self, turn: UserTurn) -> list[JSONObject]:
+        return [{"type": "user_input", "content": self.blocks(turn.content)}]
 
-def _steps(prompt: Prompt) -> Iterator[JSONObject]:
-    for turn in prompt.turns:
-        match turn:
-            case UserTurn(content):
-                blocks = blocks_of(content, text_block, _media, prompt.rules)
-                yield {"type": "user_input", "content": blocks}
-            case AssistantTurn():
-                yield from _signed(list(filter(_says_something, _said(turn))), prompt.rules)
-            case ToolTurn(results):
-                yield from (_result(result, prompt.rules) for result in results)
+    def result(self, result: ToolResult) -> JSONObject:
+        return present(
+            type="function_result",
+            call_id=result.call.id,
+            name=result.call.name or None,
+            result=self.text_or_blocks(result.content),
+            is_error=result.is_error or None,
+        )
 
-
-def _media(part: MediaPart) -> JSONObject:
-    return present(type=part.kind, uri=google_uri(part), data=part.data, mime_type=part.media_type)
-
-
-def _result(result: ToolResult, rules: Rules) -> JSONObject:
-    return present(
-        type="function_result",
-        call_id=result.call.id,
-        name=result.call.name or None,
-        result=text_or_blocks(result.content, text_block, _media, rules),
-        is_error=result.is_error or None,
-    )
+    def assistant(self, turn: AssistantTurn) -> list[JSONObject]:
+        steps = [step for step in _said(turn) if any(step[key] for key in step.keys() - {"type"})]
+        # A turn's first call needs a signature: its own, or that of a thought before it.
+        for step in steps if self.rules.signed_calls else ():
+            if step.get("type") == "function_call" and not step.get("signature"):
+                step["signature"] = base64.b64encode(FOREIGN_SIGNATURE.encode()).decode()
+            if step.get("signature"):
+                break
+        return steps
 
 
 def _said(turn: AssistantTurn) -> Iterator[JSONObject]:
-    for group in groups_of(turn.parts):
-        part = group.parts[0]
+    for parts, item in groups_of(turn.parts):
+        part = parts[0]
         if isinstance(part, PastCall):
             call = {"id": part.id, "name": part.name, "arguments": part.input}
             yield {**data_of(part), "type": "function_call", **call}
         elif isinstance(part, OtherContent) and field_of(part) is None:
             yield native_of(part)
-        elif group.item is not None:
-            pieces = [piece for piece in map(_piece, group.parts) if piece] or None
-            if group.item.get("type") == "thought":
-                yield {**group.item, **present(summary=pieces)}
+        elif item is not None:
+            pieces = [piece for piece in map(_piece, parts) if piece] or None
+            if item.get("type") == "thought":
+                yield {**item, **present(summary=pieces)}
             else:
-                yield {**group.item, **present(type="model_output", content=pieces)}
+                yield {**item, **present(type="model_output", content=pieces)}
         elif not isinstance(part, ReasoningPart) and field_of(part) != "summary":
             # A thought is nothing without its signature, but output needs none.
             yield {"type": "model_output", "content": list(filter(None, [_piece(part)]))}
 
 
-def _signed(steps: list[JSONObject], rules: Rules) -> list[JSONObject]:
-    """A turn's first call needs a signature: its own, or that of a thought before it."""
-    for step in steps if rules.signed_calls else ():
-        if step.get("type") == "function_call" and not step.get("signature"):
-            step["signature"] = base64.b64encode(FOREIGN_SIGNATURE.encode()).decode()
-        if step.get("signature"):
-            break
-    return steps
-
-
 def _piece(part: AssistantPart) -> JSONObject:
-    assert not isinstance(part, PastCall | CacheMark)
     if isinstance(part, OtherContent):
         return native_of(part)
-    return extras_of(part) | text_block(part.text) if part.text else {}
-
-
-def _says_something(step: JSONObject) -> bool:
-    return any(value for field, value in step.items() if field != "type")
+    text = getattr(part, "text", "")
+    return extras_of(part) | {"type": "text", "text": text} if text else {}

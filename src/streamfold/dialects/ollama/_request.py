@@ -4,18 +4,20 @@ from collections.abc import Iterator
 
 from ..._json.fields import present
 from ..._reply import ReasoningPart
-from ...prompt import (
-    AssistantTurn,
-    Content,
-    PastCall,
-    Prompt,
-    SystemTurn,
-    ToolTurn,
-    UserTurn,
-    text_of,
-)
+from ...prompt import AssistantTurn, Content, Prompt, Rules, ToolTurn, UserTurn, text_of
 from .._dialect import Draft
 from .._encoding import JSONObject, flagged, function_of, media_in, settings_of, unsendable
+
+RULES = Rules(
+    settings=("temperature", "top_p", "seed", "stop"),
+    tool_choices=("auto",),
+    anchored_patterns=True,
+    effort_field="think",
+    efforts=(None, "low", "medium", "high", "high"),
+    reasoning_off={"think": False},
+    prefill="continued",
+    message_names=False,
+)
 
 
 def encode(prompt: Prompt) -> Draft:
@@ -34,20 +36,16 @@ def encode(prompt: Prompt) -> Draft:
 
 def _messages(prompt: Prompt) -> Iterator[JSONObject]:
     for turn in prompt.turns:
-        match turn:
-            case SystemTurn(content):
-                yield _message("system", content)
-            case UserTurn(content):
-                yield _message("user", content)
-            case AssistantTurn() if turn.text or turn.calls:
-                thoughts = [part.text for part in turn.parts if isinstance(part, ReasoningPart)]
-                yield _message("assistant", (turn.text,)) | present(
-                    thinking="".join(thoughts) or None,
-                    tool_calls=[_call(call) for call in turn.calls] or None,
-                )
-            case ToolTurn(results):
-                for result in results:
-                    yield _message("tool", flagged(result)) | {"tool_name": result.call.name}
+        if isinstance(turn, ToolTurn):
+            for result in turn.results:
+                yield _message("tool", flagged(result)) | {"tool_name": result.call.name}
+        elif not isinstance(turn, AssistantTurn):
+            yield _message("user" if isinstance(turn, UserTurn) else "system", turn.content)
+        elif turn.text or turn.calls:
+            thoughts = [part.text for part in turn.parts if isinstance(part, ReasoningPart)]
+            calls = [{"function": {"name": c.name, "arguments": c.input}} for c in turn.calls]
+            said = present(thinking="".join(thoughts) or None, tool_calls=calls or None)
+            yield {"role": "assistant", "content": turn.text, **said}
 
 
 def _message(role: str, content: Content) -> JSONObject:
@@ -56,7 +54,3 @@ def _message(role: str, content: Content) -> JSONObject:
         if not image.data:
             raise unsendable(image, "pass the image's data")
     return present(role=role, content=text_of(content), images=[i.data for i in images] or None)
-
-
-def _call(call: PastCall) -> JSONObject:
-    return {"function": {"name": call.name, "arguments": call.input}}

@@ -5,42 +5,32 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
 from ..._json.fields import present
-from ..._reply import ReasoningPart, RefusalPart, TextPart
-from ...prompt import (
-    AssistantTurn,
-    CacheMark,
-    Content,
-    MediaPart,
-    PastCall,
-    Prompt,
-    Rules,
-    SystemTurn,
-    Tool,
-    ToolTurn,
-    ending_of,
-    expect,
-    expect_mapping,
-)
+from ..._reply import CHAT_REASONING_KEYS, CHAT_SIGNED_KEYS, ReasoningPart, RefusalPart, TextPart
+from ...prompt import Prompt, Rules, Tool
+from ...prompt._checks import expect, expect_mapping
+from ...prompt._media import MEDIA_KINDS, MediaPart, ending_of, file_name
+from ...prompt._prompt import AssistantTurn, CacheMark, PastCall, SystemTurn, ToolResult, UserTurn
 from .._dialect import Draft
-from .._encoding import (
-    JSONObject,
-    file_name,
-    flagged,
-    function_of,
-    mark_in,
-    settings_of,
-    text_block,
-    text_or_blocks,
-    unsendable,
-)
+from .._encoding import Encoder, JSONObject, flagged, function_of, mark_in, settings_of, unsendable
 from .._way_back import FOREIGN_SIGNATURE, data_of, dropping_stale_thinking, field_of, groups_of
 
 _NOT_IN_NAME = re.compile(r"[\s<|\\/>]+")
 
+RULES = Rules(
+    settings=("temperature", "top_p", "seed", "stop", "parallel_tool_calls"),
+    strict_tools=True,
+    anchored_patterns=True,
+    effort_field="reasoning_effort",
+    reasoning_back=(*CHAT_REASONING_KEYS, *CHAT_SIGNED_KEYS),
+    media=MEDIA_KINDS,
+    media_types=MEDIA_KINDS,
+    result_media=(),
+)
+
 
 def encode(prompt: Prompt) -> Draft:
     rules = prompt.rules
-    messages = list(_messages(prompt))
+    messages = _Encoder(prompt).messages()
     if rules.prefill == "echoed" and messages and messages[-1]["role"] == "assistant":
         messages[-1]["prefix"] = True
     reasoning = prompt.reasoning
@@ -76,113 +66,104 @@ def _function(function: JSONObject) -> JSONObject:
     return {"type": "function", "function": function}
 
 
-def _messages(prompt: Prompt) -> Iterator[JSONObject]:
-    rules = prompt.rules
-    for turn in prompt.turns:
-        if isinstance(turn, ToolTurn):
-            for result in turn.results:
-                content = _content(flagged(result), rules)
-                yield {"role": "tool", "tool_call_id": result.call.id, "content": content}
-            continue
-        if not isinstance(turn, AssistantTurn):
-            role = "system" if isinstance(turn, SystemTurn) else "user"
-            message = {"role": role, "content": _content(turn.content, rules)}
-        elif not (message := _assistant(turn, rules)):
-            continue
-        if turn.name and rules.message_names:
-            message["name"] = _NOT_IN_NAME.sub("_", turn.name)
-        yield message
+class _Encoder(Encoder):
+    def media(self, part: MediaPart) -> JSONObject:
+        if part.kind == "document":
+            return self._document(part)
+        if part.file_id or (part.kind == "audio" and part.url):
+            raise unsendable(part, "pass its data")
+        if part.kind == "audio":
+            audio = {"data": part.data, "format": ending_of(part.media_type)}
+            return {"type": "input_audio", "input_audio": audio}
+        kind = f"{part.kind}_url"
+        return {"type": kind, kind: present(url=part.as_url(), detail=part.detail)}
 
+    def system(self, turn: SystemTurn) -> list[JSONObject]:
+        return [self._message("system", self.text_or_blocks(turn.content), turn.name)]
 
-def _content(content: Content, rules: Rules) -> object:
-    return text_or_blocks(content, text_block, lambda part: _media(part, rules), rules)
+    def user(self, turn: UserTurn) -> list[JSONObject]:
+        return [self._message("user", self.text_or_blocks(turn.content), turn.name)]
 
+    def result(self, result: ToolResult) -> JSONObject:
+        content = self.text_or_blocks(flagged(result))
+        return {"role": "tool", "tool_call_id": result.call.id, "content": content}
 
-def _media(part: MediaPart, rules: Rules) -> JSONObject:
-    if part.kind == "document":
-        return _document(part, rules)
-    if part.file_id or (part.kind == "audio" and part.url):
-        raise unsendable(part, "pass its data")
-    if part.kind == "audio":
-        audio = {"data": part.data, "format": ending_of(part.media_type)}
-        return {"type": "input_audio", "input_audio": audio}
-    kind = f"{part.kind}_url"
-    return {"type": kind, kind: present(url=part.as_url(), detail=part.detail)}
+    def assistant(self, turn: AssistantTurn) -> list[JSONObject]:
+        rules, text = self.rules, turn.text
+        calls = [self._call(part) for part in turn.parts if type(part) is PastCall]
+        if not text and not calls:
+            return []
+        message = self._message("assistant", text or None, turn.name)
+        if text and rules.cache_field and mark_in(turn.parts):
+            said = [p for p in turn.parts if isinstance(p, (TextPart, RefusalPart, CacheMark))]
+            content = (p if isinstance(p, CacheMark) else p.text for p in said)
+            message["content"] = self.text_or_blocks(tuple(filter(None, content)))
+        if calls:
+            message["tool_calls"] = calls
+        if calls and rules.signed_calls:
+            signature = {"google": {"thought_signature": FOREIGN_SIGNATURE}}
+            calls[0].setdefault("extra_content", signature)
+        taken: JSONObject = {}
+        if not turn.foreign and rules.stale_reasoning != "refused":
+            reasoning = _reasoning(turn)
+            extras = expect_mapping(reasoning.pop("thinking_part", None) or {}, "vendor data")
+            if reasoning.pop("content", None) and "content" in rules.reasoning_back:
+                message["content"] = list(self._thinking_and_text(turn, extras))
+            taken = self._taken_back(reasoning)
+        if calls and rules.unsigned_reasoning == "needed" and not taken:
+            taken = {"reasoning_content": ""}
+        return [message | taken]
 
+    def _message(self, role: str, content: object, name: str | None) -> JSONObject:
+        message = {"role": role, "content": content}
+        if name and self.rules.message_names:
+            message["name"] = _NOT_IN_NAME.sub("_", name)
+        return message
 
-def _document(part: MediaPart, rules: Rules) -> JSONObject:
-    if rules.document_part == "document_url":
+    def _document(self, part: MediaPart) -> JSONObject:
+        if self.rules.document_part == "document_url":
+            if part.file_id:
+                return {"type": "file", "file_id": part.file_id}
+            return present(type="document_url", document_url=part.as_url(), document_name=part.name)
         if part.file_id:
-            return {"type": "file", "file_id": part.file_id}
-        return present(type="document_url", document_url=part.as_url(), document_name=part.name)
-    if part.file_id:
-        return {"type": "file", "file": {"file_id": part.file_id}}
-    if part.url and rules.document_part == "file":
-        raise unsendable(part, "pass its data")
-    return {"type": "file", "file": {"filename": file_name(part), "file_data": part.as_url()}}
+            return {"type": "file", "file": {"file_id": part.file_id}}
+        if part.url and self.rules.document_part == "file":
+            raise unsendable(part, "pass its data")
+        return {"type": "file", "file": {"filename": file_name(part), "file_data": part.as_url()}}
 
+    def _thinking_and_text(
+        self, turn: AssistantTurn, extras: Mapping[str, object]
+    ) -> Iterator[JSONObject]:
+        for part in turn.parts:
+            if isinstance(part, ReasoningPart) and field_of(part) == "content":
+                yield {**extras, "type": "thinking", "thinking": [self.text(part.text)]}
+            elif isinstance(part, TextPart) and part.text:
+                yield self.text(part.text)
 
-def _assistant(turn: AssistantTurn, rules: Rules) -> JSONObject:
-    """It is empty if the turn has nothing that Chat has a field for."""
-    text, calls = turn.text, [_call(call, rules) for call in turn.calls]
-    if not text and not calls:
-        return {}
-    message: JSONObject = {"role": "assistant", "content": text or None}
-    if text and rules.cache_field and mark_in(turn.parts):
-        said = [p for p in turn.parts if isinstance(p, (TextPart, RefusalPart, CacheMark))]
-        content = tuple(p if isinstance(p, CacheMark) else p.text for p in said)
-        message["content"] = _content(tuple(filter(None, content)), rules)
-    if calls:
-        message["tool_calls"] = calls
-    if calls and rules.signed_calls:
-        calls[0].setdefault("extra_content", {"google": {"thought_signature": FOREIGN_SIGNATURE}})
-    taken: JSONObject = {}
-    if not turn.foreign and rules.stale_reasoning != "refused":
-        reasoning = _reasoning(turn)
-        thinking_part = expect_mapping(reasoning.pop("thinking_part", None) or {}, "vendor data")
-        if reasoning.pop("content", None) and "content" in rules.reasoning_back:
-            message["content"] = list(_thinking_and_text(turn, thinking_part))
-        taken = _taken_back(reasoning, rules)
-    if calls and rules.unsigned_reasoning == "needed" and not taken:
-        taken = {"reasoning_content": ""}
-    return message | taken
+    def _call(self, call: PastCall) -> JSONObject:
+        data = data_of(call)
+        if data.get("type") == "custom":  # Its input is free text, and not JSON.
+            called = {"type": "custom", "custom": {"name": call.name, "input": call.made.arguments}}
+        else:
+            called = _function({"name": call.name, "arguments": call.arguments})
+        return {"id": call.id, **called, **(data and self._taken_back(data))}
+
+    def _taken_back(self, fields: Mapping[str, object]) -> JSONObject:
+        taken = self.rules.reasoning_back
+        return {key: v for key, v in fields.items() if key in taken and (v or v == "")}
 
 
 def _reasoning(turn: AssistantTurn) -> JSONObject:
     """The message's reasoning fields. Opaque ones repeat the text, so an edit ends them."""
     parts = [part for part in turn.parts if isinstance(part, ReasoningPart)]
-    if not parts:
-        return {}
     texts = defaultdict(list)
     for part in parts:
         texts[field_of(part) or ""].append(part.text)
-    fields: JSONObject = {field: "".join(pieces) for field, pieces in texts.items() if field}
+    fields: JSONObject = {field: "".join(pieces) for field, pieces in texts.items()}
+    fields = {field: text for field, text in fields.items() if field and text}
     groups = list(groups_of(parts))
-    if len(groups) != 1 or groups[0].item is None:
-        return {field: text for field, text in fields.items() if text}
-    item = dict(groups[0].item)
+    if len(groups) != 1 or (item := groups[0][1]) is None:
+        return fields
     also = map(str, expect(item.pop("also", []), list, "vendor data"))
     echoes = dict.fromkeys(also, "".join(part.text for part in parts))
-    return echoes | {field: text for field, text in fields.items() if text} | item
-
-
-def _thinking_and_text(turn: AssistantTurn, extras: Mapping[str, object]) -> Iterator[JSONObject]:
-    for part in turn.parts:
-        if isinstance(part, ReasoningPart) and field_of(part) == "content":
-            yield {**extras, "type": "thinking", "thinking": [text_block(part.text)]}
-        elif isinstance(part, TextPart) and part.text:
-            yield text_block(part.text)
-
-
-def _call(call: PastCall, rules: Rules) -> JSONObject:
-    data = data_of(call)
-    if data.get("type") == "custom":
-        # A custom tool's input is free text, and not JSON.
-        called = {"type": "custom", "custom": {"name": call.name, "input": call.made.arguments}}
-    else:
-        called = _function({"name": call.name, "arguments": call.arguments})
-    return {"id": call.id, **called, **(data and _taken_back(data, rules))}
-
-
-def _taken_back(fields: Mapping[str, object], rules: Rules) -> JSONObject:
-    return {k: v for k, v in fields.items() if k in rules.reasoning_back and (v or v == "")}
+    return echoes | fields | item

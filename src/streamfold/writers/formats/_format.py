@@ -11,7 +11,7 @@ from ..._errors import MisuseError
 from ..._events import ReplyStart
 from ..._json.fields import present
 from ..._reply import Choice, FinishReason, OtherContent, Part, PartKind, Reply, ToolCall, Usage
-from ...prompt import json_text
+from ...prompt._checks import json_text
 from .._faults import Fault, plain_body
 from .._frames import SSE_COMMENT, raw_json
 from .._tokens import Seal, TokenMaker, needs_token

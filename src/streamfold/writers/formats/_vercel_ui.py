@@ -9,7 +9,8 @@ from ..._errors import StreamfoldError
 from ..._events import ReplyStart
 from ..._reply import FinishReason, OtherContent, PartKind, ToolCall
 from ...partial._parser import check_json
-from ...prompt import generated_url, json_text
+from ...prompt._checks import json_text
+from ...prompt._files import generated_url
 from .._faults import Fault
 from .._frames import SSE_DONE, raw_json, sse
 from .._values import CustomEvent, ToolOutput
