@@ -4,16 +4,16 @@ It runs the demo, and keeps the frame that a terminal would show part of the way
 """
 
 import io
-from contextlib import nullcontext
 from pathlib import Path
 
 from rich.console import Console
 from rich.terminal_theme import MONOKAI
 
 from streamfold import Partial
-from streamfold_io.cli._arguments import build_parser
-from streamfold_io.cli._demo import replay, write_introduction
-from streamfold_io.cli._terminal import DemoTerminalView
+from streamfold_io.cli._commands import build_parser
+from streamfold_io.cli._demo import QUESTION, Recipe, Replay, write_introduction
+from streamfold_io.cli._terminal import Screen
+from streamfold_io.sync import stream_object
 
 PICTURE = Path(__file__).parents[2] / "docs" / "images" / "demo.svg"
 
@@ -35,29 +35,18 @@ TEMPLATE = """\
 """
 
 
-class Camera(DemoTerminalView):
-    frame = None
-
-    def streaming(self):
-        return nullcontext()
-
-    def show(self, event):
-        super().show(event)
-        if self.frame is None and isinstance(event, Partial):
-            steps = event.value.get("steps", [])
-            if len(steps) == 2 and len(steps[1]) > 30:
-                self.frame = self.draw_frame()
-
-    def finish(self, outcome):
-        self.console.print(self.frame)
-
-
 def draw(tokens_per_second):
     console = Console(file=io.StringIO(), record=True, width=88, height=40)
     console.print("$ streamfold demo", highlight=False)
-    camera = Camera(console)
-    camera.introduce(write_introduction())
-    replay(tokens_per_second, camera)
+    console.print(write_introduction(), end="\n\n", highlight=False)
+    screen = Screen(console)
+    with stream_object(model=Replay(tokens_per_second), messages=QUESTION, schema=Recipe) as stream:
+        for event in stream:
+            screen.take(event)
+            steps = event.value.get("steps", []) if isinstance(event, Partial) else []
+            if len(steps) == 2 and len(steps[1]) > 30:
+                break
+    console.print(screen.draw_frame())
     return console.export_svg(title="", theme=MONOKAI, code_format=TEMPLATE, unique_id="demo")
 
 

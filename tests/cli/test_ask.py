@@ -11,7 +11,7 @@ from socketserver import TCPServer
 import pytest
 
 from streamfold import RetryPolicy, Timeouts
-from streamfold_io.cli._arguments import build_parser
+from streamfold_io.cli._commands import build_parser
 from tests.cli.support import TABLE, unfinished
 from tests.support import wire
 

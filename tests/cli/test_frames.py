@@ -19,9 +19,8 @@ from streamfold import (
     ToolCallDelta,
     ToolCallStart,
 )
-from streamfold_io.cli._screen import Screen
-from streamfold_io.cli._session import follow
-from streamfold_io.cli._terminal import TerminalView
+from streamfold_io.cli._session import Session
+from streamfold_io.cli._terminal import Screen, draw
 from streamfold_io.cli._text import ExactJSON
 from streamfold_io.sync import drive
 from tests.cli.support import HOSTILE, HOSTILE_SHOWN, unfinished
@@ -35,16 +34,16 @@ VALUES = st.recursive(
 )
 
 
-def new_view(width=200, height=24):
-    return TerminalView(Console(file=io.StringIO(), width=width, height=height))
+def new_console(width=200, height=24):
+    return Console(file=io.StringIO(), width=width, height=height)
 
 
 def frame(events, **size):
     """The rows above the status line."""
-    view = new_view(**size)
+    screen = Screen(new_console(**size))
     for event in events:
-        view.show(event)
-    return view.draw_frame().plain.split("\n")[:-1]
+        screen.take(event)
+    return screen.draw_frame().plain.split("\n")[:-1]
 
 
 def partials(text, step=1):
@@ -58,9 +57,9 @@ def text_of(screen, width=80, height=999):
 
 
 def final(machine, body):
-    view = new_view()
-    follow(drive(machine, [body]), lambda: machine.reply, view)
-    return view.console.file.getvalue().splitlines()
+    console = new_console()
+    draw(Session(drive(machine, [body]), machine), console)
+    return console.file.getvalue().splitlines()
 
 
 def test_an_object_fills_in():
@@ -74,7 +73,7 @@ def test_an_object_fills_in():
 
 @given(VALUES, st.integers(1, 9), st.integers(1, 12))
 def test_a_window_shows_the_end_of_the_whole_layout(value, step, height):
-    screen = Screen()
+    screen = Screen(new_console())
     for partial in partials(json.dumps([value]), step):
         screen.take(partial)
         whole = text_of(screen)
@@ -94,7 +93,7 @@ def test_a_window_shows_the_end_of_the_whole_layout(value, step, height):
 )
 def test_only_the_end_of_a_large_object_is_laid_out(build):
     def laid_out(size):
-        screen = Screen()
+        screen = Screen(new_console())
         screen.take(partials(json.dumps(build(size)), step=10**9)[0])
         return len(text_of(screen, height=24))
 
@@ -150,12 +149,12 @@ def test_a_frame_fits_its_window_and_shows_the_end(width, height, text):
 
 def test_the_preview_does_not_grow_with_the_reply():
     def size(deltas):
-        screen = Screen()
+        screen = Screen(new_console())
         for _ in range(deltas):
             screen.take(TextDelta("x" * 10_000))
-        return len(text_of(screen, height=9999))
+        return len(text_of(screen))
 
-    assert size(10) == size(100)
+    assert size(20) == size(100)
 
 
 def test_a_frame_shows_escapes_and_markup_as_text():

@@ -1,21 +1,31 @@
-"""From arguments to a command. Each imports what only it needs, so that the others start fast."""
+"""The commands and their options. Each imports what only it needs, so the others start fast."""
 
+import argparse
 import io
+import math
 import os
 import sys
-from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import streamfold
-from streamfold import MisuseError, ObjectStream, ReplyStream
+from streamfold import DIALECT_NAMES, MisuseError
 
-from ._arguments import build_parser
 from ._capture import fold_capture, open_capture
 from ._inputs import choose_model, load_schema, require_extra, write_messages
-from ._pipe import EventView, ResultView, WatchView, WriterView
-from ._session import Status, View, follow, note, report_failure
+from ._session import (
+    Session,
+    Status,
+    note,
+    print_events,
+    print_items,
+    print_result,
+    print_written,
+    report,
+    status_of,
+)
 from ._text import ExactJSON
 
 
@@ -25,41 +35,43 @@ def run_command(argv: Sequence[str] | None) -> Status:
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         arguments = build_parser().parse_args(argv)
-        return {"read": _read, "ask": _ask, "demo": _demo}[arguments.command](arguments)
+        return status_of(arguments.run(arguments).failure)
     except MisuseError as error:
-        report_failure(error)
+        report(error)
         return Status.WRONG_USAGE
-    except BrokenPipeError:
-        _discard_output()
-        return Status.CLOSED_PIPE
     except OSError as error:
-        note(str(error))
-        _discard_output()
-        return Status.SYSTEM_ERROR
+        is_closed = isinstance(error, BrokenPipeError)
+        if not is_closed:
+            note(str(error))
+        # Python flushes both streams once more as it exits, and would report the same failure.
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return Status.CLOSED_PIPE if is_closed else Status.SYSTEM_ERROR
 
 
-def _read(arguments: Namespace) -> Status:
+def _read(arguments: argparse.Namespace) -> Session:
     wanted = _object_keywords(arguments, implied=arguments.to in ("patches", "vercel-object"))
-    shared = {"dialect": arguments.dialect, "reasoning_tags": arguments.reasoning_tags}
-    machine: ReplyStream | ObjectStream[Any] = (
-        ObjectStream(**shared, **wanted) if wanted else ReplyStream(**shared)
+    machine_type: Any = streamfold.ObjectStream if wanted else streamfold.ReplyStream
+    machine = machine_type(
+        dialect=arguments.dialect, reasoning_tags=arguments.reasoning_tags, **wanted
     )
-    if arguments.to is not None:
-        writer_type = streamfold.ObjectWriter if wanted else streamfold.ReplyWriter
-        view: View = WriterView(writer_type(arguments.to))
+    if arguments.to is None:
+        show = _choose_view(arguments, wanted.get("schema"))
     else:
-        view = _choose_view(arguments, wanted.get("schema"))
+        writer_type = streamfold.ObjectWriter if wanted else streamfold.ReplyWriter
+        show = partial(print_written, writer=writer_type(arguments.to))
     with open_capture(arguments.file) as file:
-        return follow(fold_capture(file, machine), lambda: machine.reply, view)
+        show(session := Session(fold_capture(file, machine), machine))
+    return session
 
 
-def _ask(arguments: Namespace) -> Status:
+def _ask(arguments: argparse.Namespace) -> Session:
     from streamfold_io.sync import stream_object, stream_reply
 
     wanted = _object_keywords(arguments)
     if arguments.schema_mode and not wanted:
         raise MisuseError("--schema-mode needs --schema")
-    view = _choose_view(arguments, wanted.get("schema"))
+    show = _choose_view(arguments, wanted.get("schema"))
     shared: dict[str, Any] = {
         "model": choose_model(arguments.model, arguments.base_url, arguments.key_variable),
         "messages": write_messages(arguments.prompt, arguments.file),
@@ -77,16 +89,17 @@ def _ask(arguments: Namespace) -> Status:
         shared["continuations"] = arguments.continuations
     stream = stream_object(**shared, **wanted) if wanted else stream_reply(**shared)
     with closing(stream):  # Entering it would send the request before there is a view.
-        return follow(stream, lambda: stream.reply, view)
+        show(session := Session(stream, stream))
+    return session
 
 
-def _demo(arguments: Namespace) -> Status:
+def _demo(arguments: argparse.Namespace) -> Session:
     from ._demo import run_demo
 
-    return run_demo(arguments.pace)
+    return run_demo(arguments.pace, _can_draw())
 
 
-def _object_keywords(arguments: Namespace, implied: bool = False) -> dict[str, Any]:
+def _object_keywords(arguments: argparse.Namespace, implied: bool = False) -> dict[str, Any]:
     """The keywords of an `ObjectStream`, or none if no option asks for an object."""
     asks_for_json = implied or arguments.watch or arguments.tool or arguments.fail_fast
     if arguments.schema is None and not asks_for_json:
@@ -99,21 +112,154 @@ def _object_keywords(arguments: Namespace, implied: bool = False) -> dict[str, A
     }
 
 
-def _choose_view(arguments: Namespace, schema: object) -> View:
-    if arguments.events:
-        return EventView(schema)
-    if arguments.watch:
-        return WatchView(schema)
-    if not sys.stdout.isatty():
-        return ResultView()
-    require_extra("rich", "drawing on a terminal")
-    from ._terminal import TerminalView
+def _choose_view(arguments: argparse.Namespace, schema: object) -> Callable[[Session], None]:
+    if arguments.events or arguments.watch:
+        return partial(print_events if arguments.events else print_items, schema=schema)
+    if not _can_draw():
+        return print_result
+    from ._terminal import draw
 
-    return TerminalView()
+    return draw
 
 
-def _discard_output() -> None:
-    """Python flushes both streams once more as it exits, and would report the same failure."""
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    for stream in (sys.stdout, sys.stderr):
-        os.dup2(nowhere, stream.fileno())
+def _can_draw() -> bool:
+    if sys.stdout.isatty():
+        require_extra("rich", "drawing on a terminal")
+    return sys.stdout.isatty()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    statuses = ", ".join(f"{status.value} {status.in_words}" for status in Status)
+    parser = argparse.ArgumentParser(
+        prog="streamfold",
+        description="Read a streamed LLM response: live on a terminal, only the result if piped.",
+        epilog=f"Exit status: {statuses}.",
+        allow_abbrev=False,
+    )
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+
+    def add_command(name: str, run: object, summary: str) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.set_defaults(run=run)
+        return command
+
+    _add_read(add_command("read", _read, "Read a captured response, or a pipe from curl -sN."))
+    _add_ask(add_command("ask", _ask, "Call a model, with the key from the provider's variable."))
+    demo = add_command("demo", _demo, "Replay a recorded answer, with no key and no network.")
+    demo.add_argument(
+        "--pace", metavar="N", type=_positive, default=70, help="tokens per second (default: 70)"
+    )
+    return parser
+
+
+def _add_read(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", nargs="?", help="by default, or as -, stdin")
+    parser.add_argument(
+        "-d",
+        "--dialect",
+        required=True,
+        choices=DIALECT_NAMES,
+        metavar="D",
+        help=f"the wire format: {', '.join(DIALECT_NAMES)}",
+    )
+    _add_answer(parser).add_argument(
+        "--to",
+        metavar="FORMAT",
+        help="write the stream again: as openai-chat, anthropic, openai-responses, vercel-ui or "
+        "ag-ui, or with a schema as patches, ag-ui or vercel-object",
+    )
+
+
+def _add_ask(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="provider:name, such as ollama:qwen3")
+    parser.add_argument("prompt", metavar="PROMPT", help="the user's message; - reads stdin")
+    _add_answer(parser)
+
+    request = parser.add_argument_group("request")
+    request.add_argument(
+        "-f",
+        "--file",
+        metavar="FILE",
+        action="append",
+        default=[],
+        help="attach a document, an image, audio or video; may be repeated",
+    )
+    request.add_argument("--system", metavar="TEXT", help="the system prompt")
+    request.add_argument("--temperature", metavar="T", type=float, help="how freely to sample")
+    request.add_argument("--max-tokens", metavar="N", type=int, help="the cap on output tokens")
+    request.add_argument(
+        "--schema-mode",
+        choices=("native", "prompt", "tool"),
+        help="where the schema goes: structured output (the default), the prompt or a tool",
+    )
+
+    server = parser.add_argument_group("server")
+    server.add_argument(
+        "--base-url",
+        metavar="URL",
+        help="another server; MODEL is then dialect:name, and no vendor's key is sent",
+    )
+    server.add_argument(
+        "--key-variable", metavar="NAME", help="the environment variable with --base-url's key"
+    )
+    # The library's defaults are repeated, since reading them would load all the request code.
+    server.add_argument(
+        "--timeout",
+        metavar="SECONDS",
+        type=_positive,
+        default=600,
+        help="give up after this much silence (default: %(default)g)",
+    )
+    server.add_argument(
+        "--retries",
+        metavar="N",
+        type=int,
+        default=2,
+        help="how often to repeat a request that fails before it streams (default: %(default)s)",
+    )
+    server.add_argument(
+        "--continuations",
+        metavar="N",
+        type=int,
+        help="the most requests for the rest of a reply that the provider splits",
+    )
+
+
+def _add_answer(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:
+    """Returns the group of options that each replace the usual output."""
+    group = parser.add_argument_group("answer")
+    group.add_argument(
+        "-s",
+        "--schema",
+        metavar="S",
+        help="validate the answer against a JSON Schema file or module:Type",
+    )
+    group.add_argument("--tool", metavar="NAME", help="take the object from the call to this tool")
+    group.add_argument(
+        "--watch",
+        metavar="PATH",
+        action="append",
+        default=[],
+        help="print a line for each finished value at a path such as 'rows[*]'; may be repeated",
+    )
+    group.add_argument(
+        "--fail-fast", action="store_true", help="stop as soon as the object can't be valid"
+    )
+    group.add_argument(
+        "--reasoning-tags",
+        action="store_true",
+        help="read a leading block such as <think> in the text as reasoning",
+    )
+    output = group.add_mutually_exclusive_group()
+    output.add_argument("--events", action="store_true", help="print every event, as JSON Lines")
+    return output
+
+
+def _positive(text: str) -> float:
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not 0 < number < math.inf:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
+    return number

@@ -2,7 +2,6 @@
 
 import json
 import random
-import sys
 import time
 from collections.abc import Iterator
 from importlib import resources
@@ -11,11 +10,10 @@ from typing import Literal
 import attrs
 from attrs.validators import ge, le, max_len, min_len
 
+from streamfold import Valid
 from streamfold_io.sync import stream_object
 
-from ._inputs import require_extra
-from ._pipe import ResultView
-from ._session import Outcome, Status, View, follow, note
+from ._session import Session, note, print_result, summarize
 
 # The question that the recording answers. `Recipe` is the type that its answer must fit.
 QUESTION = "Give me a short recipe for pancakes, as JSON."
@@ -55,31 +53,23 @@ class Replay:
             yield chunk
 
 
-def run_demo(tokens_per_second: float) -> Status:
-    if not sys.stdout.isatty():
-        note(write_introduction())
-        return replay(tokens_per_second, _DemoResultView())
-    require_extra("rich", "drawing on a terminal")
-    from ._terminal import DemoTerminalView
+def run_demo(tokens_per_second: float, on_terminal: bool) -> Session:
+    stream = stream_object(model=Replay(tokens_per_second), messages=QUESTION, schema=Recipe)
+    session = Session(stream, stream)
+    if on_terminal:
+        from ._terminal import draw
 
-    view = DemoTerminalView()
-    view.introduce(write_introduction())
-    return replay(tokens_per_second, view)
+        print(write_introduction(), end="\n\n")
+        draw(session, as_python=True)
+    else:
+        note(write_introduction())
+        print_result(session)
+        if isinstance(session.last, Valid):
+            note(f"valid: {session.last.value!r}")
+            note(", ".join(summarize(session)))
+    return session
 
 
 def write_introduction() -> str:
     model = json.loads(RECORDING.read_bytes().splitlines()[0])["model"]
     return f"This is a replay of an answer recorded from {model}.\n> {QUESTION}"
-
-
-def replay(tokens_per_second: float, view: View) -> Status:
-    with stream_object(model=Replay(tokens_per_second), messages=QUESTION, schema=Recipe) as stream:
-        return follow(stream, lambda: stream.reply, view)
-
-
-class _DemoResultView(ResultView):
-    def finish(self, outcome: Outcome) -> None:
-        super().finish(outcome)
-        if outcome.valid is not None:
-            note(f"valid: {outcome.valid.value!r}")
-            note(", ".join(outcome.summarize()))

@@ -1,7 +1,5 @@
 """What the arguments name: a schema, a model, and the prompt with its files."""
 
-from __future__ import annotations
-
 import contextlib
 import importlib.util
 import json
@@ -9,7 +7,6 @@ import os
 import pkgutil
 import re
 import sys
-from pathlib import Path
 from typing import Any
 
 import streamfold  # What only some arguments need loads on first use.
@@ -71,7 +68,7 @@ def _import_type(name: str) -> object:
         sys.path.remove(directory)
 
 
-def choose_model(model: str, base_url: str | None, key_variable: str | None) -> streamfold.Model:
+def choose_model(model: str, base_url: str | None, key_variable: str | None) -> "streamfold.Model":
     if base_url is None:
         if key_variable is not None:
             raise MisuseError("--key-variable needs --base-url; a provider has its own variable")
@@ -81,17 +78,10 @@ def choose_model(model: str, base_url: str | None, key_variable: str | None) -> 
         raise MisuseError(
             f"with --base-url, {model!r} must be 'dialect:name' with one of {', '.join(_DIALECTS)}"
         )
-    key = _read_key(key_variable)
-    return streamfold.Model(_DIALECTS[dialect], name, base_url=base_url, api_key=key)
-
-
-def _read_key(variable: str | None) -> str | None:
-    if variable is None:
-        return None
-    if not os.environ.get(variable):
-        # Not quoted, in case it is the key itself.
+    key = None if key_variable is None else os.environ.get(key_variable, "")
+    if key == "":  # The name is not quoted, in case it is the key itself.
         raise MisuseError("--key-variable must name an environment variable that is set")
-    return os.environ[variable]
+    return streamfold.Model(_DIALECTS[dialect], name, base_url=base_url, api_key=key)
 
 
 def write_messages(prompt: str, files: list[str]) -> list[Any]:
@@ -107,9 +97,9 @@ def write_messages(prompt: str, files: list[str]) -> list[Any]:
     return [{"role": "user", "content": content}]
 
 
-def _attach(path: str) -> streamfold.MediaPart | dict[str, str]:
+def _attach(path: str) -> object:
     """Text goes in the prompt itself, since many models take no document, or only a PDF."""
-    data, name = _read_bytes(path), Path(path).name
+    data, name = _read_bytes(path), os.path.basename(path)
     if not data:
         raise MisuseError(f"{path} is empty")
     part = streamfold.MediaPart("document", data=data, name=name)
@@ -126,7 +116,8 @@ def _attach(path: str) -> streamfold.MediaPart | dict[str, str]:
 
 def _read_bytes(path: str) -> bytes:
     try:
-        return Path(path).read_bytes()
+        with open(path, "rb") as file:
+            return file.read()
     except OSError as error:
         raise MisuseError(f"cannot read {path}: {error.strerror}") from None
 

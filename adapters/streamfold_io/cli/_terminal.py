@@ -1,8 +1,14 @@
-"""The views for a terminal: a window on the end of the stream, and afterwards the whole result."""
+"""The view for a terminal: a window on the end of the stream, and afterwards the whole result.
 
+Text reaches rich only as `Text` or segments, in which it reads no markup.
+"""
+
+import re
 import threading
+from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
+from itertools import islice
 from time import monotonic
 from typing import Any
 
@@ -12,119 +18,154 @@ from rich.pretty import Pretty
 from rich.segment import Segment, Segments
 from rich.style import Style
 from rich.text import Text
-from rich.theme import Theme
 
-from streamfold import Choice, ReasoningPart, Reply, Valid
+from streamfold import Partial, ReplyStream, Reset, StreamfoldError, Valid
 
-from ._screen import Screen, highlight
-from ._session import Event, Outcome, View, report_failure
-from ._text import HEADING_STYLE, dump, heading, plain_value, transcribe
+from ._session import Event, Session, report, summarize
+from ._text import Run, dump, heading, outline, plain_value, transcribe, visible
 
-FRAMES_PER_SECOND = 15
-
+_FRAMES_PER_SECOND = 15
+_STEP_CHARS = 2000
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _SEPARATOR = " · "
-_THEME = Theme({"json.key": "cyan", "json.brace": "none", "json.number": "magenta"})
+# Each group is named for its style. rich's own highlighter takes seconds over a large result.
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_JSON_TOKEN = re.compile(
+    rf'(?P<cyan>{_STRING}(?=:))|(?P<green>{_STRING})|(?P<magenta>[\w.+-]+)|(?P<none>[^"\w-]+)'
+)
 
 
-class TerminalView(View):
-    """A thread draws the frames, so the screen keeps up while the reader waits for input.
+class Screen:
+    """What there is to see of a stream's first choice so far. Only its end is laid out.
 
-    Text reaches rich only as `Text` or segments, in which it reads no markup.
+    A thread draws the frames, so the screen keeps up while the reader waits for input. That thread
+    may not touch the stream's own machine, so the events are folded again here.
     """
 
-    def __init__(self, console: Console | None = None) -> None:
-        self.console = console or Console()
-        self.console.push_theme(_THEME)
-        self._screen = Screen()
+    def __init__(self, console: Console) -> None:
+        self._console = console
         self._lock = threading.Lock()
+        self._replay = ReplyStream("text")
+        self._partial: Partial | None = None
         self._started = monotonic()
         self._activity = "waiting"
 
-    @contextmanager
-    def streaming(self) -> Iterator[None]:
-        self._started = monotonic()
-        with Live(
-            console=self.console,
-            get_renderable=self.draw_frame,
-            refresh_per_second=FRAMES_PER_SECOND,
-            transient=True,
-        ):
-            # Hidden, the cursor would stay so after Ctrl-Z or a kill.
-            self.console.show_cursor()
-            yield
-
-    def show(self, event: Event) -> None:
-        with self._lock:
-            self._screen.take(event)
-        if event.type not in ("keep-alive", "reply-start"):
-            self._activity = "streaming"
+    def take(self, event: Event) -> None:
+        # A failure here only stops the live view. The stream itself gives the verdict.
+        with self._lock, suppress(StreamfoldError):
+            if event.type not in ("keep-alive", "reply-start"):
+                self._activity = "streaming"
+            if isinstance(event, Reset) and event.kind != "reasoning":
+                self._partial = None
+            if isinstance(event, Partial):
+                self._partial = event
+            elif event.type not in ("item", "done", "reply-done"):
+                self._replay.receive_event(event)
+                deque(self._replay.events(), maxlen=0)
 
     def draw_frame(self) -> Text:
         # A frame as tall as the window would scroll, and could not be erased.
-        height = self.console.height - 2
-        rows: list[Text] = []
+        width, height = self._console.width, max(self._console.height - 2, 0)
         with self._lock:
-            for line in self._screen.lines_upward(self.console.width, max(height, 0)):
-                if len(rows) >= height:
-                    break
-                rows += reversed(self._wrap(line))
+            lines = self.lines_upward(width, height)
+            rows = list(islice((row for line in lines for row in self._wrap(line)[::-1]), height))
         seconds = monotonic() - self._started
         spinner = _SPINNER[int(seconds * 10) % len(_SPINNER)]
         status = Text(f"{spinner} {self._activity}{_SEPARATOR}{seconds:.1f} s", "dim")
-        return Text("\n", no_wrap=True, overflow="crop").join([*reversed(rows[:height]), status])
+        return Text("\n", no_wrap=True, overflow="crop").join([*reversed(rows), status])
 
-    def finish(self, outcome: Outcome) -> None:
-        if outcome.valid is None:
-            self._print(transcribe(outcome.reply))
-        else:
-            if reasoning := list(transcribe(_only_reasoning(outcome.reply))):
-                self._print([*reasoning, (heading("object"), HEADING_STYLE)])
-            self.print_value(outcome.valid)
-        if outcome.failure is not None:
-            report_failure(outcome.failure)
-        self._print_summary(outcome)
-
-    def print_value(self, valid: Valid[Any]) -> None:
-        text = highlight(dump(plain_value(valid), indent="\n"))
-        self.console.print(Segments(text.render(self.console, end="\n")), soft_wrap=True)
-
-    def _print(self, runs: Iterable[tuple[str, str]]) -> None:
-        """As it came, with tabs and no wrapping, so that it can be copied from the terminal."""
-        segments = [Segment(f"{text}\n", Style.parse(style or "none")) for text, style in runs]
-        self.console.print(Segments(segments), soft_wrap=True)
-
-    def _print_summary(self, outcome: Outcome) -> None:
-        if outcome.failure is not None:
-            line = Text.styled("✗ no result", "bold red")
-        else:
-            line = Text.styled("✓ valid" if outcome.valid else "✓ done", "bold green")
-        for fact in outcome.summarize():
-            fact_fits = line.cell_len + len(_SEPARATOR + fact) <= self.console.width
-            if not fact_fits:
-                self.console.print(line)
-                line = Text()
-            line.append(f"{_SEPARATOR if fact_fits else '  '}{fact}", "dim")
-        self.console.print(line)
+    def lines_upward(self, width: int, height: int) -> Iterator[Text]:
+        """From the last line to the first. Those that fit a window of this size are exact."""
+        parts = self._replay.reply.parts
+        if self._partial is None:
+            runs = list(outline(parts, unfinished="tool call"))
+        else:  # The value replaces the text that it is read from.
+            runs = _above_object(outline([p for p in parts if p.type != "text"], "tool call"))
+            end, _ = _last_members(self._partial.value, width, height)
+            for line in reversed(dump(end, indent="\n").split("\n")):
+                yield Text.assemble(*_highlight(line))
+        for text, style in reversed(runs):
+            for line in reversed(visible(_last_chars(text, width * height)).split("\n")[:-1]):
+                yield Text(line, style)
 
     def _wrap(self, text: Text) -> list[Text]:
         """Wrap under the line's own indentation."""
         spaces = len(text.plain) - len(text.plain.lstrip(" "))
-        indent = min(spaces, self.console.width // 2)
-        rows = text[spaces:].wrap(self.console, self.console.width - indent, overflow="fold")
+        indent = min(spaces, self._console.width // 2)
+        rows = text[spaces:].wrap(self._console, self._console.width - indent, overflow="fold")
         return [Text(" " * indent) + row for row in rows]
 
 
-def _only_reasoning(reply: Reply) -> Reply:
-    parts = tuple(part for part in reply.parts if isinstance(part, ReasoningPart))
-    return Reply(choices=(Choice(parts=parts),))
+def draw(session: Session, console: Console | None = None, *, as_python: bool = False) -> None:
+    """With `as_python`, an object is shown in the end as the value that a program would get."""
+    console = console or Console()
+    screen = Screen(console)
+    live = Live(
+        console=console,
+        get_renderable=screen.draw_frame,
+        refresh_per_second=_FRAMES_PER_SECOND,
+        transient=True,
+    )
+    with session, live:
+        console.show_cursor()  # Hidden, it would stay so after Ctrl-Z or a kill.
+        for event in session:
+            screen.take(event)
+    facts, done = summarize(session), session.last
+    if session.failure is None and isinstance(done, Valid):
+        reasoning = outline([part for part in done.reply.parts if part.type == "reasoning"])
+        _print(console, [(visible(text), style) for text, style in _above_object(reasoning)])
+        if as_python:
+            console.print(Pretty(done.value, indent_size=2))
+        else:
+            _print(console, _highlight(dump(plain_value(done), indent="\n") + "\n"))
+    else:
+        _print(console, transcribe(session.reply))
+    report(session.failure)
+    if session.failure is None:
+        line = Text.styled("✓ valid" if isinstance(done, Valid) else "✓ done", "bold green")
+    else:
+        line = Text.styled("✗ no result", "bold red")
+    for fact in facts:
+        fact_fits = line.cell_len + len(_SEPARATOR + fact) <= console.width
+        if not fact_fits:
+            console.print(line)
+            line = Text()
+        line.append(f"{_SEPARATOR if fact_fits else '  '}{fact}", "dim")
+    console.print(line)
 
 
-class DemoTerminalView(TerminalView):
-    """Ends with the Python value in place of its JSON, since that is what a program would get."""
+def _print(console: Console, runs: Iterable[Run]) -> None:
+    """As it came, with tabs and no wrapping, so that it can be copied from the terminal."""
+    segments = [Segment(text, Style.parse(style)) for text, style in runs]
+    console.print(Segments(segments), soft_wrap=True)
 
-    def introduce(self, introduction: str) -> None:
-        self.console.print(introduction, style="dim", end="\n\n", markup=False, highlight=False)
 
-    def print_value(self, valid: Valid[Any]) -> None:
-        self.console.print(Pretty(valid.value, indent_size=2))
+def _above_object(runs: Iterable[Run]) -> list[Run]:
+    above = list(runs)
+    return [*above, heading("object")] if above else []
+
+
+def _highlight(json_text: str) -> Iterator[Run]:
+    return ((token[0], token.lastgroup or "none") for token in _JSON_TOKEN.finditer(json_text))
+
+
+def _last_chars(text: str, count: int) -> str:
+    """At least `count`. The cut moves in big steps, so that the lines don't wrap anew each time."""
+    return text[max(0, len(text) - count) // _STEP_CHARS * _STEP_CHARS :]
+
+
+def _last_members(value: Any, width: int, rows: int) -> tuple[Any, int]:
+    """As much of a JSON value's end as fills `rows` rows, and the rows that it leaves empty."""
+    if isinstance(value, str):
+        return _last_chars(value, width * rows), rows - 1 - len(value) // width
+    if not isinstance(value, dict | list):
+        return value, rows - 1
+    kept: list[tuple[Any, Any]] = []
+    for key in reversed(value if isinstance(value, dict) else range(len(value))):
+        if rows <= 0:
+            break
+        member, rows = _last_members(value[key], width, rows)
+        kept.insert(0, (key, member))
+    if isinstance(value, list):
+        return [member for _, member in kept], rows - 1
+    return {_last_chars(key, _STEP_CHARS): member for key, member in kept}, rows - 1

@@ -4,22 +4,15 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeAlias
 
-from streamfold import (
-    Item,
-    OtherContent,
-    Part,
-    ReasoningPart,
-    RefusalPart,
-    Reply,
-    TextPart,
-    ToolCall,
-    Valid,
-    to_plain,
-)
+import streamfold
+from streamfold import Item, OtherContent, Part, Reply, ToolCall, Valid
+
+Run: TypeAlias = tuple[str, str]
+"""Some text, and its style in rich's words."""
 
 # C0 but for tab and newline, DEL, C1, the bidi controls, line separators and lone surrogates.
 _ACTIVE = re.compile(
@@ -28,8 +21,7 @@ _ACTIVE = re.compile(
 
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
-HEADING_STYLE = "bold blue"
-TEXT_STYLES = {"text": "", "commentary": "dim", "reasoning": "dim italic", "refusal": "yellow"}
+_STYLES = {"commentary": "dim", "reasoning": "dim italic", "refusal": "yellow"}
 
 
 def visible(text: str) -> str:
@@ -53,6 +45,9 @@ class Number:
     def __init__(self, text: str) -> None:
         self.text = text
 
+    def __str__(self) -> str:
+        return self.text
+
 
 class ExactJSON:
     """The schema for any JSON, which keeps each number's digits."""
@@ -73,58 +68,59 @@ def plain_value(event: Valid[Any] | Item, schema: Any = None) -> Any:
     # pydantic would mask these, but whoever runs the command has asked to see the answer.
     secrets = (pydantic.Secret, pydantic.SecretStr, pydantic.SecretBytes) if pydantic else ()
     schema = event.schema if isinstance(event, Valid) else schema.at(event.path)
-    return to_plain(event.value, schema, keep=(Decimal, Number, *secrets), default=str)
+    return streamfold.to_plain(event.value, schema, keep=(Decimal, Number, *secrets), default=str)
 
 
 def dump(plain: Any, indent: str = "") -> str:
     """JSON that is safe on a terminal: one line, or a line for each member if `indent` is "\\n"."""
+    return visible_json(_dump(plain, indent))
+
+
+def _dump(plain: Any, indent: str) -> str:
     inner, colon = (f"{indent}  ", ": ") if indent else ("", ":")
     if plain and isinstance(plain, dict):
-        members = [f"{inner}{dump(str(key))}{colon}{dump(plain[key], inner)}" for key in plain]
+        members = [f"{inner}{_encode(str(key))}{colon}{_dump(plain[key], inner)}" for key in plain]
         return f"{{{','.join(members)}{indent}}}"
     if plain and isinstance(plain, list | tuple):
-        return f"[{','.join([inner + dump(element, inner) for element in plain])}{indent}]"
-    if isinstance(plain, Number):
-        return plain.text
+        return f"[{','.join([inner + _dump(element, inner) for element in plain])}{indent}]"
+    if type(plain) in (int, Number):
+        return str(plain)
     if isinstance(plain, Decimal):
         return str(plain) if plain.is_finite() else f'"{plain}"'
     if isinstance(plain, float) and not math.isfinite(plain):
         return f'"{_encode(plain)}"'
     if hasattr(plain, "get_secret_value"):
-        return dump(to_plain(plain.get_secret_value(), default=str), indent)
-    return visible_json(_encode(plain))
+        return _dump(streamfold.to_plain(plain.get_secret_value(), default=str), indent)
+    return _encode(plain)
 
 
-def heading(kind: str, name: str = "") -> str:
-    return f"[{visible_line(f'{kind} {name}'.rstrip())}]"
+def heading(title: str) -> Run:
+    return f"[{visible_line(title.rstrip())}]\n", "bold blue"
 
 
-def transcribe(reply: Reply) -> Iterator[tuple[str, str]]:
-    """The reply as whole lines that are safe on a terminal, each run with its rich style."""
+def transcribe(reply: Reply) -> Iterator[Run]:
+    """The reply as whole lines that are safe on a terminal."""
     for choice in reply.choices:
         if len(reply.choices) > 1:
-            yield heading("choice", str(choice.index)), HEADING_STYLE
-        previous = "text"
-        for part in choice.parts:
-            kind, name, text = _read_part(part)
-            if kind in TEXT_STYLES and not text:
-                continue  # It only carries a signature.
-            if kind != "text" or previous != "text":
-                yield heading(kind, name), HEADING_STYLE
-            if text:
-                yield visible(text).removesuffix("\n"), TEXT_STYLES.get(kind, "")
-            previous = kind
+            yield heading(f"choice {choice.index}")
+        yield from ((visible(text), style) for text, style in outline(choice.parts))
 
 
-def _read_part(part: Part) -> tuple[str, str, str]:
-    match part:
-        case TextPart():
-            return "commentary" if part.commentary else "text", "", part.text
-        case ReasoningPart():
-            return "reasoning", "", part.text
-        case RefusalPart():
-            return "refusal", "", part.text
-        case ToolCall():
-            return "tool call" if part.complete else "unfinished call", part.name, part.arguments
-        case OtherContent():
-            return "other", part.kind, ""
+def outline(parts: Iterable[Part], unfinished: str = "unfinished call") -> Iterator[Run]:
+    """Each part's lines as they came, below a heading. Text alone needs no heading."""
+    previous = "text"
+    for part in parts:
+        if isinstance(part, ToolCall):
+            title = f"{'tool call' if part.complete else unfinished} {part.name}"
+            text = part.arguments
+        elif isinstance(part, OtherContent):
+            title, text = f"other {part.kind}", ""
+        elif text := part.text:
+            title = "commentary" if getattr(part, "commentary", False) else part.type
+        else:
+            continue  # It only carries a signature.
+        if title != "text" or previous != "text":
+            yield heading(title)
+        if text:
+            yield text.removesuffix("\n") + "\n", _STYLES.get(title, "none")
+        previous = title
