@@ -1,7 +1,5 @@
 """Every error that streamfold raises. `MisuseError` is the caller's; the rest are the peer's."""
 
-from __future__ import annotations
-
 import copyreg
 from collections.abc import Iterable
 from functools import cached_property

@@ -5,21 +5,11 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
-
+from ._error_kinds import decode_report
 from ._errors import ProviderError
 
 # Vendors' codes for a passing failure of no particular kind, in lower case and without underscores.
-_TRANSIENT = (
-    "aborted",
-    "apierror",
-    "deadlineexceeded",
-    "internal",
-    "modelstreamerror",
-    "servererror",
-    "timeout",
-    "unavailable",
-)
+_TRANSIENT = r"aborted|(api|modelstream|server)error|deadlineexceeded|internal|timeout|unavailable"
 _REPORT_FIELDS = ("error", "errors", "base_resp")
 # Where a report has its words, or another report. The first that has any counts.
 _CAUSE_FIELDS = (
@@ -87,7 +77,7 @@ def _may_pass(error: ProviderError, codes: list[Any]) -> bool:
     if error.status is not None:
         return error.status in (408, 409, 429) or error.status >= 500  # As in the vendors' SDKs.
     words = " ".join(map(str, codes)).lower().replace("_", "")
-    return any(word in words for word in _TRANSIENT)
+    return re.search(_TRANSIENT, words) is not None
 
 
 def find_request_id(headers: Mapping[str, str]) -> str | None:
@@ -120,7 +110,7 @@ def _find_cause(report: Any, depth: int) -> str:
     if isinstance(report, str):
         if report.lstrip()[:14].lower().startswith(("<html", "<!doctype html")):
             return summarize(report)
-        return _find_cause(_decode_report(report), depth + 1) or (report if report.strip() else "")
+        return _find_cause(decode_report(report), depth + 1) or (report if report.strip() else "")
     if isinstance(report, list):
         causes = [_find_cause(each, depth + 1) for each in report[:_MAX_CAUSES]]
         return "; ".join(dict.fromkeys(filter(None, causes)))
@@ -149,13 +139,3 @@ def _list_issues(report: dict[str, Any], depth: int) -> str:
             {"loc": [field], "msg": each} for field, each in issues.items() if type(each) is list
         ]
     return _find_cause(issues, depth + 1) if isinstance(issues, list) else ""
-
-
-def _decode_report(text: str) -> Any:
-    text = text.lstrip().removeprefix("data:")  # A gateway may pass on a whole event.
-    if not text.lstrip().startswith(("{", "[")):
-        return None
-    try:
-        return msgspec.json.decode(text)
-    except (ValueError, RecursionError):
-        return None

@@ -78,6 +78,17 @@ _TABLES = {
 400 | | 请求的token数超过模型限制
 -   | | Prompt exceeds context window: 9000 tokens
 400 | | n_keep (9000) >= n_ctx (4096). Try to load the model with a larger context length
+400 | | Prompt is 11543 tokens but the model context window is 4096 tokens.
+-   | | Requested tokens exceed context window of 512
+400 | | Input exceeds the max input token limit
+500 | | ollama: context length exceeded for llama3
+400 | | total tokens exceeds the model's max of 4096
+400 | | This model's maximum context length is 262144 tokens. However, you requested 0 output tokens and your prompt contains at least 262145 input tokens
+400 | context_overflow | context_overflow
+400 | | max tokens of 200000 exceeded
+400 | INVALID_INPUT | The user message is too long. Send a short message or decrease property min_new_tokens
+400 | | input length and max_tokens exceed context limit: 86888 + 119866 > 204648, decrease input length or max_tokens and try again
+400 | | input length exceeds the maximum
 """,
     "quota": """
 429 | insufficient_quota | You exceeded your current quota, please check your plan and billing details.
@@ -147,6 +158,21 @@ _TABLES = {
 429 | credit_balance_exhausted | You have no credits remaining.
 429 | SetLimitExceeded | Your account has reached the set inference limit for the model, and the model service has been paused.
 400 | | You need positive balance to do inference. Please add balance manually or setup top-up
+429 | | Weekly usage limit reached. Resets in 6hr 29min.
+429 | | Free usage exceeded, subscribe to Go
+403 | insufficient_user_quota | Your account balance is insufficient. Please recharge your account to continue using the API.
+403 | | local:insufficient_quota
+403 | | You have run out of credits
+403 | | You need a Grok subscription
+-   | | You're out of usage credits. Run /usage-credits to keep using it or /model to switch models.
+-   | | You've used up your points for this model.
+429 | | hard billing limit
+429 | QUOTA_EXHAUSTED | You have exhausted your capacity on this model. Your quota will reset after 2h1m1s.
+-   | | You have exceeded your premium request allowance. We have automatically switched you to GPT-4.1 which is included with your plan.
+429 | | You've hit your limit · resets 8pm (America/New_York)
+429 | rate_limit_error | usage limit exceeded, 5-hour usage limit reached for Token Plan Starter (0/0 used), resets at 2026-05-15T15:00:00Z (2056)
+402 | MONTHLY_REQUEST_COUNT | You have reached the limit.
+400 | | litellm.BadRequestError: AnthropicException - b'{"type":"error","error":{"type":"invalid_request_error","message":"You have reached your specified API usage limits. You will regain access on 2026-09-01 at 00:00 UTC."}}'. Received Model Group=claude-haiku-4-5
 """,
     "rate-limit": """
 429 | rate_limit_exceeded | Rate limit reached for gpt-4o on tokens per min (TPM): Limit 30000, Used 29000. Add a payment method to raise it.
@@ -191,6 +217,15 @@ _TABLES = {
 429 | | Rate limit exceeded. Your usage limit is 60 requests in 60 seconds.
 429 | model_cooldown | All credentials for this model are cooling down
 -   | 429 | Provider returned error
+-   | | usage limit exceeded, try again in 5 minutes
+429 | | Rate limit reached for default-gpt-3.5-turbo on requests per min. Limit: 3 / min. Please try again in 20s. Please add a payment method to your account to increase your rate limit.
+429 | rate_limit_reached_error | max request per minute reached: 3, please try again after 1 seconds
+429 | rate_limit_exceeded | Rate limit exceeded for images per minute in organization org-A. Limit: 0/1min.
+429 | | Rate limit exceeded. See https://example.test/billing/usage-limits
+429 | | Too many requests. Add a payment method to increase your limits.
+429 | | Rate limit exceeded: free plan users are limited. Top up to lift it.
+429 | | Your plan's rate limit has been reached
+429 | | Token usage rate limit exceeded
 """,
     "overloaded": """
 529 | overloaded_error | Overloaded
@@ -222,6 +257,10 @@ _TABLES = {
 429 | | Too much traffic for this model right now, the server is too busy.
 -   | 503 | Provider returned error
 -   | | Model is overloaded
+400 | invalid_request_error | Selected model is at capacity. Please try a different model.
+-   | | ResourceExhausted: Worker local total request limit reached (32/32)
+429 | MODEL_CAPACITY_EXHAUSTED | No capacity available for model gemini-3-pro-image on the server
+-   | server_error | server overloaded
 """,
     "auth": """
 401 | invalid_api_key | Incorrect API key provided: sk-abc***xyz.
@@ -252,6 +291,8 @@ _TABLES = {
 400 | InvalidApiKey | The key is no good.
 -   | 401 | Provider returned error
 403 | | Your key has insufficient permissions. Missing scopes: model.request
+401 | | Could not parse your authentication token. Please try signing in again.
+401 | token_expired | Provided authentication token is expired. Please try signing in again.
 """,
     "other": """
 500 | server_error | The server had an error while processing your request.
@@ -297,6 +338,57 @@ _TABLES = {
 500 | | failed to fetch the model: context deadline exceeded
 -   | | context canceled
 400 | | stop sequence is too long
+400 | | input exceeds maximum file size
+400 | invalid_request_error | messages.1.content.0: Invalid `signature` in `thinking` block
+400 | invalid_request_error | messages.1.content.0.thinking.signature: Field required
+-   | | Request timed out.
+-   | | Streaming response failed
+400 | | stream_options.include_usage is not supported
+400 | | Unrecognized request argument supplied: usage
+400 | | Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.
+400 | | The thinking budget 0 is not supported by this model
+400 | | Budget 0 is invalid. This model only works in thinking mode.
+400 | | The thinking budget must not exceed 24576
+400 | | thinking_budget is out of range; supported values are integers from 128 to 32768
+400 | | Invalid schema: missing key "type"
+400 | | Duplicate key found in JSON: required
+400 | | Invalid prompt_cache_key: string too long
+400 | | messages: at least one message is required
+400 | | A maximum of 4 blocks with cache_control may be provided. Found 5.
+400 | | messages.0.content.0.image.source.base64.data: At least one of the image dimensions exceed max allowed size: 8000 pixels
+400 | | messages.1.content.0.tool_use.id: String should have at most 64 characters
+400 | | Invalid 'messages[3].tool_calls': empty array. Expected an array with minimum length 1, but got an empty array instead.
+400 | | Unexpected token < in JSON at position 0
+400 | | An assistant message with 'tool_calls' must be followed by tool messages responding to each 'tool_call_id'.
+400 | | Please ensure that the number of function response parts is equal to the number of function call parts
+400 | | Tool usage is not supported for this model
+404 | | No endpoints found that support tool use. To learn more, visit https://openrouter.ai/docs/limits#usage
+400 | | Invocation of model ID x with on-demand throughput isn't supported. Retry your request with the ID or ARN of an inference profile.
+400 | | Could not finish the message because max_tokens or model output limit was reached. Please try again with higher max_tokens.
+400 | | Invalid 'max_output_tokens': integer below minimum value. Expected a value >= 16, but got 1 instead.
+400 | | Range of max_tokens should be [1, 8192]
+400 | | The long context beta is not yet available for this model.
+400 | | top_p must be less than or equal to 1
+400 | | Function call is missing a thought_signature in functionCall parts. This is required for tools to work correctly.
+500 | | CUDA error: out of memory
+500 | | error parsing tool call: invalid character '<' looking for beginning of value
+504 | | The request took too long and exceeded the time limit
+500 | | upstream connect error or disconnect/reset before headers. reset reason: overflow
+400 | | Your organization must be verified to stream this model.
+400 | | Invalid prompt: your prompt was flagged as potentially violating our usage policy.
+400 | | Input data may contain inappropriate content.
+404 | | The model gpt-4-32k has been deprecated
+400 | | The model does not support long context caching of that size
+400 | | Schema is too complex: exceeds the limit of 24 optional parameters
+400 | | Bad request: rpc error: code = InvalidArgument desc = max_tokens (10000) cannot exceed 8192. Please reduce the length of max output tokens generated.
+400 | | deepseek-r1t-chimera:free is not a valid model ID
+400 | invalid_request_error | No tool call found for function call output with call_id call_fzgWZ1EPkpput9oVVXN0B3wB.
+400 | | operation error Bedrock Runtime: InvokeModelWithResponseStream, https response error StatusCode: 400, ValidationException: messages: text content blocks must be non-empty
+400 | | 供应商模型响应异常，请检查请求参数是否正确
+400 | | Tool call id was  but must be a-z, A-Z, 0-9, with a length of 9.
+400 | | Unexpected tool call id 4889b73de in tool results
+404 | | Not Found
+500 | server_error | The model produced output that does not match the expected peg-native format
 """,
 }
 

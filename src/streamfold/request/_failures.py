@@ -5,36 +5,32 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from typing import Any
-from urllib.parse import unquote, unquote_to_bytes, urlsplit
+from urllib.parse import unquote, urlsplit
 
-import msgspec
-
-from .._error_kinds import find_retry_after
+from .._error_kinds import decode_report, find_retry_after
 from .._errors import ProviderError
 from .._provider_errors import MAX_SUMMARY_CHARS, find_request_id, provider_error, summarize
 from .._secrets import SHORT_SECRET_CHARS, redact, worth_hiding
+from ._http import basic_authorization
 
 MAX_ERROR_BODY_BYTES = 64 * 1024
 """How much of an error's body is worth reading. `http_error` ignores the rest."""
 
 # Any other header or query parameter may be a secret. Errors often need to name these.
-_PUBLIC_NAMES = frozenset(
-    {
-        "accept",
-        "accept-encoding",
-        "alt",
-        "anthropic-beta",
-        "anthropic-version",
-        "api-version",
-        "connection",
-        "content-length",
-        "content-type",
-        "host",
-        "user-agent",
-        "x-amz-date",
-    }
-)
+_PUBLIC_NAMES = {
+    "accept",
+    "accept-encoding",
+    "alt",
+    "anthropic-beta",
+    "anthropic-version",
+    "api-version",
+    "connection",
+    "content-length",
+    "content-type",
+    "host",
+    "user-agent",
+    "x-amz-date",
+}
 
 
 def http_error(
@@ -62,7 +58,9 @@ def http_error(
     else:
         # AWS appends a namespace, as in "ThrottlingException:http://internal.amazon.com/".
         code = headers.get("x-amzn-errortype", "").partition(":")[0] or None
-        error = provider_error(_read_report(status, text), status=status, code=code)
+        if (report := decode_report(text)) is None:  # Such as a proxy's HTML page.
+            report = summarize(text) or f"HTTP {status} with an empty body"
+        error = provider_error(report, status=status, code=code)
         verdict = headers.get("x-should-retry")
         if verdict in ("true", "false"):
             error.retryable = verdict == "true" and error.kind != "quota"
@@ -80,10 +78,7 @@ def find_secrets(url: str, headers: Iterable[tuple[str, str]]) -> tuple[str, ...
     """What may be secret in a request: its login, its cookies, and its header and query values."""
     parts = urlsplit(url)
     found: list[str] = []
-    if parts.username is not None:
-        login = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
-        found += _secrets_in("authorization", f"Basic {base64.b64encode(login).decode()}")
-    for name, value in headers:
+    for name, value in [*basic_authorization(parts).items(), *headers]:
         found += _secrets_in(name.lower(), value)
     for name, raw in _split_pairs(parts.query, "&"):
         values = _secrets_in(name.lower(), raw) + _secrets_in(name.lower(), unquote(raw))
@@ -116,14 +111,6 @@ def _split_pairs(text: str, separator: str) -> Iterator[tuple[str, str]]:
     for pair in text.split(separator):
         name, equals, value = pair.strip().partition("=")
         yield (name, value) if equals else ("", name)
-
-
-def _read_report(status: int, text: str) -> Any:
-    """The decoded JSON, or else one line that sums up the text, such as a proxy's HTML page."""
-    try:
-        return msgspec.json.decode(text)
-    except (msgspec.DecodeError, RecursionError):
-        return summarize(text) or f"HTTP {status} with an empty body"
 
 
 def _describe_redirect(status: int, location: str | None) -> str:
