@@ -53,9 +53,10 @@ from streamfold.call import (
     Sleep,
 )
 
-from ._http import AsyncClient, as_async_transport
+from ._http import as_transport
 from ._stream import BaseSource, BaseStream, EventT, drive_call, new_call
 from ._stream import collect_stream_object as collect
+from .transport import AsyncClient
 
 if TYPE_CHECKING:
     from streamfold import Schema
@@ -96,7 +97,7 @@ class _Source(BaseSource):
     closing_method = "aclose"
 
     def __init__(self, call: Call, client: AsyncClient | None = None, borrowed: Any = None) -> None:
-        super().__init__(call, call.request and as_async_transport(client), borrowed)
+        super().__init__(call, call.request and as_transport(client, is_async=True), borrowed)
 
     @staticmethod
     def iterate(chunks: Any) -> AsyncIterator[Any]:

@@ -5,8 +5,7 @@ The span holds no prompt, no answer and no error's message, which may quote eith
 
 import re
 import sys
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,7 +14,7 @@ import attrs
 from streamfold import Model, ProviderError
 from streamfold.call import Call
 
-# The conventions' names for providers: by the host, or else by the dialect.
+# The conventions' names for providers, by the host.
 _PROVIDERS_BY_HOST = {
     r"(.+-)?aiplatform(\..+\.rep)?\.googleapis\.com": "gcp.vertex_ai",
     r"generativelanguage\.googleapis\.com": "gcp.gemini",
@@ -31,33 +30,25 @@ _PROVIDERS_BY_HOST = {
     r"(.+\.)?api\.x\.ai": "x_ai",
 }
 _SETTINGS = ("max_tokens", "temperature", "top_p", "seed")
-_PROVIDERS_BY_DIALECT = {
-    "bedrock": "aws.bedrock",
-    "gemini": "gcp.gemini",
-    "gemini-interactions": "gcp.gemini",
-    "openai-chat": "openai",
-    "openai-responses": "openai",
-}
+# By the first word of the dialect's name. For others, that name is right as it is.
+_PROVIDERS_BY_DIALECT = {"bedrock": "aws.bedrock", "gemini": "gcp.gemini", "openai": "openai"}
 
 
+@attrs.define
 class Meter:
     """It does not refer to its stream, so the stream's finalizer can stop it."""
 
-    def __init__(self, call: Call) -> None:
-        self._call = call
-        self._span: Any = None
+    _call: Call
+    _span: Any = None
 
-    def running(self) -> AbstractContextManager[object]:
+    def running(self) -> Any:
         """Start, unless that has happened. Inside, other spans become children of the call's."""
         # A program that has not imported OpenTelemetry has set up no tracing.
         if (trace := sys.modules.get("opentelemetry.trace")) is None:
             return nullcontext()
         if self._span is None:
             self._span = _start_span(trace, self._call)
-        scope: AbstractContextManager[object] = trace.use_span(
-            self._span, record_exception=False, set_status_on_exception=False
-        )
-        return scope
+        return trace.use_span(self._span, record_exception=False, set_status_on_exception=False)
 
     def stop(self, error: Exception | None) -> None:
         span, call = self._span, self._call
@@ -83,13 +74,14 @@ def _start_span(trace: Any, call: Call) -> Any:
     url = urlsplit(call.request.url if call.request else "")
     host = url.hostname or ""
     by_host = (each for hosts, each in _PROVIDERS_BY_HOST.items() if re.fullmatch(hosts, host))
+    by_dialect = _PROVIDERS_BY_DIALECT.get(family.partition("-")[0], family)
     operation = "generate_content" if family == "gemini" else "chat"
     wants_json = call.wants_object or options.response_schema is not None
     # A request has those that were sent, after they were fitted to the model.
     settings = call.request.settings if call.request else attrs.asdict(options, recurse=False)
     attributes = {
         "gen_ai.operation.name": operation,
-        "gen_ai.provider.name": next(by_host, _PROVIDERS_BY_DIALECT.get(family, family)),
+        "gen_ai.provider.name": next(by_host, by_dialect),
         "gen_ai.request.model": name,
         "gen_ai.request.stream": True,
         **{f"gen_ai.request.{setting}": settings.get(setting) for setting in _SETTINGS},
@@ -125,5 +117,5 @@ def _describe_reply(call: Call) -> dict[str, Any]:
     return facts
 
 
-def _known(facts: Mapping[str, Any]) -> dict[str, Any]:
+def _known(facts: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in facts.items() if value is not None}

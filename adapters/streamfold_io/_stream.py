@@ -23,7 +23,7 @@ from streamfold import (
 )
 from streamfold.call import Ask, Call, Send
 
-from ._http import choose_signer
+from ._http.credentials import choose_signer
 from ._meter import Meter
 from .transport import Attempt
 

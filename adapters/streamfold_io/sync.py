@@ -35,7 +35,7 @@ from streamfold.call import (
     Sleep,
 )
 
-from ._http import Client, as_transport
+from ._http import as_transport
 from ._serving_sync import Body, serve
 from ._stream import (
     BaseSource,
@@ -46,7 +46,7 @@ from ._stream import (
     drive_call,
     new_call,
 )
-from .transport import Attempt
+from .transport import Attempt, Client
 
 if TYPE_CHECKING:
     from streamfold import Schema
@@ -72,7 +72,7 @@ class _Source(BaseSource):
     closing_method = "close"
 
     def __init__(self, call: Call, client: Client | None = None, borrowed: Any = None) -> None:
-        super().__init__(call, call.request and as_transport(client), borrowed)
+        super().__init__(call, call.request and as_transport(client, is_async=False), borrowed)
         self._attempt: Attempt | None = None
         self._limit_reads: Callable[[float], object] | None = None
         self._interrupted = threading.Event()

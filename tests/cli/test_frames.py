@@ -129,7 +129,7 @@ def test_parts_have_headings_and_calls_may_interleave():
         ([TextDelta("ab"), Reset("text", "b", "a"), TextDelta("c")], ["ac"]),
         ([TextDelta("a"), ReasoningDelta("b"), Reset("reasoning", "b")], ["a"]),
         ([TextDelta("a"), ToolCallStart(0, "a", "f"), Reset("tool-call", index=0)], ["a"]),
-        ([TextDelta("[1]"), *partials("[1]"), Reset("preview")], []),
+        ([TextDelta("[1]"), *partials("[1]"), Reset("preview")], ["[1]"]),
         ([*partials("[1]"), Reset("text"), *partials('"b')], ['"b"']),
         ([*partials('"b'), Reset("reasoning")], ['"b"']),
     ],

@@ -8,7 +8,6 @@ event loop again for every read. That costs more than parsing what the read brin
 import asyncio
 import math
 import socket
-import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -21,9 +20,7 @@ _MAX_UNREAD_BYTES = 64 * 1024
 _NEXT_ADDRESS_SECONDS = 0.25  # RFC 8305.
 
 
-async def connect_tcp(
-    host: str, port: int, timeout: float | None = None, **_: object
-) -> httpcore2.AsyncNetworkStream:
+async def connect_tcp(host: str, port: int, timeout: float | None = None, **_: object) -> "_Stream":
     loop = asyncio.get_running_loop()
     async with _connecting(timeout):
         addresses: Any = await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
@@ -76,9 +73,8 @@ class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
         self._wake_reader()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._has_ended = True
         self._failure = None if exc is None else str(exc)
-        self._wake_reader()
+        self.eof_received()
 
     def _wake_reader(self) -> None:
         if self._reader is not None and not self._reader.done():
@@ -107,15 +103,15 @@ class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
         self.transport.write(buffer)
 
     async def aclose(self) -> None:
+        self.abort()
+
+    def abort(self) -> None:
         if self._socket.fileno() >= 0:
             self.transport.abort()
 
     async def start_tls(
-        self,
-        ssl_context: ssl.SSLContext,
-        server_hostname: str | None = None,
-        timeout: float | None = None,
-    ) -> httpcore2.AsyncNetworkStream:
+        self, ssl_context: Any, server_hostname: str | None = None, timeout: float | None = None
+    ) -> "_Stream":
         # A new stream, so that nothing which came in clear can pass for the server's.
         secure = _Stream(self._socket)
         async with _connecting(timeout):

@@ -16,8 +16,6 @@ from streamfold import MisuseError, Model, TransportError
 Signer: TypeAlias = Callable[[str, bytes], dict[str, str]]
 """Gives the headers to add, from a URL and a body. They expire, so each attempt needs its own."""
 
-_Settings: TypeAlias = frozenset[tuple[str, str]]
-
 _GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
 
 _aws_lock = threading.Lock()
@@ -50,7 +48,7 @@ def _is_installed(module: str) -> bool:
         return False
 
 
-def _settings(*prefixes: str) -> _Settings:
+def _settings(*prefixes: str) -> frozenset[tuple[str, str]]:
     return frozenset(item for item in os.environ.items() if item[0].startswith(prefixes))
 
 
@@ -73,7 +71,7 @@ def _sign_for_aws(region: str | None, url: str, body: bytes) -> dict[str, str]:
 
 
 @functools.lru_cache(maxsize=1)
-def _find_aws_credentials(settings: _Settings) -> Any:
+def _find_aws_credentials(settings: object) -> Any:
     from botocore.session import Session  # type: ignore[import-untyped]
 
     credentials = Session().get_credentials()
@@ -107,7 +105,7 @@ def _sign_for_google(url: str, body: bytes) -> dict[str, str]:
 
 
 @functools.lru_cache(maxsize=1)
-def _find_google_credentials(settings: _Settings) -> Any:
+def _find_google_credentials(settings: object) -> Any:
     import google.auth
 
     return google.auth.default(scopes=[_GOOGLE_SCOPE])[0]

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any, Self
 
 import aiohttp
+import attrs
 from aiohttp.http import HttpProcessingError
 from yarl import URL
 
@@ -16,12 +17,11 @@ from ..transport import AsyncResponse, Attempt
 _WATCH_SECONDS = 0.25
 
 
+@attrs.frozen
 class AiohttpTransport:
     failures = (aiohttp.ClientError, HttpProcessingError, OSError)
     disconnects = (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError)
-
-    def __init__(self, session: aiohttp.ClientSession) -> None:
-        self._session = session
+    _session: aiohttp.ClientSession
 
     async def send(self, attempt: Attempt) -> AsyncResponse:
         attempt.hide("", self._session.headers.items())

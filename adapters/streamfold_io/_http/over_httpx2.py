@@ -1,34 +1,41 @@
-"""The transports over the caller's own httpx2 client.
+"""The transports over the caller's own httpx2 client, and what the default client shares with them.
 
 httpx2 shows neither the socket nor the HTTP version until the response has come. Its `trace` hook
 is told of each step before that, so both are taken from there.
 """
 
+import logging
+import re
 import socket
-from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterable, Iterator
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
 import anyio
+import attrs
 import httpx2
 
-from streamfold import MisuseError, find_secrets
+from streamfold import MisuseError, find_secrets, redact
 
 from ..transport import AsyncResponse, Attempt, Response
-from .backends import shut_down
-from .httpx2_shared import DISCONNECTS, FAILURES, decompress, decompress_async, parse_url, sending
 
 # More than httpcore2 can have buffered: it reads 64 KiB at a time.
 _UNWIND_BYTES = 128 * 1024
 
+_find_secrets: ContextVar[Callable[[], Iterable[str]]] = ContextVar("streamfold_io.find_secrets")
+"""Set while this thread or task sends one of our requests."""
 
-class HTTPX2Transport:
-    failures = FAILURES
-    disconnects = DISCONNECTS
 
-    def __init__(self, client: httpx2.Client) -> None:
-        self._client = client
+class HTTPX2Errors:
+    failures = (httpx2.RequestError, OSError)  # OSError includes TimeoutError and ssl.SSLError.
+    disconnects = (httpx2.RemoteProtocolError, httpx2.ReadError)
+
+
+@attrs.frozen
+class HTTPX2Transport(HTTPX2Errors):
+    _client: httpx2.Client
 
     def send(self, attempt: Attempt) -> Response:
         with ExitStack() as cleanup:
@@ -51,12 +58,9 @@ class HTTPX2Transport:
             return Response(response.status_code, response.headers, chunks, cleanup.pop_all().close)
 
 
-class AsyncHTTPX2Transport:
-    failures = FAILURES
-    disconnects = DISCONNECTS
-
-    def __init__(self, client: httpx2.AsyncClient) -> None:
-        self._client = client
+@attrs.frozen
+class AsyncHTTPX2Transport(HTTPX2Errors):
+    _client: httpx2.AsyncClient
 
     async def send(self, attempt: Attempt) -> AsyncResponse:
         # httpx2's read time-out would set a timer for every read. The driver's costs far less.
@@ -128,9 +132,13 @@ def _follow_step(attempt: Attempt, step: str, details: dict[str, Any]) -> None:
 
 def _allow_interrupt(attempt: Attempt, network_stream: Any) -> None:
     """Given anything but one of httpcore2's network streams, it forbids interrupts."""
-    get_extra_info = getattr(network_stream, "get_extra_info", None)
-    own: socket.socket | None = None if get_extra_info is None else get_extra_info("socket")
-    attempt.on_interrupt(None if own is None else partial(shut_down, own))
+    own = hasattr(network_stream, "get_extra_info") and network_stream.get_extra_info("socket")
+    attempt.on_interrupt(partial(shut_down, own) if own else None)
+
+
+def shut_down(opened: socket.socket) -> None:
+    """Wakes a thread that is blocked on the socket. `SSLSocket.shutdown` would also drop TLS."""
+    socket.socket.shutdown(opened, socket.SHUT_RDWR)
 
 
 async def _unwind(chunks: AsyncIterator[bytes]) -> None:
@@ -139,7 +147,66 @@ async def _unwind(chunks: AsyncIterator[bytes]) -> None:
     A read that is cancelled at once unwinds them all.
     """
     size = 0
-    with anyio.move_on_after(0), suppress(*FAILURES):
+    with anyio.move_on_after(0), suppress(*HTTPX2Errors.failures):
         async for chunk in chunks:
             if (size := size + len(chunk)) >= _UNWIND_BYTES:
                 break
+
+
+def parse_url(url: str) -> httpx2.URL:
+    try:
+        return httpx2.URL(url)
+    except httpx2.InvalidURL as error:
+        raise MisuseError(f"the model's base URL is not valid: {error}") from None
+
+
+@contextmanager
+def sending(find_secrets: Callable[[], Iterable[str]]) -> Iterator[None]:
+    """Keeps a request's secrets out of the libraries' logs, and out of their complaints."""
+    token = _find_secrets.set(find_secrets)
+    try:
+        yield
+    except httpx2.LocalProtocolError as error:
+        # h11 quotes what it refuses, as in "Illegal header value b'sk-123\n'".
+        reason = re.split(r" \w*[('\"]", str(error))[0]
+        try:
+            raise MisuseError(f"the request is not valid HTTP: {reason}")
+        except MisuseError as misuse:
+            misuse.__context__ = None  # `from None` would only hide it from tracebacks.
+            raise
+    finally:
+        _find_secrets.reset(token)
+
+
+def decompress(chunks: Iterator[bytes], headers: httpx2.Headers) -> Iterator[bytes]:
+    if "content-encoding" not in headers:
+        return chunks
+    return httpx2.Response(200, headers=headers, content=chunks).iter_bytes()
+
+
+def decompress_async(
+    chunks: AsyncIterator[bytes], headers: httpx2.Headers, cleanup: AsyncExitStack
+) -> AsyncIterator[bytes]:
+    if "content-encoding" not in headers:
+        return chunks
+    decoded = httpx2.Response(200, headers=headers, content=chunks).aiter_bytes()
+    cleanup.push_async_callback(decoded.aclose)
+    return decoded
+
+
+def _hide_in_log(record: logging.LogRecord) -> bool:
+    """Leaves alone the records of every request that is not ours."""
+    if (find_secrets := _find_secrets.get(None)) is not None:
+        if isinstance(record.args, tuple):
+            record.args = tuple(
+                each.copy_with(query=None) if isinstance(each, httpx2.URL) else each
+                for each in record.args
+            )
+        message = record.getMessage()
+        if (hidden := redact(message, find_secrets())) != message:
+            record.msg, record.args = hidden, ()
+    return True
+
+
+for _logger in ("httpx2", "httpcore2.http11", "httpcore2.socks"):
+    logging.getLogger(_logger).addFilter(_hide_in_log)

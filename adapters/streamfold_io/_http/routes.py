@@ -17,7 +17,7 @@ import httpx2
 
 from streamfold import MisuseError
 
-from .httpx2_shared import parse_url
+from .over_httpx2 import parse_url
 
 _IDLE_SECONDS = 5.0
 _PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")

@@ -6,7 +6,7 @@ import math
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import partial
 from typing import Any
 
@@ -74,7 +74,7 @@ def _ask(arguments: argparse.Namespace) -> Session:
     show = _choose_view(arguments, wanted.get("schema"))
     shared: dict[str, Any] = {
         "model": choose_model(arguments.model, arguments.base_url, arguments.key_variable),
-        "messages": write_messages(arguments.prompt, arguments.file),
+        "messages": write_messages(arguments.prompt, arguments.file or []),
         "system": arguments.system or None,
         "options": streamfold.Options(
             temperature=arguments.temperature,
@@ -106,7 +106,7 @@ def _object_keywords(arguments: argparse.Namespace, implied: bool = False) -> di
         return {}
     return {
         "schema": ExactJSON() if arguments.schema is None else load_schema(arguments.schema),
-        "watch": arguments.watch,
+        "watch": arguments.watch or (),
         "tool": arguments.tool,
         "fail_fast": arguments.fail_fast,
     }
@@ -154,14 +154,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add_read(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", nargs="?", help="by default, or as -, stdin")
-    parser.add_argument(
-        "-d",
-        "--dialect",
-        required=True,
-        choices=DIALECT_NAMES,
-        metavar="D",
-        help=f"the wire format: {', '.join(DIALECT_NAMES)}",
-    )
+    parser.add_argument("-d", "--dialect", required=True, choices=DIALECT_NAMES, help="its format")
     _add_answer(parser).add_argument(
         "--to",
         metavar="FORMAT",
@@ -177,12 +170,7 @@ def _add_ask(parser: argparse.ArgumentParser) -> None:
 
     request = parser.add_argument_group("request")
     request.add_argument(
-        "-f",
-        "--file",
-        metavar="FILE",
-        action="append",
-        default=[],
-        help="attach a document, an image, audio or video; may be repeated",
+        "-f", "--file", action="append", help="attach a document or media; may be repeated"
     )
     request.add_argument("--system", metavar="TEXT", help="the system prompt")
     request.add_argument("--temperature", metavar="T", type=float, help="how freely to sample")
@@ -195,60 +183,33 @@ def _add_ask(parser: argparse.ArgumentParser) -> None:
 
     server = parser.add_argument_group("server")
     server.add_argument(
-        "--base-url",
-        metavar="URL",
-        help="another server; MODEL is then dialect:name, and no vendor's key is sent",
+        "--base-url", metavar="URL", help="MODEL is then dialect:name, and no vendor's key is sent"
     )
-    server.add_argument(
-        "--key-variable", metavar="NAME", help="the environment variable with --base-url's key"
-    )
+    server.add_argument("--key-variable", metavar="NAME", help="the variable with --base-url's key")
     # The library's defaults are repeated, since reading them would load all the request code.
     server.add_argument(
-        "--timeout",
-        metavar="SECONDS",
-        type=_positive,
-        default=600,
-        help="give up after this much silence (default: %(default)g)",
+        "--timeout", type=_positive, default=600, help="seconds of silence to allow (default: 600)"
     )
     server.add_argument(
-        "--retries",
-        metavar="N",
-        type=int,
-        default=2,
-        help="how often to repeat a request that fails before it streams (default: %(default)s)",
+        "--retries", type=int, default=2, help="of a request that fails to start (default: 2)"
     )
-    server.add_argument(
-        "--continuations",
-        metavar="N",
-        type=int,
-        help="the most requests for the rest of a reply that the provider splits",
-    )
+    server.add_argument("--continuations", type=int, help="requests for the rest of a split reply")
 
 
 def _add_answer(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:
     """Returns the group of options that each replace the usual output."""
     group = parser.add_argument_group("answer")
-    group.add_argument(
-        "-s",
-        "--schema",
-        metavar="S",
-        help="validate the answer against a JSON Schema file or module:Type",
-    )
+    group.add_argument("-s", "--schema", help="a JSON Schema file or module:Type to validate with")
     group.add_argument("--tool", metavar="NAME", help="take the object from the call to this tool")
     group.add_argument(
         "--watch",
         metavar="PATH",
         action="append",
-        default=[],
         help="print a line for each finished value at a path such as 'rows[*]'; may be repeated",
     )
+    group.add_argument("--fail-fast", action="store_true", help="stop once it can't be valid")
     group.add_argument(
-        "--fail-fast", action="store_true", help="stop as soon as the object can't be valid"
-    )
-    group.add_argument(
-        "--reasoning-tags",
-        action="store_true",
-        help="read a leading block such as <think> in the text as reasoning",
+        "--reasoning-tags", action="store_true", help="read a leading <think> block as reasoning"
     )
     output = group.add_mutually_exclusive_group()
     output.add_argument("--events", action="store_true", help="print every event, as JSON Lines")
@@ -256,10 +217,7 @@ def _add_answer(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveG
 
 
 def _positive(text: str) -> float:
-    try:
-        number = float(text)
-    except ValueError:
-        number = math.nan
-    if not 0 < number < math.inf:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
-    return number
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
