@@ -256,3 +256,9 @@ def test_a_calls_previews_read_backwards_share_one_parse():
     values = [delta.partial.value for delta in reversed(backwards)]
     assert values[::-1] == [delta.partial.value for delta in forwards]
     assert len({id(value["rows"][0]) for value in values[:100]}) <= 2
+
+
+@pytest.mark.parametrize("opener", ["[", '{"a":'])
+def test_a_view_near_the_depth_limit_has_a_repr(opener):
+    partial = PartialParser().feed(opener * 250 + '"x')
+    assert repr(partial.view) == repr(partial.value)

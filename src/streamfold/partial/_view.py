@@ -185,7 +185,7 @@ class ListView(_View):
         return list(self) == list(other)
 
     def __repr__(self) -> str:
-        return repr(list(self))
+        return f"{list(self)!r}"
 
 
 @final
@@ -230,7 +230,7 @@ class MappingView(_View):
         return self._as_dict() == dict(other.items())
 
     def __repr__(self) -> str:
-        return repr(self._as_dict())
+        return f"{self._as_dict()!r}"  # A call of `repr` would use up the stack sooner.
 
     def _as_dict(self) -> dict[Any, Any]:
         return {self._convert_key(key): view for key, view in self._place.members().items()}
