@@ -8,19 +8,11 @@ from __future__ import annotations
 
 import abc
 import weakref
-from collections.abc import (
-    AsyncIterable,
-    AsyncIterator,
-    Awaitable,
-    Callable,
-    Coroutine,
-    Iterable,
-    Iterator,
-)
+from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine, Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
 import anyio
 import anyio.to_thread
@@ -39,29 +31,22 @@ from streamfold import (
     Valid,
 )
 from streamfold.call import (
-    Ask,
     AsyncCustomModel,
     Call,
     CallState,
-    Close,
     Deliver,
     ObjectKeywords,
     Piece,
     Read,
     ReplyKeywords,
-    Send,
-    Sleep,
 )
 
-from ._http import as_transport
-from ._stream import BaseSource, BaseStream, EventT, drive_call, new_call
+from ._stream import BaseSource, BaseStream, EventT, T, new_call
 from ._stream import collect_stream_object as collect
-from .transport import AsyncClient
+from .transport import AsyncClient, Attempt
 
 if TYPE_CHECKING:
     from streamfold import Schema
-
-T = TypeVar("T")
 
 _CLOSE_SECONDS = 5.0
 """How long clean-up is shielded from cancellation."""
@@ -94,60 +79,34 @@ class Hooks(AbstractContextManager[None, bool]):
 
 
 class _Source(BaseSource):
-    closing_method = "aclose"
+    is_async = True
+    hooks: Hooks
 
-    def __init__(self, call: Call, client: AsyncClient | None = None, borrowed: Any = None) -> None:
-        super().__init__(call, call.request and as_transport(client, is_async=True), borrowed)
-
-    @staticmethod
-    def iterate(chunks: Any) -> AsyncIterator[Any]:
-        if not isinstance(chunks, AsyncIterable):
-            advice = "; use streamfold_io.sync" if isinstance(chunks, Iterator | list) else ""
-            kind = type(chunks).__name__
-            raise MisuseError(f"expected an async iterable of chunks, not {kind}{advice}")
-        return aiter(chunks)
-
-    async def perform(self, step: object, hooks: Hooks) -> None:
-        match step:
-            case Send():
-                await self._send(step, hooks)
-            case Ask():
-                self.ask(step)
-            case Sleep(seconds):
-                hooks.patience = None
-                with hooks:
-                    await anyio.sleep(seconds)
-            case Close():
-                await self.aclose()
-
-    async def aclose(self) -> None:
+    async def close(self) -> None:
         aclose, self._close, self.chunks = self._close, None, None
         if aclose is not None:
             with anyio.move_on_after(_CLOSE_SECONDS, shield=True), suppress(*self.failures):
                 await aclose()
 
-    async def release(self, hooks: Hooks, *ignored: type[Exception]) -> None:
+    async def release(self, *ignored: type[Exception]) -> None:
         with suppress(*ignored):
-            hooks.stop()
+            self.hooks.stop()
             self.stop()
-            await self.aclose()
+            await self.close()
 
-    async def _send(self, step: Send, hooks: Hooks) -> None:
-        response, hooks.patience = None, step.timeouts.read
-        try:
-            with self._meter.running(), hooks:
-                signature = {}
-                if self._signer is not None:
-                    sign = partial(self._signer, step.url, step.body)
-                    signature = await anyio.to_thread.run_sync(sign, abandon_on_cancel=True)
-                response = await self._transport.send(self._build_attempt(step, signature))
-        except self._send_failures as cause:
-            self._take_failure_to_send(cause)
-        else:
-            if response is None:
-                self.call.receive_timeout()
-            else:
-                self._take_response(response)
+    async def _send(self, attempt: Attempt) -> None:
+        self.hooks.patience = attempt.timeouts.read
+        with self._sending(), self.hooks:
+            if self._signer is not None:
+                await anyio.to_thread.run_sync(self._sign, attempt, abandon_on_cancel=True)
+            self._take_response(await self._transport.send(attempt))
+        if self.call.state is CallState.SENT:
+            self.call.receive_timeout()
+
+    async def _sleep(self, seconds: float) -> None:
+        self.hooks.patience = None
+        with self.hooks:
+            await anyio.sleep(seconds)
 
 
 class AsyncStream(BaseStream[EventT]):
@@ -158,7 +117,6 @@ class AsyncStream(BaseStream[EventT]):
     """
 
     _source: _Source
-    _hooks: Hooks
 
     def __init__(self, source: _Source, hooks_type: type[Hooks]) -> None:
         super().__init__(source)
@@ -216,22 +174,22 @@ class AsyncStream(BaseStream[EventT]):
             # The reader is inside the source. It releases on its way out.
             if self._released is None:
                 self._released = anyio.Event()
-                self._hooks.interrupt()
+                self._source.hooks.interrupt()
             with anyio.move_on_after(_CLOSE_SECONDS, shield=True):
                 await self._released.wait()
         elif self._finalizer is not None and self._finalizer.detach():
             try:
-                await self._source.release(self._hooks)
+                await self._source.release()
             finally:
                 if self._released is not None:
                     self._released.set()
 
     def _start(self) -> None:
-        hooks = self._hooks = self._hooks_type()
+        hooks = self._source.hooks = self._hooks_type()
         self._checkpoint = hooks.checkpoint
         self._source.started = monotonic()
         # No caller is left to tell of an exception, and it would bring down a trio run.
-        cleanup = partial(self._source.release, hooks, Exception)
+        cleanup = partial(self._source.release, Exception)
         self._finalizer = weakref.finalize(self, hooks.spawn, cleanup)
         self._finalizer.atexit = False
 
@@ -241,7 +199,7 @@ class AsyncStream(BaseStream[EventT]):
             raise MisuseError("another task is already reading this stream")
         if self._finalizer is None:
             self._start()
-        call, source, hooks = self._call, self._source, self._hooks
+        call, source, hooks = self._call, self._source, self._source.hooks
         self._waiting = True
         try:
             while call.state is not until:
@@ -255,7 +213,8 @@ class AsyncStream(BaseStream[EventT]):
                 if step is END:
                     return False
                 if type(step) is not Read:
-                    await source.perform(step, hooks)
+                    if waiting := source.perform(step):
+                        await waiting
                     continue
                 # Here, since another coroutine would slow each read.
                 chunk, hooks.patience = _SILENCE, step.seconds
@@ -294,7 +253,7 @@ class AsyncFunctions:
 
         The source stays the caller's to close, and its exceptions pass through.
         """
-        return AsyncStream(_Source(drive_call(machine), borrowed=source), self._hooks_type)
+        return AsyncStream(_Source(Call(machine), borrowed=source), self._hooks_type)
 
     def stream_reply(
         self,

@@ -3,6 +3,7 @@
 import os
 import random
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from contextvars import ContextVar
 from operator import attrgetter
 from time import monotonic, time
@@ -11,7 +12,6 @@ from typing import Any, Generic, TypeVar
 from streamfold import (
     Done,
     Invalid,
-    Machine,
     MisuseError,
     ObjectEvent,
     Reply,
@@ -21,14 +21,17 @@ from streamfold import (
     Valid,
     find_request_id,
 )
-from streamfold.call import Ask, Call, Send
+from streamfold.call import Ask, Call, Close, Read, Send, Sleep
 
+from ._http import as_transport
 from ._http.credentials import choose_signer
 from ._meter import Meter
 from .transport import Attempt
 
 EventT = TypeVar("EventT")
 T = TypeVar("T")
+
+_ONE_CHUNK = (str, bytes, bytearray)
 
 before_waiting: ContextVar[Callable[[Any], None] | None] = ContextVar("waiting", default=None)
 """Is given each sync stream that is about to block. `serve` sets it, so that it can close them."""
@@ -41,36 +44,48 @@ def new_call(model: Any, messages: Any, keywords: Mapping[str, Any], **schema: o
     return Call(environ=os.environ, jitter=random.random(), **keywords)
 
 
-def drive_call(machine: Machine[Any]) -> Call:
-    if not isinstance(machine, Machine):
-        raise MisuseError(
-            "drive takes a machine first, such as ReplyStream('text'), and then its source; "
-            f"not {type(machine).__name__}"
-        )
-    return Call(machine)
-
-
 class BaseSource:
     """A transport's response, a custom model's iterator, or the iterable that `drive` borrows.
 
     It does not refer to its stream, so that the stream's finalizer can close it.
     """
 
-    iterate: Callable[[Any], Any]
-    closing_method: str
+    is_async: bool
+    # The steps that wait. In async code they are coroutines, and the stream itself drains.
+    _send: Callable[[Attempt], Any]
+    _drain: Callable[[float], Any]
+    _sleep: Callable[[float], Any]
+    close: Callable[[], Any]
 
-    def __init__(self, call: Call, transport: Any, borrowed: Any) -> None:
+    def __init__(self, call: Call, client: Any = None, borrowed: Any = None) -> None:
+        self._transport: Any = call.request and as_transport(client, is_async=self.is_async)
+        self._signer = choose_signer(call.model) if call.request else None
+        self._meter = Meter(call)
+        self._close: Callable[[], Any] | None = None
         self.call = call
-        self.chunks: Any = self.iterate(borrowed) if call.model is None else None
-        self.failures: tuple[type[Exception], ...] = transport.failures if transport else ()
+        self.chunks: Any = self._iterate(borrowed) if call.model is None else None
+        self.failures: tuple[type[Exception], ...] = getattr(self._transport, "failures", ())
         """The exceptions that are for the call to judge. Any other passes through."""
         self.started: float | None = None
         self.stopped: float | None = None
-        self._send_failures = (TransportError, *self.failures)  # The signer raises the first.
-        self._transport = transport
-        self._signer = choose_signer(call.model) if transport else None
-        self._meter = Meter(call)
-        self._close: Callable[[], Any] | None = None
+
+    def perform(self, step: object) -> Any:
+        """Any step but the stream's own. Async code awaits what this returns, unless `None`."""
+        match step:
+            case Send(url, headers, body, timeouts):
+                return self._send(Attempt(url, headers, body, timeouts, self.call.hide))
+            case Ask(model, messages, options):
+                with self._sending(StreamfoldError):
+                    self.chunks = self._iterate(model.stream(messages, options))
+                    self._close = getattr(self.chunks, "aclose" if self.is_async else "close", None)
+                    self.call.receive_response()
+            case Read(float(seconds)):
+                return self._drain(seconds)
+            case Sleep(seconds):
+                return self._sleep(seconds)
+            case Close():
+                return self.close()
+        return None
 
     def stop(self, error: BaseException | None = None) -> None:
         """The call is over, or `error` is on its way to the caller. Only the first time counts."""
@@ -80,32 +95,42 @@ class BaseSource:
                 self.call.close()
                 self._meter.stop(error if isinstance(error, Exception) else self.call.error)
 
-    def ask(self, step: Ask) -> None:
+    @contextmanager
+    def _sending(self, expected: type[StreamfoldError] = TransportError) -> Iterator[None]:
+        """Tells the call of a failure to send. The signer raises a `TransportError`."""
+        failures = (expected, *self.failures)
         try:
             with self._meter.running():
-                self.chunks = self.iterate(step.model.stream(step.messages, step.options))
+                yield
         except MisuseError:
             raise
-        except StreamfoldError as error:
-            self.call.receive_failure(error)
-        else:
-            self._close = getattr(self.chunks, self.closing_method, None)
-            self.call.receive_response()
+        except failures as cause:
+            hung_up = type(cause) in getattr(self._transport, "disconnects", ())
+            self.call.receive_failure(cause, hung_up=hung_up)
 
-    def _build_attempt(self, step: Send, signature: Mapping[str, str]) -> Attempt:
-        if signature:
-            self.call.hide("", signature.items())
-        headers = {name.lower(): value for name, value in signature.items()} | step.headers
-        return Attempt(step.url, headers, step.body, step.timeouts, self.call.hide)
+    def _sign(self, attempt: Attempt) -> None:
+        """Add a cloud's signature or token. Finding the credentials may block."""
+        if self._signer is not None:
+            signature = self._signer(attempt.url, attempt.body)
+            attempt.hide("", signature.items())
+            added = {name.lower(): value for name, value in signature.items()}
+            attempt.headers = added | attempt.headers
 
     def _take_response(self, response: Any) -> None:
-        self._close = getattr(response, self.closing_method)
-        self.chunks = self.iterate(response.chunks)
+        self._close = response.aclose if self.is_async else response.close
+        self.chunks = self._iterate(response.chunks)
         self.call.receive_response(response.status, response.headers, unix_time=time())
 
-    def _take_failure_to_send(self, cause: Exception) -> None:
-        hung_up = type(cause) in getattr(self._transport, "disconnects", ())
-        self.call.receive_failure(cause, hung_up=hung_up)
+    def _iterate(self, chunks: Any) -> Any:
+        if self.is_async and isinstance(chunks, AsyncIterable):
+            return aiter(chunks)
+        is_iterable = isinstance(chunks, Iterable) and not isinstance(chunks, _ONE_CHUNK)
+        if is_iterable and not self.is_async:
+            return iter(chunks)
+        wanted = "an async iterable" if self.is_async else "an iterable"
+        other = "streamfold_io.sync" if self.is_async else "an async adapter"
+        advice = f"; use {other}" if is_iterable or isinstance(chunks, AsyncIterable) else ""
+        raise MisuseError(f"expected {wanted} of chunks, not {type(chunks).__name__}{advice}")
 
 
 def _of_the_call(name: str) -> Any:

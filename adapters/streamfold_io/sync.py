@@ -5,45 +5,30 @@ from __future__ import annotations
 import threading
 import weakref
 from collections import deque
-from collections.abc import AsyncIterable, Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from time import monotonic
-from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
-from streamfold import (
-    END,
-    Machine,
-    Messages,
-    MisuseError,
-    Model,
-    ObjectEvent,
-    Reply,
-    ReplyEvent,
-)
+from streamfold import END, Machine, Messages, Model, ObjectEvent, Reply, ReplyEvent
 from streamfold.call import (
-    Ask,
     Call,
     CallState,
-    Close,
     CustomModel,
     Deliver,
     ObjectKeywords,
     Piece,
-    Read,
     ReplyKeywords,
-    Send,
-    Sleep,
 )
 
-from ._http import as_transport
 from ._serving_sync import Body, serve
 from ._stream import (
     BaseSource,
     BaseStream,
     EventT,
+    T,
     before_waiting,
     collect_stream_object,
-    drive_call,
     new_call,
 )
 from .transport import Attempt, Client
@@ -62,42 +47,19 @@ __all__ = [
     "stream_reply",
 ]
 
-T = TypeVar("T")
-
 _EOF: Any = object()
 _READING, _DONE = CallState.READING, CallState.DONE  # An enum is slow to give a member.
 
 
 class _Source(BaseSource):
-    closing_method = "close"
+    is_async = False
 
     def __init__(self, call: Call, client: Client | None = None, borrowed: Any = None) -> None:
-        super().__init__(call, call.request and as_transport(client, is_async=False), borrowed)
+        super().__init__(call, client, borrowed)
         self._attempt: Attempt | None = None
         self._limit_reads: Callable[[float], object] | None = None
         self._interrupted = threading.Event()
-
-    @staticmethod
-    def iterate(chunks: Any) -> Iterator[Any]:
-        if not isinstance(chunks, Iterable) or isinstance(chunks, str | bytes | bytearray):
-            advice = "; use an async adapter" if isinstance(chunks, AsyncIterable) else ""
-            raise MisuseError(
-                f"expected an iterable of chunks, not {type(chunks).__name__}{advice}"
-            )
-        return iter(chunks)
-
-    def perform(self, step: object) -> None:
-        match step:
-            case Send():
-                self._send(step)
-            case Ask():
-                self.ask(step)
-            case Read(float(seconds)):
-                self._drain(seconds)
-            case Sleep(seconds):
-                self._interrupted.wait(seconds)
-            case Close():
-                self.close()
+        self._sleep = self._interrupted.wait
 
     def interrupt(self) -> None:
         """End a blocked step, if that is possible. Any thread may call this."""
@@ -117,20 +79,14 @@ class _Source(BaseSource):
         self.stop()
         self.close()
 
-    def _send(self, step: Send) -> None:
-        try:
-            with self._meter.running():
-                signature = self._signer(step.url, step.body) if self._signer else {}
-                self._attempt = self._build_attempt(step, signature)
-                if self._interrupted.is_set():  # It came before there was an attempt to end.
-                    return
-                response = self._transport.send(self._attempt)
-        except self._send_failures as cause:
-            self.close()
-            self._take_failure_to_send(cause)
-        else:
-            self._limit_reads = response.limit_reads
-            self._take_response(response)
+    def _send(self, attempt: Attempt) -> None:
+        self._attempt = attempt
+        with self._sending():
+            self._sign(attempt)
+            if not self._interrupted.is_set():  # It may have come before there was an attempt.
+                response = self._transport.send(attempt)
+                self._limit_reads = response.limit_reads
+                self._take_response(response)
 
     def _drain(self, seconds: float) -> None:
         """Read once, with a shorter limit than the one that was fixed when the request was sent."""
@@ -259,7 +215,7 @@ def drive(machine: Machine[EventT], source: Iterable[Piece]) -> Stream[EventT]:
 
     The source stays the caller's to close, and its exceptions pass through.
     """
-    return Stream(_Source(drive_call(machine), borrowed=source))
+    return Stream(_Source(Call(machine), borrowed=source))
 
 
 def stream_reply(

@@ -1,13 +1,16 @@
 """A model for your own tests, which replays a script under sync code, asyncio and trio."""
 
+import enum
 import itertools
 import json
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from decimal import Decimal
 from typing import Any, AnyStr
 
 import anyio
 import attrs
+import msgspec
 
 from streamfold import (
     Choice,
@@ -36,6 +39,9 @@ __all__ = ["RecordedCall", "ScriptedModel"]
 
 # Whatever else a script holds is a value, to be written as the answer's JSON.
 _NOT_VALUES = str | bytes | bytearray | ReplyEvent | Usage | Part | Reply | Exception
+
+_OPEN_CHOICES = (None, "auto", "none", "required")
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
 
 # Between them, these take every kind of part and every option.
 _CHECKERS = [
@@ -104,7 +110,7 @@ class ScriptedModel:
 
     def _prepare(self, script: object) -> Any:
         """Values become JSON now, so that one without a JSON form is refused at once."""
-        if isinstance(script, str | bytes | Exception):
+        if isinstance(script, str | bytes | Exception) and not self._is_value(script):
             return script
         if not isinstance(script, list) or (script and all(map(self._is_value, script))):
             script = [script]
@@ -112,37 +118,31 @@ class ScriptedModel:
 
     def _is_value(self, piece: object) -> bool:
         is_payload = self.dialect != "text" and isinstance(piece, Mapping)
-        return not (is_payload or isinstance(piece, _NOT_VALUES))
+        return isinstance(piece, enum.Enum) or not (is_payload or isinstance(piece, _NOT_VALUES))
 
     def _play(self, script: list[Any], options: Options) -> Iterator[Piece]:
-        indexes = itertools.count(sum(isinstance(each, ToolCallStart) for each in script))
+        first_index = index = sum(isinstance(each, ToolCallStart) for each in script)
         for piece in script:
+            # `stream_object` makes its `tool` the choice.
+            if type(piece) is _Answer and options.tool_choice not in _OPEN_CHOICES:
+                piece = ToolCall(f"call_{len(self.calls)}", str(options.tool_choice), piece.json)
             match piece:
-                case _Answer(text) if name := _answer_tool(options):
-                    call = ToolCall(f"call_{len(self.calls)}", name, text)
-                    yield from self._play_call(call, next(indexes))
                 case _Answer(text):
                     yield from self._cut(text)
-                case ToolCall():
-                    yield from self._play_call(piece, next(indexes))
+                case ToolCall(call_id, name, arguments):
+                    text = arguments if isinstance(arguments, str) else _to_json(arguments)
+                    yield ToolCallStart(index, call_id, name)
+                    yield from (ToolCallDelta(delta, index) for delta in self._cut(text))
+                    yield ToolCallEnd(attrs.evolve(piece, arguments=text), index)
+                    index += 1
                 case Reply():
                     yield ReplyDone(piece)
-                case StreamfoldError() if not isinstance(piece, MisuseError):
-                    yield piece
-                case Exception():
+                case Exception() if not isinstance(piece, StreamfoldError):
                     raise piece
                 case _:
                     yield piece
-        if any(isinstance(piece, ToolCall) for piece in script):
+        if index > first_index:
             yield ReplyDone(Reply(choices=(Choice(finish_reason=FinishReason.TOOL_CALLS),)))
-
-    def _play_call(self, call: ToolCall, index: int) -> Iterator[Piece]:
-        if not isinstance(call.arguments, str):
-            call = attrs.evolve(call, arguments=_to_json(call.arguments))
-        yield ToolCallStart(index, call.id, call.name)
-        for delta in self._cut(call.arguments):
-            yield ToolCallDelta(delta, index)
-        yield ToolCallEnd(call, index)
 
     def _cut(self, whole: AnyStr) -> Iterator[AnyStr]:
         start = 0
@@ -192,17 +192,14 @@ def _check_request(messages: Any, options: Options) -> None:
     raise refusals[0]
 
 
-def _answer_tool(options: Options) -> str | None:
-    """The tool that the call must answer with, as `stream_object`'s `tool` sets it."""
-    return None if options.tool_choice in ("auto", "none", "required") else options.tool_choice
-
-
 def _to_json(value: object) -> str:
     if isinstance(value, list):
         return f"[{', '.join(map(_to_json, value))}]"
     try:
         # With its schema, each field goes under the key that it would be read from.
         schema = as_schema(Any if isinstance(value, Mapping | tuple | None) else type(value))
-        return json.dumps(to_plain(value, schema), ensure_ascii=False)
+        plain = to_plain(value, schema, keep=(Decimal,))
+        json.dumps(plain, allow_nan=False, default=str)  # msgspec would write NaN as null.
+        return msgspec.json.format(_ENCODER.encode(plain).decode(), indent=0)
     except (TypeError, ValueError, MisuseError) as error:
         raise MisuseError(f"a script has no JSON form: {error}") from None

@@ -1,7 +1,5 @@
 """The messages that tell a model why its answer was not accepted."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ._errors import (

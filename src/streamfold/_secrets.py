@@ -8,7 +8,7 @@ the whole. The cost is linear in the text, for each secret.
 import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import repeat
+from itertools import product, repeat
 from operator import is_
 from typing import Any, TypeVar, cast
 
@@ -45,12 +45,9 @@ def redact(value: T, secrets: str | Iterable[str | None]) -> T:
     An error is changed in place, with its attributes and causes. Anything else is copied.
     """
     plain = worth_hiding(map(_unescape, worth_hiding(secrets)))
-    if not plain:
-        return value
-    if isinstance(value, BaseException):
+    if plain and isinstance(value, BaseException):
         _redact_chain(value, plain)
-        return value
-    return cast(T, _redact_value(value, plain))
+    return cast(T, _redact_value(value, plain)) if plain else value
 
 
 def redact_reply(reply: Any, secrets: Sequence[str]) -> Any:
@@ -77,19 +74,13 @@ def _redact_chain(error: BaseException, secrets: Sequence[str]) -> None:
             if name != "kind":  # The word is ours, even if a secret starts with "auth" or "quota".
                 is_cut = name not in ("reply", "native")
                 vars(link)[name] = _redact_value(field, secrets, cut=is_cut)
-    for link in chain:
-        for side in ("__cause__", "__context__"):
-            cause = getattr(link, side)
-            if cause is not None and (safe := _safe_cause(cause, secrets)) is not cause:
-                BaseException.__setattr__(link, side, safe)
-
-
-def _safe_cause(cause: BaseException, secrets: Sequence[str]) -> BaseException:
-    """Some errors print from objects of their own. Such a one gives way to its description."""
-    shown = f"{cause} {cause!r} {vars(cause)}"
-    if _redact_text(shown, secrets, cut=False) is shown:
-        return cause
-    return Exception(_redact_text(f"{type(cause).__name__}: {cause}", secrets, cut=True))
+    for link, side in product(chain, ("__cause__", "__context__")):
+        # Some errors print from objects of their own. Such a one gives way to its description.
+        if (cause := getattr(link, side)) is not None:
+            shown = f"{cause} {cause!r} {vars(cause)}"
+            if _redact_text(shown, secrets, cut=False) is not shown:
+                description = _redact_text(f"{type(cause).__name__}: {cause}", secrets, cut=True)
+                BaseException.__setattr__(link, side, Exception(description))
 
 
 def _redact_value(value: Any, secrets: Sequence[str], cut: bool = False) -> Any:
@@ -126,13 +117,15 @@ def _redact_text(text: str, secrets: Sequence[str], cut: bool) -> str:
     if len(text) < _MIN_CUT_CHARS:
         return text
     plain = _unescape(text)
-    spans = [span for secret in secrets for span in _find_pieces(plain, secret)]
-    if cut:
-        longer = [secret for secret in secrets if len(secret) > SHORT_SECRET_CHARS]
-        spans += [span for secret in longer for span in _find_cut_start(plain, secret)]
+    spans = [span for secret in secrets for span in _find_quotes(plain, secret, cut)]
     if not spans:
         return text
-    plain_ends, text_ends = _escape_ends(text)
+    # Where each escape ends: in `plain`, and in `text`.
+    plain_ends, text_ends = [0], [0]
+    for escape in _ESCAPE.finditer(text):
+        between = escape.start() - text_ends[-1]
+        plain_ends.append(plain_ends[-1] + between + len(_read_escape(escape)))
+        text_ends.append(escape.end())
 
     def locate(offset: int) -> int:
         last = bisect_right(plain_ends, offset) - 1
@@ -147,47 +140,31 @@ def _redact_text(text: str, secrets: Sequence[str], cut: bool) -> str:
     return "".join(pieces) + text[done:]
 
 
-def _find_pieces(text: str, secret: str) -> Iterator[tuple[int, int]]:
-    """Each run that starts as the secret does, or ends as it does."""
-    if len(secret) <= SHORT_SECRET_CHARS:
-        yield from _find_word(text, secret)
-        return
-    yield from _find_starts(text, secret)
-    if secret[-_MIN_PIECE_CHARS:] in text:
-        for start, end in _find_starts(text[::-1], secret[::-1]):
-            yield len(text) - end, len(text) - start
-
-
-def _find_word(text: str, secret: str) -> Iterator[tuple[int, int]]:
-    """Finds "sk-1234" wherever it stands alone, but "ollama" only as in "Bad key: ollama"."""
-    if secret in text:
+def _find_quotes(text: str, secret: str, cut: bool) -> Iterator[tuple[int, int]]:
+    """Where `text` has the secret, its start or its end. If `cut`, `text` may end inside it."""
+    if len(secret) > SHORT_SECRET_CHARS:
+        yield from _find_starts(text, secret, _MIN_PIECE_CHARS)
+        if secret[-_MIN_PIECE_CHARS:] in text:
+            for start, end in _find_starts(text[::-1], secret[::-1], _MIN_PIECE_CHARS):
+                yield len(text) - end, len(text) - start
+        for start, end in _find_starts(text, secret, _MIN_CUT_CHARS, -2 * _MIN_PIECE_CHARS):
+            if cut and _AFTER_CUT.fullmatch(text, end):
+                yield start, end
+    elif secret in text:
+        # "sk-1234" counts wherever it stands alone, but "ollama" only as in "Bad key: ollama".
         is_ordinary = secret.isalpha() or not any(map(str.isalpha, secret))
         before = _INTRODUCES_SECRET if is_ordinary else r"(?<![^\W_])"
         for found in re.finditer(rf"{before}({re.escape(secret)})(?![^\W_])", text):
             yield found.span(1)
 
 
-def _find_starts(text: str, secret: str) -> Iterator[tuple[int, int]]:
-    head = secret[:_MIN_PIECE_CHARS]
-    end = 0
-    while (start := text.find(head, end)) >= 0:
-        end = _end_of_match(text, start, secret)
-        yield start, end
-
-
-def _find_cut_start(text: str, secret: str) -> Iterator[tuple[int, int]]:
-    head = secret[:_MIN_CUT_CHARS]
-    start = text.find(head, max(0, len(text) - 2 * _MIN_PIECE_CHARS))
-    while start >= 0:
-        end = _end_of_match(text, start, secret)
-        if _AFTER_CUT.fullmatch(text, end):
-            yield start, end
-        start = text.find(head, start + 1)
-
-
-def _end_of_match(text: str, start: int, secret: str) -> int:
-    found = text[start : start + len(secret)]
-    return start + next((i for i, char in enumerate(found) if char != secret[i]), len(found))
+def _find_starts(text: str, secret: str, least: int, since: int = 0) -> Iterator[tuple[int, int]]:
+    """Each run of `text[since:]` that has the secret's first `least` characters, or more."""
+    while (start := text.find(secret[:least], since)) >= 0:
+        found = text[start : start + len(secret)]
+        length = next((i for i, char in enumerate(found) if char != secret[i]), len(found))
+        yield start, start + length
+        since = start + (length if length >= _MIN_PIECE_CHARS else 1)
 
 
 def _unescape(text: str) -> str:
@@ -201,13 +178,3 @@ def _read_escape(escape: re.Match[str]) -> str:
     import html
 
     return html.unescape(escape[0]) if escape[0][0] == "&" else escape[3] or ""
-
-
-def _escape_ends(text: str) -> tuple[list[int], list[int]]:
-    """Where each escape ends: in the unescaped text, and in `text`."""
-    plain_ends, text_ends = [0], [0]
-    for escape in _ESCAPE.finditer(text):
-        between = escape.start() - text_ends[-1]
-        plain_ends.append(plain_ends[-1] + between + len(_read_escape(escape)))
-        text_ends.append(escape.end())
-    return plain_ends, text_ends

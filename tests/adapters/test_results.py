@@ -1,12 +1,15 @@
 """`result()`, `collect_stream_object`, `system=` and `reasks=`."""
 
+import enum
 import gc
 import json
 import subprocess
 import sys
 import weakref
+from decimal import Decimal
 from typing import Any
 
+import anyio
 import attrs
 import pydantic
 import pytest
@@ -22,6 +25,7 @@ from streamfold import (
     StreamfoldError,
     Timeouts,
     TokenLimitError,
+    Tool,
     ToolCall,
     TruncatedError,
     Usage,
@@ -166,7 +170,7 @@ def test_system_is_a_first_message(server, model, messages):
     assert sent(server) == [{"role": "system", "content": "Be brief."}, *MESSAGES]
 
 
-@pytest.mark.parametrize("keyword", ["schema", "reasks", "sistem"])
+@pytest.mark.parametrize("keyword", ["schema", "reasks", "sistem", "machine"])
 def test_a_keyword_that_a_reply_does_not_take_is_refused(keyword):
     with pytest.raises(TypeError, match=keyword):
         sync.stream_reply(model=ScriptedModel("a"), messages="Hi", **{keyword: 1})
@@ -314,6 +318,22 @@ class Aliased(pydantic.BaseModel):
     name: str = pydantic.Field(alias="cityName")
 
 
+@attrs.frozen
+class Price:
+    amount: Decimal
+
+
+class Invoice(pydantic.BaseModel):
+    total: Decimal
+
+
+class Verdict(enum.StrEnum):
+    SPAM = "spam"
+
+
+EXACT = Decimal("12345678901234567.90")
+
+
 @pytest.mark.parametrize("tool", [None, "answer"])
 @pytest.mark.parametrize(
     ("script", "schema", "value"),
@@ -325,6 +345,10 @@ class Aliased(pydantic.BaseModel):
         ([1, 2], list[int], [1, 2]),
         (("a", "b"), list[str], ["a", "b"]),
         ((), list[str], []),
+        (Price(EXACT), Price, Price(EXACT)),
+        ({"amount": EXACT}, Price, Price(EXACT)),
+        (Invoice(total=EXACT), Invoice, Invoice(total=EXACT)),
+        (Verdict.SPAM, Verdict, Verdict.SPAM),
         ({"best": OSLO}, dict[str, City], {"best": OSLO}),
         ([ReasoningDelta("Hm"), OSLO, Usage(1, 2)], City, OSLO),
     ],
@@ -359,6 +383,49 @@ async def test_an_error_in_a_script_ends_the_stream_there(adapter):
     assert caught.value.reply.text == "[1"
     with pytest.raises(KeyError):
         await read_all(adapter.stream_object(ScriptedModel(["[1", KeyError()]), list[int]))
+
+
+def test_a_scripted_error_keeps_nothing_of_an_earlier_call():
+    error = ProviderError("Overloaded", status=529)
+    model = ScriptedModel("no", ["[", error])
+    for reasks, message in [(1, "Overloaded (2 answers were tried)"), (0, "Overloaded")]:
+        stream = sync.stream_object(model=model, messages="Hi", schema=list[int], reasks=reasks)
+        assert str(sync.collect_stream_object(stream).error) == message
+    assert error.reply is None
+
+
+def test_a_value_for_a_chosen_tool_ends_as_a_call():
+    options = {"tools": [Tool("city")], "tool_choice": "city"}
+    reply = sync.stream_reply(model=ScriptedModel(OSLO), messages="Hi", options=options).result()
+    assert (reply.tool_calls[0].arguments, reply.finish_reason) == (GOOD, "tool_calls")
+
+
+@pytest.mark.parametrize("script", [{"size": float("nan")}, City, object()])
+def test_a_script_with_no_json_form_is_refused_at_once(script):
+    with pytest.raises(MisuseError, match="no JSON form"):
+        ScriptedModel(script)
+
+
+@pytest.mark.parametrize("adapter", ["asyncio", "trio"], indirect=True)
+@pytest.mark.parametrize(
+    "second",
+    [[stall], [head(), send(text("{")), stall], failure(429, retry_after=60)],
+    ids=["sending", "reading", "waiting"],
+)
+@on_its_loop
+async def test_cancelling_a_reask_closes_it_and_asks_for_no_more(adapter, server, model, second):
+    server.play(ending(text(BAD)), second)
+    stream = adapter.stream_object(model, City, reasks=3)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(stream.result)
+        await eventually(lambda: len(server.requests) == 2)
+        await anyio.sleep(0.02)
+        tasks.cancel_scope.cancel()
+    with pytest.raises(TruncatedError, match="closed"):
+        await stream.result()
+    assert (stream.answers, stream.usage.input_tokens, len(server.requests)) == (2, 9, 2)
+    if stream.status != 429:  # That connection is kept.
+        await eventually(server.all_closed)
 
 
 NO_HTTPX2 = """

@@ -93,6 +93,11 @@ def test_time_outs(run, server, model, script, limit, error):
     wait_until(server.all_closed)
 
 
+def test_a_request_that_timed_out_is_closed_before_its_retry(run, server, model):
+    server.play([stall], [until(lambda: server.closed), *answer("a")])
+    assert run(model, timeouts=Timeouts(silence=0.3), retries=AT_ONCE).text == "a"
+
+
 def test_the_key_is_hidden(run, server, model):
     server.play(failure(401, f"Bad {KEY}"))
     with pytest.raises(ProviderError, match=r"^Bad \[redacted\]"):

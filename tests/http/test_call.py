@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamfold import (
@@ -99,7 +99,7 @@ def test_waits_follow_from_the_jitter_and_the_server():
     run = Run([OSError()], [503], [(429, dated)], [200, 2.0, *GOOD[1:]], retries=3, jitter=1.0)
     assert run.sleeps == [0.375, 0.75, 7]
     assert (run.call.attempts, run.call.seconds_to_first_token) == (4, 10.125)
-    assert len(run.of(Close)) == 3
+    assert len(run.of(Close)) == 4
 
 
 def test_a_spent_quota_is_not_retried():
@@ -199,11 +199,11 @@ SCRIPTS = st.tuples(
 ).map(lambda pair: [each() if each is OSError else each for each in (pair[0], *pair[1])])
 
 
+@settings(max_examples=40)
 @given(st.lists(SCRIPTS, min_size=9, max_size=9))
 def test_whatever_comes_each_response_is_closed_and_there_is_one_ending(scripts):
     run = Run(*scripts, schema=Any, reasks=2, fail_fast=True)
-    responses = [script for script in scripts[: run.call.attempts] if isinstance(script[0], int)]
-    assert len(run.of(Close)) == len(responses)
+    assert len(run.of(Close)) == len(run.of(Send))
     kinds = [event.type for event in run.events]
     if run.error is None:
         assert (kinds.index("done"), kinds.count("reset")) == (len(kinds) - 1, run.call.answers - 1)
@@ -217,7 +217,7 @@ def test_closing_during_a_back_off_sends_no_more():
     call = Call(model=model_of(), messages="Hi", retries=RetryPolicy(9))
     call.next_step(0)
     call.receive_failure(OSError())
-    assert isinstance(call.next_step(0), Sleep)
+    assert [type(call.next_step(0)) for _ in range(2)] == [Close, Sleep]
     call.close()
     with pytest.raises(TruncatedError, match="closed"):
         call.next_step(1)

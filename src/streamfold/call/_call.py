@@ -20,9 +20,8 @@ from .._secrets import redact
 from ..objects import ObjectStream
 from ..replies._stream import ResponseMachine
 from ..request import MAX_ERROR_BODY_BYTES, continuation, find_secrets
-from ._attempt import Attempt, Headers
-from ._plan import Piece, Plan, feed_piece, make_plan
-from ._steps import Ask, Close, Read, Send, Sleep
+from ._attempt import Ask, Attempt, Close, Headers, Read, Send, Sleep
+from ._plan import Piece, Plan, as_list, feed_piece, make_plan
 
 _ERROR_BODY_SECONDS = 5.0
 _DRAIN_SECONDS = 0.25
@@ -76,9 +75,14 @@ class Call:
     """
 
     def __init__(
-        self, machine: Machine[Any] | None = None, *, jitter: float | None = None, **keywords: Any
+        self, machine: Any = None, /, *, jitter: float | None = None, **keywords: Any
     ) -> None:
-        self._plan = plan = make_plan(**keywords) if machine is None else Plan()
+        if isinstance(machine, Machine) == bool(keywords):
+            raise MisuseError(
+                "give a machine first, such as ReplyStream('text'), or else only keywords; "
+                f"not {type(machine).__name__}"
+            )
+        self._plan = plan = make_plan(**keywords) if keywords else Plan()
         self._machine: Machine[Any] = machine or plan.build_machine()
         has_reply = isinstance(machine, ResponseMachine)
         self._takes_text = machine is None or (has_reply and self.reply.dialect == "text")
@@ -206,7 +210,7 @@ class Call:
         """Sending or reading failed. `hung_up` says that the server closed the connection."""
         if self.state in (CallState.SENT, _READING, CallState.DRAINING):
             self._attempt.failure, self._attempt.hung_up = cause, hung_up
-            self.state = CallState.CLOSED if self.state is CallState.SENT else CallState.CLOSING
+            self.state = CallState.CLOSING
 
     def hide(self, url: str, headers: Iterable[tuple[str, str]]) -> None:
         """Keep the secrets of a URL and headers out of errors, if you add any to a `Send`'s."""
@@ -290,7 +294,7 @@ class Call:
         if (request := self.request) is None:
             return Ask(self.model, self._plan.messages, self.options)
         self.attempts += 1
-        self.hide(request.url, request.headers.items())
+        self._reply_machine().hide(self._secrets)
         # A compressing proxy tends to hold tokens back until it has filled a block.
         headers = {"accept-encoding": "identity", **request.headers}
         return Send(request.url, headers, request.body, self._plan.timeouts)
@@ -374,7 +378,8 @@ class Call:
             may_reask = isinstance(done, Invalid) and self.answers <= self._plan.reasks
             if not (done and may_reask and is_worth_reasking(error, done.reply, done.tool)):
                 return
-            self.request = self._plan.add_feedback(done.feedback())
+            self._plan.ask([*as_list(self._plan.messages), *done.feedback()])
+            self.request = self._plan.request
             self.state, self._failures, self._earlier_usage = CallState.READY, 0, done.usage
             self.answers += 1
             resets = [Reset("reasoning", done.reply.reasoning)] if done.reply.reasoning else []

@@ -7,12 +7,13 @@ from typing import Any, Protocol, TypeAlias, TypedDict
 
 import attrs
 
+from .._chain import copy_error
 from .._errors import MisuseError, StreamfoldError
 from .._events import ReplyEvent
 from .._limits import Limits
 from .._reply import Usage
 from ..objects import ObjectStream
-from ..prompt import Messages, Options, OptionsLike, Tool, as_options
+from ..prompt import Options, OptionsLike, Tool, as_options
 from ..replies._stream import ReplyStream, ResponseMachine
 from ..request import Model, Request, RetryPolicy, Timeouts
 
@@ -24,10 +25,8 @@ Piece: TypeAlias = (
 An error ends the stream as one inside a provider's response does.
 """
 
-_EVENTS = ReplyEvent | Usage
 _DEFAULT_TIMEOUTS = Timeouts()
-_DEFAULT_RETRIES = RetryPolicy()
-_DEFAULT_CONTINUATIONS = 8
+_NO_TIMEOUTS = Timeouts(connect=None, silence=None, progress=None)
 _KINDS: dict[str, tuple[type, ...]] = {
     "system": (str, NoneType),
     "tool": (str, NoneType),
@@ -91,7 +90,7 @@ class Plan:
     model: Any = None
     messages: Any = ()
     options: Options = attrs.field(default=Options())
-    timeouts: Timeouts = attrs.field(default=Timeouts(connect=None, silence=None, progress=None))
+    timeouts: Timeouts = _NO_TIMEOUTS
     retries: RetryPolicy = attrs.field(default=RetryPolicy())
     reasks: int = 0
     settings: dict[str, Any] = attrs.Factory(dict)
@@ -99,16 +98,12 @@ class Plan:
     request: Request | None = None
     """The first request for the current answer. A custom model has none."""
 
-    def add_feedback(self, feedback: list[Any]) -> Request | None:
-        """Plan to ask again. The list is new, since a custom model may have kept the last one."""
-        self.messages = [*_as_list(self.messages), *feedback]
-        return self.build_request()
-
-    def build_request(self) -> Request | None:
+    def ask(self, messages: Any) -> None:
+        """Plan the next answer. The last list stays as it is, since a custom model may keep it."""
+        self.messages = messages
         if isinstance(self.model, Model):
             schema, tool = self.settings.get("schema"), self.settings.get("tool")
-            self.request = self.model.request(self.messages, self.options, schema=schema, tool=tool)
-        return self.request
+            self.request = self.model.request(messages, self.options, schema=schema, tool=tool)
 
     def build_machine(self) -> ResponseMachine[Any]:
         settings = {**self.settings, "dialect": getattr(self.model, "dialect", "text")}
@@ -119,9 +114,7 @@ class Plan:
         return ObjectStream(**settings)
 
 
-def make_plan(
-    *, model: Any, messages: Messages, environ: Mapping[str, str] = {}, **keywords: Any
-) -> Plan:
+def make_plan(model: Any, messages: Any, environ: Mapping[str, str] = {}, **keywords: Any) -> Plan:
     """Raises `MisuseError` for a bad argument."""
     known = ObjectKeywords if "schema" in keywords else ReplyKeywords
     for name, given in keywords.items():
@@ -134,26 +127,26 @@ def make_plan(
         keywords["watch"] = list(keywords["watch"])
     options = as_options(keywords.pop("options", None))
     timeouts = keywords.pop("timeouts", _DEFAULT_TIMEOUTS)
-    if not isinstance(retries := keywords.pop("retries", _DEFAULT_RETRIES), RetryPolicy):
+    if not isinstance(retries := keywords.pop("retries", 2), RetryPolicy):
         retries = RetryPolicy(retries)
     if type(reasks := keywords.pop("reasks", 0)) is not int or reasks < 0:
         raise MisuseError(f"reasks must be an integer, 0 or more, not {reasks!r}")
     if system := keywords.pop("system", None):
-        messages = [{"role": "system", "content": system}, *_as_list(messages)]
+        messages = [{"role": "system", "content": system}, *as_list(messages)]
     elif reasks and not isinstance(messages, str):
-        messages = _as_list(messages)  # The caller may go on to change its own list.
+        messages = as_list(messages)  # The caller may go on to change its own list.
 
-    continuations = keywords.pop("continuations", _DEFAULT_CONTINUATIONS)
+    continuations = keywords.pop("continuations", 8)
     if isinstance(model, str):
         model = Model.from_string(model, environ)
     if isinstance(model, Model):
         model, keywords["continuations"] = model.with_environ(environ), continuations
     else:
         _check_custom_model(model)
-        timeouts = Plan().timeouts
+        timeouts = _NO_TIMEOUTS
         options = _describe_answer(options, keywords.get("schema", Any), keywords.get("tool"))
-    plan = Plan(model, messages, options, timeouts, retries, reasks, keywords)
-    plan.build_request()
+    plan = Plan(model, (), options, timeouts, retries, reasks, keywords)
+    plan.ask(messages)
     return plan
 
 
@@ -182,10 +175,10 @@ def feed_piece(machine: ResponseMachine[Any], piece: object) -> None:
         machine.receive_payload(piece)
     elif isinstance(piece, (bytearray, memoryview)):
         machine.receive_data(piece)
-    elif isinstance(piece, _EVENTS):
+    elif isinstance(piece, ReplyEvent | Usage):
         machine.receive_event(piece)
     elif isinstance(piece, StreamfoldError):
-        machine.receive_failure(piece)
+        machine.receive_failure(copy_error(piece))  # A script may yield the same one again.
     else:
         raise MisuseError(
             f"a source yields bytes, text, dicts or reply events, not {type(piece).__name__}. "
@@ -195,7 +188,7 @@ def feed_piece(machine: ResponseMachine[Any], piece: object) -> None:
         )
 
 
-def _as_list(messages: Any) -> list[Any]:
+def as_list(messages: Any) -> list[Any]:
     if isinstance(messages, str):
         return [{"role": "user", "content": messages}]
     if isinstance(messages, Mapping) or not isinstance(messages, Iterable):
