@@ -18,7 +18,8 @@ WIDTH = 100
 
 # What most apps use, in the order that they meet it.
 FIRST = {
-    "streamfold_io.sync": "stream_object stream_reply",
+    "streamfold_io.sync": "stream_object stream_reply Stream",
+    "streamfold.call": "ReplyKeywords ObjectKeywords",
     "streamfold": "Partial Item Reply TextDelta Tool ToolCall ToolOutput Message Options "
     "StreamfoldError",
     "streamfold_io.testing": "ScriptedModel",
@@ -44,6 +45,8 @@ MODULES = [
     "streamfold.pacing",
     "streamfold.schema",
     "streamfold.dialects",
+    "streamfold.builder",
+    "streamfold.prompt",
     "streamfold.writers",
     "streamfold_io.sync",
     "streamfold_io.asyncio",
@@ -52,8 +55,7 @@ MODULES = [
     "streamfold_io.asgi",
     "streamfold_io.testing",
 ]
-# `import *` must work without the extra, so `__all__` leaves these out.
-BEHIND_AN_EXTRA = {"streamfold.schema": ["PydanticSchema"]}
+MADE_INSIDE = r"\b(Outbox|Container|Sink|Shared|Hooks|_[A-Z]\w+)\b"
 INTRODUCTION = """\
 # API reference
 
@@ -73,9 +75,8 @@ def path_of(module):
 def body_of(module):
     """The module's statements, with those under an `if` in line."""
     tree = ast.parse(path_of(module).read_text(encoding="utf-8"))
-    return [
-        each for node in tree.body for each in (node.body if isinstance(node, ast.If) else [node])
-    ]
+    nested = [node.body + node.orelse if isinstance(node, ast.If) else [node] for node in tree.body]
+    return [each for statements in nested for each in statements]
 
 
 def name_of(node):
@@ -100,17 +101,19 @@ def find(module, name):
 
 def exports(module):
     (listed,) = [node for node in body_of(module) if name_of(node) == "__all__"]
-    names = [*ast.literal_eval(listed.value), *BEHIND_AN_EXTRA.get(module, [])]
+    names = ast.literal_eval(listed.value)
     return sorted(names, key=str.isupper)
 
 
 def documented(body):
-    """Each named statement with its docstring. The last of several overloads is the one kept."""
+    """Each named statement with its docstring. Of several overloads, it keeps the first."""
     found = {}
     for node, following in zip(body, [*body[1:], None], strict=True):
         match node, following:
             case ast.ClassDef() | ast.FunctionDef() | ast.AsyncFunctionDef(), _:
-                found[node.name] = node, ast.get_docstring(node) or ""
+                earlier = found.get(node.name, (node, ""))[0]
+                is_overload = "overload" in map(source, getattr(earlier, "decorator_list", []))
+                found[node.name] = earlier if is_overload else node, ast.get_docstring(node) or ""
             case _, ast.Expr(ast.Constant(str(text))) if name_of(node):
                 found[name_of(node)] = node, text
             case _ if name_of(node):
@@ -152,6 +155,10 @@ def default_of(node):
         return (
             " = ..." if is_made else f" = {source(given['default'])}" if "default" in given else ""
         )
+    if isinstance(value, ast.Call) and [source(each) for each in value.args] == [
+        f'"{name_of(node)}"'
+    ]:
+        return ""  # It reads the attribute of that name from another object.
     if isinstance(value, ast.Call) and source(value.func).startswith("_"):
         # A private maker of fields takes the default first, or else takes its elements.
         is_tuple = source(node.annotation).startswith("tuple")
@@ -208,7 +215,7 @@ def class_lines(module, node, public):
         if name.startswith("_") and name != "__init__":
             continue
         is_function = isinstance(member, ast.FunctionDef | ast.AsyncFunctionDef)
-        if name == "__init__" and re.search(r"\b(Outbox|Container|Sink)\b", source(member.args)):
+        if name == "__init__" and re.search(MADE_INSIDE, source(member.args)):
             continue  # Only streamfold makes these.
         lines += (signature if is_function else assignment)(member, "    ")
         for paragraph in paragraphs(doc)[:1]:

@@ -1,0 +1,33 @@
+"""The public names are pinned, so that none comes or goes by accident."""
+
+import importlib
+import re
+from pathlib import Path
+
+import pytest
+
+from tests import reference
+
+PINNED = dict(
+    section.split(":", 1)
+    for section in Path(__file__).with_name("public_names.txt").read_text().split("\n\n")
+)
+
+
+@pytest.mark.parametrize("name", reference.MODULES)
+def test_a_module_exports_the_pinned_names(name):
+    module = importlib.import_module(name)
+    assert sorted(module.__all__) == PINNED[name].split()
+    assert all(hasattr(module, each) for each in module.__all__)
+
+
+def test_every_type_in_a_public_signature_is_public():
+    public = reference.public_names()
+    private = set()
+    for home, name in public:
+        code = re.sub(r"#.*", "", reference.entry(home, name, public).partition("```")[2])
+        for word in set(re.findall(r"(?<![\w.\"])_?[A-Z][a-z]\w+", code)):
+            source = reference.find(home, word)
+            if source and (source, word) not in public and not word.endswith("T"):
+                private.add(f"{word} in {name}")
+    assert sorted(private) == []
