@@ -36,10 +36,11 @@ HOT = [
     "prompt/_messages.py",
     "replies/*.py",
     "writers/*.py",
-    "writers/history/_[acor]*.py",
+    "writers/history/*.py",
 ]
 # mypyc makes attrs classes slower, and nothing in these runs once per token.
 COLD = ["__init__.py", "_allowed.py", "_faults.py", "_tokens.py", "_values.py"]
+COLD += ["_browser.py", "_settings.py"]
 
 
 # mypyc writes one C file of about 10 MB. With this flag, GCC optimises it on every core.

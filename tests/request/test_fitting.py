@@ -16,7 +16,7 @@ from streamfold import (
     ToolCall,
     ToolOutput,
 )
-from streamfold.prompt._place import HistoryError, Place, PostedMessage, Sender
+from streamfold.prompt._place import HistoryError, Place, PostedMessage
 
 from .support import (
     QUESTION,
@@ -275,12 +275,12 @@ def test_a_longer_time_to_cache_also_holds_for_the_marks_before_it():
 
 def posted(message):
     message = PostedMessage(message)
-    message.place = Place(("input", 4), Sender.CLIENT, ())
+    message.place = Place(("input", 4), True, ())
     return message
 
 
 def posted_options(name, tool=None, **options):
-    return Options(**options, places={(name, tool): Place(("theirs",), Sender.CLIENT, ())})
+    return Options(**options, places={(name, tool): Place(("theirs",), True, ())})
 
 
 @pytest.mark.parametrize(

@@ -266,6 +266,12 @@ def test_a_cache_mark_that_a_model_has_no_word_for_changes_nothing(dialect):
     assert body_of(dialect, marked) == body_of(dialect, messages)
 
 
+def test_the_fields_of_a_reply_and_an_output_need_not_have_their_exact_types():
+    call = ToolCall("c1", "f", "{}")
+    messages = [QUESTION, Reply(choices=(Choice(0, [call]),)), ToolOutput(call, "No.", 1)]
+    assert values_at(body_of("anthropic", messages), "is_error") == [True]
+
+
 def test_what_streamfold_adds_comes_after_the_cached_system_text():
     system = {"role": "system", "content": "Be brief.", "cache": True}
     body = body_of("anthropic", [system, QUESTION], {"schema_mode": "prompt"}, schema=Place)

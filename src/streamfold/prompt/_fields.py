@@ -11,7 +11,7 @@ from .._errors import MisuseError
 from .._json.paths import Path
 from ._checks import json_text
 from ._media import MediaPart
-from ._place import Place, Sender
+from ._place import Place
 
 _MAX_QUOTED_CHARS: Final = 40
 _TYPE_NAMES: Final[dict[type, str]] = {str: "a string", bool: "a boolean", int: "an integer"}
@@ -20,8 +20,8 @@ _TYPE_NAMES: Final[dict[type, str]] = {str: "a string", bool: "a boolean", int: 
 class Author:
     """Whoever wrote what is being read. This is the app, and a subclass stands for a client."""
 
-    def __init__(self, sender: Sender = Sender.APP, root: Path = ("messages",)) -> None:
-        self.sender = sender
+    def __init__(self, is_client: bool = False, root: Path = ("messages",)) -> None:
+        self.is_client = is_client
         self.root = root
         self.is_browser = False
         """A page gives its messages and its own tools, and sets nothing: no cache mark either."""
@@ -31,7 +31,7 @@ class Author:
         """The path of each object, and what is still unread in it."""
 
     def place(self, path: Path) -> Place:
-        return Place(path, self.sender, self.root, self.files)
+        return Place(path, self.is_client, self.root, self.files)
 
     def refuse(self, path: Path, reason: str) -> NoReturn:
         self.place(path).refuse(reason)

@@ -29,7 +29,7 @@ from ._files import fit_file, generated_files, is_among
 from ._given import Given, GivenMessage, GivenReply, GivenResult
 from ._media import MediaPart
 from ._pairing import Pair, Pairing
-from ._place import Place, Sender
+from ._place import Place
 from ._prompt import (
     AssistantPart,
     AssistantTurn,
@@ -244,7 +244,7 @@ class _Fitter:
         match compaction.native:
             case {"content": str(summary)}:
                 self._add_user(("A summary of the conversation so far:", summary or "(empty)"))
-            case _ if place.sender is Sender.CLIENT:
+            case _ if place.is_posted:
                 place.refuse("has compacted history, which only the model that made it can read")
 
     def _add_user(self, content: Content, name: str | None = None) -> None:

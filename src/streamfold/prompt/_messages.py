@@ -23,7 +23,7 @@ from .._reply import (
 from ._fields import Author, Fields
 from ._given import Given, GivenMessage, GivenReply, ToolOutput
 from ._media import MEDIA_KINDS, MediaPart
-from ._place import Place, PostedMessage, Sender
+from ._place import Place, PostedMessage
 from ._prompt import CacheMark, Content, cache_marks
 from ._results import read_result
 
@@ -55,20 +55,23 @@ def read_given(messages: object) -> list[Given]:
         place = message.place if isinstance(message, PostedMessage) else Place((index,))
         if isinstance(message, (dict, Mapping)):
             conversation.append(_read_message(Fields(message, (index,), app), place))
-        elif isinstance(message, Reply):
-            paused = message.finish_reason is FinishReason.UNFINISHED
-            reply = GivenReply(place, message.parts, None, message.dialect or "", paused)
-            conversation.append(reply)
-        elif isinstance(message, ToolOutput):
-            call: Any = message.call
-            id, name = (call.id or "", call.name) if isinstance(call, ToolCall) else (str(call), "")
-            failed: Any = message.is_error  # Compiled, a `bool` would take nothing else.
-            conversation.append(read_result(place, id, name, message.output, bool(failed)))
+        elif isinstance(message, (Reply, ToolOutput)):
+            conversation.append(_read_object(message, place))
         else:
             place.refuse(f"must be a dict, a Reply or a ToolOutput, not {type(message).__name__}")
     for path in app.unread_keys():
         app.refuse(path[:-1], f"has the unknown key {path[-1]!r}")
     return conversation
+
+
+def _read_object(given: Any, place: Place) -> Given:
+    """A `Reply` or a `ToolOutput`. Compiled code would hold an app to their fields' exact types."""
+    if hasattr(given, "parts"):
+        paused = given.finish_reason is FinishReason.UNFINISHED
+        return GivenReply(place, tuple(given.parts), None, given.dialect or "", paused)
+    call = given.call
+    id, name = (call.id or "", call.name) if isinstance(call, ToolCall) else (str(call), "")
+    return read_result(place, id, name, given.output, bool(given.is_error))
 
 
 def _read_message(message: Fields, place: Place) -> Given:
@@ -126,7 +129,8 @@ def read_file(part: Fields) -> MediaPart:
     """Chat puts a file's fields in an object of their own. We and Responses do not."""
     if (kind := part.text("type")) not in _FILE_KINDS:
         part.unknown("type")
-    nested = [k for k in (kind, "image_url", "input_audio") if isinstance(part.value.get(k), dict)]
+    places = (kind, "image_url", "input_audio")
+    nested = [key for key in places if isinstance(part.value.get(key), Mapping)]
     file = part.object(nested[0]) if nested else part
     values = {key: file.take(key) for key in FILE_KEYS}
     values["name"] = values["name"] or file.take("filename") or part.take("document_name")
@@ -148,7 +152,7 @@ def read_parts(holder: Fields, key: str, read_other: _PartReader = _read_openai_
     given = holder.take(key)
     if isinstance(given, _READY):
         return [given]
-    if given is None and holder.author.sender is Sender.CLIENT:
+    if given is None and holder.author.is_client:
         return []  # Some clients write no key for an empty value.
     if not isinstance(given, (list, tuple)):
         holder.refuse("must be a string or a list of parts", key)

@@ -1,6 +1,5 @@
 """Where a message or an option came from, which settles whose mistake it is if it is refused."""
 
-import enum
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
@@ -28,23 +27,18 @@ class UnfitError(HistoryError, MisuseError):
     """A client posted what the chosen model can't take. A request raises it, so it is both."""
 
 
-class Sender(enum.Enum):
-    APP = enum.auto()
-    CLIENT = enum.auto()
-
-
 class Place(msgspec.Struct):
     """A place in the app's own arguments, or in what a client posted."""
 
     path: Path
-    sender: Sender = Sender.APP
+    is_posted: bool = False
     root: Path = ("messages",)
     """What `path` starts from."""
     files: Mapping[MediaPart, Path] | None = None
     """Where a client posted each file of the message."""
 
     def of(self, file: MediaPart) -> "Place":
-        return Place((self.files or {}).get(file, self.path), self.sender, self.root)
+        return Place((self.files or {}).get(file, self.path), self.is_posted, self.root)
 
     def __str__(self) -> str:
         return format_path((*self.root, *self.path))
@@ -54,7 +48,7 @@ class Place(msgspec.Struct):
 
         A client is told the reason, so only `hint` may name the model, its host or our API.
         """
-        if self.sender is Sender.APP:
+        if not self.is_posted:
             raise MisuseError(f"{self} {reason}. {hint}" if hint else f"{self} {reason}")
         error = UnfitError(self.path, reason, self.root)
         if hint:

@@ -12,7 +12,7 @@ import attrs
 from .._errors import MisuseError
 from .._subset import Subset
 from ..prompt import AssistantTurn, OutputSchema, Place, Rules, Tool
-from ..prompt._place import Sender, place_of_option
+from ..prompt._place import place_of_option
 from ..schema import Rewrite, as_schema, rewrite_schema, tool_schema
 from ._plan import Plan
 
@@ -58,7 +58,7 @@ def _declare_tools(plan: Plan, subset: Subset, answer_tool: str | None) -> None:
         place = place_of_option(plan.options, "tools", tool.name)
         sent, rewrite = _declare(tool, subset, rules, place, tool.strict and rules.strict_tools)
         # A client reads the arguments itself, and expects no nulls for what was left out.
-        fits = place.sender is Sender.APP or rewrite.nullable_source is None
+        fits = not place.is_posted or rewrite.nullable_source is None
         if sent.strict and fits and limits != (None, None, None):
             spent = spent or [0, *_complexity(prompt.output.json_schema if prompt.output else {})]
             total = [a + b for a, b in zip(spent, (1, *_complexity(sent.parameters)), strict=True)]

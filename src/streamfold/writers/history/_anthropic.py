@@ -27,12 +27,13 @@ def read_message(message: Fields, conversation: Conversation) -> None:
     if role == "assistant":
         reply = conversation.assistant(message)
         reply.name = message.text("name")
-        is_text = isinstance(message.value.get("content"), str)
-        reply.shown += [TextPart(message.text("content"))] if is_text else []
-        for block in [] if is_text else message.objects("content"):
-            marks = read_cache_mark(block)
-            _read_answered(block, reply, conversation)
-            reply.shown += marks
+        if isinstance(message.value.get("content"), str):
+            reply.shown.append(TextPart(message.text("content")))
+        else:
+            for block in message.objects("content"):
+                marks = read_cache_mark(block)
+                _read_answered(block, reply, conversation)
+                reply.shown += marks
         return
     content = read_content(message, "content", lambda block: _read_said(block, role, conversation))
     if any(content) or role != "user" or not conversation.results:

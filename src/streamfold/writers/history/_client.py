@@ -13,7 +13,7 @@ from ..._json.paths import Path
 from ..._json.scan import BracketScanner
 from ...prompt import MediaPart
 from ...prompt._fields import Author
-from ...prompt._place import HistoryError, Sender
+from ...prompt._place import HistoryError
 from .._tokens import PREFIX, SEALED_PREFIX, Seal, Token, check_seal
 
 _MAX_DEPTH: Final = 256
@@ -32,7 +32,7 @@ _PUBLIC_NAME = re.compile(
 
 class Client(Author):
     def __init__(self, root: Path, *, allow_files: bool, seal: Seal | None) -> None:
-        super().__init__(Sender.CLIENT, root)
+        super().__init__(is_client=True, root=root)
         check_seal(seal)
         self.allow_files = allow_files
         self.seal = seal
