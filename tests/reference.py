@@ -55,7 +55,7 @@ MODULES = [
     "streamfold_io.asgi",
     "streamfold_io.testing",
 ]
-MADE_INSIDE = r"\b(Outbox|Container|Sink|Shared|Hooks|_[A-Z]\w+)\b"
+MADE_INSIDE = r"\b(Outbox|Container|Sink|Shared|Hooks|Relay|_[A-Z]\w+)\b"
 INTRODUCTION = """\
 # API reference
 
@@ -105,15 +105,18 @@ def exports(module):
     return sorted(names, key=str.isupper)
 
 
+def is_overload_of(name, node):
+    return name_of(node) == name and "overload" in map(source, getattr(node, "decorator_list", []))
+
+
 def documented(body):
-    """Each named statement with its docstring. Of several overloads, it keeps the first."""
+    """Each named statement with its docstring. A function notes its overloads."""
     found = {}
     for node, following in zip(body, [*body[1:], None], strict=True):
         match node, following:
             case ast.ClassDef() | ast.FunctionDef() | ast.AsyncFunctionDef(), _:
-                earlier = found.get(node.name, (node, ""))[0]
-                is_overload = "overload" in map(source, getattr(earlier, "decorator_list", []))
-                found[node.name] = earlier if is_overload else node, ast.get_docstring(node) or ""
+                found[node.name] = node, ast.get_docstring(node) or ""
+                node.overloads = [each for each in body if is_overload_of(node.name, each)]
             case _, ast.Expr(ast.Constant(str(text))) if name_of(node):
                 found[name_of(node)] = node, text
             case _ if name_of(node):
@@ -130,6 +133,10 @@ def source(node):
 
 
 def signature(node, indent=""):
+    if getattr(node, "overloads", None) and node not in node.overloads:
+        # A second overload of a function only takes schemas that have no static type.
+        shown = node.overloads if node.name == "result" else node.overloads[:1]
+        return [line for each in shown for line in signature(each, indent)]
     decorators = [source(each) for each in node.decorator_list]
     returns = f" -> {source(node.returns)}" if node.returns else ""
     if "property" in decorators:
@@ -235,6 +242,20 @@ def bound_method(module, node):
     return None
 
 
+def spelled_out(module, line, public):
+    """A private alias, such as that of a `Literal`, is replaced by what it stands for."""
+
+    def meaning(word):
+        home = find(module, word[0])
+        node = documented(body_of(home))[word[0]][0] if home else None
+        is_alias = isinstance(node, ast.AnnAssign) and source(node.annotation) == "TypeAlias"
+        if (home, word[0]) in public or not is_alias:
+            return word[0]
+        return spelled_out(home, source(node.value), public)
+
+    return re.sub(r"(?<![\w.\"])_?[A-Z][a-z]\w+", meaning, line)
+
+
 def entry(module, name, public):
     node, doc = documented(body_of(module))[name]
     if not doc:
@@ -249,7 +270,7 @@ def entry(module, name, public):
         lines = assignment(node)
     shown = [paragraph for paragraph in paragraphs(doc)[:2] if not paragraph.endswith(":")]
     prose = "\n\n".join(textwrap.fill(paragraph, WIDTH) for paragraph in shown)
-    code = "\n".join(lines)
+    code = "\n".join(line if "# " in line else spelled_out(module, line, public) for line in lines)
     exporter = public[module, name]
     title = name if exporter == "streamfold" else f"{exporter}.{name}"
     return f"### `{title}`\n\n{prose}\n\n```pyi\n{code}\n```\n"
