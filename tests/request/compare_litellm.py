@@ -1,15 +1,17 @@
 """Lists where the table of rules disagrees with LiteLLM's model list.
 
-    python -m tests.request.compare_litellm [FILE]
+    python -m tests.request.compare_litellm [--all] [FILE]
 
 FILE is LiteLLM's `model_prices_and_context_window.json`. By default it is the copy in the installed
 `litellm` package, which is not imported. Nothing is fetched. Either side may be wrong, so check the
-vendor's docs before you add a row. The exit status is 1 if they disagree, and 2 for a bad file.
+vendor's docs. Then add a row to the table, or to `KNOWN` here with the reason; `--all` lists those
+too. The exit status is 1 if there is a new disagreement, and 2 for a bad file.
 """
 
 import argparse
 import importlib.util
 import json
+import re
 import sys
 from collections import defaultdict
 from pathlib import Path
@@ -42,6 +44,7 @@ ENVIRON = {
     "AWS_REGION": "us-east-1",
     "GOOGLE_CLOUD_PROJECT": "example",
 }
+REGION = re.compile(r"^(bedrock/[\w-]+/|(global|apac|us-gov|[a-z]{2})[./])")
 
 
 def can_stop_reasoning(rules):
@@ -67,7 +70,49 @@ QUESTIONS = {
 }
 
 
-def disagreements(listed):
+# Differences that were looked into: the provider, the flag, a pattern for the models, and why.
+# Name versions, so that a new model of the same family is listed again.
+KNOWN = [
+    ("", "thinking_always_on", "sonnet-5-5", "`between_tools` is its nearest to no thinking"),
+    ("azure", "supports_none_reasoning_effort", r"gpt-6\.1-terra", "LiteLLM's own rows differ"),
+    (
+        "bedrock",
+        "supports_native_structured_output",
+        r"claude-\w+-(4-[78]|5|5-5)$|deepseek\.v3(-v1:0|\.2)",
+        "pydantic-ai says the opposite",
+    ),
+    ("deepseek", "supports_assistant_prefill", "", "only at its /beta address, with `prefix`"),
+    (
+        "gemini|vertex",
+        "supports_sampling_params",
+        r"gemini-3\.[5-8]-flash",
+        "Google ignores them, and does not refuse them",
+    ),
+    (
+        "",
+        "supports_reasoning",
+        r"deepseek\.r1|kimi-k2-thinking|magistral-small-2509|nemotron-super-3|minimax-m2\.7"
+        r"|muse-spark-open|grok-(4\.20|build-0\.1|code-fast)",
+        "it reasons, but we know of no field that sets the effort",
+    ),
+    ("bedrock", "supports_reasoning", "qwen3-coder", "pydantic-ai saw no reasoning at any level"),
+    (
+        "",
+        "supports_reasoning",
+        r"gpt-5-chat|genie-4|gemini-(omni-1|robotics-er-[12])|leanstral-1-5",
+        "LiteLLM does not say which efforts it takes",
+    ),
+]
+
+
+def is_known(provider, flag, name):
+    return any(
+        re.match(providers, provider) and flag == known and re.search(models, name)
+        for providers, known, models, _ in KNOWN
+    )
+
+
+def disagreements(listed, with_known=False):
     """The models for each provider, flag and value of LiteLLM's that our rules contradict."""
     found = defaultdict(set)
     for key, entry in listed.items():
@@ -83,7 +128,10 @@ def disagreements(listed):
             continue  # It is no model's name.
         for flag, ours in QUESTIONS.items():
             if isinstance(entry.get(flag), bool) and entry[flag] != ours(rules):
-                found[PROVIDERS[theirs], flag, entry[flag]].add(name)
+                # Each model is listed once, and not for each of its regions.
+                model = REGION.sub("", name)
+                if with_known or not is_known(PROVIDERS[theirs], flag, model):
+                    found[PROVIDERS[theirs], flag, entry[flag]].add(model)
     return found
 
 
@@ -97,14 +145,16 @@ def installed_list():
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("file", nargs="?", type=Path, help="by default, the installed package's")
-    given = parser.parse_args(arguments).file
+    parser.add_argument("--all", action="store_true", help="also list the known differences")
+    asked = parser.parse_args(arguments)
+    given = asked.file
     try:
         listed = json.loads((given or installed_list()).read_bytes())
         if not isinstance(listed, dict) or "litellm_provider" not in str(listed):
             raise ValueError("it is not LiteLLM's model list")
     except (OSError, ValueError) as error:
         parser.error(f"can't read {given or 'the model list'}: {error}")
-    found = disagreements(listed)
+    found = disagreements(listed, asked.all)
     for (provider, flag, value), names in sorted(found.items()):
         print(f"{provider}: LiteLLM has {flag}={value}, and the table does not agree")
         print(*(f"  {name}" for name in sorted(names)), sep="\n")

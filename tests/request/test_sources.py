@@ -160,3 +160,31 @@ def test_the_comparison_with_litellm_lists_only_disagreements(tmp_path, capsys, 
     file.write_text("[]")
     with pytest.raises(SystemExit, match="2"):
         compare_litellm.main([str(file)])
+
+
+def test_the_comparison_is_quiet_about_known_differences_but_not_a_new_model(tmp_path, capsys):
+    entry = {"litellm_provider": "bedrock_converse", "mode": "chat"}
+    entry["supports_native_structured_output"] = False
+    names = [f"{region}anthropic.claude-opus-{n}" for region in ("", "eu.") for n in (5, 9)]
+    file = tmp_path / "models.json"
+    file.write_text(json.dumps(dict.fromkeys(names, entry)))
+    assert compare_litellm.main([str(file)]) == 1
+    assert capsys.readouterr().out.splitlines()[1:-1] == ["  anthropic.claude-opus-9"]
+    compare_litellm.main(["--all", str(file)])
+    assert capsys.readouterr().out.endswith("2 disagreements\n")
+
+
+@pytest.mark.parametrize(
+    ("name", "level", "sent"),
+    [
+        ("gemini:gemma-4-31b-it", "low", "MINIMAL"),
+        ("mistral:mistral-5-flash", "none", "low"),
+        ("mistral:devstral-latest", "medium", "high"),
+        ("bedrock:us.moonshotai.kimi-k3.1", "none", "none"),
+        ("bedrock:global.amazon.ergo-1.0", "max", "max"),
+    ],
+)
+def test_reasoning_that_litellm_lists_is_sent(name, level, sent):
+    """LiteLLM 1.116's model list, and for Gemma pydantic-ai 2.85, profiles/google.py."""
+    body = body_of(named(name), options={"reasoning": level})
+    assert values_at(body, "thinkingLevel", "reasoning_effort", "effort") == [sent]

@@ -108,6 +108,7 @@ _NONE_LOW_OR_HIGH = ("none", "low", "high", "high", "high")
 _LOW_TO_HIGH = ("low", "low", "medium", "high", "high")
 _LOW_TO_MAX = ("low", "low", "medium", "high", "max")
 _MINIMAL_TO_HIGH = ("minimal", "low", "medium", "high", "high")
+_MINIMAL_OR_HIGH = ("minimal", "minimal", "high", "high", "high")
 _NONE_TO_HIGH = ("none", "low", "medium", "high", "high")
 _NONE_TO_XHIGH = ("none", "low", "medium", "high", "xhigh")
 _NOT_IF_TUNED = (
@@ -231,6 +232,7 @@ TABLE = (
     _gemini("gemini<3", efforts=(0, 2_048, 8_192, 16_384, 24_576)),
     _gemini("gemini-2.5-pro", efforts=(128, 2_048, 8_192, 16_384, 32_768)),
     _gemini_apis("gemini<2.5 gemma", effort_field=None, strict_tools=False),
+    _gemini("gemma-4", effort_field="thinkingConfig.thinkingLevel", efforts=_MINIMAL_OR_HIGH),
     # Other families
     _at(f"{_OPENAI_APIS} anthropic")("deepseek", **_DEEPSEEK_V4),
     _at(hosts=_DEEPSEEK)(**_DEEPSEEK_V4),
@@ -286,13 +288,14 @@ TABLE = (
     _mistral(effort_field=None, reasoning_back=("content",), unsigned_reasoning="taken"),
     _mistral(
         "mistral-small mistral-medium magistral-small-latest magistral-medium-latest "
-        "mistral-large-4 mistral-large-latest glm deepseek",
+        "mistral-large-4 mistral-large-latest mistral-5 devstral-latest devstral-small-latest "
+        "devstral-medium-latest vibe-cli code-agent glm deepseek",
         effort_field="reasoning_effort",
         efforts=_ON_OR_OFF,
     ),
     _mistral("small-24 small-25 medium-25", effort_field=None),
     _mistral("mistral-large", efforts=_LOW_TO_HIGH),
-    _mistral("glm", efforts=_LOW_OR_HIGH),
+    _mistral("glm mistral-5", efforts=_LOW_OR_HIGH),
     _mistral("deepseek", efforts=("none", "low", "high", "high", "xhigh")),
     _xai(settings=_WITHOUT_STOP),
     _xai("non-reasoning", settings=_EVERY_SETTING),
@@ -347,11 +350,13 @@ TABLE = (
         reasoning_on={"reasoningConfig.type": "enabled"},
         reasoning_off={"reasoningConfig.type": "disabled"},
     ),
-    _bedrock("openai.gpt xai.", effort_field="reasoning.effort", settings=()),
-    _bedrock("xai.", efforts=_LOW_TO_HIGH),
+    _bedrock("openai.gpt xai. amazon.ergo", effort_field="reasoning.effort", settings=()),
+    _bedrock("kimi-k3", effort_field="reasoning.effort"),
+    _bedrock("xai. kimi-k3", efforts=_LOW_TO_HIGH),
+    _bedrock("kimi-k3.1", efforts=_NONE_TO_HIGH),
     _bedrock("gpt-oss deepseek.v3 zai.", effort_field="reasoning_effort"),
     _bedrock("deepseek.v3 zai.", efforts=_ON_OR_OFF),
-    _bedrock("zai.glm-5.3", efforts=_LOW_TO_MAX),
+    _bedrock("zai.glm-5.3 amazon.ergo", efforts=_LOW_TO_MAX),
     _bedrock("qwen3 qwq", effort_field="reasoning_config", efforts=_NONE_LOW_OR_HIGH),
     _bedrock("qwen3-coder", effort_field=None),
     _bedrock(
