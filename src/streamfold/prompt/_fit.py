@@ -146,6 +146,7 @@ class _Fitter:
         self._is_id = re.compile(short_ids or rules.call_ids or _ANYTHING).fullmatch
         self._is_foreign_id = re.compile(short_ids or _PORTABLE_ID).fullmatch
         self._ids: set[str] = set()
+        self._orphans: dict[str, list[object]] = {}
         self._spare_ids = 0
         self._results_end: int | None = None
         """Where the last results end in `turns`, until the assistant speaks again."""
@@ -170,6 +171,9 @@ class _Fitter:
         """A result whose call was trimmed away is still something that the model should know."""
         if not (result.call_id or result.name):
             result.place.refuse("is a tool result, but no call is waiting for one")
+        if result.call_id and self._orphans.get(result.call_id) == _outcome(result):
+            return  # It was posted twice.
+        self._orphans[result.call_id] = _outcome(result)
         outcome = "failed with" if result.is_error else "returned"
         heading = f"An earlier call to {result.name or 'a tool'} {outcome}:"
         self._add_user((heading, *(self._content(result.content, result.place) or ["nothing"])))
@@ -214,6 +218,7 @@ class _Fitter:
             kept = _portable(parts) if foreign else tuple(parts)
             self.turns.append(AssistantTurn(kept, reply.name, foreign, paused))
             self._results_end = None
+            self._orphans.clear()
         if answered:
             self.add_results(answered)
         if files:

@@ -85,7 +85,7 @@ def _as_base64(data: bytes | bytearray | memoryview | str | None) -> str | None:
         return base64.b64encode(data).decode()
     if isinstance(data, str) and data.isascii():
         # Base64 also comes in lines, in the alphabet for URLs, and without its padding.
-        text = data.encode().translate(_FROM_URL_SAFE, b"\r\n")
+        text = data.strip().encode().translate(_FROM_URL_SAFE, b"\r\n")
         text += b"=" * (-len(text) % 4 if len(text) > _LONGEST_WORD else 0)
         padding = text.translate(None, _BASE64_DIGITS)  # Four times as fast as decoding it.
         if len(text) % 4 == 0 and padding in (b"", b"=", b"==") and text.endswith(padding):
@@ -163,6 +163,8 @@ class MediaPart(Stored):
         match essence_of(self._type_by_name()), (self.name or "").lower().rpartition(".")[2]:
             case "application/vnd.ms-excel", _ if start[:2] not in (b"", b"\xd0\xcf", b"PK"):
                 return "text/csv"
+            case "image/png" | "image/jpeg" | "image/gif" | "image/webp", _ if start[:1] == b"<":
+                return "text/plain"  # An SVG, or the error page of a download that failed.
             case "video/mp2t" | "video/vnd.dlna.mpeg-tts", "ts" if start[:1] != b"G":
                 return "text/plain"
         return None

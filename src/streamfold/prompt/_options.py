@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias, TypedDict, get_args
 import attrs
 
 from .._errors import MisuseError
+from .._reply import Stored
 from ._checks import check_cache, expect, expect_mapping
 from ._place import Place
 from ._rules import REASONING_LEVELS, ReasoningLevel
@@ -106,8 +107,8 @@ _SETTINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
 }
 
 
-@attrs.frozen(kw_only=True)
-class Options:
+@attrs.frozen(kw_only=True, getstate_setstate=False)
+class Options(Stored):
     """Settings for one request. What is left as `None` is not sent."""
 
     temperature: float | None = None
@@ -139,7 +140,7 @@ class Options:
     extra_body: Mapping[str, Any] | None = attrs.field(default=None, repr=False, hash=False)
     """The vendor's own fields. Objects merge, `tools` are added, and `None` removes a field."""
     extra_headers: Mapping[str, str] | None = attrs.field(default=None, repr=False, hash=False)
-    places: Mapping[tuple[str, str | None], Place] = attrs.field(factory=dict, repr=False, eq=False)
+    places: Mapping[tuple[str, str | None], Place] = attrs.field(default={}, repr=False, eq=False)
     """Where a client's request had each option, or each tool. `read_request` fills this in."""
 
     def __attrs_post_init__(self) -> None:

@@ -21,7 +21,7 @@ _MCP_DATA = ("structuredContent", "structured_content")
 _MCP_RESULT = {"content", *_MCP_ERROR, *_MCP_DATA, "_meta", "meta", "resultType", "result_type"}
 _MCP_BLOCKS = ("text", "image", "audio", "resource", "resource_link")
 _MEDIA_TYPE = ("media_type", "mimeType", "mime_type", "mediaType")
-_TEXT_KEYS = {"type", "text", "cache", "annotations", "_meta", "meta"}
+_TEXT_KEYS = {"type", "text", "cache", "cache_control", "annotations", "_meta", "meta"}
 _FILE_NOTES = ("name", "detail", "context", "citations")
 _FILE_KEYS = {*_TEXT_KEYS - {"text"}, *_MEDIA_TYPE, *_FILE_NOTES, "data"}
 
@@ -53,6 +53,8 @@ def read_result(
 
 def _mcp_result(output: object) -> Mapping[str, Any] | None:
     """An object is known by its attributes, since `mcp` is no dependency."""
+    if isinstance(output, Mapping) and "jsonrpc" in output:  # The server's whole response.
+        output = output.get("result")
     if not isinstance(output, Mapping):
         output = {key: getattr(output, key) for key in _MCP_RESULT if hasattr(output, key)}
         if output.keys().isdisjoint(_MCP_ERROR):
@@ -79,7 +81,9 @@ def _read_parts(rows: Sequence[Any], where: str, *, surely: bool = False) -> Con
             found.append((row.text if isinstance(row, TextPart) else row,))
             surely = True
         elif (fields := _fields_of(row)) and (parts := _parts_in(fields, f"{where}[{index}]")):
-            found.append(parts + cache_marks(fields.get("cache"), f"{where}[{index}]"))
+            mark = fields.get("cache_control")
+            cache = fields.get("cache") or (mark and (_fields_of(mark).get("ttl") or True))
+            found.append(parts + cache_marks(cache, f"{where}[{index}]"))
             surely = surely or isinstance(parts[0], MediaPart)
         else:
             found.append(None)
@@ -115,6 +119,8 @@ def _parts_in(row: Mapping[str, Any], where: str) -> tuple[str | MediaPart, ...]
         case {"image_url": {"url": str(url)} | str(url), "type": "image_url" | "input_image"}:
             detail = row.get("detail") or _fields_of(row["image_url"]).get("detail")
             return _file("image", where, url, None, detail=detail) if url[:5] == "data:" else ()
+        case {"type": "file", "file": {"file_data": str(data)} as file}:  # Chat's
+            return _file("document", where, data, None, name=file.get("filename"))
         case {"type": kind, "data": data} if kind in MEDIA_KINDS:
             notes = {key: row[key] for key in _FILE_NOTES if key in row}
             parts = _file(kind, where, data, _first(row, _MEDIA_TYPE), **notes)

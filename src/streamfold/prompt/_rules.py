@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypeAlias, get_args
 import attrs
 from msgspec import Meta, convert
 
+from .._reply import Stored
 from ._media import MEDIA_KINDS, MediaKind
 
 ReasoningLevel: TypeAlias = Literal["none", "low", "medium", "high", "max"]
@@ -15,8 +16,8 @@ _Setting: TypeAlias = Literal["temperature", "top_p", "seed", "stop", "parallel_
 _Efforts: TypeAlias = Annotated[tuple[str | int | None, ...], Meta(min_length=5, max_length=5)]
 
 
-@attrs.frozen(kw_only=True)
-class Rules:
+@attrs.frozen(kw_only=True, getstate_setstate=False)
+class Rules(Stored):
     """What a model accepts at its host. `Model.rules` has them, and `with_rules` changes them.
 
     A field of the request is named by its path, with dots between the keys.
