@@ -154,3 +154,14 @@ def test_the_calls_are_those_of_the_final_list(before, final):
 def test_a_call_marked_incomplete_never_ends():
     item = {**called(""), "status": "incomplete"}
     assert fold(*streamed(item), completed(item)).of(ToolCallEnd) == []
+
+
+def test_an_empty_first_part_does_not_cost_the_item_its_encrypted_content():
+    summary = [{"type": "summary_text", "text": text} for text in ("", "Hm.")]
+    item = {"type": "reasoning", "id": "rs", "encrypted_content": "c2ln", "summary": summary}
+    deltas = [
+        event("reasoning_summary_text.delta", summary_index=index, delta=part["text"])
+        for index, part in enumerate(summary)
+    ]
+    (part,) = fold(*deltas, event("output_item.done", item=item), completed(item)).last.reply.parts
+    assert (part.text, part.vendor.data["item"]["encrypted_content"]) == ("Hm.", "c2ln")

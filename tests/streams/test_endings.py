@@ -35,6 +35,8 @@ def chat_reply(*payloads):
         [wire.chunk({"role": "assistant"}, usage=counts(0))] * 2,
         [wire.chunk({"role": "assistant"}, usage=counts(0)), *QUIET],
         [*QUIET, {"choices": [], "usage": counts(5)}, *QUIET],
+        [*QUIET, {"choices": [], "usage": counts(5)}] * 2,
+        [*QUIET, wire.chunk(usage=counts(5))] * 2,
         [wire.call_chunk("", "f", id="c") | {"usage": counts(1)}],
         [{"choices": [{"delta": {"content": "a"}, "usage": counts(1)}]}],
     ],
@@ -95,6 +97,34 @@ def test_a_count_that_was_not_final_is_none(dialect):
     stopped = usage(ObjectStream(list[int], dialect=dialect, fail_fast=True), payloads)
     assert stopped == usage(ReplyStream(dialect), payloads[:1]) == (3, None, None)
     assert None not in usage(ReplyStream(dialect), payloads)
+
+
+EARLY = {"input_tokens": 3, "output_tokens": 0}
+EARLY_COUNTS = {
+    "openai-responses": [
+        wire.response_event("created", response={"usage": EARLY}),
+        wire.response_event("output_text.delta", delta="word"),
+    ],
+    "gemini-interactions": [
+        {
+            "event_type": "interaction.created",
+            "interaction": {"usage": {"total_input_tokens": 3, "total_output_tokens": 0}},
+        },
+        *wire.step(0, {"type": "model_output"}, {"type": "text", "text": "word"}),
+    ],
+    "ollama": [{"response": "word", "done": False, "prompt_eval_count": 3, "eval_count": 1}],
+    "anthropic": [
+        wire.message()[0],
+        {"type": "message_delta", "delta": {}, "usage": {"output_tokens": 2}},
+        *wire.text_block(0, "word"),
+    ],
+}
+
+
+@pytest.mark.parametrize("dialect", EARLY_COUNTS)
+def test_a_count_from_before_the_last_text_is_not_final(dialect):
+    reply = run(ReplyStream(dialect), wire.sse(*EARLY_COUNTS[dialect])).fault.reply
+    assert (reply.text, reply.usage.input_tokens, reply.usage.output_tokens) == ("word", 3, None)
 
 
 def test_a_final_count_stands_though_the_stream_is_cut():

@@ -16,20 +16,13 @@ from ._fields import label_at
 class Repeat:
     """A fold's promise that the payload it just read, with another string, would only append."""
 
-    def __init__(
-        self,
-        keys: list[str],
-        text: str,
-        block: GrowingBlock | None,
-        buffer: TextBuffer | None = None,
-        logprobs: list[Any] | None = None,
-    ) -> None:
+    def __init__(self, keys: list[str], text: str, block: GrowingBlock | None) -> None:
         self.keys = keys
         """Where the payload has `text`, which goes to the `block` and to the `buffer`."""
         self.text = text
         self.block = block
-        self.buffer = buffer
-        self.logprobs = logprobs
+        self.buffer: TextBuffer | None = None
+        self.logprobs: list[Any] | None = None
         """The log in `native` that takes the one array within the payload's `logprobs`."""
         self.ignored_keys: list[str] = []
         """Top-level members whose later values the fold has no use for."""
@@ -71,9 +64,8 @@ class Fold:
 
         By default the first two come from the members of `native` with those names.
         """
-        builder = self.builder
-        builder.id = label_at(builder.native, "id") or builder.id
-        builder.model = label_at(builder.native, "model") or builder.model
+        self.builder.id = label_at(self.builder.native, "id") or self.builder.id
+        self.builder.model = label_at(self.builder.native, "model") or self.builder.model
 
     def assemble_native(self) -> dict[str, Any]:
         """The vendor's message, which by default is `builder.native`. It must change nothing.

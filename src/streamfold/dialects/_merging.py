@@ -52,7 +52,12 @@ def _spells(held: object, text: str) -> bool:
 def _accumulate_element(builder: ReplyBuilder, target: JSONObject, key: str, element: Any) -> None:
     held = target[key]
     if isinstance(element, dict) and element.get("index") is not None and isinstance(held, list):
-        recent = [entry for entry in held[-OPEN_ENTRIES:] if _has_same_place(entry, element)]
+        recent = [
+            entry
+            for entry in held[-OPEN_ENTRIES:]
+            if isinstance(entry, dict) and entry.get("index") == element["index"]
+            if element.get("type") in (None, entry.get("type"))
+        ]
         if recent and _continues(recent[-1], element):
             for name, value in element.items():
                 if name in _ENTRY_PROSE:
@@ -61,13 +66,6 @@ def _accumulate_element(builder: ReplyBuilder, target: JSONObject, key: str, ele
                     builder.keep(recent[-1], name, value)
             return
     builder.log(target, key, element)
-
-
-def _has_same_place(earlier: object, later: JSONObject) -> bool:
-    """Whether two entries of a list have one index and one type."""
-    if not isinstance(earlier, dict) or earlier.get("index") != later["index"]:
-        return False
-    return later.get("type") in (None, earlier.get("type"))
 
 
 def _continues(earlier: JSONObject, later: JSONObject) -> bool:

@@ -30,28 +30,24 @@ def openai_usage(native: JSONObject) -> Usage | None:
     input_name = "prompt_tokens" if is_chat else "input_tokens"
     output_name = "completion_tokens" if is_chat else "output_tokens"
     input_details = details_at(native, f"{input_name}_details")
-    input_tokens = count_at(native, input_name)
-    output_tokens = count_at(native, output_name)
+    prompt = count_at(native, input_name)
+    output = count_at(native, output_name)
     total = count_at(native, "total_tokens")
     reasoning = _first([details_at(native, f"{output_name}_details"), native], ["reasoning_tokens"])
-    if output_tokens is not None:
-        gap = 0 if total is None or input_tokens is None else total - input_tokens - output_tokens
-        if reasoning and _is_beside(reasoning, output_tokens, gap):
-            output_tokens += reasoning
+    if output is not None:
+        gap = 0 if total is None or prompt is None else total - prompt - output
+        # Some servers leave the reasoning out of the output, as their own figures show. But a
+        # gateway's estimate of the reasoning may overshoot the output a little.
+        if reasoning and (gap == reasoning or gap > reasoning > output or reasoning > 2 * output):
+            output += reasoning
             gap -= reasoning
-        if input_tokens is not None:
+        if prompt is not None:
             # Servers leave audio, images and cached text out of the prompt's count.
-            input_tokens += max(gap, 0)
-            total = input_tokens + output_tokens
+            prompt += max(gap, 0)
+            total = prompt + output
     read = _first([input_details, native], _CACHE_READS)
     written = _first([input_details, native], _CACHE_WRITES)
-    return Usage(input_tokens, output_tokens, total, read, written, reasoning, render(native))
-
-
-def _is_beside(reasoning: int, output: int, gap: int) -> bool:
-    """Whether a server's own figures show that it left the reasoning out of the output."""
-    # A gateway's estimate of the reasoning may overshoot the output a little.
-    return gap == reasoning or gap > reasoning > output or reasoning > 2 * output
+    return Usage(prompt, output, total, read, written, reasoning, render(native))
 
 
 def _first(sources: list[JSONObject], keys: list[str]) -> int | None:

@@ -1,8 +1,7 @@
 """Cuts bytes into frames: SSE events, JSON texts and AWS messages. It knows no provider."""
 
-from ._encode import encode_sse
 from ._eventstream import EventStreamParser
-from ._frames import EventStreamMessage, JSONText, ServerSentEvent
+from ._frames import EventStreamMessage, JSONText, ServerSentEvent, encode_sse
 from ._json import JSONSplitter
 from ._sse import SSEParser
 

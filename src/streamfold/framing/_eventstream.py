@@ -1,12 +1,13 @@
 """AWS's binary event stream (`application/vnd.amazon.eventstream`)."""
 
 import struct
+from collections.abc import Callable
 from typing import Any, Final, final
 from zlib import crc32
 
 from .._errors import LimitError, ProtocolError, TruncatedError
 from .._limits import DEFAULT_LIMITS, Limits
-from .._machine import Framer, Machine, Outbox, Sink
+from .._machine import Framer, Machine, Outbox
 from ._frames import EventStreamMessage
 
 _PRELUDE_BYTES: Final = 12
@@ -21,21 +22,18 @@ _BYTES: Final = 6
 _STRING: Final = 7
 
 
+@final
 class EventStreamFramer(Framer):
-    """Checks and opens frames. Each goes to `sink`, unless a subclass has a use for it."""
+    """Checks frames, and gives `take` the headers, which frames may share, and the payload."""
 
-    def __init__(self, limits: Limits, sink: Sink) -> None:
-        self._sink = sink
+    def __init__(self, limits: Limits, take: Callable[[dict[str, Any], bytes], None]) -> None:
+        self._take = take
         self._max_bytes: int = limits.max_event_bytes
         self._held = bytearray()
         self._wanted = 0
         # Frames in a row mostly repeat their headers.
         self._header_bytes = b""
         self._headers: dict[str, Any] = {}
-
-    def on_message(self, headers: dict[str, Any], payload: bytes) -> None:
-        """`headers` may be shared with other frames."""
-        self._sink.put(EventStreamMessage(headers.copy(), payload))
 
     def feed(self, data: bytes) -> None:
         if self._wanted > 0:
@@ -47,9 +45,8 @@ class EventStreamFramer(Framer):
             self._wanted = 0
         at = 0
         while at < len(data):
-            size = _PRELUDE_BYTES
-            if at + size <= len(data):
-                size = self._frame_size(data, at)
+            has_prelude = at + _PRELUDE_BYTES <= len(data)
+            size = self._frame_size(data, at) if has_prelude else _PRELUDE_BYTES
             if at + size > len(data):
                 self._held += data[at:]
                 self._wanted = size
@@ -84,7 +81,7 @@ class EventStreamFramer(Framer):
             except (LookupError, UnicodeDecodeError, struct.error):
                 raise ProtocolError("an event-stream frame has malformed headers") from None
             self._header_bytes = header_bytes
-        self.on_message(self._headers, data[payload_at:checksum_at])
+        self._take(self._headers, data[payload_at:checksum_at])
 
 
 def _uint32(data: bytes, at: int) -> int:
@@ -102,10 +99,8 @@ def _read_headers(data: bytes) -> dict[str, Any]:
         if kind == _TRUE or kind == _FALSE:
             headers[name] = kind == _TRUE
             continue
-        if kind == _BYTES or kind == _STRING:
-            layout = f"2x{data[at] << 8 | data[at + 1]}s"
-        else:
-            layout = _FIXED[kind]
+        has_length = kind == _BYTES or kind == _STRING
+        layout = f"2x{data[at] << 8 | data[at + 1]}s" if has_length else _FIXED[kind]
         value = struct.unpack_from(layout, data, at)[0]
         headers[name] = value.decode() if kind == _STRING else value
         at += struct.calcsize(layout)
@@ -118,4 +113,8 @@ class EventStreamParser(Machine[EventStreamMessage]):
 
     def __init__(self, *, limits: Limits = DEFAULT_LIMITS) -> None:
         outbox = Outbox()
-        super().__init__(outbox, EventStreamFramer(limits, outbox))
+
+        def take(headers: dict[str, Any], payload: bytes) -> None:
+            outbox.put(EventStreamMessage(headers.copy(), payload))
+
+        super().__init__(outbox, EventStreamFramer(limits, take))

@@ -1,8 +1,13 @@
-"""The events of the three framing machines. They are built once per token, so they are Structs."""
+"""The frames of the three formats, which are Structs since each token has one, and `encode_sse`."""
 
+import re
 from typing import Any
 
 import msgspec
+
+from .._errors import MisuseError
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class ServerSentEvent(msgspec.Struct, frozen=True, gc=False):
@@ -24,3 +29,24 @@ class EventStreamMessage(msgspec.Struct, frozen=True):
 
     headers: dict[str, Any]
     payload: bytes
+
+
+def encode_sse(
+    data: str, *, event: str | None = None, id: str | None = None, retry: int | None = None
+) -> bytes:
+    """Frame one event. No text in `data` can start a field or an event of its own.
+
+    The format has one kind of line break, so CR and CRLF arrive as LF; JSON text has neither.
+    Raises `MisuseError` for an `event`, `id` or `retry` that the format cannot carry.
+    """
+    if retry is not None and (type(retry) is not int or retry < 0):
+        raise MisuseError(f"an SSE retry is a count of milliseconds, not {retry!r}")
+    lines = []
+    for name, value in (("event", event), ("id", id), ("retry", retry)):
+        if value is not None:
+            if re.search(r"[\r\n\0]", str(value)):
+                raise MisuseError(f"an SSE {name} cannot hold a line break or NUL: {value!r}")
+            lines.append(f"{name}: {value}\n")
+    lines += [f"data: {line}\n" for line in _LINE_END.split(data)]
+    # Half a surrogate pair has no UTF-8 form. Its backslash escape is also its JSON form.
+    return "".join([*lines, "\n"]).encode("utf-8", "backslashreplace")

@@ -1,23 +1,19 @@
 """Splits a run of JSON values into one text each. It frames and does not validate."""
 
 import enum
-from typing import final
+import re
+from collections.abc import Callable
+from typing import Final, final
 
 from .._errors import LimitError, ProtocolError, TruncatedError
-from .._json.scan import (
-    CLOSE_ARRAY,
-    CLOSE_OBJECT,
-    COMMA,
-    OPEN_ARRAY,
-    BracketScanner,
-    is_opener,
-    is_space,
-)
+from .._json.scan import BracketScanner, is_opener, is_space
 from .._json.text import TextBuffer
 from .._limits import DEFAULT_LIMITS, Limits
-from .._machine import Framer, Machine, Outbox, Sink
+from .._machine import Framer, Machine, Outbox
 from ._frames import JSONText
 from ._octets import BOM, from_octets
+
+_after_scalar: Final = re.compile(r'[][{}",\t\n\r ]').search
 
 
 class _At(enum.Enum):
@@ -29,24 +25,26 @@ class _At(enum.Enum):
     AFTER_ARRAY = enum.auto()
 
 
+@final
 class JSONFramer(Framer):
-    """Finds the values. Each goes to `sink`, unless a subclass has a use for it."""
+    """Finds the values, and gives the text of each to `take`. `slack` adds to `max_depth`."""
 
     def __init__(
-        self, limits: Limits, sink: Sink, array: bool, spare_depth: int = 0, errors: str = "replace"
+        self, limits: Limits, take: Callable[[str], None], array: bool, slack: int, is_strict: bool
     ) -> None:
-        self._sink = sink
-        self._errors = errors
+        self._take = take
+        self._is_strict = is_strict
+        self._values = 0
         self._max_bytes: int = limits.max_event_bytes
         self._max_depth: int = limits.max_depth
-        self._spare_depth = spare_depth
+        self._slack = slack
         self._array = array
         self._state = _At.START
         self._brackets = BracketScanner()
         self._value = TextBuffer()
 
-    def on_value(self, text: str) -> None:
-        self._sink.put(JSONText(text))
+    def is_one_value(self) -> bool:
+        return self._values == 1 and not self._array
 
     def in_value(self) -> bool:
         return self._value.size() > 0
@@ -64,7 +62,7 @@ class JSONFramer(Framer):
         while at < len(text):
             if self._state is _At.IN_BRACKETS or self._state is _At.IN_SCALAR:
                 at = self._read_value(text, at)
-            elif self._skips(ord(text[at])):
+            elif self._skips(text[at]):
                 at += 1
 
     def eof(self) -> None:
@@ -75,22 +73,22 @@ class JSONFramer(Framer):
         elif self._array and self._state is not _At.AFTER_ARRAY:
             raise TruncatedError("the input ended before its JSON array closed")
 
-    def _skips(self, char: int) -> bool:
+    def _skips(self, char: str) -> bool:
         """Read a character outside any value. False if it starts one."""
-        if is_space(char):
+        if is_space(ord(char)):
             return True
         if self._state is _At.BEFORE_ARRAY:
-            if char != OPEN_ARRAY:
-                raise ProtocolError(f"expected a JSON array, but found {chr(char)!a}")
+            if char != "[":
+                raise ProtocolError(f"expected a JSON array, but found {char!a}")
             self._state = _At.BETWEEN
         elif self._state is _At.AFTER_ARRAY:
-            raise ProtocolError(f"found {chr(char)!a} after the end of the JSON array")
-        elif not _is_separator(char):
-            self._state = _At.IN_BRACKETS if is_opener(char) else _At.IN_SCALAR
+            raise ProtocolError(f"found {char!a} after the end of the JSON array")
+        elif char not in ",]}":
+            self._state = _At.IN_BRACKETS if is_opener(ord(char)) else _At.IN_SCALAR
             return False
-        elif not self._array or char == CLOSE_OBJECT:
-            raise ProtocolError(f"found {chr(char)!a} between JSON values")
-        elif char == CLOSE_ARRAY:
+        elif not self._array or char == "}":
+            raise ProtocolError(f"found {char!a} between JSON values")
+        elif char == "]":
             self._state = _At.AFTER_ARRAY
         return True
 
@@ -99,10 +97,10 @@ class JSONFramer(Framer):
         room = self._max_bytes - self._value.size()
         stop = min(len(text), start + room + 1)
         if self._state is _At.IN_SCALAR:
-            end = _scalar_end(text, start, stop)
+            end: int = found.start() if (found := _after_scalar(text, start, stop)) else -1
         else:
             end = self._brackets.scan(text, start, stop)
-            if self._brackets.deepest > self._max_depth + self._spare_depth:
+            if self._brackets.deepest > self._max_depth + self._slack:
                 raise LimitError("max_depth", self._max_depth)
         if end >= 0:
             stop = end
@@ -115,20 +113,8 @@ class JSONFramer(Framer):
 
     def _emit(self) -> None:
         self._state = _At.BETWEEN
-        self.on_value(from_octets(self._value.take(), self._errors))
-
-
-def _is_separator(char: int) -> bool:
-    return char == COMMA or char == CLOSE_ARRAY or char == CLOSE_OBJECT
-
-
-def _scalar_end(text: str, at: int, stop: int) -> int:
-    while at < stop:
-        char = ord(text[at])
-        if is_space(char) or is_opener(char) or _is_separator(char):
-            return at
-        at += 1
-    return -1
+        self._values += 1
+        self._take(from_octets(self._value.take(), self._is_strict))
 
 
 @final
@@ -141,4 +127,5 @@ class JSONSplitter(Machine[JSONText]):
 
     def __init__(self, *, array: bool = False, limits: Limits = DEFAULT_LIMITS) -> None:
         outbox = Outbox()
-        super().__init__(outbox, JSONFramer(limits, outbox, array))
+        framer = JSONFramer(limits, lambda text: outbox.put(JSONText(text)), array, 0, False)
+        super().__init__(outbox, framer)

@@ -5,9 +5,17 @@ mypyc searches and slices `str` directly, but not `bytes`. Lengths still count b
 
 from typing import Final
 
+from .._errors import ProtocolError
+
 BOM: Final = "\xef\xbb\xbf"
 
 
-def from_octets(octets: str, errors: str = "replace") -> str:
-    """Decode as UTF-8. By default, invalid bytes become U+FFFD."""
-    return octets if octets.isascii() else octets.encode("latin-1").decode("utf-8", errors)
+def from_octets(octets: str, is_strict: bool = False) -> str:
+    """Decode as UTF-8. Invalid bytes become U+FFFD, or if `is_strict`, a `ProtocolError`."""
+    if octets.isascii():
+        return octets
+    try:
+        return octets.encode("latin-1").decode("utf-8", "strict" if is_strict else "replace")
+    except UnicodeDecodeError as error:
+        around = error.object[max(error.start - 80, 0) : error.end + 80]
+        raise ProtocolError(f"a payload is not valid UTF-8: {around!r}") from None

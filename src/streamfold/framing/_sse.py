@@ -20,9 +20,9 @@ _new_event: Final = ServerSentEvent  # Compiled code would look the class up for
 class SSEFramer(Framer):
     """Reads lines and fields. Each event goes to `sink`, unless a subclass has a use for it."""
 
-    def __init__(self, limits: Limits, sink: Sink, errors: str = "replace") -> None:
+    def __init__(self, limits: Limits, sink: Sink, is_strict: bool = False) -> None:
         self._sink = sink
-        self._errors = errors
+        self._is_strict = is_strict
         self.retry: int | None = None
         self.last_event_id = ""
         self._max_bytes: int = limits.max_event_bytes
@@ -57,46 +57,41 @@ class SSEFramer(Framer):
                 self._is_between_events = False
             end = text.find("\n", start)
             stop = len(text) if end < 0 else end
-            held = self._line.size()
-            if self._data.size() + held + stop - start > self._max_bytes:
+            if self._data.size() + self._line.size() + stop - start > self._max_bytes:
                 raise LimitError("max_event_bytes", self._max_bytes)
-            if end < 0:
-                self._line.append(text[start:])
-            elif held > 0 or self._at_start:
-                self._line.append(text[start:end])
+            self._line.append(text[start:stop])
+            if end >= 0:
                 self._read_held_line()
-            else:
-                self._read_line(text, start, end)
             start = stop + 1
 
     def _read_usual_events(self, text: str, start: int) -> int:
         """Take whole events with one line of data. Most have the last one's name, too."""
-        opening = self._usual_opening
         is_ascii = text.isascii()
         while start < len(text):
+            opening = self._usual_opening
             begin = start + len(opening)
+            is_usual = text.startswith(opening) if start == 0 else text[start:begin] == opening
+            if not is_usual and not self._adopt_opening(text, start):
+                break
+            begin = start + len(self._usual_opening)
             end = text.find("\n", begin)
             if end < 0 or end + 1 == len(text) or end - start > self._max_bytes:
                 break
-            is_usual = text.startswith(opening) if start == 0 else text[start:begin] == opening
-            if not is_usual and text[start : start + 7] == "event: " and self._rename(text, start):
-                opening = self._usual_opening
-                continue
-            if not is_usual or ord(text[end + 1]) != NEWLINE:
+            if ord(text[end + 1]) != NEWLINE:
                 break
-            data = text[begin:end]
-            self.on_event(self._usual_event, data if is_ascii else from_octets(data, self._errors))
+            data = text[begin:end] if is_ascii else from_octets(text[begin:end], self._is_strict)
+            self.on_event(self._usual_event, data)
             start = end + 2
         return start
 
-    def _rename(self, text: str, start: int) -> bool:
-        """Take the name on this line for the usual one, if a line of data follows it."""
-        end = text.find("\n", start)
-        name = text[start + 7 : end]
-        if not name or not name.isascii() or text[end : end + 7] != "\ndata: ":
+    def _adopt_opening(self, text: str, start: int) -> bool:
+        """Take this event's opening for the usual one, if it is `data: ` after any name."""
+        is_named = text[start : start + 7] == "event: "
+        line = max(text.find("\n", start) + 1, start) if is_named else start
+        if text[line : line + 6] != "data: ":
             return False
-        self._usual_event = name
-        self._usual_opening = text[start : end + 7]
+        self._usual_event = from_octets(text[start + 7 : line - 1]) if is_named else ""
+        self._usual_opening = text[start : line + 6]
         return True
 
     def _unify_line_ends(self, text: str) -> str:
@@ -109,19 +104,19 @@ class SSEFramer(Framer):
         if self._at_start:
             self._at_start = False
             line = line.removeprefix(BOM)
-        self._read_line(line, 0, len(line))
+        self._read_line(line)
 
-    def _read_line(self, text: str, start: int, end: int) -> None:
-        if start == end:
+    def _read_line(self, line: str) -> None:
+        if len(line) == 0:
             self._dispatch()
             self._is_between_events = True
             return
-        colon = text.find(":", start, end)
-        name = text[start : end if colon < 0 else colon]
-        begin = end if colon < 0 else colon + 1
-        if begin < end and ord(text[begin]) == SPACE:
+        colon = line.find(":")
+        name = line if colon < 0 else line[:colon]
+        begin = len(name) + 1
+        if begin < len(line) and ord(line[begin]) == SPACE:
             begin += 1
-        value = text[begin:end]
+        value = line[begin:]
         if name == "data":
             self._add_data(value)
         elif name == "event":
@@ -133,7 +128,7 @@ class SSEFramer(Framer):
             if value.isdecimal() and len(value) <= _MAX_RETRY_DIGITS:
                 self.retry = int(value)
         else:
-            self.on_other_line(text[start:end])
+            self.on_other_line(line)
 
     def _add_data(self, value: str) -> None:
         if self._data_lines > 0:
@@ -147,10 +142,7 @@ class SSEFramer(Framer):
         self._event = ""
         if self._data_lines > 0:
             self._data_lines = 0
-            if event != self._usual_event and event.isascii():
-                self._usual_event = event
-                self._usual_opening = f"event: {event}\ndata: " if event else "data: "
-            self.on_event(event, from_octets(self._data.take(), self._errors))
+            self.on_event(event, from_octets(self._data.take(), self._is_strict))
 
 
 @final

@@ -1,33 +1,17 @@
-"""Says what a body or a payload is, when it is not the stream that was expected."""
+"""Says what a line or a payload is, when it is not the stream that was expected."""
 
 import json
 import re
-from typing import Any
 
-from .._errors import ProtocolError, StreamfoldError
+from .._errors import ProtocolError
 from .._provider_errors import provider_error
 from ..dialects import DIALECT_NAMES, for_reading
+from ..dialects._dialect import JSONObject
 from ..dialects._fields import details_at, label_at
 
-_KEEP_ALIVES = ("ping", "keepalive", "keep_alive", "keep-alive", "heartbeat")
-_OPENINGS = {
-    b"<": "an HTML or XML page",
-    b"\x1f\x8b": "still compressed with gzip",
-    b"HTTP/": "preceded by its HTTP headers",
-    b"\xff\xfe": "UTF-16, not UTF-8",
-    b"\xfe\xff": "UTF-16, not UTF-8",
-}
-LONGEST_OPENING = 5
-
+KEEP_ALIVES = ("ping", "keepalive", "keep_alive", "keep-alive", "heartbeat")
 _FIELD = re.compile(r"(?P<name>[\w-]*):(?P<value>.*)", re.ASCII)
 _JSON_DEBRIS = re.compile(r'\{\s*"|"\s*:|[\]}"]\s*\}\s*$')
-
-
-def check_opening(opening: bytes) -> None:
-    """Raise if the first bytes of a body show that it is no stream."""
-    for start, what in _OPENINGS.items():
-        if opening.startswith(start):
-            raise ProtocolError(f"the body is {what}, and not a model's stream")
 
 
 def hides_data(line: str) -> bool:
@@ -48,46 +32,32 @@ def hides_data(line: str) -> bool:
     return isinstance(payload, dict) and _dialect_of(payload, "") is not None
 
 
-def is_keep_alive(name: object) -> bool:
-    return name in _KEEP_ALIVES
-
-
-def reports_error(payload: dict[str, Any], event: str) -> bool:
+def reports_error(payload: JSONObject, event: str) -> bool:
     return (
         event == "error"
         or bool(payload.get("error"))
         or label_at(payload, "type") == "error"
         or label_at(payload, "object") == "error"
         or label_at(payload, "event_type") == "error"
-        or ("base_resp" in payload and _reports_minimax_error(payload))
+        # MiniMax sends `"base_resp": {"status_code": 0}` when all is well.
+        or details_at(payload, "base_resp").get("status_code") not in (None, 0, "0")
     )
 
 
-def _reports_minimax_error(payload: dict[str, Any]) -> bool:
-    """MiniMax sends `"base_resp": {"status_code": 0}` when all is well."""
-    return details_at(payload, "base_resp").get("status_code") not in (None, 0, "0")
-
-
-def diagnose(
-    payload: dict[str, Any], event: str, dialect: str, is_first: bool
-) -> StreamfoldError | None:
-    """The fault behind a payload that the fold did not know, or `None` if it is merely new."""
+def check_unknown(payload: JSONObject, event: str, dialect: str, is_first: bool) -> None:
+    """Raise the fault behind a payload that the fold did not know, unless it is merely new."""
     if _is_bare_error(payload, is_first):
-        return provider_error(payload)
-    if not is_first:
-        return None
-    if "custom_id" in payload:
-        return ProtocolError(
+        raise provider_error(payload)
+    if is_first and "custom_id" in payload:
+        raise ProtocolError(
             "this is a line of a batch's results; pass the reply in it, "
             "which is its response.body or its result.message"
         )
-    other = _dialect_of(payload, event)
-    if other is None or other == dialect:
-        return None
-    return ProtocolError(f"this looks like a reply in the dialect {other!r}, not {dialect!r}")
+    if is_first and (other := _dialect_of(payload, event)) and other != dialect:
+        raise ProtocolError(f"this looks like a reply in the dialect {other!r}, not {dialect!r}")
 
 
-def _is_bare_error(payload: dict[str, Any], is_first: bool) -> bool:
+def _is_bare_error(payload: JSONObject, is_first: bool) -> bool:
     if "type" not in payload and (payload.get("detail") or (is_first and payload.get("errors"))):
         return True
     message = payload.get("message") or payload.get("Message") or payload.get("msg")
@@ -100,7 +70,7 @@ def _is_bare_error(payload: dict[str, Any], is_first: bool) -> bool:
     return isinstance(message, str) and (is_first or has_code)
 
 
-def _dialect_of(payload: dict[str, Any], event: str) -> str | None:
+def _dialect_of(payload: JSONObject, event: str) -> str | None:
     kind = str(payload.get("type") or payload.get("event_type") or event or next(iter(payload), ""))
     for name in DIALECT_NAMES:
         recognizes = for_reading(name).recognizes

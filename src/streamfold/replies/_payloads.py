@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from functools import partial
-from typing import Any, Final, final
+from typing import Final, final
 
 import attrs
 
@@ -17,11 +17,10 @@ from ..builder._native import render, snapshot
 from ..dialects import Dialect
 from ..dialects._fold import Fold
 from ..dialects.text import TextFold
-from ._decoding import PayloadDecoder, invoked_text
-from ._diagnosis import diagnose, is_keep_alive, reports_error
+from ._decoding import copy_payload, decode, invoked_text
+from ._diagnosis import KEEP_ALIVES, check_unknown, reports_error
 from ._template import Templates
 
-_DONE: Final = "[DONE]"
 _KEEP_ALIVE: Final = KeepAlive()
 # A fold knows nothing of what the events held, so it would read the same parts a second time.
 _MIXED_INPUT: Final = "a stream takes reply events or a response, and not both"
@@ -37,7 +36,7 @@ class PayloadReader:
         shared.dialect = dialect.name
         self.fold: Fold = dialect.fold(self.builder)
         self.is_plain_text = isinstance(self.fold, TextFold)
-        self.decoder = PayloadDecoder(limits)
+        self.limits = limits
         self.stray = ""
         """The first text that was no part of the format, for an error to quote."""
         self._name: str = dialect.name
@@ -81,26 +80,25 @@ class PayloadReader:
         if not text.startswith("{") and self._take_word(event, text.strip()):
             return
         try:
-            payload = self.decoder.decode(text)
+            payload = decode(text, self.limits)
         except ValueError as error:
             raise ProtocolError(f"a payload is not JSON ({error}): {text!r:.200}") from None
         if event == "chunk" and (inner := invoked_text(payload)) is not None:
             self.take_text("", inner)
             return
         self._take(event, payload)
-        repeat, self.fold.repeat = self.fold.repeat, None
+        repeat = self.fold.repeat
         if repeat is not None and isinstance(payload, dict) and self._shared.tag_scanners == 0:
             self._templates.learn(event, text, payload, repeat)
         else:
             self._templates.forget()
 
     def take_decoded(self, payload: object) -> None:
-        plain = self.decoder.copy(payload)
+        plain = copy_payload(payload, self.limits)
         inner = invoked_text(plain.get("chunk"))
         if inner is None:
             self._templates.forget()
             self._take("", plain)
-            self.fold.repeat = None
         else:
             self.take_text("", inner)
 
@@ -120,15 +118,20 @@ class PayloadReader:
             with suppress(ProtocolError):
                 self.fold.receive(payload, event)
             raise provider_error(payload)
-        if self.fold.receive(payload, event) is False:
-            self._take_unknown(event, payload)
+        if self.fold.receive(payload, event) is not False:
+            self._is_known = True
+            if self._early is not None and self.builder.has_choices():
+                self._start()
+            if self._shared.has_ended:
+                self._shared.has_ended = False
+                raise EndOfResponse
             return
-        self._is_known = True
-        if self._early is not None and self.builder.has_choices():
-            self._start()
-        if self._shared.has_ended:
-            self._shared.has_ended = False
-            raise EndOfResponse
+        kind = str(payload.get("type") or payload.get("event_type") or event or "unknown")
+        if not payload or kind in KEEP_ALIVES:
+            self.keep_alive()
+        else:
+            check_unknown(payload, event, self._name, not self._is_known)
+            self._keep_unknown(kind, payload)
 
     def begin_replay(self, has_start: bool) -> None:
         """Prepare for a reply event, which may be a `ReplyStart` that stands in for ours."""
@@ -176,7 +179,6 @@ class PayloadReader:
     def abandon(self) -> None:
         """Hand out what is still held back, since the stream has failed."""
         self._has_ended_early = True
-        self.fold.repeat = None
         self._shared.has_ended = False
         if self.builder.has_choices():
             self._start()
@@ -195,34 +197,24 @@ class PayloadReader:
     def as_error(self, text: str, code: str | None = None) -> ProviderError:
         """The error for a report that may be JSON or plain text."""
         try:
-            body = self.decoder.decode(text)
+            body = decode(text, self.limits)
         except ValueError:
             body = text
         return provider_error(body, code=code)
 
     def _take_word(self, event: str, text: str) -> bool:
         """Deal with data that is not meant as a payload."""
-        if text == _DONE:
+        if text == "[DONE]":
             self.end(True)
         elif event == "error":
             raise self.as_error(text)
-        elif text in ("", "null") or is_keep_alive(event) or is_keep_alive(text):
+        elif text in ("", "null") or event in KEEP_ALIVES or text in KEEP_ALIVES:
             self.keep_alive()
         elif event not in ("", "message") and not text.startswith("{"):
             self._keep_unknown(event, text)
         else:
             return False
         return True
-
-    def _take_unknown(self, event: str, payload: dict[str, Any]) -> None:
-        kind = str(payload.get("type") or payload.get("event_type") or event or "unknown")
-        if not payload or is_keep_alive(kind):
-            self.keep_alive()
-            return
-        fault = diagnose(payload, event, self._name, not self._is_known)
-        if fault is not None:
-            raise fault
-        self._keep_unknown(kind, payload)
 
     def _keep_unknown(self, kind: str, native: object) -> None:
         self._templates.forget()

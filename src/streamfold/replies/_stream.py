@@ -34,14 +34,13 @@ class ResponseMachine(Machine[EventT]):
             raise MisuseError(f"continuations must be 0 or more, not {continuations!r}")
         self._payloads = PayloadReader(for_reading(dialect), limits, sink)
         self._payloads.builder.shared.has_reasoning_tags = bool(reasoning_tags)
-        self._limits = limits
         self._sink = sink
         self._continuations: int = continuations
         self._earlier_usage: Usage | None = None
         self._replay: Replay | None = None
         self._secrets: list[str] = []
         self._last_reply: Reply | None = None
-        super().__init__(outbox, _reader_for(self._payloads, limits))
+        super().__init__(outbox, self._new_reader())
 
     @property
     def reply(self) -> Reply:
@@ -73,7 +72,7 @@ class ResponseMachine(Machine[EventT]):
         self._earlier_usage = self.usage
         self._payloads.expect_continuation()
         self._move("resume")
-        self._framer = _reader_for(self._payloads, self._limits)
+        self._framer = self._new_reader()
 
     def add_usage(self, earlier: Usage | None) -> None:
         """Count the tokens of earlier requests, such as for an answer that was asked for again."""
@@ -86,25 +85,28 @@ class ResponseMachine(Machine[EventT]):
 
     def receive_payload(self, payload: Mapping[str, Any] | Any) -> None:
         """Take one payload that is already decoded, as from a WebSocket or a vendor's SDK."""
+        self._receive(payload, is_payload=True)
+
+    def receive_event(self, event: str | ReplyEvent | Usage | Any) -> None:
+        """Take text, a reply event or the `Usage`, from a source that has already parsed them."""
+        self._receive(event, is_payload=False)
+
+    def _receive(self, item: object, is_payload: bool) -> None:
         has_ended = False
         if self._wants_input():
             try:
-                self._payloads.take_decoded(payload)
+                if is_payload:
+                    self._payloads.take_decoded(item)
+                else:
+                    has_ended = self._take_event(item)
             except BaseException as cause:
                 has_ended = self._stop(cause)
         if has_ended:
             self._conclude()
 
-    def receive_event(self, event: str | ReplyEvent | Usage | Any) -> None:
-        """Take text, a reply event or the `Usage`, from a source that has already parsed them."""
-        has_ended = False
-        if self._wants_input():
-            try:
-                has_ended = self._take_event(event)
-            except BaseException as cause:
-                has_ended = self._stop(cause)
-        if has_ended:
-            self._conclude()
+    def _new_reader(self) -> Framer:
+        payloads = self._payloads
+        return TextReader(payloads) if payloads.is_plain_text else BodyReader(payloads)
 
     def _take_event(self, event: object) -> bool:
         if isinstance(event, KeepAlive):
@@ -161,7 +163,3 @@ class ReplyStream(ResponseMachine[ReplyEvent]):
     ) -> None:
         outbox = Outbox()
         super().__init__(dialect, limits, outbox, outbox, continuations, reasoning_tags)
-
-
-def _reader_for(payloads: PayloadReader, limits: Limits) -> Framer:
-    return TextReader(payloads) if payloads.is_plain_text else BodyReader(payloads, limits)

@@ -6,9 +6,6 @@ holes and one JSON value in each. It then has the same structure, and the fold h
 would only append the delta (`Fold.repeats`). Any doubt is a miss, which costs the ordinary reading.
 """
 
-from __future__ import annotations
-
-import enum
 import re
 from typing import Any, Final, TypeAlias, final
 
@@ -16,23 +13,16 @@ import msgspec
 
 from .._json.scan import CLOSE_OBJECT, SPACE, BracketScanner, is_opener, is_space
 from ..builder._budget import Budget
+from ..dialects._dialect import JSONObject
 from ..dialects._fold import Repeat
 from ._decoding import is_deeper
 
-
-class _Hole(enum.Enum):
-    DELTA = enum.auto()
-    PADDING = enum.auto()
-    USAGE = enum.auto()
-    LOGPROBS = enum.auto()
-
-
-_Span: TypeAlias = tuple[int, int, _Hole]
-# A constant is read faster than a member of an enum.
-_DELTA: Final = _Hole.DELTA
-_PADDING: Final = _Hole.PADDING
-_USAGE: Final = _Hole.USAGE
-_LOGPROBS: Final = _Hole.LOGPROBS
+# The kinds of hole. A span is a hole's start, its end and its kind.
+_DELTA: Final = 0
+_PADDING: Final = 1
+_USAGE: Final = 2
+_LOGPROBS: Final = 3
+_Span: TypeAlias = tuple[int, int, int]
 
 # Top-level fields that change with every delta, and that no fold reads from one.
 _PADDING_KEYS: Final = ("obfuscation", "p", "sequence_number", "created_at", "event_id")
@@ -43,76 +33,33 @@ _SHALLOW_CHARS: Final = 500
 _PATIENCE: Final = 8
 _RETRY_EVERY: Final = 16
 _MOST_CHOICES: Final = 8
-_DEEPEST_LOGPROB: Final = 4
+_DEEPEST_LOGPROBS: Final = 5
 
 _decode_delta: Final = msgspec.json.Decoder(str).decode
 _decode_padding: Final = msgspec.json.Decoder(str | int).decode
-_decode_usage: Final = msgspec.json.Decoder(dict[str, Any]).decode
-_decode_logprobs: Final = msgspec.json.Decoder(list[dict[str, Any]]).decode
+_decode_usage: Final = msgspec.json.Decoder(JSONObject).decode
+_decode_logprobs: Final = msgspec.json.Decoder(list[JSONObject]).decode
 _unnumber: Final = re.compile(r'"index": ?[0-9]+').sub
 # With such an escape, "c\u006fntent" could be a second key of the same name.
 _escapes_a_letter: Final = re.compile(r"\\u00[4-7]").search
 
 
 @final
-class Templates:
-    """The templates that hold: one, or one for each of several choices that take turns."""
-
-    def __init__(self, budget: Budget) -> None:
-        self._budget = budget
-        self._known: list[Template] = []
-        self._misses = 0
-        self._last_payload: dict[str, Any] | None = None
-
-    def apply(self, event: str, text: str) -> bool:
-        for template in self._known:
-            if template.apply(event, text):
-                self._misses = 0
-                return True
-        return False
-
-    def learn(self, event: str, text: str, payload: dict[str, Any], repeat: Repeat) -> None:
-        """Take a payload that fitted none, and that did nothing but append."""
-        self._misses += 1
-        last = self._last_payload or payload
-        self._last_payload = payload if len(text) <= _LONGEST_PAYLOAD else None
-        # A hole costs time, so an ignored member gets one only once it is seen to change.
-        padding = [key for key in repeat.ignored_keys if payload.get(key) != last.get(key)]
-        padding += [key for key in _PADDING_KEYS if key in payload and key not in repeat.keys]
-        is_due = self._misses <= _PATIENCE or self._misses % _RETRY_EVERY < 2
-        spans = _find_holes(text, repeat, padding, payload) if is_due else None
-        if spans is None:
-            self.forget()
-            return
-        fresh = Template(event, text, spans, repeat, self._budget)
-        others = self._known[1 - _MOST_CHOICES :]
-        self._known = [other for other in others if other.stands_beside(fresh)]
-        self._known.append(fresh)
-
-    def forget(self) -> None:
-        if len(self._known) > 0:
-            self._known = []
-
-
-@final
 class Template:
-    def __init__(
-        self, event: str, text: str, spans: list[_Span], repeat: Repeat, budget: Budget
-    ) -> None:
+    def __init__(self, event: str, text: str, spans: list[_Span], repeat: Repeat) -> None:
         self._event = event
         self._holes = [hole for _, _, hole in spans]
         self._literals = _literals(text, spans)
         self._repeat = repeat
-        self._budget = budget
 
-    def stands_beside(self, other: Template) -> bool:
+    def stands_beside(self, other: "Template") -> bool:
         """Whether the other is this one for another choice, and so can't have outdated it."""
         mine, theirs = self._repeat.block, other._repeat.block
         if mine is None or theirs is None or mine.choice == theirs.choice:
             return False
         return _unnumber("", "".join(self._literals)) == _unnumber("", "".join(other._literals))
 
-    def apply(self, event: str, text: str) -> bool:
+    def apply(self, event: str, text: str, budget: Budget) -> bool:
         """Append the payload's delta and return true, if the payload fits."""
         literals = self._literals
         last = len(literals) - 1
@@ -122,7 +69,7 @@ class Template:
         if stop < 0 or text[stop : stop + len(literals[last])] != literals[last]:
             return False
         delta: str | None = None
-        usage: dict[str, Any] | None = None
+        usage: JSONObject | None = None
         logprobs: list[Any] | None = None
         weight = 0
         at = len(literals[0])
@@ -132,14 +79,14 @@ class Template:
             if end <= at:
                 return False
             try:
-                if hole is _DELTA:
+                if hole == _DELTA:
                     found: str = _decode_delta(text[at:end])
                     if delta is not None and found != delta:
                         return False
                     delta = found
-                elif hole is _PADDING:
+                elif hole == _PADDING:
                     _decode_padding(text[at:end])
-                elif hole is _LOGPROBS:
+                elif hole == _LOGPROBS:
                     logprobs = _read_logprobs(text[at:end])
                     weight = end - at
                 elif end - at > _SHALLOW_CHARS or not (usage := _decode_usage(text[at:end])):
@@ -154,31 +101,68 @@ class Template:
         if usage is not None and repeat.take_usage is not None:
             repeat.take_usage(usage)
         if logprobs is not None and repeat.logprobs is not None:
-            self._budget.count_native(weight)
+            budget.count_native(weight)
             repeat.logprobs.extend(logprobs)
         if block is not None:
             block.append(delta)
         if repeat.buffer is not None:
-            self._budget.count_native(len(delta))
+            budget.count_native(len(delta))
             repeat.buffer.append(delta)
         return True
 
 
+@final
+class Templates:
+    """The templates that hold: one, or one for each of several choices that take turns."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._known: list[Template] = []
+        self._misses = 0
+        self._last_payload: JSONObject | None = None
+
+    def apply(self, event: str, text: str) -> bool:
+        for template in self._known:
+            if template.apply(event, text, self._budget):
+                self._misses = 0
+                return True
+        return False
+
+    def learn(self, event: str, text: str, payload: JSONObject, repeat: Repeat) -> None:
+        """Take a payload that fitted none, and that did nothing but append."""
+        self._misses += 1
+        last = self._last_payload or payload
+        self._last_payload = payload if len(text) <= _LONGEST_PAYLOAD else None
+        # A hole costs time, so an ignored member gets one only once it is seen to change.
+        padding = [key for key in repeat.ignored_keys if payload.get(key) != last.get(key)]
+        padding += [key for key in _PADDING_KEYS if key not in repeat.keys]
+        holes = [(key, _PADDING) for key in padding if key in payload]
+        if repeat.usage_key and payload.get(repeat.usage_key):
+            holes.append((repeat.usage_key, _USAGE))
+        is_due = self._misses <= _PATIENCE or self._misses % _RETRY_EVERY < 2
+        spans = _find_holes(text, repeat, holes) if is_due else None
+        if spans is None:
+            self.forget()
+            return
+        fresh = Template(event, text, spans, repeat)
+        others = self._known[1 - _MOST_CHOICES :]
+        self._known = [other for other in others if other.stands_beside(fresh)]
+        self._known.append(fresh)
+
+    def forget(self) -> None:
+        self._known.clear()
+
+
 def _read_logprobs(text: str) -> list[Any]:
     entries: list[Any] = _decode_logprobs(text) if len(text) <= _LONGEST_PAYLOAD else []
-    may_be_deep = len(text) > _SHALLOW_CHARS
-    for entry in entries:
-        # An entry with an index may be a piece of an earlier one.
-        if "index" in entry or (may_be_deep and is_deeper(entry, _DEEPEST_LOGPROB)):
-            raise ValueError
-    if len(entries) == 0:
+    is_deep = len(text) > _SHALLOW_CHARS and is_deeper(entries, _DEEPEST_LOGPROBS)
+    # An entry with an index may be a piece of an earlier one.
+    if len(entries) == 0 or is_deep or any("index" in entry for entry in entries):
         raise ValueError
     return entries
 
 
-def _find_holes(
-    text: str, repeat: Repeat, padding: list[str], payload: dict[str, Any]
-) -> list[_Span] | None:
+def _find_holes(text: str, repeat: Repeat, others: list[tuple[str, int]]) -> list[_Span] | None:
     """The holes of a payload in order, if they can be found beyond doubt."""
     if len(text) > _LONGEST_PAYLOAD or _members_end(text) < 0 or not repeat.text:
         return None
@@ -200,33 +184,22 @@ def _find_holes(
         if not _spells(text[start:end], repeat.text):
             return None
         spans.append((start, end, _DELTA))
-    others = [(key, _PADDING) for key in padding if key in payload]
-    if repeat.usage_key and payload.get(repeat.usage_key):
-        others.append((repeat.usage_key, _USAGE))
     for key, hole in others:
         start, end = _find_value(outer, key)
         if start < end:
             spans.append((start, end, hole))
-    spans.sort(key=_start_of)
+    spans.sort()
     if any(spans[at][1] > spans[at + 1][0] for at in range(len(spans) - 1)):
         return None
     is_disguised = "\\u" in text and _escapes_a_letter("".join(_literals(text, spans)))
     return None if is_disguised else spans
 
 
-def _start_of(span: _Span) -> int:
-    return span[0]
-
-
 def _literals(text: str, spans: list[_Span]) -> list[str]:
     """The text before each hole, and after the last."""
-    literals: list[str] = []
-    at = 0
-    for start, end, _ in spans:
-        literals.append(text[at:start])
-        at = end
-    literals.append(text[at : _members_end(text)])
-    return literals
+    starts = [0] + [end for _, end, _ in spans]
+    stops = [start for start, _, _ in spans] + [_members_end(text)]
+    return [text[start : stops[index]] for index, start in enumerate(starts)]
 
 
 def _members_end(text: str) -> int:

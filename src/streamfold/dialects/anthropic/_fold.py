@@ -75,6 +75,7 @@ class AnthropicFold(Fold):
         elif not self._started:
             raise ProtocolError(f"{kind} came before message_start")
         elif kind in _BLOCK_EVENTS:
+            self.builder.is_usage_final = False  # A `message_delta` may come between blocks.
             self._read_block_event(payload, kind, index_at(payload, "index") or 0)
         else:
             self._update_message(payload)
@@ -154,7 +155,11 @@ class AnthropicFold(Fold):
         elif kind == "content_block_delta":
             self._read_delta(content, object_at(payload, "delta"))
         elif payload.get("incomplete") is True:
-            self._withdraw(self._contents.pop(index))
+            del self._contents[index]
+            native = self.builder.native
+            native["content"] = [each for each in native["content"] if each is not content.native]
+            for block in content.blocks:
+                self.builder.choice().withdraw(block)
         else:
             for block in content.blocks:
                 block.stop()
@@ -201,7 +206,8 @@ class AnthropicFold(Fold):
         elif kind == "input_json_delta":
             text = text_at(delta, "partial_json")
             self.builder.extend_parsed(content.native, "input", text)
-            self.repeat = Repeat(["partial_json"], text, None, self.builder.shared.changes.buffer)
+            self.repeat = Repeat(["partial_json"], text, None)
+            self.repeat.buffer = self.builder.shared.changes.buffer
         elif kind == "citations_delta":
             self.builder.log(content.native, "citations", delta.get("citation"))
             content.describe()
@@ -211,12 +217,6 @@ class AnthropicFold(Fold):
             content.describe()
         else:
             self.builder.choice().add_other(kind, delta)
-
-    def _withdraw(self, content: _Content) -> None:
-        native = self.builder.native
-        native["content"] = [other for other in native["content"] if other is not content.native]
-        for block in content.blocks:
-            self.builder.choice().withdraw(block)
 
 
 def _is_whole(payload: JSONObject, kind: str) -> bool:

@@ -50,7 +50,6 @@ class _Content:
 class BedrockFold(Fold):
     def __init__(self, builder: ReplyBuilder) -> None:
         super().__init__(builder)
-        self._role = "assistant"
         self._contents: list[_Content] = []
         self._open: dict[int, _Content] = {}
         self._has_metadata = False
@@ -75,8 +74,6 @@ class BedrockFold(Fold):
         elif event == "contentBlockStop":
             if index in self._open:
                 self._open.pop(index).block.stop()
-        elif event == "messageStart":
-            self._role = label_at(payload, "role") or self._role
         elif event == "messageStop" or event == "metadata":
             overlay(self.builder, self.builder.native, payload, "p")  # "p" is padding.
             if event == "messageStop":
@@ -84,7 +81,7 @@ class BedrockFold(Fold):
             self._has_metadata = self._has_metadata or event == "metadata"
             if self._has_metadata and self.builder.all_finished():
                 self.builder.end()
-        else:
+        elif event != "messageStart":
             return False
         self.builder.choice()
         return True
@@ -95,7 +92,7 @@ class BedrockFold(Fold):
     def assemble_native(self) -> JSONObject:
         if not self.builder.has_choices():
             return self.builder.native
-        message = {"role": self._role, "content": [each.native() for each in self._contents]}
+        message = {"role": "assistant", "content": [each.native() for each in self._contents]}
         return self.builder.native | {"output": {"message": message}}
 
     def read_usage(self) -> Usage | None:
@@ -106,7 +103,6 @@ class BedrockFold(Fold):
         choice = self.builder.choice()
         overlay(self.builder, self.builder.native, response, "output")
         message = object_at(details_at(response, "output"), "message")
-        self._role = label_at(message, "role") or self._role
         for block in objects_at(message, "content"):
             for kind, value in block.items():
                 if value is not None and kind != "type":
@@ -184,9 +180,8 @@ class BedrockFold(Fold):
             self.repeat = None  # It may have done more than append.
 
     def _add_text(self, index: int, kind: str, source: JSONObject) -> None:
-        text = text_at(source, "text")
         # An empty text may come amid a block of another kind, and must not displace it.
-        if text:
+        if text := text_at(source, "text"):
             block = self._content(index, kind).block
             assert isinstance(block, TextBlock)
             block.append(text)

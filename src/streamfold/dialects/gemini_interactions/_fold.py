@@ -45,9 +45,8 @@ class _Step:
         if self._kind == "function_call":
             default = arguments_at(opening, "arguments") or "{}"
             id = label_at(opening, "id")
-            call = self._choice.open_tool_call(id, text_at(opening, "name"), default)
+            call = self._block = self._choice.open_tool_call(id, text_at(opening, "name"), default)
             self.native["arguments"] = call.parsed()
-            self._block = call
             self._describe()
         else:
             self._block = self._choice.open_other(self._kind, self.native)
@@ -120,16 +119,14 @@ class _Step:
             self._last_text = {"type": "text", "text": block}
             self._builder.push(self.native, self._field, self._last_text)
         block.append(text_at(content, "text"))
-        return None if self._annotate(content) else block
+        self._annotate(content)
+        return None if content.get("annotations") else block
 
-    def _annotate(self, source: JSONObject) -> bool:
-        annotations = objects_at(source, "annotations")
-        for annotation in annotations:
+    def _annotate(self, source: JSONObject) -> None:
+        for annotation in objects_at(source, "annotations"):
             self._builder.log(self._last_text or self.native, "annotations", annotation)
             self._choice.announce("annotation", annotation)
-        if annotations:
             self._describe()
-        return len(annotations) > 0
 
 
 @final
@@ -157,6 +154,7 @@ class InteractionsFold(Fold):
             self._keep_token(payload)
         elif kind == "interaction.created":
             self._read_envelope(object_at(payload, "interaction"))
+            builder.is_usage_final = False
         elif kind == "interaction.completed":
             self._keep_token(payload)
             self._complete(object_at(payload, "interaction"))

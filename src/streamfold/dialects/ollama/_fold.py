@@ -38,6 +38,7 @@ class OllamaFold(Fold):
             call.append(arguments_at(function, "arguments") or "{}")
             call.stop()
 
+        builder.is_usage_final = payload["done"]
         if payload["done"]:
             word = text_at(payload, "done_reason")
             choice.finish(word or None, None if word else FinishReason.STOP)

@@ -9,7 +9,7 @@ from ...builder._builder import ReplyBuilder
 from ...builder._finish import finish_reason, stops_short
 from .._dialect import JSONObject
 from .._fields import details_at, index_at, label_at, object_at, objects_at, text_at
-from .._fold import Fold, Repeat
+from .._fold import Fold
 from .._usage import openai_usage
 from ._fold_message import ChatChoice, Extras
 from ._fold_repeats import find_repeat
@@ -27,7 +27,9 @@ class ChatFold(Fold):
         self._messages: dict[int, ChatChoice] = {}
         self._envelope = Extras(builder, builder.native)
         self._usage: JSONObject = {}
-        self._has_running_usage = False
+        # Usage comes in two forms: in a chunk with choices (true), or in one without.
+        self._usage_form = False
+        self._running_forms: set[bool] = set()
         self._is_unstreamed = False
 
     def receive(self, payload: JSONObject, event: str) -> bool:
@@ -51,7 +53,9 @@ class ChatFold(Fold):
         for position, choice in enumerate(choices):
             message = self._read_choice(choice, position if self._is_unstreamed else 0)
             if len(choices) == 1 and (repeat := find_repeat(choice, message.choice, changes)):
-                self._promise(repeat)
+                self.repeat = repeat
+                repeat.ignored_keys = [key for key in _NAMES if self._envelope.opening.get(key)]
+                repeat.usage_key, repeat.take_usage = "usage", self._take_usage
         if self._usage and not self._is_unstreamed:
             has_content = is_first or changes.has_content()
             self._judge_usage(bool(usage), has_content, len(choices) > 0)
@@ -80,7 +84,8 @@ class ChatFold(Fold):
 
     def conclude(self) -> None:
         for message in self._messages.values():
-            message.conclude()
+            message.sign_reasoning()
+            message.extras.add_changed_lists(message.choice, are_pieces=True)
         if self._messages:
             self._envelope.add_changed_lists(self.builder.first_choice(), are_pieces=False)
 
@@ -97,17 +102,13 @@ class ChatFold(Fold):
         self._usage = usage
 
     def _judge_usage(self, has_usage: bool, has_content: bool, has_choices: bool) -> None:
-        """Usage is final with the finish reason, or in a chunk of its own after the last delta."""
+        """Usage is final with the finish reason, or in a form that never came amid the deltas."""
+        self._usage_form = has_choices if has_usage else self._usage_form
+        if has_content:
+            self._running_forms.add(self._usage_form)
         if has_usage or has_content:
-            self._has_running_usage = self._has_running_usage or (has_usage and has_content)
-            # A server that counts on every chunk also counts on one whose delta is empty.
-            is_apart = not has_content and not (has_choices and self._has_running_usage)
+            is_apart = self._usage_form not in self._running_forms
             self.builder.is_usage_final = is_apart or (has_usage and self.builder.all_finished())
-
-    def _promise(self, repeat: Repeat) -> None:
-        self.repeat = repeat
-        repeat.ignored_keys = [key for key in _NAMES if self._envelope.opening.get(key)]
-        repeat.usage_key, repeat.take_usage = "usage", self._take_usage
 
     def _read_envelope(self, payload: JSONObject) -> list[str]:
         """Keep the chunk's own fields. Returns the keys of the lists of sources that are new."""

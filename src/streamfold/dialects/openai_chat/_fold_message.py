@@ -71,7 +71,7 @@ class ChatChoice:
     def __init__(self, builder: ReplyBuilder, index: int) -> None:
         self.choice = builder.choice(index)
         self._builder = builder
-        self._extras = Extras(builder, {})
+        self.extras = Extras(builder, {})
         self._comes_in_messages = False
         self._fields: JSONObject = {}
         self._reasoning_key = ""
@@ -85,7 +85,7 @@ class ChatChoice:
 
     def read_extras(self, choice: JSONObject) -> None:
         """Keep the choice's own fields."""
-        extras = self._extras
+        extras = self.extras
         for key, value in choice.items():
             if value is None or key == "delta" or key == "index" or key == "message":
                 continue
@@ -143,11 +143,7 @@ class ChatChoice:
         elif not is_last or text.strip() != said.strip():
             self.read(message)
 
-    def conclude(self) -> None:
-        self._sign_reasoning()
-        self._extras.add_changed_lists(self.choice, are_pieces=True)
-
-    def _sign_reasoning(self) -> None:
+    def sign_reasoning(self) -> None:
         """Give the message's signed reasoning to the last reasoning part, or to an empty one."""
         item = {key: self._fields[key] for key in CHAT_SIGNED_KEYS if self._fields.get(key)}
         buffers = [key for key, value in self._fields.items() if isinstance(value, TextBuffer)]
@@ -181,7 +177,7 @@ class ChatChoice:
             message["function_call"] = self._call_entry(calls[0])["function"]
         elif calls:
             message["tool_calls"] = [self._call_entry(call) for call in calls]
-        entry = {"finish_reason": None, **self._extras.merged()}
+        entry = {"finish_reason": None, **self.extras.merged()}
         if self.choice.native_finish_reason is not None:
             entry["finish_reason"] = self.choice.native_finish_reason
         return {**entry, "index": self.choice.index, "message": message}

@@ -38,7 +38,9 @@ def find_repeat(choice: JSONObject, builder: ChoiceBuilder, changes: Changes) ->
     # Whether details that come by themselves are new depends on their text.
     if is_echoed and (changes.extension != text or set(keys).isdisjoint(CHAT_REASONING_KEYS)):
         return None
-    return Repeat(keys, text, block, changes.buffer, changes.log)
+    repeat = Repeat(keys, text, block)
+    repeat.buffer, repeat.logprobs = changes.buffer, changes.log
+    return repeat
 
 
 def _settled_call(delta: JSONObject, builder: ChoiceBuilder) -> GrowingBlock | None:

@@ -46,7 +46,8 @@ class ResponsesFold(Fold):
             self.builder.choice().finish("failed")
             return True
         if not kind.startswith("response."):
-            if self.builder.has_choices() or not _is_whole(payload):
+            has_items = isinstance(payload.get("output"), list)
+            if self.builder.has_choices() or not (has_items or payload.get("object") == "response"):
                 return False
             self._read_response(payload, "completed")
             return True
@@ -59,7 +60,8 @@ class ResponsesFold(Fold):
         elif subject == "output_item":
             self._read_item(payload, action)
         elif subject.endswith("_part"):
-            self._read_part(payload, object_at(payload, "part"))
+            if (type := label_at(object_at(payload, "part"), "type")) in PART_TYPES:
+                self._read_text(payload, type, "part")
         elif subject:
             self._read_other(payload, subject, action)
         elif action in _ENVELOPES or action in _ENDINGS:
@@ -116,49 +118,42 @@ class ResponsesFold(Fold):
         if action == "done":
             item.stop()
 
-    def _text_item(self, payload: JSONObject, part_type: str) -> tuple[OutputItem, int]:
-        holder, _, kind = PART_TYPES[part_type]
-        item = self._item(payload, "reasoning" if kind == "reasoning" else "message")
-        return item, index_at(payload, f"{holder}_index") or 0
-
-    def _read_text(self, payload: JSONObject, part_type: str, action: str) -> None:
-        item, index = self._text_item(payload, part_type)
-        if action == "done":
-            item.settle_text(part_type, index, text_at(payload, PART_TYPES[part_type][1]))
+    def _read_text(self, payload: JSONObject, type: str, action: str) -> None:
+        """Read a "delta" of a part, or all its text: when it is "done", or from the "part"."""
+        holder, field, kind = PART_TYPES[type]
+        is_delta = action == "delta"
+        source = object_at(payload, "part") if action == "part" else payload
+        text = text_at(source, "delta" if is_delta else field)
+        logprobs = objects_at(source, "logprobs") if is_delta else []
+        # An empty part would leave a gap among the item's parts, which counts as an edit.
+        if not text and not logprobs:
             return
-        block = item.block(part_type, index)
-        block.append(text_at(payload, "delta"))
-        repeat = self._promise(payload, item, block)
-        for logprob in objects_at(payload, "logprobs"):
+        item = self._item(payload, "reasoning" if kind == "reasoning" else "message")
+        block = item.block(type, index_at(payload, f"{holder}_index") or 0)
+        if not is_delta:
+            self.builder.choice().correct(block, text)
+            return
+        repeat = self._append(payload, item, block)
+        for logprob in logprobs:
             item.annotate("logprobs", logprob)
             repeat.logprobs = self.builder.shared.changes.log
 
-    def _promise(self, payload: JSONObject, item: OutputItem, block: GrowingBlock) -> Repeat:
+    def _append(self, payload: JSONObject, item: OutputItem, block: GrowingBlock) -> Repeat:
+        block.append(text_at(payload, "delta"))
         repeat = self.repeat = Repeat(["delta"], block.last_delta, block)
         index = index_at(payload, "output_index")
         if index is not None and self._by_index.get(index) is item:
             repeat.ignored_keys = ["item_id"]  # Copilot sends a new one with each delta.
         return repeat
 
-    def _read_part(self, payload: JSONObject, part: JSONObject) -> None:
-        part_type = label_at(part, "type")
-        if part_type in PART_TYPES and (whole := text_at(part, PART_TYPES[part_type][1])):
-            item, index = self._text_item(payload, part_type)
-            item.settle_text(part_type, index, whole)
-
     def _read_arguments(self, payload: JSONObject, action: str) -> None:
         item = self._item(payload, "function_call")
-        if action == "done":
-            item.settle_arguments(arguments_at(payload, "arguments"))
-        call = item.call
-        assert call is not None
+        call = item.settle_arguments(arguments_at(payload, "arguments") if action == "done" else "")
         call.identify(None, text_at(payload, "name"))
         if action == "done":
-            # It ends with its item, or else with whatever comes next.
-            call.stop_arguments()
+            call.stop_arguments()  # It ends with its item, or else with whatever comes next.
         else:
-            call.append(text_at(payload, "delta"))
-            self._promise(payload, item, call)
+            self._append(payload, item, call)
 
     def _read_other(self, payload: JSONObject, subject: str, action: str) -> None:
         """Status, annotations, previews, audio, and the deltas of server-side tools."""
@@ -178,6 +173,7 @@ class ResponsesFold(Fold):
 
     def _read_response(self, response: JSONObject, action: str) -> None:
         overlay(self.builder, self.builder.native, response, "output")
+        self.builder.is_usage_final = action in _ENDINGS
         if action not in _ENDINGS:
             return
         status = label_at(response, "status") or action
@@ -210,10 +206,6 @@ class ResponsesFold(Fold):
                 item.stop()
             else:
                 item.end_parts()
-
-
-def _is_whole(payload: JSONObject) -> bool:
-    return payload.get("object") == "response" or isinstance(payload.get("output"), list)
 
 
 def _is_same(item: OutputItem, native: JSONObject, is_placed: bool, is_added: bool) -> bool:

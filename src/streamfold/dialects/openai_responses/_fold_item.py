@@ -4,8 +4,6 @@ Deltas come first, and then the same content again, whole. The whole copy is the
 may add to the deltas, stand in for them, or contradict them.
 """
 
-from __future__ import annotations
-
 from typing import Final, final
 
 from ...builder._blocks import CallBlock, OtherBlock, TextBlock
@@ -27,7 +25,7 @@ _ANY_TEXT: Final = frozenset(["", "text", "output_text"])
 @final
 class OutputItem:
     def __init__(
-        self, builder: ReplyBuilder, native: JSONObject, previous: OutputItem | None
+        self, builder: ReplyBuilder, native: JSONObject, previous: "OutputItem | None"
     ) -> None:
         self._thought = previous if previous is not None and previous.type == "reasoning" else None
         self.type: str = label_at(native, "type")
@@ -76,22 +74,20 @@ class OutputItem:
     def annotate(self, key: str, value: object) -> None:
         self._builder.log(self._last_part or self.native, key, value)
 
-    def settle_text(self, part_type: str, index: int, whole: str) -> None:
-        if whole:
-            self._choice.correct(self.block(part_type, index), whole)
-
-    def settle_arguments(self, whole: str) -> None:
+    def settle_arguments(self, whole: str) -> CallBlock:
+        """Make the call's arguments `whole`, unless that is empty. It may become a new call."""
         call = self.call
-        if call is not None and whole:
+        assert call is not None
+        if whole:
             if not whole.startswith(call.render()):
                 call = self.call = self._choice.replace_tool_call(call)
             call.append(whole[call.size() :])
+        return call
 
     def replace(self, native: JSONObject) -> None:
         """Take a whole copy of the item."""
-        has_new_phase = False
+        was_commentary = self._is_commentary
         if native.get("phase") is not None:
-            has_new_phase = self._is_commentary != (native["phase"] == "commentary")
             self._is_commentary = native["phase"] == "commentary"
         self._builder.keep(self._holder, "item", native)
         self.native = native
@@ -102,7 +98,8 @@ class OutputItem:
             id = label_at(native, "call_id") or label_at(native, "id")
             name = text_at(native, "name")
             # A result must quote the id that goes back with the native item.
-            if _differ(self.call.id, self.call_id()) or _differ(self.call.name, name):
+            names = [(self.call.id, self.call_id()), (self.call.name, name)]
+            if any(known and stated and known != stated for known, stated in names):
                 streamed = self.call.render()
                 self._choice.withdraw(self.call)
                 self.call = self._choice.open_tool_call(id, name or self.call.name)
@@ -115,14 +112,12 @@ class OutputItem:
             self.call.expect_more(native.get("status") == "incomplete")
         else:
             for part_type in PART_TYPES:
-                self._settle_parts(part_type, has_new_phase and part_type == "output_text")
+                self._settle_parts(part_type, was_commentary != self._is_commentary)
 
     def stop(self) -> None:
         self.is_done = True
-        if self._other is not None:
-            self._other.stop()
-        elif self.call is not None:
-            self.call.stop()
+        if block := self._other or self.call:
+            block.stop()
         else:
             self.end_parts()
 
@@ -184,10 +179,8 @@ class OutputItem:
 
     def _open_text(self, part_type: str) -> TextBlock:
         kind = PART_TYPES[part_type][2]
-        spare = self._spare
-        if spare is not None and kind == "reasoning":
-            self._spare = None
-            block = spare
+        if self._spare is not None and kind == "reasoning":
+            block, self._spare = self._spare, None
         else:
             is_aside = kind == "text" and self._is_commentary
             block = self._choice.open_text("commentary" if is_aside else kind)
@@ -196,14 +189,12 @@ class OutputItem:
 
     def _settle_parts(self, part_type: str, has_new_phase: bool) -> None:
         texts = texts_of(self.native, part_type)
-        if has_new_phase:
+        if has_new_phase and part_type == "output_text":
             texts = texts or [block.render() for block in self._parts(part_type)]
             self.withdraw_text(part_type)
-        if not texts:
-            return
         # Servers number parts from 0, from 1 or not at all, so go by their order.
         blocks = self._parts(part_type)
-        if "".join(texts) == "".join([block.render() for block in blocks]):
+        if not texts or "".join(texts) == "".join([block.render() for block in blocks]):
             return
         texts += [""] * (len(blocks) - len(texts))
         known = self._blocks.setdefault(part_type, {})
@@ -237,10 +228,6 @@ def texts_of(item: JSONObject, part_type: str) -> list[str]:
     return [text_at(part, PART_TYPES[part_type][1]) for part in parts_of(item, part_type)]
 
 
-def _differ(known: str | None, stated: str) -> bool:
-    return bool(known and stated) and known != stated
-
-
 def pair_items(
     streamed: list[OutputItem], output: list[JSONObject]
 ) -> tuple[list[tuple[OutputItem | None, JSONObject]], list[OutputItem]]:
@@ -249,12 +236,9 @@ def pair_items(
     Ids are no guide: some servers change them, and some give several items the same one. The final
     list may also add, merge or leave out items. So items pair by their order within each type.
     """
-    by_call_id = {item.call_id(): item for item in streamed if item.call is not None}
-    by_call_id.pop("", None)
-    exact = [
-        by_call_id.pop(label_at(native, "call_id"), None) if _is_call(native) else None
-        for native in output
-    ]
+    calls = {(item.type, item.call_id()): item for item in streamed if item.call and item.call_id()}
+    keys = [(label_at(native, "type"), label_at(native, "call_id")) for native in output]
+    exact = [calls.pop(key, None) for key in keys]
     taken = set(exact)
     waiting: dict[str, list[OutputItem]] = {}
     for item in reversed(streamed):
@@ -271,16 +255,10 @@ def pair_items(
     return pairs, void
 
 
-def _is_call(native: JSONObject) -> bool:
-    return native.get("type") == "function_call"
-
-
 def _is_abridged(items: list[OutputItem], output: list[JSONObject], kind: str) -> bool:
     """Whether the final list has fewer items of a type, and no text that was not streamed."""
-    if kind != "message" and kind != "reasoning":
-        return False
     finals = [native for native in output if native.get("type") == kind]
-    if len(finals) >= len(items):
+    if len(finals) >= len(items) or kind not in ("message", "reasoning"):
         return False
     streamed = "".join([item.text() for item in reversed(items)])
     at = 0
