@@ -68,22 +68,31 @@ def unkind(settings):
 
 
 def recorded(settings):
-    yield "Every recorded stream in one read, faults included. Most have under 30 payloads."
+    yield (
+        "Recorded streams, each in one read, faults included. Most have under 30 payloads, so the "
+        "start and the end of a stream weigh less in the largest."
+    )
     yield comparison_header("a payload")
-    for dialect, goal in _RECORDED_TARGETS.items():
+    for dialect in _RECORDED_TARGETS:
         recordings = [Recording(path) for path in recording_paths(dialect)]
-        whole = [recording.body for recording in recordings]
-        if not whole:
+        if not recordings:
             yield "Skipped: the third-party recordings are not in `../shared`."
             return
-        expected = ["".join(c["text"] for c in each.expected["choices"][:1]) for each in recordings]
-        run = partial(_read_whole, dialect, whole)
-        stream = Contender(f'`ReplyStream("{dialect}")`', run, expected)
-        count = sum(len(re.findall(rb"(?m)^data: ?\{", body)) for body in whole)
-        peer = Contender("only `json.loads`", partial(only_decode, whole), count)
-        yield from compare(
-            f"{len(whole)} recordings", count, stream, [(peer, target(goal))], settings
-        )
+        largest = sorted(recordings, key=lambda each: len(each.body))[-10:]
+        yield from _compare_recorded(f"{len(recordings)} recordings", recordings, settings)
+        yield from _compare_recorded("the 10 largest", largest, settings)
+
+
+def _compare_recorded(given, recordings, settings):
+    dialect = recordings[0].dialect
+    whole = [recording.body for recording in recordings]
+    expected = ["".join(c["text"] for c in each.expected["choices"][:1]) for each in recordings]
+    stream = Contender(
+        f'`ReplyStream("{dialect}")`', partial(_read_whole, dialect, whole), expected
+    )
+    count = sum(len(re.findall(rb"(?m)^data: ?\{", body)) for body in whole)
+    peer = Contender("only `json.loads`", partial(only_decode, whole), count)
+    yield from compare(given, count, stream, [(peer, target(_RECORDED_TARGETS[dialect]))], settings)
 
 
 def _read_whole(dialect, whole):

@@ -62,7 +62,7 @@ class JSONFramer(Framer):
         while at < len(text):
             if self._state is _At.IN_BRACKETS or self._state is _At.IN_SCALAR:
                 at = self._read_value(text, at)
-            elif self._skips(text[at]):
+            elif is_space(ord(text[at])) or self._skips(text[at]):
                 at += 1
 
     def eof(self) -> None:
@@ -74,9 +74,7 @@ class JSONFramer(Framer):
             raise TruncatedError("the input ended before its JSON array closed")
 
     def _skips(self, char: str) -> bool:
-        """Read a character outside any value. False if it starts one."""
-        if is_space(ord(char)):
-            return True
+        """Read a character, other than space, outside any value. False if it starts one."""
         if self._state is _At.BEFORE_ARRAY:
             if char != "[":
                 raise ProtocolError(f"expected a JSON array, but found {char!a}")
