@@ -1,6 +1,7 @@
 """The default clients, and the caller's own."""
 
 import multiprocessing
+import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -10,7 +11,8 @@ import httpx2
 import pytest
 import trustme
 
-from streamfold import MisuseError, Model, TransportError, TruncatedError
+import streamfold_io.sync
+from streamfold import MisuseError, Model, ProviderError, TransportError, TruncatedError
 from streamfold_io._http import routes
 
 from .harness import (
@@ -68,6 +70,7 @@ async def test_closing_a_finished_stream_spares_the_next_one(adapter, server, mo
     assert server.accepted == 1
 
 
+@pytest.mark.slow
 def test_a_close_that_races_the_ending_harms_no_other_thread(server, model):
     sync = ADAPTERS["sync"].module
 
@@ -266,6 +269,7 @@ async def test_a_base_url_outside_ascii_is_escaped(adapter, server):
 
 @without_aiohttp
 @pytest.mark.parametrize("uses_tls", [False, True])
+@pytest.mark.slow
 @on_its_loop
 async def test_a_slow_consumer_slows_the_server_and_loses_nothing(adapter, tls, uses_tls):
     piece, sent = "x" * 100_000, []
@@ -306,3 +310,26 @@ def test_the_default_client_runs_on_uvloop(tls_server):
     assert pytest.importorskip("uvloop").run(main()) == ["a", "b"]
     wait_until(tls_server.all_closed)
     assert tls_server.accepted == 1
+
+
+@without_aiohttp
+@pytest.mark.parametrize("host", ["a..localhost", "a" * 70 + ".localhost"])
+@on_its_loop
+async def test_a_host_that_cannot_be_looked_up_is_the_callers_mistake(adapter, host):
+    model = Model("ollama", "m", base_url=f"http://{host}")
+    with pytest.raises(MisuseError, match="base URL is not valid"):
+        await ask(adapter, model)
+
+
+def test_an_answer_that_comes_before_the_request_has_left_is_read():
+    def refuse():
+        with listener.accept()[0] as peer:
+            peer.recv(1024)
+            peer.sendall(b"HTTP/1.1 413 Too Large\r\ncontent-length: 0\r\n\r\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=refuse).start()
+        model = Model("ollama", "m", base_url=f"http://127.0.0.1:{listener.getsockname()[1]}")
+        with pytest.raises(ProviderError) as caught:
+            streamfold_io.sync.stream_reply(model=model, messages="x" * 20_000_000).result()
+    assert caught.value.kind == "context-length"

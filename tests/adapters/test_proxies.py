@@ -199,7 +199,7 @@ def test_no_proxy(monkeypatch, url, exempt, proxied):
     assert {proxy_for(entries) for entries in proxied.split()} == {"http://proxy.invalid:3128"}
 
 
-@pytest.mark.parametrize("proxy", ["http://", "http://127.0.0.1:99999", "http://127.0.0.1:0"])
+@pytest.mark.parametrize("proxy", ["http://", "http://a..b", "127.0.0.1:99999", "127.0.0.1:0"])
 def test_a_proxy_with_no_address_is_named(monkeypatch, proxy):
     monkeypatch.setenv("http_proxy", proxy)
     with pytest.raises(MisuseError, match="proxy in http_proxy:"):

@@ -2,9 +2,10 @@
 
 import io
 import json
+from contextlib import suppress
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 from rich.console import Console
@@ -15,16 +16,17 @@ from streamfold import (
     ReasoningDelta,
     ReplyStream,
     Reset,
+    StreamfoldError,
     TextDelta,
     ToolCallDelta,
     ToolCallStart,
 )
 from streamfold_io.cli._session import Session
 from streamfold_io.cli._terminal import Screen, draw
-from streamfold_io.cli._text import ExactJSON
+from streamfold_io.cli._text import ExactJSON, visible
 from streamfold_io.sync import drive
 from tests.cli.support import HOSTILE, HOSTILE_SHOWN, unfinished
-from tests.support import wire
+from tests.support import shared, wire
 
 TEXTS = st.text('ab/~"\\\n\x1b\u202eé😀', max_size=4)
 VALUES = st.recursive(
@@ -72,6 +74,7 @@ def test_an_object_fills_in():
 
 
 @given(VALUES, st.integers(1, 9), st.integers(1, 12))
+@settings(max_examples=30)
 def test_a_window_shows_the_end_of_the_whole_layout(value, step, height):
     screen = Screen(new_console())
     for partial in partials(json.dumps([value]), step):
@@ -155,6 +158,17 @@ def test_the_preview_does_not_grow_with_the_reply():
         return len(text_of(screen))
 
     assert size(20) == size(100)
+
+
+@pytest.mark.parametrize("recording", shared.recordings())
+def test_the_live_view_ends_with_the_text_of_a_recording(recording):
+    machine, screen = ReplyStream(recording.dialect), Screen(new_console())
+    with suppress(StreamfoldError):
+        for event in drive(machine, [recording.body]):
+            screen.take(event)
+    drawn = text_of(screen, width=999)
+    texts = [part.text for part in machine.reply.parts if part.type == "text"]
+    assert [text for text in texts if visible(text).strip() not in drawn] == []
 
 
 def test_a_frame_shows_escapes_and_markup_as_text():

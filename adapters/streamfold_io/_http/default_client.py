@@ -171,6 +171,7 @@ class _BlockingLink(_Link):
 
     _read_timeout: float | None = None
     _is_interrupted = False
+    _unsent = b""
 
     def interrupt(self) -> None:
         self._is_interrupted = True  # For a socket that is still connecting.
@@ -190,11 +191,16 @@ class _BlockingLink(_Link):
         return self
 
     def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        if self._is_interrupted:
-            raise ConnectionAbortedError("the stream was closed")
-        self._stream.write(buffer, timeout)
+        """Held until the next read, so that a request's head and body take one send."""
+        self._unsent += buffer
 
     def read(self, max_bytes: int, timeout: float | None = None) -> Any:
+        if unsent := self._unsent:
+            self._unsent = b""
+            if self._is_interrupted:
+                raise ConnectionAbortedError("the stream was closed")
+            with suppress(httpcore2.WriteError):  # The server may have answered early, as with 413.
+                self._stream.write(unsent, timeout)
         return self._stream.read(max_bytes, self._read_timeout or timeout)
 
     def get_extra_info(self, info: str) -> Any:

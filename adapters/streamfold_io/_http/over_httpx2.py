@@ -155,8 +155,10 @@ async def _unwind(chunks: AsyncIterator[bytes]) -> None:
 
 def parse_url(url: str) -> httpx2.URL:
     try:
-        return httpx2.URL(url)
-    except httpx2.InvalidURL as error:
+        parsed = httpx2.URL(url)
+        parsed.raw_host.decode().encode("idna")  # As the resolver will. It refuses "api..test".
+        return parsed
+    except (httpx2.InvalidURL, UnicodeError) as error:
         raise MisuseError(f"the model's base URL is not valid: {error}") from None
 
 

@@ -124,9 +124,9 @@ def _proxy_variables() -> dict[str, str]:
 
 
 def _read_proxy(text: str) -> httpx2.Proxy:
-    with suppress(ValueError, httpx2.InvalidURL):  # Not chained: it quotes the password.
+    with suppress(ValueError, httpx2.InvalidURL, MisuseError):  # They quote the password.
         proxy = httpx2.Proxy(text)
-        url = proxy.url
+        url = parse_url(text)
         lacks_socks = url.scheme.startswith("socks") and not importlib.util.find_spec("socksio")
         if url.host and (url.port is None or 0 < url.port < 65536) and not lacks_socks:
             return proxy

@@ -191,7 +191,7 @@ def _add_ask(parser: argparse.ArgumentParser) -> None:
         "--timeout", type=_positive, default=600, help="seconds of silence to allow (default: 600)"
     )
     server.add_argument(
-        "--retries", type=int, default=2, help="of a request that fails to start (default: 2)"
+        "--retries", type=int, default=2, help="times to repeat a failed request (default: 2)"
     )
     server.add_argument("--continuations", type=int, help="requests for the rest of a split reply")
 
@@ -207,7 +207,7 @@ def _add_answer(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveG
         action="append",
         help="print a line for each finished value at a path such as 'rows[*]'; may be repeated",
     )
-    group.add_argument("--fail-fast", action="store_true", help="stop once it can't be valid")
+    group.add_argument("--fail-fast", action="store_true", help="stop once the answer is invalid")
     group.add_argument(
         "--reasoning-tags", action="store_true", help="read a leading <think> block as reasoning"
     )
