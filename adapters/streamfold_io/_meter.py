@@ -51,14 +51,13 @@ class Meter:
         return trace.use_span(self._span, record_exception=False, set_status_on_exception=False)
 
     def stop(self, error: Exception | None) -> None:
-        span, call = self._span, self._call
-        if span is None:
+        if (span := self._span) is None:
             return
         if span.is_recording():
             code = (error.code or error.status) if isinstance(error, ProviderError) else None
             outcome = {
-                **_describe_reply(call),
-                "gen_ai.response.time_to_first_chunk": call.seconds_to_first_chunk,
+                **_describe_reply(self._call),
+                "gen_ai.response.time_to_first_chunk": self._call.seconds_to_first_chunk,
                 "error.type": None if error is None else str(code or type(error).__name__),
             }
             span.set_attributes(_known(outcome))

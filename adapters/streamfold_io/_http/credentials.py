@@ -16,8 +16,6 @@ from streamfold import MisuseError, Model, TransportError
 Signer: TypeAlias = Callable[[str, bytes], dict[str, str]]
 """Gives the headers to add, from a URL and a body. They expire, so each attempt needs its own."""
 
-_GOOGLE_SCOPE = "https://www.googleapis.com/auth/cloud-platform"
-
 _aws_lock = threading.Lock()
 _google_lock = threading.Lock()
 
@@ -108,4 +106,4 @@ def _sign_for_google(url: str, body: bytes) -> dict[str, str]:
 def _find_google_credentials(settings: object) -> Any:
     import google.auth
 
-    return google.auth.default(scopes=[_GOOGLE_SCOPE])[0]
+    return google.auth.default(scopes=["https://www.googleapis.com/auth/cloud-platform"])[0]

@@ -52,9 +52,14 @@ def http_error(
     text = redact(body[:MAX_ERROR_BODY_BYTES].decode(json.detect_encoding(body), "replace"), hidden)
 
     if 300 <= status < 400:
-        error = ProviderError(
-            _describe_redirect(status, headers.get("location")), status=status, kind="other"
+        # Without its login, query and fragment, which may hold secrets of the server's own.
+        address = re.sub(r"(?<=//)[^/?#]*@|[?#].*", "", headers.get("location", ""))
+        target = address[:MAX_SUMMARY_CHARS] or "an unnamed address"
+        message = (
+            f"the server redirects to {target} (HTTP {status}). Redirects are not followed, so "
+            "that the key stays with the server that it was meant for: correct the base URL"
         )
+        error = ProviderError(message, status=status, kind="other")
     else:
         # AWS appends a namespace, as in "ThrottlingException:http://internal.amazon.com/".
         code = headers.get("x-amzn-errortype", "").partition(":")[0] or None
@@ -111,13 +116,3 @@ def _split_pairs(text: str, separator: str) -> Iterator[tuple[str, str]]:
     for pair in text.split(separator):
         name, equals, value = pair.strip().partition("=")
         yield (name, value) if equals else ("", name)
-
-
-def _describe_redirect(status: int, location: str | None) -> str:
-    # Without its login, query and fragment, which may hold secrets of the server's own.
-    address = re.sub(r"(?<=//)[^/?#]*@|[?#].*", "", location or "")
-    target = address[:MAX_SUMMARY_CHARS] or "an unnamed address"
-    return (
-        f"the server redirects to {target} (HTTP {status}). Redirects are not followed, so that "
-        "the key stays with the server that it was meant for: correct the base URL"
-    )
