@@ -164,7 +164,7 @@ def _find_starts(text: str, secret: str, least: int, since: int = 0) -> Iterator
         found = text[start : start + len(secret)]
         length = next((i for i, char in enumerate(found) if char != secret[i]), len(found))
         yield start, start + length
-        since = start + (length if length >= _MIN_PIECE_CHARS else 1)
+        since = start + (1 if least == _MIN_CUT_CHARS else length)  # Cut starts may overlap.
 
 
 def _unescape(text: str) -> str:

@@ -50,6 +50,11 @@ def test_either_end_of_a_secret_is_hidden():
     assert redact(f"got {KEY[:14]}...{KEY[-13:]}!", KEY) == "got [redacted]...[redacted]!"
 
 
+def test_a_cut_start_may_overlap_a_whole_secret():
+    key = "abcd-0123456789-ab"
+    assert str(redact(ValueError(f"{key}cd-01..."), key)) == "[redacted]..."
+
+
 def test_ordinary_words_stay():
     error = redact(ProtocolError("Streaming with ollama is off"), ["Streaming demo app", "ollama"])
     assert str(error) == "Streaming with ollama is off"
