@@ -10,13 +10,14 @@ from .._json.fields import present
 SSE_COMMENT: Final = b": keep-alive\n\n"
 SSE_DONE: Final = b"data: [DONE]\n\n"
 
-_encode: Final = msgspec.json.Encoder().encode
+encode_strictly: Final = msgspec.json.Encoder().encode
+"""Raises `UnicodeEncodeError` for half a surrogate pair."""
 
 
 def encode_json(value: object) -> bytes:
     """Compact JSON. An infinity is written as null, and half a surrogate pair as its escape."""
     try:
-        return _encode(value)
+        return encode_strictly(value)
     except UnicodeEncodeError:
         escaped = json.dumps(
             msgspec.to_builtins(value, enc_hook=lambda raw: json.loads(bytes(raw)))

@@ -16,12 +16,12 @@ from .._events import KeepAlive, ReplyDone, ReplyEvent, ReplyStart
 from .._limits import NO_LIMITS
 from .._machine import Outbox
 from .._reply import FinishReason, Reply, Usage
-from ..builder._blocks import GrowingBlock
+from ..builder._blocks import Block, GrowingBlock
 from ..builder._builder import ReplyBuilder
 from ..builder._replay import Replay
 from ._choice import NO_START, ChoiceWriter, Message
 from ._faults import Fault
-from ._frames import encode_json
+from ._frames import encode_strictly
 from ._tokens import Seal
 from ._values import ApprovalRequest, ClientContext, CustomEvent, ToolOutput
 from ._writer import Writer
@@ -30,6 +30,16 @@ from .formats._format import Ending, ReplyFormat, Settings, Span
 _NO_CONTEXT: Final = ClientContext()
 # A server can put anything in its finish reason, such as a key. A client gets only a plain word.
 _PLAIN_WORD: Final = re.compile("[A-Za-z_]{1,40}")
+
+
+@final
+class _Run:
+    """Deltas in a row for one open span. Most events are these, so the builder gets them joined."""
+
+    def __init__(self, first: _Delta, span: Span, block: Block) -> None:
+        self.first, self.span, self.block = first, span, cast(GrowingBlock, block)
+        self.prefix, self.suffix = span.prefix, span.suffix
+        self.texts: list[str] = []
 
 
 @final
@@ -61,8 +71,7 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         self.headers.update(self._format.headers)
         self._reply: _Reply | None = None
         self._endings: list[Ending] = []
-        self._growing: tuple[_Delta, GrowingBlock, Span, bytes, bytes] | None = None
-        """The last event if it was a delta that went straight out, its block, span and template."""
+        self._run: _Run | None = None
 
     def whole(self, reply: Reply) -> dict[str, Any]:
         """The JSON body for a client that did not ask for a stream, in the three vendor formats.
@@ -83,15 +92,22 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
             return self.fail(error)
 
     def _write(self, event: object) -> bytes:
-        if self._growing is not None and isinstance(event, _Delta):
-            last, block, span, prefix, suffix = self._growing
-            # Most events only continue the last one's part, and need no event from the builder.
-            if is_same_part(last, event):
-                text = block.append_quietly(event._delta)
-                if len(text) > 0 and len(prefix) > 0:
-                    return b"%b%b%b" % (prefix, encode_json(text), suffix)
-                return self._format.delta(span, text) if text else b""
-        message, format, self._growing = self._message, self._format, None
+        run = self._run
+        if run is not None:
+            if isinstance(event, _Delta) and is_same_part(run.first, event):
+                text = event._delta
+                try:
+                    encoded: bytes = encode_strictly(text)
+                except UnicodeEncodeError:
+                    text = ""  # The builder holds half a character until its other half comes.
+                if len(text) > 0:
+                    run.texts.append(text)
+                    if len(run.prefix) > 0:
+                        return b"%b%b%b" % (run.prefix, encoded, run.suffix)
+                    return self._format.delta(run.span, text)
+            if run.texts:
+                run.block.append_quietly("".join(run.texts))
+        message, format, self._run = self._message, self._format, None
         if isinstance(event, ReplyDone):
             reply = self._reply or _Reply(message, _start_of(event.reply))
             earlier = self._endings[0].usage if self._endings else None
@@ -102,10 +118,9 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         elif isinstance(event, ReplyEvent):
             start = event if isinstance(event, ReplyStart) else NO_START
             reply = self._reply = self._reply or _Reply(message, start)
-            opened = reply.take(event)
-            if opened is not None and isinstance(event, _Delta):
-                block = cast(GrowingBlock, reply.replay.block(event.choice, opened._part_index))
-                self._growing = event, block, opened, opened.prefix, opened.suffix
+            span = reply.take(event)
+            if span is not None and isinstance(event, _Delta) and not _ends_in_half(event.delta):
+                self._run = _Run(event, span, reply.replay.block(event.choice, span._part_index))
         elif isinstance(event, CustomEvent):
             message.write(format.custom(event))
         elif isinstance(event, ToolOutput):
@@ -197,6 +212,11 @@ class _Reply:
         writer.position = self._begun
         writer.advance()
         self._begun += 1
+
+
+def _ends_in_half(text: str) -> bool:
+    """The builder then holds half a surrogate pair, and must see the next delta."""
+    return 0xD800 <= ord(text[-1]) <= 0xDBFF
 
 
 def _start_of(reply: Reply) -> ReplyStart:
