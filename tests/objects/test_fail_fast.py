@@ -121,6 +121,7 @@ WRAPPINGS = [
 ]
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(objects | values, st.sampled_from(WRAPPINGS), st.booleans(), st.data())
 def test_it_never_changes_the_verdict(value, wrapping, is_rewritten, data):

@@ -171,6 +171,7 @@ def has_path(schema, pattern):
     return True
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("library", STYLES)
 @settings(max_examples=15, deadline=None)
 @given(random=st.randoms(use_true_random=True))

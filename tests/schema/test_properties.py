@@ -11,6 +11,7 @@ from uuid import UUID
 
 import attrs
 import jsonschema
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import Meta
@@ -117,6 +118,7 @@ def accepts(schema, text):
     return True
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     st.recursive(st.sampled_from(LEAVES + LOOSE_LEAVES), all_containers, max_leaves=6),
@@ -133,6 +135,7 @@ def test_the_cattrs_adapter_agrees_with_jsonschema(hint, random):
         assert accepts(schema, json.dumps(value)) == judge.is_valid(value), value
 
 
+@pytest.mark.slow
 @settings(max_examples=60)
 @given(
     strict_containers(st.recursive(st.sampled_from(LEAVES), strict_containers, max_leaves=4)),

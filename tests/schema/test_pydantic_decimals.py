@@ -1,6 +1,6 @@
 import datetime as dt
 from decimal import Decimal
-from typing import Annotated
+from typing import Annotated, Any
 
 import pydantic
 import pytest
@@ -138,9 +138,43 @@ def test_digits_survive_a_validator_that_unwraps_or_renames(row):
     assert schema_at(as_schema(Ledger), ("rows", 0)).validate(row) == ledger.rows[0]
 
 
-def test_a_box_that_the_model_wrote_is_only_invalid():
-    with pytest.raises(SchemaValidationError, match=r"\[1\]"):
-        PydanticSchema(list[Decimal | str]).validate('[1.10, {"streamfold-decimal": "x"}]')
+def test_a_string_that_looks_like_a_box_stays_a_string():
+    schema = PydanticSchema(tuple[Decimal, str])
+    assert schema.validate('[1.10, "box-7f3a:1.10"]')[1] == "box-7f3a:1.10"
+
+
+Negative = Annotated[float, pydantic.Field(lt=0)]
+
+
+@pytest.mark.parametrize("number", [LONG, "1.10", "2.0", "1E+30"])
+@pytest.mark.parametrize(
+    "hint",
+    [
+        Negative | Decimal,
+        Decimal | Any,
+        dict[str, int] | str | Decimal,
+        Annotated[Decimal | float, pydantic.Field(union_mode="left_to_right")],
+        Annotated[int | Decimal, pydantic.BeforeValidator(as_it_is)],
+    ],
+)
+def test_digits_are_kept_beside_a_float_a_dict_or_any(hint, number):
+    assert repr(PydanticSchema(list[hint]).validate(f"[{number}]")) == repr([Decimal(number)])
+
+
+def test_all_else_beside_a_decimal_is_read_as_pydantic_reads_it():
+    class Mixed(pydantic.BaseModel, extra="allow"):
+        price: Decimal
+        either: Decimal | float
+        anything: Any
+        count: int
+        wait: dt.timedelta
+        bare: dict
+
+    text = """{"price": 1.10, "either": 1.10, "anything": [{"a": 1.10}], "count": 2.0,
+               "wait": 1.50, "bare": {"a": 1e2}, "extra": [1.10]}"""
+    ours, theirs = as_schema(Mixed).validate(text), Mixed.model_validate_json(text)
+    assert repr(ours) == repr(theirs).replace("Decimal('1.1')", "Decimal('1.10')")
+    assert type(ours.anything[0]["a"]) is float
 
 
 def as_amount(given):

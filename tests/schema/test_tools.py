@@ -220,6 +220,7 @@ def test_no_damage_raises_anything_but_misuse(junk):
             holder[key] = whole
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("keyword", ["anyOf", "allOf", "prefixItems"])
 def test_references_that_double_end_quickly(keyword):
     below = [{"$ref": f"#/$defs/d{number + 1}", "minItems": 1} for number in range(60)]

@@ -83,3 +83,14 @@ def test_a_tag_with_a_default_is_required_and_not_nullable():
     assert dog["required"] == ["kind", "tricks"]
     assert dog["properties"]["kind"]["const"] == "dog"
     assert schema.validate(rewrite.restore('{"kind":"dog","tricks":null}')) == Dog()
+
+
+def test_a_branch_that_a_validator_refuses_gives_way_to_one_that_drops_a_key():
+    def refuse(self):
+        calls.append(self)
+        raise ValueError("no")
+
+    calls = []
+    picky = make_dataclass("Picky", [], bases=(Employee,), namespace={"__post_init__": refuse})
+    assert as_schema(Person | picky).validate('{"name": "a", "salary": 5}') == Person("a")
+    assert len(calls) == 1

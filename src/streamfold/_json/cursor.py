@@ -33,29 +33,23 @@ class Cursor(Protocol):
     def is_plain(self) -> bool:
         """Nothing at or below this is atomic, a tag or a stand-in null, so no step is needed."""
 
-    @property
-    def is_atomic(self) -> bool:
-        """A string here may be an enum member, a date or the like: show it only when whole."""
+    is_atomic: bool
+    """A string here may be an enum member, a date or the like: show it only when whole."""
 
-    @property
-    def hides_null(self) -> bool:
-        """A null here may stand for a member that was left out: never show it."""
+    hides_null: bool
+    """A null here may stand for a member that was left out: never show it."""
 
-    @property
-    def is_text(self) -> bool:
-        """A string here is a plain `str`, so a view may show it as it grows."""
+    is_text: bool
+    """A string here is a plain `str`, so a view may show it as it grows."""
 
-    @property
-    def is_instance(self) -> bool:
-        """An object here becomes an instance with attributes."""
+    is_instance: bool
+    """An object here becomes an instance with attributes."""
 
-    @property
-    def is_mapping(self) -> bool:
-        """An object here becomes a dict, as for a TypedDict, a dict schema or `Any`."""
+    is_mapping: bool
+    """An object here becomes a dict, as for a TypedDict, a dict schema or `Any`."""
 
-    @property
-    def is_array(self) -> bool:
-        """An array can stand here."""
+    is_array: bool
+    """An array can stand here."""
 
     def child(self, step: str | int) -> Cursor:
         """The cursor of a member, by its key in the JSON, or of an element."""

@@ -1,7 +1,5 @@
 """The ways in: from what a user passed to its schema, and from a schema to its cursor."""
 
-from __future__ import annotations
-
 import functools
 import importlib.util
 import json
@@ -135,9 +133,8 @@ def cursor_of(
 def _cursor(root: Position, described: str, nullable_source: str | None) -> Cursor:
     if nullable_source is not None:
         return root_cursor(root, root_of(nullable_source, as_sent=True), nullable=True)
-    return root_cursor(
-        root, None if described == "null" else root_of(described, as_sent=False), nullable=False
-    )
+    sent = None if described == "null" else root_of(described, as_sent=False)
+    return root_cursor(root, sent, nullable=False)
 
 
 class _Watched(Position):

@@ -10,21 +10,24 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
-from collections.abc import Collection, Hashable, Iterable, Sequence
+import re
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from .._errors import SchemaValidationError
+from .._errors import Issue, SchemaValidationError
 from .._json.cursor import Misfit, NoValue
 from .._json.paths import Path
-from ._items import Settled, agree, outcome_of, read_key
+from . import _positions
 from ._json_schema._rewrite import drop_stand_ins
-from ._match import admits
-from ._positions import IGNORED, Branch, Position, branches_of, positions_below, reachable
+from ._match import Matcher, Union, admits, by_tags
+from ._positions import IGNORED, Branch, NeedsContextError, Position, branches_of, positions_below
 from ._schema import BuiltinSchema
-from ._values import MISSING, NOT_ALLOWED, Number, any_kind, load_exact, refuse
+from ._values import MISSING, NOT_ALLOWED, Number, any_kind, dump_exact, load_exact, refuse
 
 _MAX_KEPT = 4096  # Tags, and the patterns of patternProperties, can combine in very many ways.
 _NO_SCALARS = ("object", "array", "null")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,100})?([eE][-+]?[0-9]{1,2})?").fullmatch
+_UNKNOWN = object()
 
 
 class _State(NamedTuple):
@@ -88,7 +91,7 @@ class SchemaCursor:
 
     @functools.cached_property
     def is_plain(self) -> bool:
-        below = branches_of(reachable(*self._state.positions))
+        below = branches_of(_positions.reachable(*self._state.positions))
         return not (
             self.hides_null
             or any(branch.is_atomic or branch.constants or branch.stand_ins for branch in below)
@@ -139,6 +142,7 @@ class SchemaCursor:
         if isinstance(step, int) and self._max_items is not None and step >= self._max_items:
             refusal = f"is past the {_items(self._max_items)} allowed"
         lenient = self._lenient or any(step in branch.spare_keys for branch in branches)
+        refusal = None if lenient else refusal
         nulls = frozenset(step in b.stand_ins for b in branches if positions_below([b], step))
         sent = self._state.sent and self._state.sent.child(step)
         return self._cursor(_State(tuple(positions), sent, lenient, refusal, nulls))
@@ -164,16 +168,16 @@ class SchemaCursor:
             return NoValue.PENDING
         if not self._schemas:
             return refuse("is not in the schema")
-        first, *others = [outcome_of(each, restored, self._is_sure) for each in self._schemas]
-        return first if not others or all(agree(first, o) for o in others) else NoValue.PENDING
+        first, *others = [_outcome_of(each, restored, self._is_sure) for each in self._schemas]
+        return first if not others or all(_agree(first, o) for o in others) else NoValue.PENDING
 
     def validate_within(self, text: str, paths: Sequence[Path]) -> list[object] | None:
         if len(self._schemas) != 1 or (restored := self._restored(text)) is None:
             return None
-        if (whole := outcome_of(self._schemas[0], restored, self._is_sure)) is NoValue.PENDING:
+        if (whole := _outcome_of(self._schemas[0], restored, self._is_sure)) is NoValue.PENDING:
             return None
-        settled = Settled(self._state.positions, load_exact(restored), whole)
-        return [functools.reduce(Settled.below, path, settled).item() for path in paths]
+        settled = _Settled(self._state.positions, load_exact(restored), whole)
+        return [functools.reduce(_Settled.below, path, settled).item() for path in paths]
 
     def overridden(self, keys: Collection[str]) -> list[str]:
         if not all(branch.keys or branch.spare_keys for branch in self._objects):
@@ -200,18 +204,19 @@ class SchemaCursor:
     # Misfits
 
     def start_misfit(self, kind: str) -> Misfit | None:
-        if self._state.lenient or self._state.refusal:
-            return self._refusal()
+        if self._state.refusal:
+            return (), self._state.refusal
         if self._lenient or kind in self._kinds:
             return None
         wanted = any_kind(branch.kind for branch in self._branches) or "no value"
         return (), f"expected {wanted}, got {any_kind([kind])}"
 
     def scalar_misfit(self, value: object, literal: str = "") -> Misfit | None:
-        if type(value) in self._unchecked or (value is None and self.hides_null):
+        is_stand_in = value is None and self.hides_null
+        if type(value) in self._unchecked or is_stand_in or self._state.lenient:
             return None
-        if self._state.lenient or self._state.refusal:
-            return self._refusal()
+        if self._state.refusal:
+            return (), self._state.refusal
         messages = []
         for position in self._state.positions:
             if (message := position.misfit(_scalar(value, literal))) is None:
@@ -235,10 +240,6 @@ class SchemaCursor:
             misfit = (missing[0],), MISSING
         return misfit
 
-    def _refusal(self) -> Misfit | None:
-        refusal = self._state.refusal
-        return None if self._state.lenient or refusal is None else ((), refusal)
-
     @functools.cached_property
     def _unchecked(self) -> set[type | None]:
         positions = () if self._state.refusal else self._state.positions
@@ -260,15 +261,13 @@ class SchemaCursor:
         if value is None or (type(value) in self._natives and self._natives.isdisjoint(rivals)):
             return value
         results = []
-        for position in self._state.positions:
+        for position in (each for each in self._state.positions if each is not IGNORED):
             with contextlib.suppress(SchemaValidationError):
-                results += (
-                    [] if position is IGNORED else [position.convert(_scalar(value, literal))]
-                )
-        return results[0] if results and all(agree(results[0], o) for o in results[1:]) else None
+                results.append(position.convert(_scalar(value, literal)))
+        return results[0] if results and all(_agree(results[0], o) for o in results[1:]) else None
 
     def convert_key(self, key: str) -> object:
-        return read_key(self._branches, key, run_validators=False)
+        return _read_key(self._branches, key, validates=False)
 
     @functools.cached_property
     def _fields(self) -> dict[str, tuple[Path, ...]]:
@@ -286,7 +285,7 @@ def _scalar(value: object, literal: str) -> object:
 
 def _overridden(branch: Branch, keys: Collection[str]) -> set[str]:
     if branch.keys is not None:
-        last = {read_key([branch], key, run_validators=True): key for key in keys}
+        last = {_read_key([branch], key, validates=True): key for key in keys}
         return {*keys} - {*last.values()}
     keys = set(keys)
     read: set[str] = set()
@@ -302,3 +301,118 @@ def _overridden(branch: Branch, keys: Collection[str]) -> set[str]:
 
 def _items(count: int) -> str:
     return f"{count} item{'' if count == 1 else 's'}"
+
+
+def _outcome_of(schema: BuiltinSchema[Any], text: str, is_sure: bool = True) -> object:
+    """Unless the value `is_sure` to be meant for this schema, a validator's crash may be moot."""
+    if schema.root is IGNORED:
+        return NoValue.OMITTED
+    try:
+        return schema._read(text)
+    except SchemaValidationError as error:
+        return SchemaValidationError(error.issues)  # With its traceback it would be in a cycle.
+    except NeedsContextError:
+        return NoValue.PENDING
+    except Exception:
+        if is_sure:
+            raise
+        return NoValue.PENDING
+
+
+def _agree(one: object, other: object) -> bool:
+    if isinstance(one, SchemaValidationError):
+        return isinstance(other, SchemaValidationError)
+    with contextlib.suppress(TypeError, ValueError, ArithmeticError):  # As numpy's `==` raises.
+        # 1, 1.0, True and Decimal(1) are all equal, at any depth.
+        return bool(one == other) and repr(one) == repr(other)
+    return False
+
+
+def _read_key(branches: Iterable[Branch], key: str, *, validates: bool) -> object:
+    """A mapping's key as its declared type, or as it is if it is not of that type."""
+    for position in filter(None, (branch.keys for branch in branches)):
+        for scalar in (key, *([load_exact(key)] if _NUMBER(key) else [])):
+            with contextlib.suppress(SchemaValidationError, NeedsContextError):
+                if validates:
+                    return position.validate(dump_exact(scalar))
+                return position.convert(scalar)
+    return key
+
+
+class _Settled:
+    """A part of a container that has been validated whole, which settles every branch in it.
+
+    An item is taken out of the container's value, so the two can't differ. Where that fails, as
+    in a set or in a container that is invalid, it is validated by the branch that fits best.
+    """
+
+    def __init__(self, positions: Sequence[Position], data: Any, outcome: Any) -> None:
+        self._positions = positions
+        self._data = data
+        self._outcome = outcome
+        self._value = outcome
+        while getattr(self._value, "__pydantic_root_model__", False):
+            self._value = self._value.root
+        self._children: dict[str | int, _Settled] = {}
+        self._matcher = Matcher()
+
+    def item(self) -> object:
+        if self._outcome is not _UNKNOWN and not isinstance(self._outcome, SchemaValidationError):
+            return self._outcome
+        positions = [position for position in self._positions if position is not IGNORED]
+        if not positions:
+            return NoValue.OMITTED if self._positions else refuse("is not in the schema")
+        alone = _outcome_of(BuiltinSchema(Union(positions)), dump_exact(self._data), is_sure=False)
+        if alone is not NoValue.PENDING:
+            return alone
+        if self._outcome is _UNKNOWN:
+            return refuse("cannot be validated, since the object around it is invalid")
+        return self._outcome
+
+    def below(self, step: str | int) -> _Settled:
+        if step not in self._children:
+            self._children[step] = self._find(step)
+            self._children[step]._matcher = self._matcher
+        return self._children[step]
+
+    def _find(self, step: str | int) -> _Settled:
+        data = self._data
+        # A stand-in null has been dropped, and a repeated key may have replaced a container.
+        is_there = type(data) is (dict if isinstance(step, str) else list)
+        is_there = is_there and step in (data if type(data) is dict else range(len(data)))
+        if not is_there or self._outcome is NoValue.OMITTED:
+            return _Settled((), None, NoValue.OMITTED)
+        if isinstance(self._outcome, SchemaValidationError):
+            issues = self._issues.get(step)
+            outcome = SchemaValidationError(issues) if issues else _UNKNOWN
+        else:
+            outcome = self._part(step)
+        return _Settled(positions_below(self._branches, step), data[step], outcome)
+
+    def _part(self, step: str | int) -> Any:
+        value = self._value
+        names = [name for b in self._branches for name, at in b.fields.items() if (step,) in at]
+        with contextlib.suppress(LookupError, AttributeError):
+            if isinstance(value, Mapping):
+                key = _read_key(self._branches, str(step), validates=True)
+                return value.get(names[0] if names else key, NoValue.OMITTED)
+            if isinstance(value, list | tuple | collections.deque) and isinstance(step, int):
+                return value[step]
+            return getattr(value, names[0])
+        return _UNKNOWN
+
+    @functools.cached_property
+    def _branches(self) -> list[Branch]:
+        branches = branches_of(self._positions)
+        if isinstance(self._outcome, SchemaValidationError):
+            return by_tags(branches, self._data)
+        built = [branch for branch in branches if branch.cls is type(self._value)]
+        return built or self._matcher.fitting(branches, self._data)
+
+    @functools.cached_property
+    def _issues(self) -> dict[str | int, list[Issue]]:
+        issues = collections.defaultdict(list)
+        for issue in self._outcome.issues:
+            if issue.path:
+                issues[issue.path[0]].append(Issue(issue.path[1:], issue.message))
+        return issues

@@ -11,25 +11,14 @@ each container is judged once for each branch, so the cost is linear even in a r
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any, TypeAlias
 
 from .._errors import Issue, SchemaValidationError
+from . import _values
 from ._positions import ANY, IGNORED, Branch, Position, branches_of, positions_below
-from ._values import (
-    ALL_KINDS,
-    CONTAINERS,
-    JSONSchema,
-    any_kind,
-    expected,
-    kind_of,
-    load_exact,
-    members_of,
-    one_of,
-    refuse,
-    show,
-)
+from ._values import CONTAINERS, JSONSchema, kind_of, members_of
 
 Hook: TypeAlias = Callable[[Any, Any], Any]
 """A cattrs structure hook. It takes a value from `load_exact`, and a type that ours ignore."""
@@ -62,7 +51,7 @@ def by_tags(branches: Iterable[Branch], container: Any) -> list[Branch]:
     """The branches of an object's or array's JSON type that have the fewest wrong tags."""
     kind = kind_of(container)
     found = [branch for branch in branches if branch.kind == kind]
-    if len(found) < 2:
+    if len(found) < 2 or not any(branch.tags for branch in found):
         return found
     by_count: dict[int, list[Branch]] = {}
     for branch in found:
@@ -70,32 +59,36 @@ def by_tags(branches: Iterable[Branch], container: Any) -> list[Branch]:
     return by_count[min(by_count)]
 
 
+def _plausible(branches: Iterable[Branch], container: Any) -> list[Branch]:
+    if len(found := by_tags(branches, container)) < 2:
+        return found
+    return [each for each in found if each.lenient or not each.missing(container)] or found
+
+
 def unknown_tag(branches: Sequence[Branch], container: Any) -> SchemaValidationError | None:
     """The error for a tag that all of several branches have, and none with this value."""
-    wrong = (set(_wrong_tags(branch, container)) for branch in branches)
-    if len(branches) < 2 or not (shared := set.intersection(*wrong)):
+    if len(branches) < 2 or not branches[0].tags:
+        return None
+    if not (shared := set.intersection(*({*_wrong_tags(each, container)} for each in branches))):
         return None
     key = min(shared)
-    wanted = one_of(constant for branch in branches for constant in branch.tags[key].values())
-    return refuse(f"expected {wanted}, got {show(container[key])}", key)
+    wanted = _values.one_of(tag for branch in branches for tag in branch.tags[key].values())
+    return _values.refuse(f"expected {wanted}, got {_values.show(container[key])}", key)
 
 
-def parts_within(
-    branches: Sequence[Branch], container: Any, types: tuple[type, ...] = CONTAINERS
-) -> Iterator[tuple[Any, Any, list[Position]]]:
-    """The step, value and positions of each member of a container that has one of these types."""
+def parts_within(branches: list[Branch], container: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """The step, value and positions of each object or array in a container."""
     are_alike = type(container) is list and not any(branch.members for branch in branches)
     shared = positions_below(branches, 0) if are_alike else None
     for step, member in members_of(container):
-        if type(member) in types:
+        if type(member) in CONTAINERS:
             yield step, member, positions_below(branches, step) if shared is None else shared
 
 
 class Matcher:
     """It remembers containers by their `id`, so use one for one value."""
 
-    def __init__(self, passed_over: type | None = None) -> None:
-        self._passed_over = passed_over
+    def __init__(self) -> None:
         self._costs: dict[tuple[int, Branch], _Cost] = {}
         self.outcomes: dict[tuple[int, Union], tuple[Any, Sequence[Issue]]] = {}
 
@@ -104,10 +97,7 @@ class Matcher:
 
         If it fits none, these are the ones with the fewest wrong tags, closest first.
         """
-        found = by_tags(branches, container)
-        if len(found) > 1:
-            found = [each for each in found if each.lenient or not each.missing(container)] or found
-        if len(found) < 2:
+        if len(found := _plausible(branches, container)) < 2:
             return found
         costs = {branch: self._cost(branch, container) for branch in found}
         fit = [branch for branch in found if costs[branch][0] == 0]
@@ -121,6 +111,11 @@ class Matcher:
         least = self._cost(found[0], container)
         return [branch for branch in found if self._cost(branch, container) == least]
 
+    def is_perfect(self, branch: Branch, container: Any) -> bool:
+        """Whether a branch has no misfit and no loss, so that no later one can be better."""
+        knows_keys = branch.expects_rest or all(map(branch.members.__contains__, container))
+        return (knows_keys or branch.lenient) and self._cost(branch, container) == (0, 0)
+
     def _cost(self, branch: Branch, container: Any) -> _Cost:
         if branch.lenient:
             return 0, 0
@@ -129,13 +124,14 @@ class Matcher:
         size, spare, losses = len(container), branch.spare_keys, 0
         misfits = len(branch.missing(container)) + (size < branch.min_items)
         misfits += branch.max_items is not None and size > branch.max_items
+        members, rest = branch.members, branch.rest
         for step, member in members_of(container):
-            position = branch.below(step)
+            position = branch.below(step) if branch.patterns else members.get(step, rest)
             if position is None:
                 misfits += 1
-            elif position is branch.rest and not branch.expects_rest and step not in branch.members:
+            elif position is rest and not branch.expects_rest and step not in members:
                 losses += 1
-            elif type(member) in position.unchecked or type(member) is self._passed_over:
+            elif type(member) in position.unchecked:
                 continue
             elif position not in (ANY, IGNORED) and not position.lenient and step not in spare:
                 if type(member) in CONTAINERS:
@@ -172,55 +168,64 @@ class Union(Position):
         return {"anyOf": schemas} | ({"$defs": definitions} if definitions else {})
 
     def validate(self, text: str) -> Any:
-        hooks = {each: _given(each.validate, text) for each in self.options}
-        return self.read(load_exact(text), hooks, Matcher())
+        value = _values.load_exact(text)
+        return self.read(value, lambda option, _: option.validate(text), Matcher())
 
     def check(self, scalar: Any) -> None:
-        self.read(scalar, {each: _given(each.check, scalar) for each in self.options}, Matcher())
+        self.read(scalar, lambda option, _: option.check(scalar), Matcher())
 
     def convert(self, scalar: Any) -> Any:
-        hooks = {each: _given(each.convert, scalar) for each in self.options}
-        return self.read(scalar, hooks, Matcher())
+        return self.read(scalar, lambda option, _: option.convert(scalar), Matcher())
 
     @functools.cached_property
     def by_kind(self) -> dict[str, list[Position]]:
         """The options that may take a value of each JSON type."""
-        return {kind: [each for each in self.options if _takes(each, kind)] for kind in ALL_KINDS}
+        return {kind: [o for o in self.options if _takes(o, kind)] for kind in _values.ALL_KINDS}
 
-    def read(self, value: Any, hooks: Mapping[Position, Hook], matcher: Matcher) -> Any:
-        """What the best option's hook makes of a value. Raises the issues of the closest."""
+    def read(self, value: Any, read_as: Callable[[Any, Any], Any], matcher: Matcher) -> Any:
+        """`read_as(option, value)` for the best option that takes it, or the closest's issues."""
         options = self._ranked(value, matcher)
-        if len(options) == 1:
-            return hooks[options[0]](value, None)
+        if type(options) is list and len(options) == 1:
+            return read_as(options[0], value)
         # Without this, a recursive union would read a value once for each way down to it.
         outcomes = matcher.outcomes if type(value) in CONTAINERS else {}
         if (key := (id(value), self)) not in outcomes:
-            failures = []
+            failures: dict[Position, tuple[Issue, ...]] = {}
             for option in options:
                 try:
-                    outcomes[key] = hooks[option](value, None), ()
-                    break
+                    if option not in failures:
+                        outcomes[key] = read_as(option, value), ()
+                        break
                 except SchemaValidationError as error:
-                    failures.append(error.issues)
+                    failures[option] = error.issues
             else:
-                outcomes[key] = None, _most_telling(failures)
+                outcomes[key] = None, _most_telling([*failures.values()])
         result, issues = outcomes[key]
         if issues:
             raise SchemaValidationError(issues)
         return result
 
-    def _ranked(self, value: Any, matcher: Matcher) -> Sequence[Position]:
+    def _ranked(self, value: Any, matcher: Matcher) -> Iterable[Position]:
         options = self.by_kind[kind_of(value)]
         if not options:
-            raise expected(any_kind(branch.kind for branch in self.branches), value)
+            raise _values.expected(_values.any_kind(b.kind for b in self.branches), value)
         if type(value) is int and (self._has_int or _is_rounded(value)):
             return self._floats_last  # `float | int` reads 3 as an int.
-        fitting = matcher.fitting(self.branches, value) if type(value) in CONTAINERS else []
-        if len(fitting) < 2:
-            return self._owners[fitting[0]] if fitting else options
+        found = _plausible(self.branches, value) if type(value) in CONTAINERS else []
+        if len(found) < 2:
+            return self._owners[found[0]] if found else options
+        return self._ranked_in_depth(found, value, matcher)
+
+    def _ranked_in_depth(self, found: list[Branch], value: Any, matcher: Matcher) -> Iterator[Any]:
+        """Lazy, since the first perfect branch mostly spares the others their walk."""
+        if type(value) is dict:
+            for branch in found:
+                if matcher.is_perfect(branch, value):
+                    yield from self._owners[branch]
+        fitting = matcher.fitting(found, value)
         if type(value) is dict and (error := unknown_tag(fitting, value)):
             raise error
-        return list({option: None for branch in fitting for option in self._owners[branch]})
+        yield from (option for branch in fitting for option in self._owners[branch])
 
     @functools.cached_property
     def _has_int(self) -> bool:
@@ -239,10 +244,6 @@ class Union(Position):
 def _takes(position: Position, kind: str) -> bool:
     is_scalar = kind not in ("object", "array")
     return any(b.kind == kind or b.lenient or (b.coerces and is_scalar) for b in position.branches)
-
-
-def _given(method: Callable[[Any], Any], argument: Any) -> Hook:
-    return lambda *_: method(argument)
 
 
 def _most_telling(failures: list[tuple[Issue, ...]]) -> tuple[Issue, ...]:

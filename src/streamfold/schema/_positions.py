@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import abc
 import functools
-from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -35,9 +35,6 @@ class Branch:
     lenient: bool = False
     """The value may be changed or dropped before it is validated, so none is certainly invalid."""
 
-    sees_input: bool = False
-    """A user's function is given the value before it is validated."""
-
     constants: Mapping[Hashable, Any] | None = None
     """The values of an enum or a `Literal`, by their `identity`."""
 
@@ -59,6 +56,9 @@ class Branch:
     rest: Position | None = None
     """At the steps that are not listed. `None` forbids them."""
 
+    patterns: Mapping[str, Position] = attrs.Factory(dict)
+    """At the keys that match each pattern."""
+
     expects_rest: bool = True
     """If not, such a step is allowed, but is most likely a slip."""
 
@@ -78,11 +78,6 @@ class Branch:
     """Where each field may be in the JSON, by its Python name. The first that is there is read."""
 
     @property
-    def patterns(self) -> Mapping[str, Position]:
-        """The positions of the keys that match each pattern."""
-        return {}
-
-    @property
     def stand_ins(self) -> Collection[str | int]:
         """The keys under which a strict request has the model write null for "left out"."""
         return ()
@@ -91,15 +86,15 @@ class Branch:
         return self.members.get(step, self.rest)
 
     def all_below(self) -> list[Position]:
-        return [
-            *self.members.values(),
-            *self.patterns.values(),
-            *([self.rest] if self.rest else []),
-        ]
+        listed = [*self.members.values(), *self.patterns.values()]
+        return [*listed, self.rest] if self.rest else listed
 
     def missing(self, present: Collection[str]) -> list[str]:
-        absent = (keys for keys in self.required if keys[0] not in present)
-        return [keys[0] for keys in absent if not any(key in present for key in keys)]
+        absent = []
+        for keys in self.required:
+            if keys[0] not in present and not any(map(present.__contains__, keys)):
+                absent.append(keys[0])
+        return absent
 
     @functools.cached_property
     def spare_keys(self) -> Collection[str | int]:
@@ -148,9 +143,8 @@ class Position(abc.ABC):
     def constants(self) -> Mapping[Hashable, Any] | None:
         """All the values that can stand here, null aside, if they are listed."""
         listed = [branch.constants for branch in self.branches if branch.kind != "null"]
-        return (
-            None if None in listed else {k: v for each in listed if each for k, v in each.items()}
-        )
+        merged = {key: value for each in listed if each for key, value in each.items()}
+        return None if None in listed else merged
 
     @functools.cached_property
     def strings(self) -> Collection[Hashable] | None:
@@ -178,18 +172,24 @@ class Position(abc.ABC):
 SCALAR_BRANCHES = tuple(Branch(kind_of(native()), native=native) for native in NATIVES)
 
 
-class _Anything(Position):
+class Unchecked(Position):
+    """Gives plain JSON, whatever its branches say. With none given, it has them all."""
+
+    def __init__(self, *branches: Branch) -> None:
+        self._given = branches
+
     def read_branches(self) -> Iterable[Branch]:
-        return Branch("object", rest=self), Branch("array", rest=self), *SCALAR_BRANCHES
+        containers = Branch("object", rest=self), Branch("array", rest=self)
+        return self._given or (*containers, *SCALAR_BRANCHES)
 
     def validate(self, text: str) -> Any:
         return load_plain(text)
 
 
-ANY = _Anything()
+ANY = Unchecked()
 """Any JSON value, as `json.loads` gives it."""
 
-IGNORED = _Anything()
+IGNORED = Unchecked()
 """At and below a key that is dropped, and so is no part of the value."""
 
 
@@ -222,15 +222,3 @@ def reachable(*roots: Position) -> dict[Position, list[Position]]:
                 pending.append(child)
             parents.setdefault(child, []).append(position)
     return parents
-
-
-def leading_to(root: Position, wanted: Callable[[Branch], object]) -> set[Position]:
-    """The positions at or below this one that have a wanted branch, or have one below them."""
-    parents = reachable(root)
-    pending = [position for position in parents if any(map(wanted, position.branches))]
-    found = set(pending)
-    for position in pending:
-        fresh = set(parents[position]) - found
-        found |= fresh
-        pending += fresh
-    return found

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 from .._json.paths import Path
 from ._json_schema._positions import read_schema
 from ._match import Matcher, parts_within
-from ._positions import Branch, Position, branches_of, leading_to, positions_below, reachable
+from ._positions import Branch, Position, branches_of, positions_below, reachable
 from ._values import MISSING, JSONSchema, identity, refuse
 
 _MAX_PAIRS = 1_000_000  # Unions inside unions can combine in very many ways.
@@ -33,10 +33,8 @@ def _deciding_keys(one: Branch, other: Branch, known: _Known) -> list[str]:
         return keys or known.get((one, other), [])
     known[one, other] = keys
     for key in (key for key in one.members if key in other.members):
-        inner = (
-            [b for b in each.members[key].branches if b.kind != "null"] for each in (one, other)
-        )
-        pairs = list(itertools.product(*inner))
+        inner = itertools.product(one.members[key].branches, other.members[key].branches)
+        pairs = [(a, b) for a, b in inner if "null" not in (a.kind, b.kind)]
         if pairs and all(a.kind == "object" and _deciding_keys(a, b, known) for a, b in pairs):
             keys.append(key)
     return keys
@@ -85,9 +83,7 @@ def _rivals(root: Position) -> Iterator[tuple[Branch, Branch]]:
         listing = [branch for branch in branches if branch.members]
         if (room := room - len(listing) ** 2 - 10) < 0:
             return
-        pairs = [
-            pair for pair in itertools.combinations(listing, 2) if pair[0].kind == pair[1].kind
-        ]
+        pairs = [(a, b) for a, b in itertools.combinations(listing, 2) if a.kind == b.kind]
         yield from (pair for pair in pairs if pair[0].kind == "object")
         below = [[position] for branch in branches for position in branch.all_below()]
         below += ([b.rest for b in branches if b.rest and b.kind == k] for k in ("object", "array"))
@@ -113,9 +109,15 @@ class TagCheck:
                 rivals.update(pair)
         self._keys = {
             position: {key for b in position.branches if b in rivals for key in _left_out(b, ())}
-            for position in (leading_to(root, rivals.__contains__) if rivals else ())
+            for position in (parents if rivals else ())
         }
-        self._above = {parent for position in self._keys for parent in parents[position]}
+        self._above: set[Position] = set()
+        """The positions that have such an object somewhere below them."""
+        pending = [position for position, keys in self._keys.items() if keys]
+        for position in pending:
+            fresh = set(parents[position]) - self._above
+            self._above |= fresh
+            pending += fresh
         self.is_needed = bool(rivals)
 
     def check(self, positions: list[Position], value: Any, path: Path, matcher: Matcher) -> None:
@@ -137,11 +139,8 @@ def _left_out(branch: Branch, present: Collection[str]) -> list[str]:
     names = ([str(path[0]) for path in paths if path] for paths in branch.fields.values())
     absent = (keys[0] for keys in names if keys and not any(k in present for k in keys))
     optional = (key for key in absent if key in branch.members and key not in required)
-    return [
-        k
-        for k in optional
-        if k in branch.tags or any(b.members for b in branch.members[k].branches)
-    ]
+    nesting = {key for key, each in branch.members.items() if any(b.members for b in each.branches)}
+    return [key for key in optional if key in branch.tags or key in nesting]
 
 
 def _undecided(one: Branch, other: Branch, present: Collection[str], known: _Known) -> str | None:

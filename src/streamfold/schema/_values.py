@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from decimal import Decimal, InvalidOperation
 from typing import Any, TypeAlias
 
@@ -16,7 +16,6 @@ JSONSchema: TypeAlias = dict[str, Any]
 
 MAX_ISSUES = 1000
 """A short text can have millions. Collecting stops once there are more than this."""
-
 
 MISSING = "is required"
 NOT_ALLOWED = "is not allowed"
@@ -51,13 +50,15 @@ _decode_exact = msgspec.json.Decoder(float_hook=Number).decode
 REFUSALS = (msgspec.DecodeError, UnicodeError)
 
 
-def load_exact(text: str) -> Any:
+def load_exact(text: str, parse_float: Callable[[str], Any] = Number) -> Any:
     """Decode strict JSON, with a `Number` for each literal that has a fraction or an exponent."""
     try:
-        return _decode_exact(text)
+        if parse_float is Number:
+            return _decode_exact(text)
+        return msgspec.json.Decoder(float_hook=parse_float).decode(text)
     except REFUSALS:
         # Unlike int(), Decimal has no cap on digits; Limits.max_number_digits is the cap.
-        return json.loads(text, parse_float=Number, parse_int=lambda digits: int(Decimal(digits)))
+        return json.loads(text, parse_float=parse_float, parse_int=lambda each: int(Decimal(each)))
 
 
 def load_literal(text: str) -> Any:
@@ -100,7 +101,7 @@ def dump_exact(value: Any) -> str:
         return _encode_exact(value).decode()
     except ValueError:  # It holds half a surrogate pair, or an int past str()'s cap on digits.
         if type(value) not in CONTAINERS:
-            return json.dumps(value) if type(value) is str else str(Decimal(value))
+            return json.dumps(value) if type(value) is str else str(to_decimal(value))
     if type(value) is list:
         return f"[{','.join(map(dump_exact, value))}]"
     members = map("{}:{}".format, map(json.dumps, value), map(dump_exact, value.values()))
@@ -123,7 +124,7 @@ def type_names(values: Iterable[Any]) -> list[str]:
     return [name for name in names if name != "integer" or "number" not in names]
 
 
-def to_decimal(number: int | float | Number | Decimal) -> Decimal:
+def to_decimal(number: int | float | str | Decimal) -> Decimal:
     """A number as it is written. An exponent past Decimal's range gives infinity or zero."""
     try:
         return Decimal(repr(number) if isinstance(number, float) else number)
@@ -170,6 +171,16 @@ def one_of(constants: Iterable[Any]) -> str:
 def refuse(message: str, *path: str | int) -> SchemaValidationError:
     """The error for one issue with the value at hand, or with a part of it."""
     return SchemaValidationError([Issue(path, message)])
+
+
+def distinct_issues(found: Iterable[Issue]) -> SchemaValidationError:
+    """The error for these issues, each once. It stops reading when it has enough."""
+    issues: dict[Issue, None] = {}
+    for issue in found:
+        issues[issue] = None
+        if len(issues) > MAX_ISSUES:
+            break
+    return SchemaValidationError(issues)
 
 
 def expected(wanted: str, value: Any) -> SchemaValidationError:

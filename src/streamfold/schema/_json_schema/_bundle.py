@@ -5,7 +5,7 @@ import functools
 import itertools
 import json
 import re
-from collections.abc import Callable, Collection, Container, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -47,14 +47,20 @@ class Bundle(NamedTuple):
 
     def to_schema(self) -> JSONSchema:
         """One schema again, with only the definitions in use."""
-        used: dict[str, Any] = {}
-        pending = [self.root]
-        for name in (name for each in pending for name in references_in(each)):
-            if name not in used and name in self.definitions:
-                used[name] = self.definitions[name]
-                pending.append(used[name])
+        used = used_definitions(self.root, self.definitions.get)
         root: JSONSchema = {"allOf": [self.root]} if isinstance(self.root, bool) else self.root
         return root | {"$defs": used} if used else root
+
+
+def used_definitions(root: Any, find: Callable[[str], Any]) -> dict[str, Any]:
+    """The definitions that a schema leads to. `find` gives one by its name, or `None`."""
+    used: dict[str, Any] = {}
+    pending = [root]
+    for name in (name for each in pending for name in references_in(each)):
+        if name not in used and (found := find(name)) is not None:
+            used[name] = found
+            pending.append(found)
+    return used
 
 
 def bundle(schema: JSONSchema, originals: dict[int, JSONSchema] | None = None) -> Bundle:
@@ -98,10 +104,7 @@ def modernized(schema: JSONSchema) -> JSONSchema:
     """A subschema with the tuples and the exclusive bounds of older drafts respelled."""
     schema = dict(schema)
     if isinstance(schema.get("items"), list):
-        schema["prefixItems"], schema["items"] = (
-            schema["items"],
-            schema.pop("additionalItems", True),
-        )
+        schema.update(prefixItems=schema["items"], items=schema.pop("additionalItems", True))
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
             schema[exclusive] = schema.pop(bound)
@@ -119,9 +122,8 @@ def _is_well_formed(keyword: str, value: Any) -> bool:
     if keyword == "required":
         return all(isinstance(key, str) for key in value)
     if keyword in ("dependencies", "dependentRequired"):
-        return all(
-            isinstance(v, dict | bool) or _is_well_formed("required", v) for v in value.values()
-        )
+        lists = (each for each in value.values() if not isinstance(each, dict | bool))
+        return all(_is_well_formed("required", each) for each in lists)
     return all(isinstance(each, dict | bool) for each in subschemas({keyword: value}))
 
 
@@ -185,10 +187,9 @@ def fresh_name(wish: str, taken: Container[str]) -> str:
 def any_of(schemas: list[Any]) -> Any:
     """The union of schemas, with no branch twice and no bare union inside it."""
     branches = [b for each in schemas for b in (each["anyOf"] if [*each] == ["anyOf"] else [each])]
-    distinct = list(
-        {json.dumps(each): each for each in branches}.values() if branches[1:] else branches
-    )
-    return distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
+    if len(branches) > 1:
+        branches = list({json.dumps(each): each for each in branches}.values())
+    return branches[0] if len(branches) == 1 else {"anyOf": branches}
 
 
 def notes_of(*schemas: JSONSchema) -> JSONSchema:
@@ -201,10 +202,7 @@ def with_note(schema: JSONSchema, note: str) -> JSONSchema:
     return schema | {"description": f"{description}\n\n{note}" if description else note}
 
 
-def described(schema: JSONSchema, keywords: Collection[str]) -> JSONSchema:
-    """A schema with these keywords moved into its description."""
-    notes = ", ".join(
-        f"{each}: {json.dumps(schema[each], ensure_ascii=False)}" for each in keywords
-    )
-    kept = {keyword: value for keyword, value in schema.items() if keyword not in keywords}
-    return with_note(kept, notes) if notes else kept
+def move_to_description(schema: JSONSchema, keywords: Iterable[str]) -> None:
+    notes = [f"{each}: {json.dumps(schema.pop(each), ensure_ascii=False)}" for each in keywords]
+    if notes:
+        schema.update(with_note(schema, ", ".join(notes)))

@@ -10,19 +10,8 @@ from typing import Any
 
 from ..._subset import Subset
 from .._values import JSONSchema, kind_of
-from ._bundle import (
-    DEFS,
-    Bundle,
-    InexpressibleError,
-    any_of,
-    described,
-    fresh_name,
-    notes_of,
-    references_in,
-    subschemas,
-    walk,
-    with_note,
-)
+from . import _bundle
+from ._bundle import DEFS, Bundle, InexpressibleError, any_of, notes_of, subschemas, with_note
 from ._patterns import uses
 from ._positions import SchemaBranch, SchemaReader
 
@@ -55,13 +44,7 @@ def narrow(source: Bundle, subset: Subset) -> Bundle:
     reader = SchemaReader(source, as_sent=True)
     writer = _Writer(reader, subset)
     root = writer.write(reader.root, "the root")
-    pending = [root]
-    for name in (name for each in pending for name in references_in(each)):
-        if name not in writer.definitions:
-            writer.definitions[name] = writer.write(reader.position(source.target(name)), name)
-        if name not in writer.used:
-            writer.used.add(name)
-            pending.append(writer.definitions[name])
+    _bundle.used_definitions(root, writer.definition)
     # Providers want the root written out.
     only = root["anyOf"][0] if len(root.get("anyOf", ())) == 1 else root
     if "$ref" in only:
@@ -73,25 +56,26 @@ def narrow(source: Bundle, subset: Subset) -> Bundle:
 class _Writer:
     def __init__(self, reader: SchemaReader, subset: Subset) -> None:
         self.definitions: dict[str, Any] = {}
-        self.used: set[str] = set()
         self._reader = reader
         self._subset = subset
-        self._open: dict[Any, str | None] = {}
+        self._open: dict[Any, str] = {}
+
+    def definition(self, name: str) -> Any:
+        if name not in self.definitions:
+            position = self._reader.position(self._reader.source.target(name))
+            self.definitions[name] = self.write(position, name)
+        return self.definitions[name]
 
     def write(self, position: Any, place: str, *, or_null: bool = False) -> JSONSchema:
         """`place` names the position, for a reader of the error."""
         notes = notes_of(*position.parts)
         if position in self._open:
             # Merging copies a definition in. If that meets itself again, it becomes a definition.
-            taken = {
-                *self._reader.source.definitions,
-                *self.definitions,
-                *map(str, self._open.values()),
-            }
-            name = self._open[position] = self._open[position] or fresh_name("Merged", taken)
-            options = [{"$ref": DEFS + name}]
+            taken = {*self._reader.source.definitions, *self.definitions, *self._open.values()}
+            self._open[position] = self._open[position] or _bundle.fresh_name("Merged", taken)
+            options = [{"$ref": DEFS + self._open[position]}]
         else:
-            self._open[position] = None
+            self._open[position] = ""
             options = list(self._options(position, place))
             if not options:
                 raise InexpressibleError(f"{place} allows no value")
@@ -152,9 +136,8 @@ class _Writer:
             # With the patterns gone, the keys that they match are among the additional ones.
             gone = () if self._accepts("patternProperties", None) else branch.patterns.values()
             schema["additionalProperties"] = self._unlisted([*gone, *rests], place)
-        if patterns := {
-            key: self._unlisted([each], place) for key, each in branch.patterns.items()
-        }:
+        patterns = {key: self._unlisted([each], place) for key, each in branch.patterns.items()}
+        if patterns:
             schema["patternProperties"] = patterns
         if not subset.optional_properties:
             schema["required"] = list(properties)
@@ -189,12 +172,10 @@ class _Writer:
         """A subschema whose refused keywords have moved into its description."""
         if order := schema.pop(_ORDER, None):
             schema = with_note(schema, order)
-        refused = [
-            keyword for keyword, value in schema.items() if not self._accepts(keyword, value)
-        ]
+        refused = [keyword for keyword in schema if not self._accepts(keyword, schema[keyword])]
         dropped = ["title", *(["default"] if schema.get("default") is None else [])]
         schema = {k: value for k, value in schema.items() if k not in refused or k not in dropped}
-        schema = described(schema, [keyword for keyword in refused if keyword in schema])
+        _bundle.move_to_description(schema, [keyword for keyword in refused if keyword in schema])
         if "minItems" in refused and self._accepts("minItems", 0):
             schema["minItems"] = self._subset.max_min_items
         if len(schema.get("enum", ())) == 1 and self._accepts("const", None):
@@ -246,7 +227,7 @@ def check_budgets(schema: JSONSchema, subset: Subset) -> None:
     """Raise `InexpressibleError` for the first bound that the schema passes."""
     definitions = schema.get("$defs", {})
     _check_recursion(definitions, subset)
-    schemas = list(walk(schema))
+    schemas = list(_bundle.walk(schema))
     keys = [(key, schema) for schema in schemas for key in schema.get("properties", ())]
     enums = [schema["enum"] for schema in schemas if "enum" in schema]
     constants = [schema["const"] for schema in schemas if "const" in schema]
@@ -265,9 +246,8 @@ def check_budgets(schema: JSONSchema, subset: Subset) -> None:
         (_nesting(root, Bundle(root, definitions), {}), subset.max_nesting, "levels of objects"),
     ):
         if maximum is not None and count > maximum:
-            raise InexpressibleError(
-                f"it has {count:,} {what}, and the most allowed is {maximum:,}"
-            )
+            reason = f"it has {count:,} {what}, and the most allowed is {maximum:,}"
+            raise InexpressibleError(reason)
 
 
 def _chars(values: list[Any]) -> int:
@@ -289,11 +269,10 @@ def _nesting(schema: Any, whole: Bundle, known: dict[str, int]) -> int:
 def _check_recursion(definitions: dict[str, Any], subset: Subset) -> None:
     if subset.recursion == "any":
         return
-    edges = references_in if subset.recursion == "none" else _required_references
+    edges = _bundle.references_in if subset.recursion == "none" else _required_references
+    graph = {name: set(edges(schema)) for name, schema in definitions.items()}
     try:
-        graphlib.TopologicalSorter(
-            {n: set(edges(schema)) for n, schema in definitions.items()}
-        ).prepare()
+        graphlib.TopologicalSorter(graph).prepare()
     except graphlib.CycleError as error:
         how = "" if subset.recursion == "none" else " through required properties"
         raise InexpressibleError(f"{error.args[1][0]} contains itself{how}") from None

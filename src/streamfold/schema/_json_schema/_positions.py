@@ -85,9 +85,8 @@ class SchemaReader:
         if (key := (id(subschema), opens)) not in self._ways:
             self._ways[key] = [()]  # A subschema that meets itself adds nothing.
             inner = [*subschema.get("allOf", ())]
-            inner += (
-                [self.source.target(subschema["$ref"])] if opens and "$ref" in subschema else []
-            )
+            if opens and "$ref" in subschema:
+                inner.append(self.source.target(subschema["$ref"]))
             factors: list[list[Parts]] = [[(subschema,)]]
             factors += (self._ways_of(each, opens) for each in inner)
             for union in filter(subschema.__contains__, ("anyOf", "oneOf")):
@@ -135,7 +134,11 @@ class SchemaReader:
             required = keywords.get("required", [])
             keys = [key for part in parts for key in part.get("properties", ())]
             keys = list(dict.fromkeys(keys + required)) if self.as_sent else keys
+            patterns: dict[str, list[Any]] = {}
+            for key, each in (i for p in parts for i in p.get("patternProperties", {}).items()):
+                patterns.setdefault(key, []).append(each)
             return {
+                "patterns": {key: self.position(*each) for key, each in patterns.items()},
                 "members": {key: self.below(parts, key) for key in keys},
                 "rest": rest,
                 "expects_rest": not lists_all or "additionalProperties" in keywords,
@@ -153,15 +156,12 @@ class SchemaReader:
 
     def below(self, parts: Parts, step: str | int) -> SchemaPosition:
         if isinstance(step, int):
-            found = [
-                p.get("prefixItems", [])[step : step + 1] or [p.get("items", True)] for p in parts
-            ]
+            found, rest = [part.get("prefixItems", [])[step : step + 1] for part in parts], "items"
         else:
-            found = [self._naming(part, step) for part in parts]
-            # zod writes an intersection as an `allOf` of closed objects, and means all their keys.
-            if not (self.as_sent and any(found)):
-                rests = ([part.get("additionalProperties", True)] for part in parts)
-                found = [own or rest for own, rest in zip(found, rests, strict=True)]
+            found, rest = [self._naming(part, step) for part in parts], "additionalProperties"
+        # zod writes an intersection as an `allOf` of closed objects, and means all their keys.
+        if rest == "items" or not (self.as_sent and any(found)):
+            found = [own or [part.get(rest, True)] for own, part in zip(found, parts, strict=True)]
         return self.position(*itertools.chain.from_iterable(found))
 
     def _naming(self, part: JSONSchema, key: str) -> list[Any]:
@@ -181,10 +181,9 @@ def _both(left: JSONSchema, right: JSONSchema) -> JSONSchema:
         one, other = left[keyword], right[keyword]
         if keyword == "type":
             has_integers = all({"integer", "number"} & {*names} for names in (one, other))
+            integers = ["integer"] if has_integers else []
             shared = [name for name in one if name in other]
-            right[keyword] = (
-                [*shared, "integer"] if has_integers and "number" not in shared else shared
-            )
+            right[keyword] = shared if "number" in shared else shared + integers
         elif keyword == "enum":
             allowed = set(map(identity, other))
             right[keyword] = [each for each in one if identity(each) in allowed]
@@ -226,9 +225,8 @@ class SchemaPosition(Position):
         return load_plain(text)
 
     def check(self, scalar: Any) -> None:
-        if not any(
-            b.kind == kind_of(scalar) and not b.bounds.failures(scalar) for b in self.branches
-        ):
+        alike = (branch for branch in self.branches if branch.kind == kind_of(scalar))
+        if all(branch.bounds.failures(scalar) for branch in alike):
             raise refuse("does not fit the schema")
 
 
@@ -240,14 +238,6 @@ class SchemaBranch(Branch):
     """Those of the parts, merged. For what is inside an object or an array, ask the branch."""
 
     @functools.cached_property
-    def patterns(self) -> dict[str, Position]:
-        given = [part.get("patternProperties", {}) for part in self.parts if self.kind == "object"]
-        found = {
-            key: [each[key] for each in given if key in each] for keys in given for key in keys
-        }
-        return {pattern: self.reader.position(*each) for pattern, each in found.items()}
-
-    @functools.cached_property
     def stand_ins(self) -> Collection[str | int]:
         if not self.reader.as_sent or self.kind != "object":
             return ()
@@ -257,13 +247,12 @@ class SchemaBranch(Branch):
 
     @functools.cached_property
     def bounds(self) -> KeywordCheck:
-        keywords = self.keywords | (
-            {"multipleOf": 1} if self.keywords.get("type") == "integer" else {}
-        )
+        whole = {"multipleOf": 1} if self.keywords.get("type") == "integer" else {}
+        keywords = self.keywords | whole | {"allOf": ()}
         with contextlib.suppress(re.error):
-            return KeywordCheck(keywords | {"allOf": ()})
+            return KeywordCheck(keywords)
         # pydantic's patterns are Rust's, and Python can't read them all.
-        return KeywordCheck(keywords | {"allOf": (), "pattern": ""})
+        return KeywordCheck(keywords | {"pattern": ""})
 
     def below(self, step: str | int) -> Position | None:
         is_unlisted = self.patterns and isinstance(step, str) and step not in self.members

@@ -17,7 +17,7 @@ from .._positions import Position, branches_of, positions_below, reachable
 from .._schema import given_text
 from .._tags import with_tags_required
 from .._values import CONTAINERS, REFUSALS, JSONSchema, dump_exact, load_literal, refuse, too_deep
-from ._bundle import Bundle, InexpressibleError, bundle, described, walk
+from ._bundle import Bundle, InexpressibleError, bundle, move_to_description, walk
 from ._narrow import check_budgets, narrow
 from ._patterns import anchored, uses
 from ._positions import root_of
@@ -194,12 +194,8 @@ def _with_patterns_fitted(whole: JSONSchema, subset: Subset, refused: set[RegexF
             schema["pattern"] = pattern if unfit else spelled
         keyed = schema.get("patternProperties")
         if isinstance(keyed, dict) and any(uses(pattern, refused) for pattern in keyed):
-            unfit += [
-                each for each in ("patternProperties", "additionalProperties") if each in schema
-            ]
-        schema.update(described(schema, unfit))
-        for keyword in unfit:
-            del schema[keyword]
+            unfit += ["patternProperties", "additionalProperties"]
+        move_to_description(schema, [keyword for keyword in unfit if keyword in schema])
     return whole
 
 

@@ -40,21 +40,14 @@ def repaired(whole: JSONSchema) -> JSONSchema:
         try:
             _bundle.resolve(whole, schema["$ref"])
         except InexpressibleError:
-            schema.update(_bundle.described(schema, ["$ref"]))
-            del schema["$ref"]
+            _bundle.move_to_description(schema, ["$ref"])
     return whole
 
 
 def _repair_properties(schema: JSONSchema, properties: dict[str, Any]) -> None:
-    properties.update(
-        {key: {} for key, each in properties.items() if each is True or each in (None, [])}
-    )
+    properties |= {key: {} for key, v in properties.items() if v is True or v in (None, [])}
     # Draft 3 has `"required": true` in the property itself.
-    keys = [
-        k
-        for k, each in properties.items()
-        if isinstance(each, dict) and each.get("required") is True
-    ]
+    keys = [k for k, v in properties.items() if isinstance(v, dict) and v.get("required") is True]
     given = schema.get("required")
     keys = [*given, *keys] if isinstance(given, list) else keys
     if keys and all(isinstance(key, str) for key in keys):
@@ -148,10 +141,8 @@ def _case(branch: SchemaBranch) -> str:
     optional: list[str] = []
     for key in (key for key, member in branch.members.items() if member.branches):
         constants = list(branch.tags.get(key, {}).values())
-        word = (
-            f"{key}={json.dumps(constants[0], ensure_ascii=False)}" if len(constants) == 1 else key
-        )
-        (required if key in branch.keywords.get("required", ()) else optional).append(word)
+        value = f"={json.dumps(constants[0], ensure_ascii=False)}" if len(constants) == 1 else ""
+        (required if key in branch.keywords.get("required", ()) else optional).append(key + value)
     words = [*required, *([f"optionally {', '.join(optional)}"] if optional else [])]
     return ", ".join(words) or "no parameters"
 

@@ -3,8 +3,6 @@
 For a class, cattrs writes the code that reads the fields and calls it. The fields' hooks are ours.
 """
 
-from __future__ import annotations
-
 import functools
 import inspect
 import itertools
@@ -19,11 +17,12 @@ from cattrs.gen import make_dict_structure_fn_from_attrs
 from ..._chain import drop_frames
 from ..._errors import Issue, MisuseError, SchemaValidationError
 from .._match import Hook
-from .._types._attrs import all_issues
+from .._schema import CattrsSchema as CattrsSchema  # The pickles of 0.2.0 look for it here.
+from .._types._constraints import all_issues
+from .._types._hooks import SCALARS
 from .._types._inspect import Field, fields_of, name_of
 from .._types._reader import TypePosition, TypeReader, converted
-from .._types._scalars import SCALARS
-from .._values import MAX_ISSUES, MISSING, NOT_ALLOWED, expected, issues_of, noted_step
+from .._values import MAX_ISSUES, MISSING, NOT_ALLOWED, expected, issues_of, noted_step, refuse
 
 _CONVERTER = cattrs.Converter(detailed_validation=True)
 _ATTRIBUTE = attrs.fields(attrs.make_class("Template", {"field": attrs.field(type=object)})).field
@@ -53,11 +52,9 @@ class CattrsReader(TypeReader):
         if isinstance(hint, _Hooked):
             return self._custom(hint.type, hint.hook)
         hook = None if get_origin(hint) in (Annotated, Final) else self._hook_of(hint)
-        return (
-            self._custom(hint, hook)
-            if hook and _is_users(hook, hint)
-            else super().read(hint, naive)
-        )
+        if hook and _is_users(hook, hint):
+            return self._custom(hint, hook)
+        return super().read(hint, naive)
 
     def leaf(self, hint: Any, naive: bool) -> TypePosition:
         hook = None if isinstance(hint, type) and hint in SCALARS else self._hook_of(hint)
@@ -149,7 +146,7 @@ class _ClassHook:
         raise SchemaValidationError(issues)
 
     @functools.cached_property
-    def _generated(self) -> Hook:
+    def _generated(self) -> Any:
         if all(field.key.isidentifier() for field in self.fields):
             return self._generate(self.cls, self.fields)
         # cattrs pastes keys into source code, so it gets stand-ins for ones such as `it's`.
@@ -164,7 +161,7 @@ class _ClassHook:
             {name: value[field.key] for name, field in fields.items() if field.key in value}, None
         )
 
-    def _generate(self, build: Any, fields: list[Field]) -> Hook:
+    def _generate(self, build: Any, fields: list[Field]) -> Any:
         attributes = []
         # cattrs insists on a generic class's arguments, though the hooks already reflect them.
         variables = {each.__name__: Any for each in getattr(build, "__parameters__", ())}
@@ -173,10 +170,7 @@ class _ClassHook:
             name, default = f"field_{index}", attrs.NOTHING if field.required else None
             attributes.append(_ATTRIBUTE.evolve(name=name, alias=field.parameter, default=default))
             options[name] = cattrs.override(rename=field.key, struct_hook=hook)
-        generated: Hook = make_dict_structure_fn_from_attrs(
-            attributes, build, _CONVERTER, **options
-        )
-        return generated
+        return make_dict_structure_fn_from_attrs(attributes, build, _CONVERTER, **options)
 
     def _issues(self, value: dict[str, Any], error: cattrs.ClassValidationError) -> list[Issue]:
         causes = {noted_step(each): each for each in error.exceptions}
@@ -185,10 +179,7 @@ class _ClassHook:
         for index, field in enumerate(self.fields):
             if cause := causes.pop((f"field_{index}",), None):
                 failed.add(field.name)
-                is_given = field.key in value
-                issues += (
-                    issues_of(cause, field.key) if is_given else [Issue((field.key,), MISSING)]
-                )
+                issues += issues_of(cause if field.key in value else refuse(MISSING), field.key)
             elif field.key in value:
                 good.append((field, self.hooks[index]))
         # What is left came from the constructor, and counts only if no field is at fault.

@@ -4,8 +4,6 @@ It decides validity in one call. It is asked for errors only about small values,
 them all at once, with those of every branch of every union. The positions lead it to those values.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 import json
@@ -17,28 +15,15 @@ from typing import Any
 import jsonschema_rs
 import msgspec
 
-from ..._errors import Issue, MisuseError, SchemaValidationError
+from ..._errors import Issue, MisuseError
 from ..._json.paths import Path, Pattern, format_path
+from .. import _values
 from .._json_schema._bundle import Bundle, InexpressibleError, bundle, map_subschemas
 from .._json_schema._narrow import CONSTRAINTS
 from .._json_schema._positions import Parts, SchemaPosition, SchemaReader
 from .._match import Matcher, unknown_tag
 from .._schema import BuiltinSchema, Schema
-from .._values import (
-    CONTAINERS,
-    MAX_ISSUES,
-    MISSING,
-    NOT_ALLOWED,
-    JSONSchema,
-    any_kind,
-    dump_exact,
-    expected,
-    issues_of,
-    kind_of,
-    load_plain,
-    members_of,
-    show,
-)
+from .._values import CONTAINERS, MISSING, NOT_ALLOWED, JSONSchema, issues_of, members_of
 
 _CHECKS = {*CONSTRAINTS, "allOf", "anyOf", "oneOf", "$ref", "$dynamicRef", "$recursiveRef"}
 _NOTES = {
@@ -175,21 +160,16 @@ class _Position(SchemaPosition):
         return jsonschema_rs.validator_for(self.json_schema(), **_OPTIONS)
 
     def check(self, scalar: Any) -> None:
-        self.validate(dump_exact(scalar))
+        self.validate(_values.dump_exact(scalar))
 
     def validate(self, text: str) -> Any:
-        value = judged = load_plain(text)
+        value = judged = _values.load_plain(text)
         if not text.isascii() or "\\" in text:
             judged = _without_surrogates(value)
         if self.validator.is_valid(judged):
             parse_float = self.reader.parse_float
             return value if parse_float is float else json.loads(text, parse_float=parse_float)
-        issues: dict[Issue, None] = {}
-        for issue in self.issues(judged, (), Matcher()):
-            issues[issue] = None
-            if len(issues) > MAX_ISSUES:
-                break
-        raise SchemaValidationError(issues)
+        raise _values.distinct_issues(self.issues(judged, (), Matcher()))
 
     def issues(self, value: Any, path: Path, matcher: Matcher) -> Iterator[Issue]:
         """What is wrong with a value, lazily. A value that is not valid has at least one."""
@@ -209,12 +189,12 @@ class _Position(SchemaPosition):
                 yield _issue(error, path)
 
     def _located(self, value: Any, path: Path, matcher: Matcher) -> Iterator[Issue]:
-        """The issues that the branches show."""
+        """The issues that the branches _values.show."""
         kinds = [branch.kind for branch in self.branches]
         if not kinds:
             yield Issue(path, NOT_ALLOWED)
-        elif kind_of(value) not in kinds and not self.constants:
-            yield from issues_of(expected(any_kind(kinds), value), *path)
+        elif _values.kind_of(value) not in kinds and not self.constants:
+            yield from issues_of(_values.expected(_values.any_kind(kinds), value), *path)
         elif type(value) in CONTAINERS and (branches := matcher.fitting(self.branches, value)):
             if error := unknown_tag(branches, value):
                 yield from issues_of(error, *path)
@@ -265,5 +245,5 @@ def _issue(error: jsonschema_rs.ValidationError, path: Path) -> Issue:
 
 def _message(error: jsonschema_rs.ValidationError) -> str:
     instance = error.instance
-    shown = str(instance) if isinstance(instance, Decimal) else show(instance)
+    shown = str(instance) if isinstance(instance, Decimal) else _values.show(instance)
     return error.message.replace(_VALUE, shown)[:500]

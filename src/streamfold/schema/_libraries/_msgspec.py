@@ -5,13 +5,14 @@ import functools
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from decimal import Decimal
-from typing import Any, TypeVar, get_origin
+from typing import Any, get_origin
 
 import attrs
 import msgspec
 
 from ..._errors import Issue, MisuseError, SchemaValidationError
 from ..._json.paths import Path
+from .. import _values
 from .._json_schema._positions import read_schema
 from .._match import Matcher
 from .._positions import IGNORED, Branch, Position
@@ -19,21 +20,10 @@ from .._schema import BuiltinSchema
 from .._tags import telling_keys
 from .._types._inspect import name_of
 from .._types._reader import TypePosition, TypeReader
-from .._values import (
-    CONTAINERS,
-    MAX_ISSUES,
-    MISSING,
-    REFUSALS,
-    JSONSchema,
-    dump_exact,
-    load_exact,
-    members_of,
-)
-
-T = TypeVar("T")
+from .._values import CONTAINERS, MAX_ISSUES, MISSING, REFUSALS, JSONSchema, dump_exact, load_exact
 
 
-class MsgspecSchema(BuiltinSchema[T]):
+class MsgspecSchema(BuiltinSchema[Any]):
     def __init__(self, hint: Any) -> None:
         self._hint = hint
         try:
@@ -59,9 +49,8 @@ class _Reader(TypeReader):
     def leaf(self, hint: Any, naive: bool) -> TypePosition:
         position = super().leaf(hint, naive)
         if hint in (dt.datetime, dt.time):
-            position.own_branches = [
-                _TimeBranch("string", is_atomic=True, keywords=position.schema)
-            ]
+            branch = _TimeBranch("string", is_atomic=True, keywords=position.schema)
+            position.own_branches = [branch]
         elif hint is Decimal:  # It can be a string.
             position.own_branches = [Branch("number", is_atomic=True, coerces=True)]
         return position
@@ -77,12 +66,8 @@ class _Reader(TypeReader):
 
     def refined(self, hint: Any, metadata: Sequence[Any], naive: bool) -> TypePosition:
         # Unlike the rest of a Meta, its extra_json_schema is not checked.
-        own = [
-            each
-            for each in metadata
-            if isinstance(each, msgspec.Meta) and not each.extra_json_schema
-        ]
-        position = super().refined(hint, own, naive)
+        metas = (each for each in metadata if isinstance(each, msgspec.Meta))
+        position = super().refined(hint, [m for m in metas if not m.extra_json_schema], naive)
         if position.schema.keys() & {"uniqueItems", "$ref"}:
             # The bound of a set counts what is left once repeats are gone.
             position.own_branches = (attrs.evolve(b, max_items=None) for b in position.own_branches)
@@ -101,12 +86,12 @@ class _Position(TypePosition):
         return schema
 
     def check(self, scalar: Any, _: Any = None) -> None:
-        self.validate(dump_exact(scalar))
+        self.decode(dump_exact(scalar))
 
     def convert(self, scalar: Any) -> Any:
-        return self.converter(scalar) if self.converter else self.validate(dump_exact(scalar))
+        return self.converter(scalar) if self.converter else self.decode(dump_exact(scalar))
 
-    def validate(self, text: str) -> Any:
+    def decode(self, text: str) -> Any:
         try:
             return self._decode(text)
         except REFUSALS as error:
@@ -126,9 +111,8 @@ class _Position(TypePosition):
         issues: list[Issue] = []
         branches = matcher.fitting(self.branches, value) if type(value) in CONTAINERS else []
         if len(branches) == 1:
-            for step, member in members_of(value):
-                below = branches[0].below(step)
-                if isinstance(below := getattr(below, "inner", below), _Position):
+            for step, member in _values.members_of(value):
+                if isinstance(below := branches[0].below(step), _Position):
                     issues += below._issues(member, (*path, step), matcher)
                 if len(issues) > MAX_ISSUES:
                     return issues

@@ -1,24 +1,25 @@
 """pydantic models and the types that hold them, by pydantic's rules for JSON."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
+import attrs
 import pydantic
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import SchemaValidator, core_schema
 
-from ..._errors import Issue, MisuseError, SchemaValidationError
+from ..._errors import Issue, MisuseError
 from ..._json.cursor import NoValue
 from ..._json.paths import Path
+from .. import _values
 from .._keywords import LOCAL_PATTERNS
-from .._positions import Branch, Position, leading_to
+from .._positions import Branch, NeedsContextError, Position
+from .._schema import PydanticSchema as PydanticSchema  # The pickles of 0.2.0 look for it here.
 from .._types._inspect import name_of
 from .._values import MAX_ISSUES, JSONSchema, dump_exact, load_exact, load_plain, too_deep
-from ._pydantic_branches import Core, CoreReader, DecimalBranch, for_scalars, on_its_own
-from ._pydantic_decimals import DigitKeeper, validator_for_boxes
+from ._pydantic_branches import BELOW, CLASSES, Core, CoreReader, for_scalars, rebuilt
+from ._pydantic_decimals import boxed, has_decimal, validator_for_boxes
 
 _MAX_DEPTH = 200  # pydantic's JSON parser goes no deeper.
 _MAX_ERRORS = 100 * MAX_ISSUES  # pydantic hands over all of its errors or none.
@@ -59,13 +60,13 @@ def _without_offset(described: JSONSchema, schema: Core) -> JSONSchema:
     return described
 
 
+@attrs.define(eq=False, slots=False)
 class _Position(Position):
-    def __init__(self, context: Any, reader: CoreReader, schema: Core, config: Core, name: str):
-        self._context = context
-        self._reader = reader
-        self._schema = schema
-        self._config = config
-        self._name = name
+    _context: Any
+    _reader: CoreReader
+    _schema: Core
+    _config: Core
+    _name: str
 
     def read_branches(self) -> Iterator[Branch]:
         return self._reader.branches(self._schema, self._config, self._name)
@@ -82,24 +83,20 @@ class _Position(Position):
     def validate(self, text: str) -> Any:
         if _may_overflow(text):
             load_plain(text)  # This refuses what pydantic would turn into infinity.
-        validate, given = self._validator.validate_json, text
-        if self._towards_decimals:
-            digits = DigitKeeper(self._towards_decimals)
-            value = digits.keep([self], load_exact(text))
-            given = dump_exact(value) if digits.has_quoted or digits.has_boxed else text
-            validate = self._validate_boxed if digits.has_boxed else validate
+        given = boxed(text) if self._has_decimal else text
+        validate = self._validator.validate_json if given is text else self._validate_boxed
         try:
             return validate(given, context=self._context)
         except pydantic.ValidationError as error:
-            raise SchemaValidationError(_issues(error, text)) from error
+            raise _values.distinct_issues(_issues(error, text)) from error
 
     @functools.cached_property
     def _described(self) -> JSONSchema:
         return _Describer().generate(self._with_definitions(self._schema))
 
     @functools.cached_property
-    def _towards_decimals(self) -> set[Position]:
-        return leading_to(self, lambda branch: isinstance(branch, DecimalBranch))
+    def _has_decimal(self) -> bool:
+        return has_decimal(self._alone)
 
     @functools.cached_property
     def _validator(self) -> SchemaValidator:
@@ -107,9 +104,7 @@ class _Position(Position):
 
     @functools.cached_property
     def _validate_boxed(self) -> Callable[..., Any]:
-        alone = self._alone
-        inner = alone["schema"] if alone["type"] == "definitions" else alone
-        return validator_for_boxes(inner, alone.get("definitions", []), self._config)
+        return validator_for_boxes(self._alone, self._config)
 
     @functools.cached_property
     def _alone(self) -> Any:
@@ -117,7 +112,7 @@ class _Position(Position):
         if schema.get("on_error") == "omit":
             schema = {**schema, "on_error": "default", "default": NoValue.OMITTED}
         schema = self._with_definitions(schema)
-        return on_its_own(schema, self._name) if self._name else schema
+        return _on_its_own(schema, self._name) if self._name else schema
 
     @functools.cached_property
     def _checker(self) -> Position:
@@ -144,21 +139,18 @@ def _may_overflow(text: str) -> bool:
     return b"0e000" in digits or b"0" * 200 in digits
 
 
-def _issues(error: pydantic.ValidationError, text: str) -> list[Issue]:
+def _issues(error: pydantic.ValidationError, text: str) -> Iterator[Issue]:
     if (count := error.error_count()) > _MAX_ERRORS:
-        return [Issue((), f"there are {count} issues, which is too many to list")]
+        yield Issue((), f"there are {count} issues, which is too many to list")
+        return
     details = error.errors(include_url=False, include_context=False, include_input=False)
     if details[0]["type"] == "json_invalid" and "recursion limit" in details[0]["msg"]:
         raise too_deep(_MAX_DEPTH) from None
     value = load_exact(text)
     tags: _Tags = {}
-    issues: dict[Issue, None] = {}
     for each in details:
         path = _path(value, each["loc"], each["type"].startswith("missing"), tags)
-        issues[Issue(path, each["msg"])] = None
-        if len(issues) > MAX_ISSUES:
-            break
-    return list(issues)
+        yield Issue(path, each["msg"])
 
 
 def _path(value: Any, location: Path, missing: bool, tags: _Tags) -> Path:
@@ -187,3 +179,35 @@ def _has(value: Any, step: str | int) -> bool:
     if type(value) is list:
         return isinstance(step, int) and step < len(value)
     return type(value) is dict and step in value
+
+
+def _on_its_own(schema: Core, field_name: str) -> Any:
+    """A field's schema, whose validators are told its name, and stop if they ask for the rest."""
+
+    def change(each: Core) -> Core | None:
+        if each["type"] in CLASSES:
+            return each
+        if each["type"].startswith("function-") and each["function"]["type"] == "with-info":
+            function = functools.partial(_call_alone, each["function"]["function"], field_name)
+            inner = {"schema": rebuilt(each["schema"], change)} if "schema" in each else {}
+            return {**each, **inner, "function": each["function"] | {"function": function}}
+        return None
+
+    return rebuilt(schema, change, (*BELOW, "definitions"))
+
+
+def _call_alone(function: Callable[..., Any], field_name: str, *arguments: Any) -> Any:
+    return function(*arguments[:-1], _LoneInfo(arguments[-1], field_name or None))
+
+
+@attrs.frozen
+class _LoneInfo:
+    """A `ValidationInfo` for a field that is validated without the fields before it."""
+
+    _info: Any
+    field_name: str | None
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "data" and self.field_name:
+            raise NeedsContextError
+        return getattr(self._info, name)

@@ -4,8 +4,6 @@ The core schema has all that pydantic will do at a position: aliases, config and
 position validates with pydantic's own validator for its part. Only its branches are found here.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, TypeAlias
@@ -14,22 +12,14 @@ import attrs
 from pydantic_core.core_schema import any_schema, typed_dict_field, typed_dict_schema
 
 from ..._json.paths import Path
-from .._positions import (
-    ANY,
-    IGNORED,
-    NATIVES,
-    Branch,
-    NeedsContextError,
-    Position,
-    constant_branches,
-)
+from .._positions import ANY, IGNORED, NATIVES, Branch, Position, Unchecked, constant_branches
 from .._types._inspect import json_value
 from .._values import identity, is_scalar, kind_of
 
 Core: TypeAlias = Mapping[str, Any]
 """A core schema, or a core config."""
 
-_CLASSES = ("model", "dataclass", "typed-dict")
+CLASSES = ("model", "dataclass", "typed-dict")
 _SEQUENCES = ("list", "deque", "set", "frozenset")
 _MAPPINGS = ("dict", "ordered-dict", "frozendict", "counter")
 _NO_CONFIG: Core = {}
@@ -39,25 +29,19 @@ _TEXTS = (
     *("date", "time", "datetime", "timedelta", "uuid"),
     *("bytes", "url", "multi-host-url", "json", "complex", "fraction"),
 )
+SCALARS = {*_NATIVE, *_TEXTS, "decimal", "literal", "enum"}
 _BOUNDS = {
     *("ge", "gt", "le", "lt", "multiple_of", "max_digits", "decimal_places"),
     *("min_length", "max_length", "pattern", "now_op"),
 }
 _INNER = ("schema", "json_schema", "lax_schema", "strict_schema")
-_BELOW = (*_INNER, "choices", "steps", "items_schema", "values_schema", "keys_schema")
-
-
-@attrs.frozen(eq=False, slots=False)
-class DecimalBranch(Branch):
-    """pydantic would read a number here through a float."""
+BELOW = (*_INNER, "choices", "steps", "items_schema", "values_schema", "keys_schema")
 
 
 class CoreReader:
     """Makes the positions of one core schema."""
 
-    def __init__(
-        self, schema: Core, new_position: Callable[[CoreReader, Core, Core, str], Position]
-    ):
+    def __init__(self, schema: Core, new_position: Callable[..., Position]) -> None:
         self.definitions = {each["ref"]: each for each in schema.get("definitions", ())}
         self._new_position = new_position
         self._positions: dict[tuple[int, int, str], Position] = {}
@@ -86,7 +70,7 @@ class CoreReader:
             case "model-fields" | "dataclass-args":
                 yield self._fields_branch(schema, config, cls)
             case "function-before" | "function-wrap" if "schema" in schema:
-                yield from _lenient(inner(schema["schema"]), sees_input=True)
+                yield from _lenient(inner(schema["schema"]))
             case "default" if schema.get("on_error", "raise") != "raise":
                 yield from _lenient(inner(schema["schema"]))
             case "function-after" if not (_is_users(schema) or _is_bound(schema)):
@@ -126,18 +110,14 @@ class CoreReader:
                 yield attrs.evolve(branch, native=None, fields={**branch.fields, "root": ((),)})
         else:
             branches = self.branches(schema["schema"], config, "", schema["cls"])
-            yield from (
-                _lenient(branches, sees_input=True) if schema.get("custom_init") else branches
-            )
+            yield from _lenient(branches) if schema.get("custom_init") else branches
 
     def _fields_branch(self, schema: Core, config: Core, cls: Any) -> Branch:
         fields = schema["fields"]
         fields = fields if isinstance(fields, dict) else {each["name"]: each for each in fields}
         fields = {name: field for name, field in fields.items() if field.get("init", True)}
         paths = {name: _paths(name, field, config) for name, field in fields.items()}
-        positions = {
-            name: self.position(field["schema"], config, name) for name, field in fields.items()
-        }
+        positions = {name: self.position(fields[name]["schema"], config, name) for name in fields}
         extra = schema.get("extra_behavior") or config.get("extra_fields_behavior", "ignore")
         extras = {"ignore": IGNORED, "allow": self.position(schema.get("extras_schema"), config)}
         required = (name for name, field in fields.items() if _is_required(field, schema))
@@ -152,35 +132,15 @@ class CoreReader:
         )
 
     def _named_tuple_branches(self, schema: Core, config: Core) -> Iterator[Branch]:
-        positions = [
-            self.position(each["schema"], config, each["name"]) for each in schema["fields"]
-        ]
-        by_name = self._fields_branch(schema, config, schema["cls"])
-        yield by_name
+        yield (by_name := self._fields_branch(schema, config, schema["cls"]))
+        places = dict(enumerate(schema["fields"]))
         yield Branch(
             "array",
-            members=dict(enumerate(positions)),
+            members={i: self.position(f["schema"], config, f["name"]) for i, f in places.items()},
             min_items=len(by_name.required),
-            max_items=len(positions),
-            fields={each["name"]: ((index,),) for index, each in enumerate(schema["fields"])},
+            max_items=len(places),
+            fields={field["name"]: ((index,),) for index, field in places.items()},
         )
-
-
-class _Route(Position):
-    """A container that an `AliasPath` passes through. pydantic does not validate it."""
-
-    def __init__(self, members: dict[Any, Position]) -> None:
-        self._members = members
-
-    def read_branches(self) -> Iterator[Branch]:
-        for kind, step_type in (("object", str), ("array", int)):
-            members = {
-                k: position for k, position in self._members.items() if isinstance(k, step_type)
-            }
-            yield Branch(kind, members=members, rest=IGNORED, expects_rest=False, lenient=True)
-
-    def validate(self, text: str) -> Any:
-        return ANY.validate(text)
 
 
 def _members(positions: dict[Path, Position]) -> dict[Any, Position]:
@@ -188,7 +148,9 @@ def _members(positions: dict[Path, Position]) -> dict[Any, Position]:
     members = {path[0]: position for path, position in positions.items() if len(path) == 1}
     for step in {path[0] for path in positions} - members.keys():
         further = {path[1:]: position for path, position in positions.items() if path[0] == step}
-        members[step] = _Route(_members(further))
+        # An `AliasPath` passes through this container, and pydantic does not validate it.
+        route = Branch("object", members=_members(further), rest=IGNORED, expects_rest=False)
+        members[step] = Unchecked(*_lenient([route, attrs.evolve(route, kind="array")]))
     return members
 
 
@@ -242,7 +204,7 @@ def _scalar_branches(schema: Core) -> Iterator[Branch]:
         native, bounded = _NATIVE[kind], not _BOUNDS.isdisjoint(schema)
         yield Branch(kind_of(native()), native=native, bounded=bounded, coerces=kind != "none")
     elif kind == "decimal":
-        yield DecimalBranch("number", coerces=True, is_atomic=True)
+        yield Branch("number", coerces=True, is_atomic=True)
     elif kind in _TEXTS:
         yield Branch("string", is_atomic=True)
     elif kind in ("literal", "enum") and all(map(is_scalar, constants := _constants(schema))):
@@ -250,9 +212,10 @@ def _scalar_branches(schema: Core) -> Iterator[Branch]:
         lenient = kind == "enum" and schema["cls"]._missing_.__module__ != "enum"
         listed = {identity(each): each for each in constants}
         yield from constant_branches(listed, coerces=True, lenient=lenient)
+    elif kind == "any":
+        yield from ANY.branches
     elif kind not in ("is-instance", "missing-sentinel"):
-        opaque = _lenient(ANY.branches, native=None, sees_input=kind.startswith("function-"))
-        yield from ANY.branches if kind == "any" else opaque
+        yield from _lenient(ANY.branches, native=None)
 
 
 def _constants(schema: Core) -> list[Any]:
@@ -268,7 +231,7 @@ def _is_users(schema: Core) -> bool:
     return module.partition(".")[0] not in ("pydantic", "ipaddress")
 
 
-def rebuilt(schema: Any, change: Callable[[Core], Core | None], keys: Any = _BELOW) -> Any:
+def rebuilt(schema: Any, change: Callable[[Core], Core | None], keys: Any = BELOW) -> Any:
     """A copy of a core schema, in which `change` may replace any schema under these keys."""
     if isinstance(schema, list | tuple):
         return type(schema)(rebuilt(each, change, keys) for each in schema)
@@ -278,38 +241,6 @@ def rebuilt(schema: Any, change: Callable[[Core], Core | None], keys: Any = _BEL
         return {name: rebuilt(each, change, keys) for name, each in schema.items()}
     inside = (key for key in keys if key in schema)
     return change(schema) or schema | {key: rebuilt(schema[key], change, keys) for key in inside}
-
-
-def on_its_own(schema: Core, field_name: str) -> Any:
-    """A field's schema, whose validators are told its name, and stop if they ask for the rest."""
-
-    def change(each: Core) -> Core | None:
-        if each["type"] in _CLASSES:
-            return each
-        if each["type"].startswith("function-") and each["function"]["type"] == "with-info":
-            function = functools.partial(_call_alone, each["function"]["function"], field_name)
-            inner = {"schema": rebuilt(each["schema"], change)} if "schema" in each else {}
-            return {**each, **inner, "function": each["function"] | {"function": function}}
-        return None
-
-    return rebuilt(schema, change, (*_BELOW, "definitions"))
-
-
-def _call_alone(function: Callable[..., Any], field_name: str, *arguments: Any) -> Any:
-    return function(*arguments[:-1], _LoneInfo(arguments[-1], field_name or None))
-
-
-@attrs.frozen
-class _LoneInfo:
-    """A `ValidationInfo` for a field that is validated without the fields before it."""
-
-    _info: Any
-    field_name: str | None
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "data" and self.field_name:
-            raise NeedsContextError
-        return getattr(self._info, name)
 
 
 def for_scalars(schema: Core, definitions: Mapping[str, Core], *, keeps_bounds: bool) -> Core:
@@ -322,7 +253,7 @@ def for_scalars(schema: Core, definitions: Mapping[str, Core], *, keeps_bounds: 
         if each.get("root_model"):
             build = {"type": "no-info", "function": each["cls"].model_construct}
             return {"type": "function-after", "function": build, "schema": alone(each["schema"])}
-        if kind in (*_CLASSES, *_MAPPINGS):
+        if kind in (*CLASSES, *_MAPPINGS):
             return _SOME_OBJECT
         if kind in (*_SEQUENCES, "tuple", "named-tuple"):
             return {"type": "list"}

@@ -1,89 +1,40 @@
 """Keeps the digits of a `Decimal`, which pydantic would read from JSON through a float.
 
-pydantic reads a string digit for digit, so a number that can only become a `Decimal` is handed over
-in quotes. Where another branch or a user's code would see those, `1.10` is handed over in a box:
-`{"streamfold-decimal": "1.10"}`. Only a `Decimal` takes a box, and on its way to a user's function
-it becomes a float that remembers its digits. That function may move any number that it is given to
-a `Decimal`, so all of those are boxed.
+A number that a float would respell, such as `1.10`, is handed over in a box: a string such
+as `"box-7f3a:1.10"`. A copy of the validator opens a box wherever it arrives. A `Decimal` gets the
+digits, and all else gets the float, so it is still pydantic that picks a union's branch.
 """
 
-from __future__ import annotations
-
+import functools
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any
+from decimal import Decimal
+from typing import Any, Self
 
 import pydantic
 from pydantic_core import core_schema
 
-from .._match import Matcher, parts_within
-from .._positions import IGNORED, Branch, Position, branches_of
-from .._values import CONTAINERS, Number, members_of, to_decimal
-from ._pydantic_branches import Core, DecimalBranch, rebuilt
+from .._values import CONTAINERS, dump_exact, load_exact, members_of, to_decimal
+from ._pydantic_branches import BELOW, SCALARS, Core, rebuilt
 
-_DIGITS = "streamfold-decimal"
-_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?").fullmatch
-_BELOW = (
-    *("schema", "json_schema", "lax_schema", "strict_schema", "choices", "steps"),
-    *("definitions", "fields", "items_schema", "values_schema", "extras_schema"),
-)
-_SEE_INPUT = ("function-before", "function-wrap", "function-plain")
 _is_open = ContextVar("is_open", default=False)
-
-
-class DigitKeeper:
-    """Rewrites the numbers of one value. `towards` are the positions that lead to a `Decimal`."""
-
-    def __init__(self, towards: set[Position]) -> None:
-        self._towards = towards
-        # A number says nothing of the branch: once it is in quotes or a box, another may fit.
-        self._matcher = Matcher(passed_over=Number)
-        self.has_quoted = self.has_boxed = False
-
-    def keep(self, positions: list[Position], value: Any, above: Collection[Branch] = ()) -> Any:
-        """`above` are the lenient branches that this value is inside of."""
-        if not above and self._towards.isdisjoint(positions):
-            return value
-        branches = branches_of([each for each in positions if each is not IGNORED])
-        # Such a branch may take any JSON type, and `{"price": 1.10}` may come from `1.10`.
-        above = {*above, *(branch for branch in branches if branch.lenient)}
-        if type(value) is Number:
-            return self._number(branches, value, above)
-        if type(value) in CONTAINERS:
-            unseen = [
-                each for each in self._matcher.fitting(branches, value) if not each.sees_input
-            ]
-            for step, member, below in parts_within(unseen, value, (Number, *CONTAINERS)):
-                value[step] = self.keep(below, member, above)
-        return value
-
-    def _number(self, branches: Sequence[Branch], number: Number, above: Collection[Branch]) -> Any:
-        rivals = [branch for branch in branches if not isinstance(branch, DecimalBranch)]
-        has_decimal = len(rivals) < len(branches)
-        if has_decimal and not above and all(b.kind in ("null", "object", "array") for b in rivals):
-            self.has_quoted = True
-            return str(number)
-        if not has_decimal and not any(branch.sees_input for branch in above):
-            return number
-        # pydantic prefers a float to a Decimal, and a box must fit no other branch.
-        unseen = [branch for branch in rivals if not branch.sees_input]
-        if has_decimal:
-            is_taken = any(branch.native is float for branch in rivals)
-        else:
-            is_taken = any(branch.kind == "number" or branch.coerces for branch in unseen)
-        is_taken |= any(branch.kind == "object" and not branch.required for branch in unseen)
-        if is_taken or repr(float(number)) == number:
-            return number
-        self.has_boxed = True
-        return {_DIGITS: str(number)}
+_BOX = f"box-{id(_is_open):x}:"  # No model knows the address, so no string of its own is a box.
+_DIGITS_IN = re.compile(rf"{_BOX}(-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?)").fullmatch
+_INSIDE = {*BELOW, "definitions", "fields", "extras_schema"} - {"keys_schema"}
+_SEE_INPUT = ("function-before", "function-wrap")
 
 
 class _SpeltFloat(float):
-    """pydantic makes a `Decimal` from a float's `str`, which here is the number as it came."""
+    """A user's function may pass this on to a `Decimal`, which pydantic makes from its `str`."""
 
     __slots__ = ("literal",)
     literal: str
+
+    def __new__(cls, literal: str) -> Self:
+        number = super().__new__(cls, literal)
+        number.literal = literal
+        return number
 
     def __str__(self) -> str:
         return self.literal
@@ -92,13 +43,40 @@ class _SpeltFloat(float):
         return float, (float(self),)
 
 
-def validator_for_boxes(schema: Core, definitions: list[Core], config: Core) -> Callable[..., Any]:
+class _ReadDecimal(Decimal):
+    """In a union, pydantic ranks a subclass as it does a JSON number: below a float only."""
+
+
+def has_decimal(schema: Core) -> bool:
+    kinds: set[str] = set()
+    rebuilt(schema, lambda each: kinds.add(each["type"]), _INSIDE)
+    return "decimal" in kinds
+
+
+def boxed(text: str) -> str:
+    """The text with its boxes, or the very same text if it needs none."""
+    respelt: list[str] = []
+
+    def box(literal: str) -> object:
+        # pydantic writes 2.0 as 2, and 1e+16 in full.
+        if repr(float(literal)) == literal and "e" not in literal and literal[-1] != "0":
+            return float(literal)
+        respelt.append(literal)
+        return _BOX + literal
+
+    value = load_exact(text, box)
+    return dump_exact(value) if respelt else text
+
+
+def validator_for_boxes(schema: Core, config: Core) -> Callable[..., Any]:
     """A `validate_json` for a core schema, which also takes boxes."""
 
     class Whole(pydantic.BaseModel, defer_build=True):
         @classmethod
         def __get_pydantic_core_schema__(cls, *_: Any) -> Any:
-            inner, named = rebuilt(_copied([schema, definitions]), _taking_boxes, _BELOW)
+            whole = _taking_boxes(_copied(schema), config)
+            named = whole.get("definitions", [])
+            inner = whole["schema"] if named else whole
             own = core_schema.model_schema(cls, inner, root_model=True, config=_copied(config))
             return core_schema.definitions_schema(own, named)
 
@@ -122,21 +100,34 @@ def _copied(part: Any) -> Any:
     return type(part)(map(_copied, part)) if type(part) in (list, tuple) else part
 
 
-def _taking_boxes(schema: Any) -> Any:
-    bare = {key: value for key, value in schema.items() if key != "ref"}
-    if schema["type"] == "decimal":
-        boxed = core_schema.no_info_before_validator_function(
-            lambda box: to_decimal(box[_DIGITS]), bare
-        )
-        return core_schema.tagged_union_schema(
-            {True: boxed, False: bare}, _is_box, ref=schema.get("ref")
-        )
-    if schema["type"] in _SEE_INPUT or schema.get("custom_init"):
-        return core_schema.no_info_wrap_validator_function(_opening, bare, ref=schema.get("ref"))
-    if callable(choose := schema.get("discriminator")):
-        choices = rebuilt(schema["choices"], _taking_boxes, _BELOW)
-        return schema | {"choices": choices, "discriminator": lambda v: choose(_unboxed(v))}
-    return None
+def _taking_boxes(whole: Any, config: Core) -> Any:
+    def change(schema: Any) -> Any:
+        kind, ref = schema["type"], schema.get("ref")
+        bare = {key: value for key, value in schema.items() if key != "ref"}
+        own = schema.get("config", config)
+        takes_extras = (schema.get("extra_behavior") or own.get("extra_fields_behavior")) == "allow"
+        if kind == "any":
+            return core_schema.no_info_after_validator_function(_as_floats, bare, ref=ref)
+        if kind in SCALARS:
+            build = _as_decimal if kind == "decimal" else float
+            lax = bare | {"strict": False} if kind == "enum" else bare  # Or it wants a member.
+            opened = core_schema.no_info_before_validator_function(
+                functools.partial(_unboxed, build=build), lax
+            )
+            choices = {"[box]": opened, "[other]": bare}
+            return core_schema.tagged_union_schema(choices, _box_or_other, ref=ref)
+        is_opaque = kind != "definition-ref" and _INSIDE.isdisjoint(schema)
+        if kind in ("model-fields", "typed-dict") and takes_extras:
+            bare.setdefault("extras_schema", core_schema.any_schema())
+        if callable(choose := schema.get("discriminator")):
+            bare["discriminator"] = lambda value: choose(_unboxed(value))
+        bare |= {key: _taking_boxes(bare[key], own) for key in _INSIDE & bare.keys()}
+        sees_input = kind in _SEE_INPUT or schema.get("custom_init")
+        if is_opaque or sees_input or (kind == "dataclass" and takes_extras):
+            return core_schema.no_info_wrap_validator_function(_opening, bare, ref=ref)
+        return schema | bare
+
+    return rebuilt(whole, change)
 
 
 def _opening(value: Any, validate: Callable[[Any], Any]) -> Any:
@@ -149,18 +140,26 @@ def _opening(value: Any, validate: Callable[[Any], Any]) -> Any:
         _is_open.reset(token)
 
 
-def _is_box(value: Any) -> bool:
-    digits = value.get(_DIGITS) if type(value) is dict else None
-    return type(digits) is str and _NUMBER(digits) is not None
+def _box_or_other(value: Any) -> str:
+    is_box = type(value) is _SpeltFloat or (type(value) is str and _DIGITS_IN(value))
+    return "[box]" if is_box else "[other]"
 
 
-def _unboxed(value: Any) -> Any:
+def _as_decimal(literal: str) -> Decimal:
+    return _ReadDecimal(to_decimal(literal))
+
+
+def _as_floats(value: Any) -> Any:
+    return value if _is_open.get() else _unboxed(value, float)
+
+
+def _unboxed(value: Any, build: Callable[[str], Any] = _SpeltFloat) -> Any:
     """Changes the value in place. pydantic has just built it from the JSON."""
-    if _is_box(value):
-        number = _SpeltFloat(value[_DIGITS])
-        number.literal = value[_DIGITS]
-        return number
+    if type(value) is str and (digits := _DIGITS_IN(value)):
+        return build(digits[1])
+    if type(value) is _SpeltFloat:
+        return build(value.literal)
     if type(value) in CONTAINERS:
         for step, member in members_of(value):
-            value[step] = _unboxed(member)
+            value[step] = _unboxed(member, build)
     return value

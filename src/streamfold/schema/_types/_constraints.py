@@ -1,16 +1,22 @@
-"""`msgspec.Meta`, annotated-types and attrs validators, as JSON Schema keywords."""
+"""`msgspec.Meta`, annotated-types and attrs validators, as JSON Schema keywords.
 
+attrs validators can also be run one by one, on a draft of the instance.
+"""
+
+import contextlib
 import enum
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
 import attrs
 import msgspec
 
+from ..._errors import Issue, SchemaValidationError
 from .._keywords import BOUNDS, SIZES
-from .._values import is_scalar
+from .._positions import NeedsContextError
+from .._values import is_scalar, issues_of
 
 _BOUND_KEYWORDS = {compare.__name__: keyword for keyword, (compare, _) in BOUNDS.items()}
 """The keyword for each of `ge`, `gt`, `le` and `lt`."""
@@ -117,15 +123,15 @@ def _tighten(keywords: dict[str, Any], more: dict[str, Any]) -> None:
 def validator_keywords(validator: Any) -> dict[str, Any]:
     """What JSON Schema can say of an attrs validator. attrs still runs the validator itself."""
     keywords: dict[str, Any] = {}
-    for each in split_validator(validator):
+    for each in _split_validator(validator):
         _tighten(keywords, _single_validator_keywords(each))
     return keywords
 
 
-def split_validator(validator: Any) -> list[Any]:
+def _split_validator(validator: Any) -> list[Any]:
     """The validators that `and_`, or a list, joined."""
     if type(validator).__name__ == "_AndValidator":
-        return [each for part in validator._validators for each in split_validator(part)]
+        return [each for part in validator._validators for each in _split_validator(part)]
     return [] if validator is None else [validator]
 
 
@@ -146,9 +152,8 @@ def _single_validator_keywords(validator: Any) -> dict[str, Any]:
             return _membership_keywords(validator.options)
         case "_OptionalValidator":
             keywords = validator_keywords(validator.validator)
-            return (
-                keywords | {"enum": [*keywords["enum"], None]} if "enum" in keywords else keywords
-            )
+            with_null = {"enum": [*keywords["enum"], None]} if "enum" in keywords else {}
+            return keywords | with_null
     return {}
 
 
@@ -159,3 +164,50 @@ def _membership_keywords(options: Any) -> dict[str, Any]:
         return {}
     constants = [each.value if isinstance(each, enum.Enum) else each for each in options]
     return {"enum": constants} if all(map(is_scalar, constants)) else {}
+
+
+def validated_field(cls: type, field: Any, converts: bool, value: Any) -> Any:
+    """Run one field's validators. If it `converts`, its converter comes first."""
+    draft: object = object.__new__(cls)
+    try:
+        value = _initial_value(draft, field, {field.name: value}) if converts else value
+        object.__setattr__(draft, field.name, value)
+        if field.validator is not None and not attrs.validators.get_disabled():
+            field.validator(draft, field, value)
+    except AttributeError:
+        raise NeedsContextError from None
+    except Exception as error:
+        raise SchemaValidationError(issues_of(error)) from error
+    return value
+
+
+def all_issues(cls: Any, values: Mapping[str, Any], failed: set[str]) -> Iterator[Issue]:
+    """What every converter and validator of a class says, by field. `__init__` stops at the first.
+
+    The draft lacks the `failed` fields, and may hold values that `__init__` would never have got
+    to. So a validator that crashes on it is passed over: the object is invalid anyway.
+    """
+    draft = object.__new__(cls)
+    known = (f for f in attrs.fields(cls) if f.name in values or f.default is not attrs.NOTHING)
+    steps = [(field, None) for field in known if field.name not in failed]
+    steps += [(field, each) for field, _ in steps for each in _split_validator(field.validator)]
+    for field, validator in steps:
+        with contextlib.suppress(Exception):
+            try:
+                if validator is None:
+                    object.__setattr__(draft, field.name, _initial_value(draft, field, values))
+                else:
+                    validator(draft, field, getattr(draft, field.name))
+            except Exception as error:
+                yield from issues_of(error, field.name)
+
+
+def _initial_value(draft: Any, field: Any, values: Mapping[str, Any]) -> Any:
+    value = values.get(field.name, field.default)
+    if field.name not in values and hasattr(value, "factory"):
+        value = value.factory(draft) if value.takes_self else value.factory()
+    converter = field.converter
+    if hasattr(converter, "takes_field"):
+        context = [draft] * converter.takes_self + [field] * converter.takes_field
+        return converter.converter(value, *context)
+    return converter(value) if converter else value

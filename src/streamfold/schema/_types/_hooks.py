@@ -4,24 +4,39 @@ Every hook raises `SchemaValidationError`, with what is wrong below its value. A
 reading once it has more than `MAX_ISSUES`.
 """
 
+import datetime as dt
 import functools
 import itertools
+import math
+import re
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextvars import ContextVar
-from typing import Any
+from decimal import Decimal, InvalidOperation
+from types import NoneType
+from typing import Any, TypeAlias
+from uuid import UUID
+
+import msgspec
 
 from ..._errors import Issue, SchemaValidationError
-from .._keywords import KeywordCheck
+from .. import _values
+from .._keywords import DATE, TIME, KeywordCheck
 from .._match import Hook, Matcher, Union
-from .._positions import Position
-from .._values import MAX_ISSUES, expected, identity, issues_of, kind_of, one_of, refuse
+from .._values import MAX_ISSUES, JSONSchema, Number, expected, identity, issues_of, kind_of, refuse
+
+_FLOAT_DIGITS = sys.float_info.max_10_exp + 1
 
 current_matcher: ContextVar[Matcher | None] = ContextVar("current_matcher", default=None)
 """That of the value which is being validated. cattrs passes a hook nothing but its value."""
 
 
+def any_hook(value: Any, _: Any) -> Any:
+    return _values.with_floats(value)
+
+
 def constants_hook(members: Mapping[Hashable, Any], constants: list[Any]) -> Hook:
-    wanted = one_of(constants)
+    wanted = _values.one_of(constants)
 
     def structure(value: Any, _: Any) -> Any:
         try:
@@ -89,15 +104,19 @@ def dictionary_hook(key_hook: Hook, value_hook: Hook, build: Callable[[], Any]) 
     return structure
 
 
-def union_hook(union: Union, hooks: Mapping[Position, Hook]) -> Hook:
+def union_hook(union: Union) -> Hook:
     @functools.cache  # Not at once, since an option may be a type that is still being read.
-    def only_hook(kind: str) -> Hook | None:
-        return hooks[union.by_kind[kind][0]] if len(union.by_kind[kind]) == 1 else None
+    def only_hook(kind: str) -> Any:
+        options: Any = union.by_kind[kind]
+        return options[0].hook if len(options) == 1 else None
+
+    def read_as(option: Any, value: Any) -> Any:
+        return option.hook(value, None)
 
     def structure(value: Any, _: Any) -> Any:
         if (hook := only_hook(kind_of(value))) is not None:
             return hook(value, None)
-        return union.read(value, hooks, current_matcher.get() or Matcher())
+        return union.read(value, read_as, current_matcher.get() or Matcher())
 
     return structure
 
@@ -118,3 +137,114 @@ def refined_hook(hook: Hook, keywords: KeywordCheck, tests: Sequence[tuple[Any, 
         return result
 
     return structure if keywords or tests else hook
+
+
+Scalar: TypeAlias = tuple[JSONSchema, Hook]
+"""The JSON Schema of a scalar type, beside the hook that accepts the same values."""
+
+
+def _exactly(cls: type, wanted: str) -> Hook:
+    def structure(value: Any, _: Any) -> Any:
+        if type(value) is cls:
+            return value
+        raise expected(wanted, value)
+
+    return structure
+
+
+def _structure_int(value: Any, _: Any) -> int:
+    if type(value) is int:
+        return value
+    # In JSON Schema, 1.0 and 1e3 are integers.
+    if (
+        type(value) is Number
+        and (number := _values.to_decimal(value)) == number.to_integral_value()
+    ):
+        # An exponent must not make a few characters cost as much as thousands of digits.
+        most_digits = max(len(value), _FLOAT_DIGITS)
+        if number and (number.is_infinite() or number.adjusted() >= most_digits):
+            raise refuse("the number is too large for an integer")
+        return int(number)
+    raise expected("an integer", value)
+
+
+def _structure_float(value: Any, _: Any) -> float:
+    if type(value) is not Number and type(value) is not int:
+        raise expected("a number", value)
+    try:
+        number = float(value)
+    except OverflowError:
+        number = math.inf
+    if math.isinf(number):
+        raise refuse(_values.FLOAT_OVERFLOW)
+    return number
+
+
+def _structure_decimal(value: Any, _: Any) -> Decimal:
+    if type(value) is not Number and type(value) is not int:
+        raise expected("a number", value)
+    try:
+        return Decimal(value)
+    except InvalidOperation:
+        raise refuse("the exponent is too large for a Decimal") from None
+
+
+def _text(format: str | None, pattern: str, parse: Callable[[str], Any], wanted: str) -> Scalar:
+    """A value spelled as a string. Python's parsers alone take more spellings than the format."""
+    matches = re.compile(pattern, re.ASCII | re.IGNORECASE).fullmatch
+
+    def structure(value: Any, _: Any) -> Any:
+        if type(value) is str and matches(value):
+            try:
+                return parse(value.upper())
+            except (ValueError, msgspec.ValidationError):
+                pass
+        raise expected(wanted, value)
+
+    rule = {"format": format} if format else {"pattern": f"^{pattern}$"}
+    return {"type": "string", **rule}, structure
+
+
+def _parse_duration(text: str) -> dt.timedelta:
+    if text.endswith("W"):
+        text = f"P{int(text[1:-1]) * 7}D"
+    return msgspec.convert(text, dt.timedelta)
+
+
+_OFFSET = r"(Z|[+-]\d{2}:[0-5]\d)"
+_UUID = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_DURATION = r"P(\d+W|(\d+D)?(T(\d+H)?(\d+M)?(\d+S)?)?)"
+
+SCALARS: dict[type, Scalar] = {
+    NoneType: ({"type": "null"}, _exactly(NoneType, "null")),
+    bool: ({"type": "boolean"}, _exactly(bool, "a boolean")),
+    str: ({"type": "string"}, _exactly(str, "a string")),
+    int: ({"type": "integer"}, _structure_int),
+    float: ({"type": "number"}, _structure_float),
+    Decimal: ({"type": "number"}, _structure_decimal),
+    UUID: _text("uuid", _UUID, UUID, "a UUID"),
+    dt.date: _text("date", DATE, dt.date.fromisoformat, "a date such as 2024-12-31"),
+    dt.time: _text(
+        "time", TIME + _OFFSET, dt.time.fromisoformat, "a time with an offset, such as 14:30:00Z"
+    ),
+    dt.datetime: _text(
+        "date-time",
+        f"{DATE}T{TIME}{_OFFSET}",
+        dt.datetime.fromisoformat,
+        "a date and time with an offset, such as 2024-12-31T14:30:00Z",
+    ),
+    dt.timedelta: _text("duration", _DURATION, _parse_duration, "a duration such as P1DT2H30M"),
+}
+
+NAIVE_SCALARS: dict[type, Scalar] = {
+    dt.time: _text(None, TIME, dt.time.fromisoformat, "a time such as 14:30:00"),
+    dt.datetime: _text(
+        None,
+        f"{DATE}T{TIME}",
+        dt.datetime.fromisoformat,
+        "a date and time such as 2024-12-31T14:30:00",
+    ),
+}
+
+INTEGER_KEY = _text(None, "(0|-?[1-9][0-9]*)", int, "an integer as the key")
+"""The keys of a `dict[int, ...]`, which JSON makes strings."""

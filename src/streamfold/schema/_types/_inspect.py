@@ -142,20 +142,13 @@ def alias_target(hint: Any) -> Any:
 
 def _resolve(holder: Any, owner: Any, module: dict[str, Any] | None = None) -> dict[str, Any]:
     # With its own name in scope, a type defined in a function can refer to itself.
-    nested = [
-        value for value in getattr(owner, "__dict__", {}).values() if _is_nested(value, owner)
-    ]
+    classes = (each for each in getattr(owner, "__dict__", {}).values() if isinstance(each, type))
+    nested = [each for each in classes if each.__qualname__.startswith(f"{owner.__qualname__}.")]
     known = (*nested, *getattr(owner, "__type_params__", ()), owner)
     try:
-        return get_type_hints(
-            holder, module, {each.__name__: each for each in known}, include_extras=True
-        )
+        return get_type_hints(holder, module, {k.__name__: k for k in known}, include_extras=True)
     except NameError as error:
         raise MisuseError(f"cannot resolve the type hints of {name_of(owner)}: {error}") from error
-
-
-def _is_nested(value: Any, owner: Any) -> bool:
-    return isinstance(value, type) and value.__qualname__.startswith(f"{owner.__qualname__}.")
 
 
 def _arguments(hint: Any) -> dict[Any, Any]:

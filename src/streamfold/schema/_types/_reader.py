@@ -1,9 +1,8 @@
 """From a type hint to its position: its JSON Schema, its branches and its hook, side by side."""
 
-from __future__ import annotations
-
 import collections
 import enum
+import functools
 import json
 import types
 import typing
@@ -20,20 +19,11 @@ from .._json_schema._bundle import DEFS, Bundle, fresh_name, references_in
 from .._keywords import KeywordCheck, is_atomic
 from .._match import Hook, Matcher, Union
 from .._positions import ANY, IGNORED, NATIVES, Branch, Position, constant_branches, reachable
-from .._values import (
-    ALL_KINDS,
-    JSONSchema,
-    identity,
-    is_scalar,
-    load_exact,
-    type_names,
-    with_floats,
-)
+from .._values import ALL_KINDS, JSONSchema, identity, is_scalar, load_exact, type_names
 from . import _hooks, _inspect
-from ._attrs import AttrsField
-from ._constraints import read_constraints
+from ._constraints import read_constraints, validated_field
+from ._hooks import NAIVE_SCALARS, SCALARS, any_hook
 from ._inspect import Field, description_of, json_value, name_of
-from ._scalars import INTEGER_KEY, NAIVE_SCALARS, SCALARS
 
 _ARRAYS: dict[Any, Any] = {
     **dict.fromkeys((list, abc.Sequence, abc.MutableSequence, abc.Collection), list),
@@ -62,6 +52,8 @@ class TypePosition(Position):
     converter: Callable[[Any], Any] | None = None
     """The hook without bounds, where that differs."""
     is_hashable: bool = True
+    finish: Callable[[Any], Any] | None = None
+    """An attrs field's converter and validators, for when it is read without its class."""
 
     def read_branches(self) -> Iterable[Branch]:
         return self.own_branches
@@ -69,9 +61,13 @@ class TypePosition(Position):
     def validate(self, text: str) -> Any:
         token = _hooks.current_matcher.set(Matcher())
         try:
-            return self.hook(load_exact(text), None)
+            value = self.decode(text)
         finally:
             _hooks.current_matcher.reset(token)
+        return self.finish(value) if self.finish else value
+
+    def decode(self, text: str) -> Any:
+        return self.hook(load_exact(text), None)
 
     def check(self, scalar: Any, _: Any = None) -> None:
         (self.checker or self.hook)(scalar, None)
@@ -83,9 +79,8 @@ class TypePosition(Position):
         root = dict(self.schema)
         if "$ref" in root:
             root = self.definitions[root.pop("$ref").removeprefix(DEFS)] | root
-        return dict(
-            json.loads(json.dumps(Bundle(root, self.definitions).to_schema(), default=_encode))
-        )
+        text = json.dumps(Bundle(root, self.definitions).to_schema(), default=_encode)
+        return dict(json.loads(text))
 
 
 def _encode(value: Any) -> Any:
@@ -117,7 +112,7 @@ class TypeReader:
 
     def class_hook(self, cls: Any, fields: list[Field], hooks: list[Hook], closed: bool) -> Hook:
         """`hooks`, one for each field, is filled later."""
-        return _any_hook
+        return any_hook
 
     def root(self, hint: Any) -> TypePosition:
         root = self.position(hint)
@@ -143,7 +138,7 @@ class TypeReader:
         origin, arguments = get_origin(hint), get_args(hint)
         cls = origin or hint
         if hint is Any or hint is object:
-            return self.new(hint, {}, ANY.branches, _any_hook)
+            return self.new(hint, {}, ANY.branches, any_hook)
         if origin is typing.Annotated:
             return self.refined(hint, arguments[1:], naive)
         if origin in (typing.Union, types.UnionType):
@@ -168,8 +163,7 @@ class TypeReader:
         if cls in _ARRAYS:
             return self._array(hint, self.position((*arguments, Any)[0]), _ARRAYS[cls])
         if cls in _DICTIONARIES:
-            key, value = map(self.position, arguments or (str, Any))
-            return self._dictionary(hint, key, value, _DICTIONARIES[cls])
+            return self._dictionary(hint, arguments, _DICTIONARIES[cls])
         if cls is tuple and (... in arguments or not hasattr(hint, "__args__")):
             return self._array(hint, self.position((*arguments, Any)[0]), tuple)
         if cls is tuple:
@@ -189,21 +183,17 @@ class TypeReader:
                 "make it a dataclass or an attrs class, give CattrsSchema a converter with a "
                 "hook for it, or pass a Schema"
             )
-            return self.new(hint, {}, converted(ANY), _any_hook)
+            return self.new(hint, {}, converted(ANY), any_hook)
         schema, hook = scalars[hint]
-        kind, native = (
-            schema["type"].replace("integer", "number"),
-            hint if hint in NATIVES else None,
-        )
-        return self.new(
-            hint, schema, [Branch(kind, is_atomic=is_atomic(schema), native=native)], hook
-        )
+        kind = schema["type"].replace("integer", "number")
+        branch = Branch(kind, is_atomic=is_atomic(schema), native=hint if hint in NATIVES else None)
+        return self.new(hint, schema, [branch], hook)
 
     def _constants(self, hint: Any, members: Sequence[Any], note: str | None) -> TypePosition:
         values = [value for value in map(json_value, members) if is_scalar(value)]
         if not values or len(values) < len(members):
             self.cannot_read(f"the members of {name_of(hint)} must be JSON scalars")
-            return self.new(hint, {}, converted(ANY), _any_hook)
+            return self.new(hint, {}, converted(ANY), any_hook)
         keys, names = list(map(identity, values)), type_names(values)
         schema = {"type": names[0] if len(names) == 1 else names, "enum": values}
         branches = constant_branches(dict(zip(keys, values, strict=True)))
@@ -222,7 +212,7 @@ class TypeReader:
     def positional(self, hint: Any, hints: Sequence[Any], names: Sequence[str]) -> TypePosition:
         """An array with a type for each place. A NamedTuple also has a name for each."""
         members: dict[int, TypePosition] = {}
-        hooks: list[Hook] = [_any_hook for _ in hints]
+        hooks: list[Hook] = [any_hook for _ in hints]
         size, fields = len(hints), {name: ((index,),) for index, name in enumerate(names)}
         branch = Branch("array", members=members, min_items=size, max_items=size, fields=fields)
         hook = _hooks.array_hook(hooks, getattr(hint, "_make", tuple))
@@ -233,20 +223,19 @@ class TypeReader:
         position.schema = {"type": "array", **places, "minItems": size, "maxItems": size}
         return position
 
-    def _dictionary(
-        self, hint: Any, key: TypePosition, value: TypePosition, build: Any
-    ) -> TypePosition:
+    def _dictionary(self, hint: Any, arguments: Sequence[Any], build: Any) -> TypePosition:
+        key, value = map(self.position, arguments or (str, Any))
         names, key_hook = key.schema, key.hook
         if [branch.native for branch in key.branches] == [int]:
-            names, key_hook = INTEGER_KEY.schema, lambda k, _: key.hook(INTEGER_KEY.hook(k, _), _)
+            names, parse = _hooks.INTEGER_KEY
+            key_hook = lambda text, _: key.hook(parse(text, None), None)  # noqa: E731
         elif names and {branch.kind for branch in key.branches} != {"string"}:
             self.cannot_read(f"{name_of(key.hint)} cannot be the key of a JSON object")
         schema = {"type": "object", "additionalProperties": value.schema or True}
         schema |= {} if names in ({}, {"type": "string"}) else {"propertyNames": names}
         hook = _hooks.dictionary_hook(key_hook, value.hook, build)
-        return self.new(
-            hint, schema, [Branch("object", keys=key, rest=value)], hook, is_hashable=False
-        )
+        branch = Branch("object", keys=key, rest=value)
+        return self.new(hint, schema, [branch], hook, is_hashable=False)
 
     def _union(self, hint: Any, options: list[TypePosition]) -> TypePosition:
         options = [each for each in options if each.hint is not msgspec.UnsetType]
@@ -254,9 +243,9 @@ class TypeReader:
         return self.new(
             hint,
             {"anyOf": [each.schema for each in options]},
-            (branch for each in [union] for branch in each.branches),
-            _hooks.union_hook(union, {each: each.hook for each in options}),
-            _hooks.union_hook(union, {each: each.check for each in options}),
+            _later([union]),
+            _hooks.union_hook(union),
+            lambda scalar, _: union.check(scalar),
             union.convert,
             all(each.is_hashable for each in options),
         )
@@ -288,14 +277,13 @@ class TypeReader:
             return self.positional(hint, [f.type for f in fields], [f.name for f in fields])
         name = fresh_name(name_of(hint), self.definitions)
         self.definitions[name] = {}
-        reference = {"$ref": DEFS + name}
         if not is_alias:
-            return self._class(hint, reference, self.definitions[name], fields, closed)
+            return self._class(hint, name, fields, closed)
         target: list[TypePosition] = []
         position = self.new(
             hint,
-            reference,
-            (branch for each in target for branch in each.branches),
+            {"$ref": DEFS + name},
+            _later(target),
             lambda value, _: target[0].hook(value, None),
             lambda scalar, _: target[0].check(scalar),
             lambda scalar: target[0].convert(scalar),
@@ -305,15 +293,8 @@ class TypeReader:
         self.definitions[name] = target[0].schema
         return position
 
-    def _class(
-        self,
-        hint: Any,
-        reference: JSONSchema,
-        schema: JSONSchema,
-        fields: list[Field],
-        closed: bool,
-    ) -> TypePosition:
-        cls = get_origin(hint) or hint
+    def _class(self, hint: Any, name: str, fields: list[Field], closed: bool) -> TypePosition:
+        cls, schema = get_origin(hint) or hint, self.definitions[name]
         members: dict[str, Position] = {}
         hooks: list[Hook] = []
         branch = Branch(
@@ -326,10 +307,8 @@ class TypeReader:
             fields={field.name: ((field.key,),) for field in fields},
         )
         hook = self.class_hook(cls, fields, hooks, closed)
-        position = self.new(
-            hint, reference, [branch], hook, is_hashable=issubclass(cls, abc.Hashable)
-        )
-        self._remember(hint, position)
+        position = self._remember(hint, self.new(hint, {"$ref": DEFS + name}, [branch], hook))
+        position.is_hashable = issubclass(cls, abc.Hashable)
         properties = {}
         declared = attrs.fields_dict(cls) if attrs.has(cls) else {}
         for field in fields:
@@ -339,22 +318,21 @@ class TypeReader:
                 raise MisuseError(f"{cls.__name__}.{field.name}: {error}") from None
             hooks.append(member.hook)
             default = json_value(field.default)
-            properties[field.key] = member.schema | (
-                {"default": default} if is_scalar(default) else {}
-            )
+            noted = {"default": default} if is_scalar(default) else {}
+            properties[field.key] = member.schema | noted
             if (own := declared.get(field.name)) and (own.validator or own.converter):
-                members[field.key] = AttrsField(member, cls, own, converts=self.runs_converters)
+                run = functools.partial(validated_field, cls, own, self.runs_converters)
+                members[field.key] = attrs.evolve(member, own_branches=_later([member]), finish=run)
         schema["title"] = cls.__name__
         schema |= {"description": note} if (note := description_of(cls)) else {}
         required = [field.key for field in fields if field.required]
-        schema.update(
-            type="object", properties=properties, required=required, additionalProperties=False
-        )
+        schema.update(type="object", properties=properties, required=required)
+        schema["additionalProperties"] = False
         return position
 
 
-def _any_hook(value: Any, _: Any) -> Any:
-    return with_floats(value)
+def _later(positions: Sequence[Position]) -> Iterator[Branch]:
+    return (branch for each in positions for branch in each.branches)
 
 
 def converted(given: Position) -> Iterator[Branch]:

@@ -1,0 +1,3 @@
+"""Where the pickles of 0.2.0 look for `Subset`."""
+
+from .._subset import Subset as Subset
