@@ -67,7 +67,8 @@ class AnthropicFold(Fold):
         if kind == "message_start":
             self._start_message(object_at(payload, "message"))
         elif kind not in _BLOCK_EVENTS and kind not in ("message_delta", "message_stop"):
-            if self._started or not _is_whole(payload, kind):
+            looks_whole = isinstance(payload.get("content"), list) and "stop_reason" in payload
+            if self._started or not (kind == "message" or looks_whole):
                 return False
             self._begin(payload)
             self.builder.choice().finish_whole(text_at(payload, "stop_reason") or None)
@@ -217,11 +218,6 @@ class AnthropicFold(Fold):
             content.describe()
         else:
             self.builder.choice().add_other(kind, delta)
-
-
-def _is_whole(payload: JSONObject, kind: str) -> bool:
-    has_content = isinstance(payload.get("content"), list)
-    return kind == "message" or (has_content and "stop_reason" in payload)
 
 
 def _erased_by(later: JSONObject, earlier: JSONObject) -> JSONObject:

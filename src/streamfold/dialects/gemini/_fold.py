@@ -204,7 +204,10 @@ class GeminiFold(Fold):
         return self.builder.native | ({"candidates": candidates} if candidates else {})
 
     def read_usage(self) -> Usage | None:
-        return summed_usage(details_at(self.builder.native, _USAGE), _COUNTS, [self._counts])
+        fields = _COUNTS
+        if count_at(self._counts, "totalTokenCount") is None:  # Gemini leaves out a count of 0.
+            fields = fields | {"total_tokens": fields["input_tokens"] + fields["output_tokens"]}
+        return summed_usage(details_at(self.builder.native, _USAGE), fields, [self._counts])
 
 
 def _has_counts(usage: JSONObject) -> bool:
