@@ -13,6 +13,7 @@ import pytest
 
 from streamfold import ObjectStream
 from streamfold.schema import PydanticSchema
+from streamfold.schema._libraries._msgspec import MsgspecSchema
 from tests.schema.support import paths, read, record, run
 
 
@@ -144,6 +145,20 @@ def test_of_two_keys_for_one_slot_only_the_winners_items_stand(spec, value, winn
             standing = []
     assert event.valid
     assert standing == [((winner, 0), 2), ((winner,), [2])]
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [dict[UUID, int], PydanticSchema(dict[UUID, int]), MsgspecSchema(dict[UUID, int])],
+)
+def test_the_item_is_the_values_when_one_of_two_such_keys_comes_again(spec):
+    stream = ObjectStream(spec, dialect="text", watch="*")
+    stream.receive_data(f'{{"{AN_ID.upper()}": 1, "{AN_ID}": 2, "{AN_ID.upper()}": 3}}'.encode())
+    stream.receive_eof()
+    *events, done = stream.events()
+    last_reset = max(index for index, event in enumerate(events) if event.type == "reset")
+    standing = [event.value for event in events[last_reset:] if event.type == "item"]
+    assert standing == list(done.value.values())
 
 
 @pytest.mark.parametrize(

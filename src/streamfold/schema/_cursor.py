@@ -285,7 +285,8 @@ def _scalar(value: object, literal: str) -> object:
 
 def _overridden(branch: Branch, keys: Collection[str]) -> set[str]:
     if branch.keys is not None:
-        last = {_read_key([branch], key, validates=True): key for key in keys}
+        order = keys if branch.keys.reads_repeats else dict.fromkeys(keys)
+        last = {_read_key([branch], key, validates=True): key for key in order}
         return {*keys} - {*last.values()}
     keys = set(keys)
     read: set[str] = set()

@@ -8,8 +8,6 @@ Tags and required keys settle most unions at a glance. Only what is left is walk
 each container is judged once for each branch, so the cost is linear even in a recursive union.
 """
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from decimal import Decimal
@@ -90,7 +88,7 @@ class Matcher:
 
     def __init__(self) -> None:
         self._costs: dict[tuple[int, Branch], _Cost] = {}
-        self.outcomes: dict[tuple[int, Union], tuple[Any, Sequence[Issue]]] = {}
+        self.outcomes: dict[tuple[int, Position], tuple[Any, Sequence[Issue]]] = {}
 
     def fitting(self, branches: Iterable[Branch], container: Any) -> list[Branch]:
         """The branches that a whole object or array may mean, best first.
@@ -121,10 +119,9 @@ class Matcher:
             return 0, 0
         if (known := self._costs.get((id(container), branch))) is not None:
             return known
-        size, spare, losses = len(container), branch.spare_keys, 0
-        misfits = len(branch.missing(container)) + (size < branch.min_items)
-        misfits += branch.max_items is not None and size > branch.max_items
-        members, rest = branch.members, branch.rest
+        members, rest, spare, losses = branch.members, branch.rest, branch.spare_keys, 0
+        misfits = len(branch.missing(container)) + (len(container) < branch.min_items)
+        misfits += branch.max_items is not None and len(container) > branch.max_items
         for step, member in members_of(container):
             position = branch.below(step) if branch.patterns else members.get(step, rest)
             if position is None:
@@ -135,7 +132,9 @@ class Matcher:
                 continue
             elif position not in (ANY, IGNORED) and not position.lenient and step not in spare:
                 if type(member) in CONTAINERS:
-                    inner = self.fitting(position.branches, member)
+                    inner = position.branches
+                    if len(inner) != 1 or inner[0].kind != kind_of(member):
+                        inner = (*self.fitting(inner, member),)
                     cost = self._cost(inner[0], member) if inner else (1, 0)
                     misfits, losses = misfits + cost[0], losses + cost[1]
                 else:

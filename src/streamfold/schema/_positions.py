@@ -110,6 +110,9 @@ class Branch:
 class Position(abc.ABC):
     """A scalar that is passed to a method here is as `load_exact` gives it."""
 
+    reads_repeats = True
+    """A repeated key is read each time. If not, its last value stands in its first place."""
+
     @abc.abstractmethod
     def read_branches(self) -> Iterable[Branch]: ...
 

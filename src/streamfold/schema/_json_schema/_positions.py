@@ -53,7 +53,8 @@ class SchemaReader:
     elements is an object or an array, every property is required, and null can mean "left out".
     """
 
-    def __init__(self, source: Bundle, *, as_sent: bool = False) -> None:
+    def __init__(self, source: Bundle, position_class: Any = None, *, as_sent: bool = False):
+        self._position_class = position_class or SchemaPosition
         self.source = source
         self.as_sent = as_sent
         self._positions: dict[frozenset[int], SchemaPosition] = {}
@@ -64,11 +65,8 @@ class SchemaReader:
     def position(self, *subschemas: Any) -> SchemaPosition:
         parts = {id(each): each for each in subschemas if each is not True}
         if (key := frozenset(parts)) not in self._positions:
-            self._positions[key] = self.new_position(tuple(parts.values()))
+            self._positions[key] = self._position_class(self, tuple(parts.values()))
         return self._positions[key]
-
-    def new_position(self, parts: Parts) -> SchemaPosition:
-        return SchemaPosition(self, parts)
 
     def matches(self, pattern: str, key: str) -> bool:
         with contextlib.suppress(re.error):

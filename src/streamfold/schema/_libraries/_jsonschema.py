@@ -20,7 +20,7 @@ from ..._json.paths import Path, Pattern, format_path
 from .. import _values
 from .._json_schema._bundle import Bundle, InexpressibleError, bundle, map_subschemas
 from .._json_schema._narrow import CONSTRAINTS
-from .._json_schema._positions import Parts, SchemaPosition, SchemaReader
+from .._json_schema._positions import SchemaPosition, SchemaReader
 from .._match import Matcher, unknown_tag
 from .._schema import BuiltinSchema, Schema
 from .._values import CONTAINERS, MISSING, NOT_ALLOWED, JSONSchema, issues_of, members_of
@@ -128,12 +128,9 @@ def _in_force(schema: Any, draft: str = "") -> Any:
 
 class _Reader(SchemaReader):
     def __init__(self, source: Bundle, parse_float: Callable[[str], Any], has_unions: bool) -> None:
-        super().__init__(source)
+        super().__init__(source, _Position)
         self.parse_float = parse_float
         self.has_unions = has_unions
-
-    def new_position(self, parts: Parts) -> SchemaPosition:
-        return _Position(self, parts)
 
     def matches(self, pattern: str, key: str) -> bool:
         return bool(_pattern_validator(pattern).is_valid(_SURROGATE.sub("\ufffd", key)))

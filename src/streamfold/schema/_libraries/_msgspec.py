@@ -75,6 +75,8 @@ class _Reader(TypeReader):
 
 
 class _Position(TypePosition):
+    reads_repeats = True
+
     def json_schema(self) -> JSONSchema:
         schema = msgspec.json.schema(self.hint)
         originals: dict[int, JSONSchema] = {}

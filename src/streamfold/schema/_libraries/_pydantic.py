@@ -160,19 +160,15 @@ def _path(value: Any, location: Path, missing: bool, tags: _Tags) -> Path:
     for index, step in enumerate(steps):
         if _has(value, step):
             # A union's tag can also be a key, as in {"type": "text", "text": ...}.
-            is_tag = type(value) is dict and step in _tags_of(value, tags)
+            if type(value) is dict and id(value) not in tags:
+                tags[id(value)] = {each for each in value.values() if isinstance(each, str | int)}
+            is_tag = step in tags.get(id(value), ())
             following = location[index + 1 : index + 2]
             if is_tag and following and (_has(value, following[0]) or following == last):
                 continue
             path.append(step)
             value = value[step]
     return (*path, *last)
-
-
-def _tags_of(value: dict[str, Any], tags: _Tags) -> set[str | int]:
-    if id(value) not in tags:
-        tags[id(value)] = {each for each in value.values() if isinstance(each, str | int)}
-    return tags[id(value)]
 
 
 def _has(value: Any, step: str | int) -> bool:
@@ -184,11 +180,14 @@ def _has(value: Any, step: str | int) -> bool:
 def _on_its_own(schema: Core, field_name: str) -> Any:
     """A field's schema, whose validators are told its name, and stop if they ask for the rest."""
 
+    def call(function: Callable[..., Any], *arguments: Any) -> Any:
+        return function(*arguments[:-1], _LoneInfo(arguments[-1], field_name))
+
     def change(each: Core) -> Core | None:
         if each["type"] in CLASSES:
             return each
         if each["type"].startswith("function-") and each["function"]["type"] == "with-info":
-            function = functools.partial(_call_alone, each["function"]["function"], field_name)
+            function = functools.partial(call, each["function"]["function"])
             inner = {"schema": rebuilt(each["schema"], change)} if "schema" in each else {}
             return {**each, **inner, "function": each["function"] | {"function": function}}
         return None
@@ -196,18 +195,14 @@ def _on_its_own(schema: Core, field_name: str) -> Any:
     return rebuilt(schema, change, (*BELOW, "definitions"))
 
 
-def _call_alone(function: Callable[..., Any], field_name: str, *arguments: Any) -> Any:
-    return function(*arguments[:-1], _LoneInfo(arguments[-1], field_name or None))
-
-
 @attrs.frozen
 class _LoneInfo:
     """A `ValidationInfo` for a field that is validated without the fields before it."""
 
     _info: Any
-    field_name: str | None
+    field_name: str
 
     def __getattr__(self, name: str) -> Any:
-        if name == "data" and self.field_name:
+        if name == "data":
             raise NeedsContextError
         return getattr(self._info, name)

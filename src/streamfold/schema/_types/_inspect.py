@@ -41,7 +41,8 @@ def fields_of(hint: Any, cls: Any) -> Iterator[Field]:
         return _attrs_fields(hint, cls)
     if dataclasses.is_dataclass(cls):
         return _dataclass_fields(hint, cls)
-    return _typeddict_fields(hint, cls)
+    members, required = member_types(hint).items(), cls.__required_keys__
+    return (Field(k, k, k, member, _is_required(member, k in required)) for k, member in members)
 
 
 def json_value(member: Any) -> Any:
@@ -79,21 +80,12 @@ def _dataclass_fields(hint: Any, cls: Any) -> Iterator[Field]:
             yield Field(name, name, name, member, required, default)
 
 
-def _typeddict_fields(hint: Any, cls: Any) -> Iterator[Field]:
-    for name, member in member_types(hint).items():
-        yield Field(name, name, name, member, _is_required(member, name in cls.__required_keys__))
-
-
 def _is_required(member: Any, by_default: bool) -> bool:
     # __required_keys__ misses the qualifiers of postponed annotations.
-    match getattr(get_origin(member), "__name__", None):
-        case "Required":
-            return True
-        case "NotRequired":
-            return False
-        case "Annotated" | "ReadOnly":
-            return _is_required(get_args(member)[0], by_default)
-    return by_default
+    qualifier = getattr(get_origin(member), "__name__", None)
+    if qualifier in ("Annotated", "ReadOnly"):
+        return _is_required(get_args(member)[0], by_default)
+    return qualifier == "Required" or (by_default and qualifier != "NotRequired")
 
 
 def _struct_fields(hint: Any, cls: Any) -> Iterator[Field]:

@@ -41,6 +41,8 @@ _QUALIFIERS = {"Final", "Required", "NotRequired", "ReadOnly"}
 
 @attrs.define(eq=False, slots=False)
 class TypePosition(Position):
+    reads_repeats = False
+
     definitions: dict[str, JSONSchema]
     hint: Any
     schema: JSONSchema
