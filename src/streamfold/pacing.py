@@ -4,8 +4,6 @@ An adapter has two loops. One gives the stream's events to a `Pacer`. The other 
 `next_step` whenever the client can take more, and does what the step says.
 """
 
-from __future__ import annotations
-
 import enum
 import math
 from collections.abc import Callable
@@ -83,7 +81,7 @@ class Pacer(Generic[EventT]):
     """What the app's own code raised, unless a `Finish` hands it to the framework."""
 
     def __init__(
-        self, writer: Writer[EventT], *, frame_rate: float = 30, keep_alive: float | None = 15
+        self, writer: "Writer[EventT]", *, frame_rate: float = 30, keep_alive: float | None = 15
     ) -> None:
         from .writers import Writer
 

@@ -14,7 +14,7 @@ BEFORE, THOUGHT, AFTER, TEXT = Section
 
 def split(deltas):
     scanner = ReasoningScanner()
-    pieces = [piece for delta in deltas for piece in scanner.feed(delta)] + scanner.flush()
+    pieces = [piece for delta in deltas for piece in scanner.feed(delta)] + scanner.feed("", True)
     runs = itertools.groupby(pieces, key=lambda piece: piece[0])
     return [(kind, "".join(text for _, text in run)) for kind, run in runs]
 

@@ -4,8 +4,6 @@ Tags are matched in any case. Only the start of a tag is ever carried from one p
 next, so the cost is linear however the text is cut.
 """
 
-from __future__ import annotations
-
 import enum
 from typing import Final, final
 
@@ -116,14 +114,9 @@ class ReasoningScanner:
         self._carry = ""
         self._before = ""
 
-    def feed(self, text: str) -> list[tuple[Section, str]]:
-        return self._split(self._carry + text, False)
-
-    def flush(self) -> list[tuple[Section, str]]:
-        """Give up what was held back as the possible start of a tag."""
-        return self._split(self._carry, True)
-
-    def _split(self, text: str, is_last: bool) -> list[tuple[Section, str]]:
+    def feed(self, text: str, is_last: bool = False) -> list[tuple[Section, str]]:
+        """With `is_last`, it also gives up what was held back as the possible start of a tag."""
+        text = self._carry + text
         pieces: list[tuple[Section, str]] = []
         at = 0
         while at < len(text):

@@ -436,7 +436,7 @@ class ChoiceBuilder:
         if scanner is not None:
             self._scanner = None
             self._shared.tag_scanners -= 1
-            self._add_scanned(scanner.flush())
+            self._add_scanned(scanner.feed("", is_last=True))
 
     def _in_order(self) -> list[Block]:
         # A replay may meet the parts in another order than that in which they were opened.

@@ -5,8 +5,6 @@ or the code here for prose. The grammar takes over at each `{` or `[`, and gives
 value closes or breaks. So a tag or a fence inside a JSON string is always data.
 """
 
-from __future__ import annotations
-
 import re
 from typing import Final, final
 
@@ -23,9 +21,8 @@ from .._json.tags import (
 )
 from .._limits import Limits
 from ..partial._grammar import Grammar
-from ..partial._parser import check_span, invalid_json
-from ._candidates import Candidates, Value
-from ._layout import Layout
+from ..partial._parser import check_json, invalid_json, read_whole
+from ._candidates import Candidates, Layout, Value
 from ._preview import Previewer
 
 _WAIT: Final = -1
@@ -42,8 +39,8 @@ _find_next_stop: Final = re.compile(r"[\n`~<◁\[{]").search
 class Finder:
     """Feeds the first value that may be the answer to `preview`."""
 
-    def __init__(self, limits: Limits, preview: Previewer) -> None:
-        self.has_reasoning = False
+    def __init__(self, limits: Limits, preview: Previewer, has_reasoning: bool) -> None:
+        self.has_reasoning = has_reasoning
         """Reasoning came, in the text or beside it."""
         self._limits = limits
         self._max_blanks: int = limits.max_blank_chars
@@ -59,7 +56,7 @@ class Finder:
         self._start_afresh(0)
 
     def _start_afresh(self, origin: int) -> None:
-        self._found = Candidates(self._text, origin)
+        self.found = Candidates(self._text, origin)
         self._layout = Layout()
         self._reasoning: ReasoningScanner | None = ReasoningScanner()
         self._opening_tag = ""
@@ -72,7 +69,7 @@ class Finder:
     def release(self) -> None:
         """Let go of all that grew with the text."""
         self._grammar = None
-        self._found = Candidates(self._text, 0)
+        self.found = Candidates(self._text, 0)
         self._preview.release()
 
     def feed(self, delta: str) -> None:
@@ -94,16 +91,16 @@ class Finder:
             if self._grammar is None and not self._layout.is_in_header():
                 self._end_line()
 
-    def is_in_value(self) -> bool:
-        return self._grammar is not None
-
-    def has_prose(self) -> bool:
-        return self._found.has_prose
+    def feed_prefix(self, prefix: str) -> None:
+        """The request's start of the answer is a part of its own, unless it leaves a value open."""
+        self.feed(prefix)
+        if self._grammar is None:
+            self.end_part()
 
     def is_blank(self) -> bool:
         """Whether nothing but reasoning was said. It is known after `finish`."""
         is_reasoning = self._reasoning is not None and self._reasoning.opening_tag != ""
-        return is_reasoning or not self._text.text()[self._found.origin :].strip()
+        return is_reasoning or not self._text.text()[self.found.origin :].strip()
 
     def finish(self) -> str:
         """End the text, and return the answer's strict JSON. Raises `InvalidJSONError`."""
@@ -118,23 +115,23 @@ class Finder:
         opening = self._opening_tag if self._reasoning is None else self._reasoning.opening_tag
         if opening:
             raise invalid_json(f"the {opening} block never closes", text, len(text))
-        answer = self._found.choose(text)
+        answer = self.found.choose(text)
         if answer is None:
             raise self._explain_absence(text)
+        json = text[answer.start : answer.stop]
         if answer is not self._previewed:  # It looked like a citation, but no object came.
-            self._preview.begin(answer.start).feed(text[answer.start : answer.stop])
-        # The grammar has held the value to the limits.
-        return check_span(text, answer.start, answer.stop, self._limits, within_limits=True)
+            self._preview.begin(answer.start).feed(json)
+        if not is_json(json):  # The grammar has passed it, so it is too deep for the interpreter.
+            check_json(json, self._limits)
+        return json
 
     def _explain_absence(self, text: str) -> InvalidJSONError:
-        found = self._found
+        found = self.found
         if self.is_blank():
             why = ", and the model wrote only reasoning" if self.has_reasoning else ""
             return invalid_json(f"the answer is empty{why}", text, len(text))
         start = found.origin + (1 if text.startswith("\ufeff", found.origin) else 0)
-        grammar = Grammar(self._limits)
-        grammar.feed(text[start:])
-        grammar.finish()
+        grammar = read_whole(text[start:], self._limits)
         reason = grammar.problem
         if found.has_value_in_prose:
             reason = f"a value amid other text may be only an example; {reason}"
@@ -196,13 +193,13 @@ class Finder:
 
     def _skip_reasoning(self, scanner: ReasoningScanner, text: str, is_last: bool) -> str:
         """Return what follows the reasoning."""
-        for section, piece in scanner.feed(text) + (scanner.flush() if is_last else []):
+        for section, piece in scanner.feed(text, is_last):
             if section is Section.TEXT:
                 self._reasoning = None
                 return piece
             self.has_reasoning = True
             self._offset += len(piece)
-            self._found.origin = self._offset
+            self.found.origin = self._offset
         return ""
 
     def _read_prose(self, text: str, at: int, is_last: bool) -> int:
@@ -257,20 +254,20 @@ class Finder:
             self._preview.withdraw()
             self._start_afresh(self._offset + len(tag))
             return True
-        self._found.has_prose = True
+        self.found.has_prose = True
         self._end_line()
         return True
 
     def _read_word(self, char: str) -> None:
         if self._layout.awaits_json():
-            self._found.add_problem(f"expected a value but found {char!r}", self._offset)
-        if self._found.problem is None and not self.has_reasoning:
+            self.found.add_problem(f"expected a value but found {char!r}", self._offset)
+        if self.found.problem is None and not self.has_reasoning:
             self._may_fail_fast = False
         self._note_prose()
 
     def _note_prose(self) -> None:
         self._demote()
-        self._found.has_prose = True
+        self.found.has_prose = True
         self._layout.add_prose()
 
     def _end_line(self) -> None:
@@ -288,18 +285,18 @@ class Finder:
 
     def _check_empty_fence(self) -> None:
         if self._layout.is_in_empty_fence():
-            self._found.has_prose = True
+            self.found.has_prose = True
         if self._layout.awaits_json() and self._layout.is_in_block():
-            self._found.add_problem("a fence holds no value", self._offset)
+            self.found.add_problem("a fence holds no value", self._offset)
 
     def _may_start_scalar(self, char: str) -> bool:
-        answer = self._found.answer
-        is_all_json = not self._found.has_prose and (answer is None or answer.is_bare_scalar())
+        answer = self.found.answer
+        is_all_json = not self.found.has_prose and (answer is None or answer.is_bare_scalar())
         return char in '"-0123456789tfn' and self._layout.may_start_scalar(is_all_json)
 
     def _begin_value(self, opener: str) -> None:
         self._demote()
-        found = self._found
+        found = self.found
         value = self._value = self._layout.add_value(opener, self._offset)
         value.is_first = value.is_first and not self._opening_tag
         if value.is_first and found.yields_to(value) and found.problem is None:
@@ -316,7 +313,7 @@ class Finder:
         if grammar.is_closed() or len(grammar.problem) > 0:
             self._end_value(grammar)
         elif not self._value.is_meant:
-            self._weigh(self._value, self._value.start + grammar.position())
+            self._weigh(self._value, self._value.start + grammar.position)
         return used
 
     def _weigh(self, value: Value, end: int) -> None:
@@ -331,15 +328,15 @@ class Finder:
         if not grammar.is_closed():
             self._end_broken(value, grammar.problem, value.start + grammar.problem_at)
             return
-        value.stop = value.start + grammar.position()
+        value.stop = value.start + grammar.position
         self._weigh(value, value.stop)
         if value.opener in "-0123456789" and value.start < self._part_start < value.stop:
             reason = "a number in two text parts may be one value or two"
-            self._found.add_problem(reason, self._part_start)
+            self.found.add_problem(reason, self._part_start)
         if value.is_first:
             self._unconfirmed = value
         else:
-            self._found.add_in_prose(value)
+            self.found.add_in_prose(value)
 
     def _end_broken(self, value: Value, reason: str, end: int) -> None:
         """Broken JSON on a line of its own may have been the real answer. The rest is prose."""
@@ -348,17 +345,17 @@ class Finder:
         is_misquoted = value.is_container() and culprit in ("'", "\u201c", "\u2018")
         is_only_kind = value.opener == "[" and self._preview.takes_only_arrays
         if value.is_first and (value.is_meant or is_misquoted or is_only_kind):
-            self._found.add_problem(reason, end)
+            self.found.add_problem(reason, end)
         self._note_prose()
 
     def _confirm(self) -> None:
         if self._unconfirmed is not None:
-            self._found.add_alone(self._unconfirmed)
+            self.found.add_alone(self._unconfirmed)
             self._unconfirmed = None
 
     def _demote(self) -> None:
         if self._unconfirmed is not None:
-            self._found.add_in_prose(self._unconfirmed)
+            self.found.add_in_prose(self._unconfirmed)
             self._unconfirmed = None
 
     def _before(self, size: int) -> str:
@@ -369,7 +366,7 @@ class Finder:
         value = self._previewed
         if value is None:
             return
-        found = self._found
+        found = self.found
         if value.is_meant or not found.has_prose or value is found.answer or self._is_list(value):
             self._preview.show()
 
@@ -381,7 +378,7 @@ class Finder:
         """What may yet turn out to be prose beside the answer is never a fault."""
         value = self._previewed
         assert value is not None
-        found = self._found
+        found = self.found
         preview = self._preview
         is_only_kind = value.opener == "[" and preview.takes_only_arrays
         is_answer = value is found.answer and not found.may_be_citation(value)

@@ -4,8 +4,6 @@ A slot is added when a value first shows. Only the last slot can be open, and it
 when its value closes. So a count of slots is enough to say what the container held at one moment.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_left
 from typing import Any, Final, TypeAlias, final
 
@@ -62,7 +60,7 @@ class Notes:
 class Container:
     """The tree's top is a container too: an array of one slot, with no parent."""
 
-    def __init__(self, parent: Container | None, is_object: bool, start: int) -> None:
+    def __init__(self, parent: "Container | None", is_object: bool, start: int) -> None:
         self.parent = parent
         self.slot: int = 0 if parent is None else len(parent.values) - 1
         self.depth: int = 0 if parent is None else parent.depth + 1

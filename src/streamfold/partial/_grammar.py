@@ -46,20 +46,17 @@ class Grammar:
 
     def __init__(self, limits: Limits, tree: Tree | None = None) -> None:
         self.tree = Tree(limits) if tree is None else tree
+        self.position = 0
+        """How many characters have been read."""
         self.problem = ""
         self.problem_at = 0
         self._max_digits: int = limits.max_number_digits
         self._state = _VALUE
-        self._offset = 0
         self._carry = ""
         self._token = TextBuffer()
 
     def is_closed(self) -> bool:
         return self._state == _CLOSED
-
-    def position(self) -> int:
-        """How many characters have been read."""
-        return self._offset
 
     def is_in_string(self) -> bool:
         return self._state == _IN_STRING or self._state == _IN_KEY
@@ -69,7 +66,7 @@ class Grammar:
         at = self.read(text)
         if self._state == _CLOSED:
             rest = text[at:].lstrip(" \t\r\n")
-            self._offset += len(text) - at - len(rest)
+            self.position += len(text) - at - len(rest)
             if len(rest) > 0:
                 self._unexpected("nothing after the value", rest, 0)
 
@@ -80,7 +77,7 @@ class Grammar:
             text = self._carry + text
             self._carry = ""
         at = 0
-        if self._offset == 0 and len(text) >= _WHOLE_CHARS and self._state == _VALUE:
+        if self.position == 0 and len(text) >= _WHOLE_CHARS and self._state == _VALUE:
             # An object or array that comes all at once has no moments to show.
             whole = text.rstrip(" \t\r\n")
             if whole.endswith(("}", "]")) and self.tree.take_whole(whole):
@@ -97,7 +94,7 @@ class Grammar:
                 at += 1
             else:
                 at = self._read_structure(text, at)
-        self._offset += at - len(self._carry)
+        self.position += at - len(self._carry)
         return max(at - carried, 0)
 
     def finish(self) -> None:
@@ -109,7 +106,7 @@ class Grammar:
     def _stop(self, problem: str, at: int) -> int:
         self._state = _STOPPED
         self.problem = problem
-        self.problem_at = self._offset + at
+        self.problem_at = self.position + at
         return at
 
     def _unexpected(self, wanted: str, text: str, at: int) -> int:
@@ -121,7 +118,7 @@ class Grammar:
         is_array = self.tree.innermost.keys is None
         closer = scan.CLOSE_ARRAY if is_array else scan.CLOSE_OBJECT
         if char == closer and state in (_AFTER_VALUE, _FIRST_ELEMENT, _FIRST_KEY):
-            self.tree.close_container(self._offset + at + 1)
+            self.tree.close_container(self.position + at + 1)
             self._state = _CLOSED if self.tree.is_at_root() else _AFTER_VALUE
         elif state == _AFTER_VALUE:
             if char != scan.COMMA:
@@ -140,18 +137,18 @@ class Grammar:
         return at + 1
 
     def _close_scalar(self, value: object, stop: int) -> None:
-        self.tree.close_scalar(value, self._offset + stop)
+        self.tree.close_scalar(value, self.position + stop)
         self._state = _CLOSED if self.tree.is_at_root() else _AFTER_VALUE
 
     def _read_value(self, text: str, at: int) -> int:
         char = ord(text[at])
         if ord("0") <= char <= ord("9") or char == ord("-"):
-            self.tree.begin_value(self._offset + at)
+            self.tree.begin_value(self.position + at)
             self._state = _IN_NUMBER
             return at
         if not scan.is_opener(char):
             return self._read_literal(text, at)
-        self.tree.begin_value(self._offset + at)
+        self.tree.begin_value(self.position + at)
         if char == scan.QUOTE:
             self.tree.open_string(self._token)
             self._state = _IN_STRING
@@ -165,7 +162,7 @@ class Grammar:
             word, value = _LITERALS[text[at]]
             found = text[at : at + len(word)]
             if found == word:
-                self.tree.begin_value(self._offset + at)
+                self.tree.begin_value(self.position + at)
                 self._close_scalar(value, at + len(word))
                 return at + len(word)
             if word.startswith(found):

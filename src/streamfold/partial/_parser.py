@@ -76,11 +76,15 @@ def parse_partial_json(text: str, default: Any = None, *, limits: Limits = DEFAU
     return _preview_of(text, limits, default)
 
 
-def _preview_of(text: str, limits: Limits, default: Any = None) -> Any:
+def read_whole(text: str, limits: Limits) -> Grammar:
     grammar = Grammar(limits)
     grammar.feed(text)
     grammar.finish()
-    partial = grammar.tree.snapshot()
+    return grammar
+
+
+def _preview_of(text: str, limits: Limits, default: Any = None) -> Any:
+    partial = read_whole(text, limits).tree.snapshot()
     return default if partial is None else partial.value
 
 
@@ -152,28 +156,15 @@ class LazyPreview:
 
 def check_json(text: str, limits: Limits = DEFAULT_LIMITS) -> None:
     """Raise `InvalidJSONError` or `LimitError` unless the text may go to a schema."""
+    is_valid = is_json(text)
     is_short = len(text) <= min(limits.max_depth, limits.max_values, limits.max_number_digits)
-    within_limits = is_short or Sketch(text).is_surely_within(limits)
-    check_span(text, 0, len(text), limits, within_limits=within_limits)
-
-
-def check_span(text: str, start: int, stop: int, limits: Limits, *, within_limits: bool) -> str:
-    """Check part of a text and return that part. An error's position counts from the whole.
-
-    `within_limits` says that the part is already known to be within the limits.
-    """
-    span = text[start:stop]
-    is_valid = is_json(span)
-    if is_valid and within_limits:
-        return span
-    grammar = Grammar(limits)
-    grammar.feed(span)
-    grammar.finish()
-    if is_valid:
-        return span
-    if not grammar.problem:  # Good JSON, but deeper than the interpreter can recurse.
+    if is_valid and (is_short or Sketch(text).is_surely_within(limits)):
+        return
+    grammar = read_whole(text, limits)
+    if not is_valid and grammar.problem:
+        raise invalid_json(grammar.problem, text, grammar.problem_at)
+    if not is_valid:  # Good JSON, but deeper than the interpreter can recurse.
         raise LimitError("max_depth", sys.getrecursionlimit())
-    raise invalid_json(grammar.problem, text, start + grammar.problem_at)
 
 
 def invalid_json(reason: str, text: str, at: int) -> InvalidJSONError:

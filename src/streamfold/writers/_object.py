@@ -142,9 +142,6 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
     def _write_fault(self, fault: Fault) -> bytes:
         return self._format.fault(fault)
 
-    def _write_keep_alive(self) -> bytes:
-        return self._format.keep_alive()
-
 
 @final
 class _Patches:

@@ -140,9 +140,6 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         self._message.begin(NO_START)
         return self._message.take() + self._format.fail(fault)
 
-    def _write_keep_alive(self) -> bytes:
-        return self._format.keep_alive()
-
     def _error_body(self, fault: Fault) -> object:
         return self._format.error_body(fault)
 

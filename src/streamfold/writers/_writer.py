@@ -11,6 +11,7 @@ from typing import Final, Generic, TypeVar
 import attrs
 
 from .._errors import MisuseError, StreamfoldError, TruncatedError
+from .._events import KeepAlive
 from .._machine import refuse_subclasses
 from ._faults import ErrorResponse, Fault, fault_of, plain_body
 from ._frames import encode_json
@@ -80,7 +81,7 @@ class Writer(Generic[EventT]):
 
     def keep_alive(self) -> bytes:
         """Bytes that the format's clients ignore, for a silence that a proxy might cut short."""
-        return b"" if self.finished else self._write_keep_alive()
+        return b"" if self.finished else self._write(KeepAlive())
 
     def close(self) -> bytes:
         """End the body. Before the last event, that is a failure. After the ending, it is empty."""
@@ -112,14 +113,11 @@ class Writer(Generic[EventT]):
         describe = self._describe_error
         return fault if describe is None else attrs.evolve(fault, message=describe(error))
 
-    def _write(self, event: EventT) -> bytes:
+    def _write(self, event: object) -> bytes:
         """Write one event. Call `_finish` if that was the ending."""
         raise NotImplementedError
 
     def _write_fault(self, fault: Fault) -> bytes:
-        raise NotImplementedError
-
-    def _write_keep_alive(self) -> bytes:
         raise NotImplementedError
 
     def _error_body(self, fault: Fault) -> object:
