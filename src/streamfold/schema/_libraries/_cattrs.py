@@ -22,7 +22,7 @@ from .._types._constraints import all_issues
 from .._types._hooks import SCALARS
 from .._types._inspect import Field, fields_of, name_of
 from .._types._reader import TypePosition, TypeReader, converted
-from .._values import MAX_ISSUES, MISSING, NOT_ALLOWED, expected, issues_of, noted_step, refuse
+from .._values import MAX_ISSUES, MISSING, NOT_ALLOWED, expected, issues_of, noted_step
 
 _CONVERTER = cattrs.Converter(detailed_validation=True)
 _ATTRIBUTE = attrs.fields(attrs.make_class("Template", {"field": attrs.field(type=object)})).field
@@ -179,7 +179,8 @@ class _ClassHook:
         for index, field in enumerate(self.fields):
             if cause := causes.pop((f"field_{index}",), None):
                 failed.add(field.name)
-                issues += issues_of(cause if field.key in value else refuse(MISSING), field.key)
+                missing = [] if field.key in value else [Issue((field.key,), MISSING)]
+                issues += missing or issues_of(cause, field.key)
             elif field.key in value:
                 good.append((field, self.hooks[index]))
         # What is left came from the constructor, and counts only if no field is at fault.
