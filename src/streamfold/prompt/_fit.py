@@ -113,8 +113,8 @@ def _fit_marks(prompt: Prompt) -> None:
         return CacheMark(ttl if rules.cache_ttl else None) if left >= 0 else None
 
     def thin(parts: tuple[Any, ...]) -> tuple[Any, ...]:
-        backwards = [fit(p.ttl) if type(p) is CacheMark else p for p in reversed(parts)]
-        return tuple(filter(None, reversed(backwards)))
+        backwards = [fit(p.ttl) if type(p) is CacheMark else p for p in parts[::-1]]
+        return tuple(filter(None, backwards[::-1]))
 
     system_first = sorted(prompt.turns, key=lambda turn: type(turn) is not SystemTurn)
     for turn in reversed(system_first):

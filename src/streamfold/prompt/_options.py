@@ -182,11 +182,14 @@ OptionsLike: TypeAlias = Options | OptionsDict
 """What `options` takes."""
 
 
+_DEFAULTS = Options()
+
+
 def as_options(options: OptionsLike | Mapping[str, Any] | None) -> Options:
     """Accept `Options`, a mapping of its fields, or `None` for the defaults."""
-    if isinstance(options, Options):
-        return options
-    given = expect_mapping({} if options is None else options, "options")
+    if options is None or isinstance(options, Options):
+        return options or _DEFAULTS
+    given = expect_mapping(options, "options")
     known = OptionsDict.__annotations__
     for name in given:
         if name not in known:

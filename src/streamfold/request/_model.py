@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any, Literal
 from urllib.parse import SplitResult
 
@@ -140,7 +141,7 @@ class Model:
         has_own = self.api_key or self.headers.keys() & {"authorization", "x-goog-api-key"}
         return None if has_own else self._cloud
 
-    @property
+    @cached_property
     def rules(self) -> Rules:
         """What this model accepts at its host. An unknown model gets its family's newest rules."""
         name, rules = self.dialect.name, self.dialect.rules
@@ -213,7 +214,7 @@ class Model:
             return "google"
         return "aws" if self.aws_region else None
 
-    @property
+    @cached_property
     def _base(self) -> SplitResult:
         if url := self.base_url or self._default_url({}):
             return split_base_url(url)

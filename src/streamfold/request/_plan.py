@@ -89,7 +89,8 @@ class Plan:
     def _set_reasoning(self, has_tools: bool) -> None:
         prompt, rules, level = self.prompt, self.prompt.rules, self.options.reasoning
         prompt.max_tokens = self.options.max_tokens or rules.default_max_tokens
-        told = _reasons_by_extra_body(self.options.extra_body or {}, rules)
+        extra = self.options.extra_body
+        told = _reasons_by_extra_body(extra, rules) if extra else None
         no_tools = has_tools and "tools" in rules.refused_while_reasoning
         if no_tools and level is None and told is None and rules.reasons_by_default:
             level = "none"
