@@ -58,6 +58,12 @@ def test_anthropics_cache_mark_in_a_result_is_kept():
     assert result_for([block | mark]) == sent
 
 
+def test_a_result_keeps_its_cache_mark_when_its_only_file_moves():
+    failed = {"role": "tool", "content": [IMAGE], "is_error": True, "cache": True}
+    body = body_of(model_of("anthropic"), [QUESTION, CALL, failed])
+    assert "cache_control" in body["messages"][2]["content"][0]
+
+
 def test_a_result_that_lost_its_call_and_came_twice_is_quoted_once():
     seven = ToolOutput("gone", "seven")
     assert model_of("anthropic").request([seven, seven, QUESTION]).body.count(b"seven") == 1

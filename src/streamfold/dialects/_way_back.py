@@ -9,7 +9,7 @@ from typing import Any
 
 from .._errors import MisuseError
 from .._reply import OtherContent, ReasoningPart
-from ..prompt import AssistantPart, AssistantTurn, CacheMark, PastCall
+from ..prompt import AssistantPart, AssistantTurn, CacheMark, PastCall, ToolTurn
 from ..prompt._checks import expect_mapping
 from ._encoding import Encoder, JSONObject
 
@@ -79,8 +79,23 @@ def groups_of(
 class BlockEncoder(Encoder):
     """Anthropic's format and Bedrock's: the roles alternate, each with a list of blocks."""
 
-    def messages(self) -> list[JSONObject]:
-        return alternating(super().messages())
+    def messages(self, *earlier: JSONObject) -> list[JSONObject]:
+        """None is empty, and no role follows itself."""
+        merged = list(earlier)
+        for message in super().messages():
+            if merged and merged[-1]["role"] == message["role"]:
+                merged[-1]["content"] += message["content"]
+            elif message["content"]:
+                merged.append(message)
+        return merged
+
+    def results(self, turn: ToolTurn) -> list[JSONObject]:
+        return [{"role": "user", "content": super().results(turn)}]
+
+    def drop_trailing_thinking(self, blocks: list[JSONObject]) -> None:
+        """Claude refuses thinking that led to nothing, as after a cut-off."""
+        while blocks and _is_thinking(blocks[-1]):
+            blocks.pop()
 
     def mark(self, blocks: list[JSONObject], ttl: bool | str | None) -> None:
         if blocks and not _is_thinking(blocks[-1]):
@@ -124,24 +139,6 @@ class BlockEncoder(Encoder):
         if self.rules.stale_reasoning == "dropped" and any(own) and any(map(_is_thinking, blocks)):
             return dropping_stale_thinking(fields), ["thinking-binding-controls-2026-08-01"]
         return fields, []
-
-
-def alternating(messages: list[JSONObject]) -> list[JSONObject]:
-    """Merge messages in place, so that none is empty and no role follows itself."""
-    merged: list[JSONObject] = []
-    for message in messages:
-        if merged and merged[-1]["role"] == message["role"]:
-            merged[-1]["content"] += message["content"]
-        elif message["content"]:
-            merged.append(message)
-    return merged
-
-
-def without_trailing_thinking(blocks: list[JSONObject]) -> list[JSONObject]:
-    """Drop thinking that led to nothing, as after a cut-off: Claude refuses it."""
-    while blocks and _is_thinking(blocks[-1]):
-        blocks.pop()
-    return blocks
 
 
 def dropping_stale_thinking(fields: JSONObject) -> JSONObject:

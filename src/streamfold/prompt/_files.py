@@ -5,7 +5,7 @@ import codecs
 import contextlib
 import operator
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NoReturn
 
 import attrs
@@ -42,11 +42,6 @@ class UnsendableError(MisuseError):
                 if isinstance(part, MediaPart) and _source(part) == _source(self.subject):
                     message.place.of(part).refuse(str(self))
         raise MisuseError(f"a message {self}")
-
-
-def is_among(file: MediaPart, taken: Sequence[str]) -> bool:
-    """`taken` has kinds of file, and media types that are taken as data."""
-    return file.kind in taken or (bool(file.data) and essence_of(file.media_type) in taken)
 
 
 def fit_file(file: MediaPart, rules: Rules, place: Place) -> list[str | MediaPart]:

@@ -7,7 +7,7 @@ refused at its `Place`. The cost is linear in the parts.
 import itertools
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import attrs
@@ -25,10 +25,9 @@ from .._reply import (
     or_no_arguments,
 )
 from ._checks import body_bytes, expect, expect_mapping, json_text
-from ._files import fit_file, generated_files, is_among
+from ._files import fit_file, generated_files
 from ._given import Given, GivenMessage, GivenReply, GivenResult
-from ._media import MediaPart
-from ._pairing import Pair, Pairing
+from ._media import MediaPart, essence_of
 from ._place import Place
 from ._prompt import (
     AssistantPart,
@@ -47,8 +46,6 @@ from ._rules import Rules
 
 _MOST_CACHE_MARKS = 4  # At Anthropic, Bedrock and OpenAI alike.
 _PORTABLE_ID = "[A-Za-z0-9_-]{1,40}"  # Anthropic's alphabet, and OpenAI's length.
-_SHORT_ID = "[A-Za-z0-9]{9}"
-_ANYTHING = re.compile("(?s).*")
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]+")
 _CUSTOM_ITEM = "custom_tool_call"
 _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
@@ -58,20 +55,17 @@ def fit_conversation(
     prompt: Prompt, given: Sequence[Given], dialect: str, *, is_sequel: bool = False
 ) -> None:
     """Give a prompt its turns. In a sequel, the provider has what came before, calls included."""
-    rules, pairing, speakers = prompt.rules, Pairing(), set()
+    rules, pairing = prompt.rules, Pairing()
     steps: list[tuple[Given, list[Pair]]] = []
     for message in given:
         if isinstance(message, GivenReply):
             calls = list(filter(None, map(_call_in, message.parts)))
             steps.append((message, pairing.add(calls) if calls else []))
-        elif isinstance(message, GivenMessage):
-            steps.append((message, []))
-            speakers.add(message.name)
-        elif pairing.answer(message) is None:
+        elif isinstance(message, GivenMessage) or pairing.answer(message) is None:
             steps.append((message, []))
 
-    is_group_chat = len(speakers - {None}) > 1
-    fitter = _Fitter(dialect, rules, names_in_text=is_group_chat and not rules.message_names)
+    speakers = {each.name for each in given if type(each) is GivenMessage and each.name}
+    fitter = _Fitter(dialect, rules, names_in_text=len(speakers) > 1 and not rules.message_names)
     for message, pairs in steps:
         if isinstance(message, GivenReply):
             fitter.add_reply(message, pairs)
@@ -133,6 +127,60 @@ def _fit_marks(prompt: Prompt) -> None:
     prompt.tools = tuple(tools)
 
 
+class Pair(msgspec.Struct):
+    """A call and its results. A client may post none, or the same one twice."""
+
+    call: ToolCall
+    results: list[GivenResult]
+
+
+class Pairing:
+    """Go through a conversation in order: `add` each turn's calls, and `answer` each result."""
+
+    def __init__(self) -> None:
+        # The next call to answer is last in its list. Some servers number their calls afresh in
+        # each turn, so the latest turn that has an id or a name keeps it.
+        self._by_id: dict[str | None, list[Pair]] = {}
+        self._by_name: dict[str, list[Pair]] = {}
+        self._not_by_name: list[list[Pair]] = []
+
+    def add(self, calls: Iterable[ToolCall]) -> list[Pair]:
+        """Wait for the results of one turn's calls."""
+        pairs = [Pair(call, []) for call in calls]
+        by_id: dict[str | None, list[Pair]] = {}
+        for pair in reversed(pairs):
+            by_id.setdefault(pair.call.id, []).append(pair)
+        self._by_id |= by_id
+        self._not_by_name.append(pairs)
+        return pairs
+
+    def answer(self, result: GivenResult) -> Pair | None:
+        """Give a result to its call, which may have one already. `None` if there is no such call.
+
+        A result with no id answers the first waiting call of its name, or of any.
+        """
+        waiting = self._by_id.get(result.call_id) if result.call_id else self._named(result.name)
+        # The last call with an id stays, to take a result that is posted again.
+        while waiting and waiting[-1].results and (len(waiting) > 1 or not result.call_id):
+            waiting.pop()
+        if not waiting:
+            return None
+        waiting[-1].results.append(result)
+        return waiting[-1]
+
+    def _named(self, name: str) -> list[Pair] | None:
+        """Calls with no id are answered first, as only a name can answer them."""
+        for pairs in self._not_by_name:
+            by_name: dict[str, list[Pair]] = {}
+            in_order = sorted(pairs, key=lambda pair: bool(pair.call.id))
+            for pair in reversed(in_order):
+                for key in {pair.call.name, ""}:
+                    by_name.setdefault(key, []).append(pair)
+            self._by_name |= by_name
+        self._not_by_name.clear()
+        return self._by_name.get(name)
+
+
 class _Fitter:
     def __init__(self, dialect: str, rules: Rules, *, names_in_text: bool) -> None:
         self.turns: list[Turn] = []
@@ -141,9 +189,9 @@ class _Fitter:
         self._rules = rules
         self._names_in_text = names_in_text
         self._is_text: Callable[[str], object] = len if rules.blank_text else str.strip
-        self._is_name = re.compile(rules.tool_names or _ANYTHING).fullmatch
-        short_ids = _SHORT_ID if rules.short_call_ids else None
-        self._is_id = re.compile(short_ids or rules.call_ids or _ANYTHING).fullmatch
+        self._is_name = re.compile(rules.tool_names or "(?s).*").fullmatch
+        short_ids = "[A-Za-z0-9]{9}" if rules.short_call_ids else None
+        self._is_id = re.compile(short_ids or rules.call_ids or "(?s).*").fullmatch
         self._is_foreign_id = re.compile(short_ids or _PORTABLE_ID).fullmatch
         self._ids: set[str] = set()
         self._orphans: dict[str, list[object]] = {}
@@ -228,17 +276,18 @@ class _Fitter:
         results = []
         moved: list[str | MediaPart | CacheMark] = []
         for call, result in answered:
-            content = self._content(result.content, result.place)
+            content = list(self._content(result.content, result.place))
             # Claude takes only text in a result that is an error.
             taken = () if result.is_error else self._rules.result_media
-            if files := [p for p in content if type(p) is MediaPart and not is_among(p, taken)]:
-                moved += (f"From the result of {call.name or 'the call'} ({call.id}):", *files)
-                gone = set(map(id, files))
-                note = f"(The next message has {len(files)} file(s) of this result.)"
-                content = (*(part for part in content if id(part) not in gone), note)
+            for index, part in enumerate(content):
+                if type(part) is not MediaPart or part.kind in taken:
+                    continue
+                if not (part.data and essence_of(part.media_type) in taken):
+                    moved += (f"From the result of {call.name or 'the call'} ({call.id}):", part)
+                    content[index] = "(The next message has this file.)"
             if result.is_error and not content:
-                content = ("The tool failed, and gave no reason.",)
-            results.append(ToolResult(call, content, result.is_error))
+                content = ["The tool failed, and gave no reason."]
+            results.append(ToolResult(call, tuple(content), result.is_error))
         self.turns.append(ToolTurn(tuple(results)))
         self._results_end = len(self.turns)
         if moved:
@@ -307,11 +356,11 @@ class _Fitter:
         return PastCall(self._call_id(call.id, foreign), text, fields, call, name, own)
 
     def _call_id(self, given: str | None, foreign: bool) -> str:
-        is_valid = self._is_foreign_id if foreign else self._is_id
+        is_valid: Callable[[str], object] = self._is_foreign_id if foreign else self._is_id
         while not given or given in self._ids or not is_valid(given):
             self._spare_ids += 1
             # Nine letters and digits, which every vendor accepts.
-            given, is_valid = f"call{self._spare_ids:05}", _ANYTHING.fullmatch
+            given, is_valid = f"call{self._spare_ids:05}", bool
         self._ids.add(given)
         return given
 

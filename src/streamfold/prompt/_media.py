@@ -173,7 +173,8 @@ class MediaPart(Stored):
         if self.media_type and essence_of(self.media_type) != UNKNOWN_TYPE:
             return self.media_type
         path = re.split("[?#]", re.sub("^[^/]*//[^/]*", "", self.url or ""), maxsplit=1)[0]
-        if found := _type_by_ending(self.name or "") or _type_by_ending(path):
+        endings = [n.rpartition(".")[2].lower() for n in (self.name or "", path) if "." in n]
+        if found := next(filter(None, map(MEDIA_TYPES.get, endings)), None):
             if self.kind == "audio":  # A container such as WebM holds either.
                 found = found.replace("video/", "audio/")
             # A link such as "chart.html" may serve a picture all the same.
@@ -184,11 +185,6 @@ class MediaPart(Stored):
     def _set(self, **fields: str | None) -> None:
         for name, value in fields.items():
             object.__setattr__(self, name, value)
-
-
-def _type_by_ending(name: str) -> str | None:
-    _, dot, ending = name.rpartition(".")
-    return MEDIA_TYPES.get(ending.lower()) if dot else None
 
 
 def ending_of(media_type: str | None) -> str:

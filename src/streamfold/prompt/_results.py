@@ -34,7 +34,7 @@ def read_result(
         return GivenResult(place, call_id, name, (output,), is_error)
     where = f"{place}.content"
     if (result := _mcp_result(output)) is not None:
-        content = _read_parts(result["content"], where, surely=True) or ()
+        content = _read_parts(result["content"], where, surely=True)
         # A server that gives structured data should repeat it as text, but not all do.
         data = _first(result, _MCP_DATA)
         if data is not None and not any(isinstance(part, str) for part in content):
@@ -42,12 +42,10 @@ def read_result(
         if rest := {key: value for key, value in result.items() if key not in _MCP_RESULT}:
             content += (json_text(rest, where),)
         is_error = is_error or _first(result, _MCP_ERROR) is True
-    elif isinstance(output, list | tuple):
-        content = _read_parts(output, where) or (json_text(output, where),)
     else:
+        rows = output if isinstance(output, list | tuple) else [output]
         is_text_row = isinstance(output, Mapping) and output.get("type") == "text"
-        parts = None if is_text_row else _read_parts([output], where)
-        content = parts or (json_text(output, where),)
+        content = (() if is_text_row else _read_parts(rows, where)) or (json_text(output, where),)
     return GivenResult(place, call_id, name, content, is_error)
 
 
@@ -69,12 +67,12 @@ def _mcp_result(output: object) -> Mapping[str, Any] | None:
     if is_plain and (is_flagged or (blocks and not output.get("meta"))):
         return output
     # A server may add keys and blocks of its own. Its files must still not go as base64 text.
-    has_file = MediaPart in map(type, _read_parts(blocks, "content") or ())
+    has_file = MediaPart in map(type, _read_parts(blocks, "content"))
     return output if has_file or ("isError" in output and all(kinds)) else None
 
 
-def _read_parts(rows: Sequence[Any], where: str, *, surely: bool = False) -> Content | None:
-    """`None` if the rows are data. One file shows that they are parts, as does nothing but text."""
+def _read_parts(rows: Sequence[Any], where: str, *, surely: bool = False) -> Content:
+    """Empty if the rows are data. One file shows that they are parts, as does nothing but text."""
     found: list[tuple[object, ...] | None] = []
     for index, row in enumerate(rows):
         if isinstance(row, TextPart | MediaPart | CacheMark):
@@ -88,7 +86,7 @@ def _read_parts(rows: Sequence[Any], where: str, *, surely: bool = False) -> Con
         else:
             found.append(None)
     if not surely and not all(found):
-        return None
+        return ()
     content: list[Any] = []
     for index, (row, read) in enumerate(zip(rows, found, strict=True)):
         content += read or [row if isinstance(row, str) else json_text(row, f"{where}[{index}]")]

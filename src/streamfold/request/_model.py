@@ -1,10 +1,8 @@
 """A model at an address, and the requests to it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from urllib.parse import SplitResult
 
 import attrs
@@ -33,8 +31,8 @@ from ._providers import (
     Provider,
     bedrock_url,
     check_url_part,
-    first_set,
     read_model_string,
+    read_variables,
     vertex_url,
 )
 from ._request import Request, sent_settings, write_body
@@ -61,7 +59,7 @@ def _as_overrides(given: Mapping[str, Any] | None) -> dict[str, Any]:
     return overrides
 
 
-@attrs.frozen
+@attrs.frozen(kw_only=True)
 class Model:
     """A model, the dialect that it speaks, and where it is. It does no IO.
 
@@ -69,23 +67,21 @@ class Model:
     never show in a `repr` or an error.
     """
 
-    dialect: Dialect = attrs.field(converter=as_dialect)
-    name: str
-    base_url: str | None = attrs.field(default=None, kw_only=True, repr=show_url)
-    api_key: str | None = attrs.field(default=None, kw_only=True, repr=False)
+    dialect: Dialect = attrs.field(converter=as_dialect, kw_only=False)
+    name: str = attrs.field(kw_only=False)
+    base_url: str | None = attrs.field(default=None, repr=show_url)
+    api_key: str | None = attrs.field(default=None, repr=False)
     headers: Mapping[str, str] = attrs.field(
-        default=None, kw_only=True, converter=as_headers, repr=False, hash=False
+        default=None, converter=as_headers, repr=False, hash=False
     )
-    api_version: str | None = attrs.field(default=None, kw_only=True)
+    api_version: str | None = None
     """For Gemini, such as `"v1beta"`, and for Anthropic, such as `"2023-06-01"`."""
-    aws_region: str | None = attrs.field(default=None, kw_only=True)
+    aws_region: str | None = None
     """Bedrock's region."""
-    google_project: str | None = attrs.field(default=None, kw_only=True)
+    google_project: str | None = None
     """With this or a location, the model is on Vertex AI."""
-    google_location: str | None = attrs.field(default=None, kw_only=True)
-    overrides: Mapping[str, Any] = attrs.field(
-        default=None, kw_only=True, converter=_as_overrides, hash=False
-    )
+    google_location: str | None = None
+    overrides: Mapping[str, Any] = attrs.field(default=None, converter=_as_overrides, hash=False)
     """Fields of `Rules` that replace what streamfold knows of the model."""
 
     def __attrs_post_init__(self) -> None:
@@ -104,7 +100,7 @@ class Model:
             raise MisuseError(f"Vertex AI is for {dialects}, not for {self.dialect.name}")
 
     @classmethod
-    def from_string(cls, model: str, environ: Mapping[str, str]) -> Model:
+    def from_string(cls, model: str, environ: Mapping[str, str]) -> Self:
         """Read `"provider:name"`, with the provider's key and address from `environ`.
 
         Raises `MisuseError` if the provider is unknown, or a variable that it needs is not set.
@@ -112,7 +108,7 @@ class Model:
         provider, name = read_model_string(expect(model, str, "model"), environ)
         return cls(provider.dialect, name)._configure(provider, environ)
 
-    def with_environ(self, environ: Mapping[str, str]) -> Model:
+    def with_environ(self, environ: Mapping[str, str]) -> Self:
         """Fill in the key and address of the dialect's own vendor from `environ`.
 
         A model that has a `base_url`, or a dialect that is not built in, is returned as it is:
@@ -155,7 +151,7 @@ class Model:
         rules = rules or Rules()
         return attrs.evolve(rules, **self.overrides) if self.overrides else rules
 
-    def with_rules(self, **rules: Any) -> Model:
+    def with_rules(self, **rules: Any) -> Self:
         """The same model with some fields of its `Rules` replaced."""
         return attrs.evolve(self, overrides={**self.overrides, **rules})
 
@@ -190,12 +186,7 @@ class Model:
             draft = encode(plan.prompt)
         except UnsendableError as error:
             error.refuse(conversation, options)
-        given = {
-            **self._key_headers(rules),
-            **basic_authorization(base),
-            **self.headers,
-            **as_headers(options.extra_headers),
-        }
+        given = {**self._own_headers, **as_headers(options.extra_headers)}
         return Request(
             join_url(base, draft.path),
             merge_headers({"content-type": "application/json", **as_headers(draft.headers)}, given),
@@ -221,40 +212,34 @@ class Model:
         needs = "an aws_region or a base_url" if self.dialect.name == "bedrock" else "a base_url"
         raise MisuseError(f"a model of the dialect {self.dialect.name!r} needs {needs}")
 
+    @cached_property
+    def _own_headers(self) -> dict[str, str]:
+        names = self.rules.key_headers or filter(None, [self.dialect.key_header])
+        key = self.api_key or ""
+        keys = {name.lower(): key for name in names} or {"authorization": f"Bearer {key}"}
+        return {**(keys if key else {}), **basic_authorization(self._base), **self.headers}
+
     def _default_url(self, environ: Mapping[str, str]) -> str | None:
         if self._cloud == "google":
             return vertex_url(self.google_location or "global")
         return bedrock_url(self.aws_region, environ) if self.aws_region else self.dialect.base_url
 
-    def _has_key(self) -> bool:
-        return bool(self.api_key) or any(header in self.headers for header in _KEY_HEADERS)
-
-    def _key_headers(self, rules: Rules) -> dict[str, str]:
-        if not self.api_key:
-            return {}
-        names = rules.key_headers or list(filter(None, [self.dialect.key_header]))
-        bare = {name.lower(): self.api_key for name in names}
-        return bare or {"authorization": f"Bearer {self.api_key}"}
-
-    def _configure(self, provider: Provider, environ: Mapping[str, str]) -> Model:
+    def _configure(self, provider: Provider, environ: Mapping[str, str]) -> Self:
         """Take from the environment what the code left out."""
-        found = provider.fields_in(environ)
-        model = attrs.evolve(
-            self,
-            headers=provider.headers_in(environ) | dict(self.headers),
-            **{field: getattr(self, field) or value for field, value in found.items()},
-        )
+        fields = {name: getattr(self, name) or v for name, v in provider.fields_in(environ).items()}
+        headers = read_variables(environ, provider.header_variables) | dict(self.headers)
+        model = attrs.evolve(self, headers=headers, **fields)
         default = None if provider.needs_url else model._default_url(environ)
-        url = provider.url_in(environ) or default
-        if url is None:
+        if not (url := provider.url_in(environ) or default):
             raise self._unset(provider.field_variables.get("aws_region", provider.url_variables))
-        if not model._has_key():
-            model = attrs.evolve(model, api_key=first_set(environ, provider.key_variables))
-        if provider.needs_key and not model._has_key():
-            raise self._unset(provider.key_variables)
+        key = self.api_key
+        if not key and headers.keys().isdisjoint(_KEY_HEADERS):
+            key = read_variables(environ, {"key": provider.key_variables}).get("key")
+            if provider.needs_key and not key:
+                raise self._unset(provider.key_variables)
         if model.credentials == "google" and not model.google_project:
             raise self._unset(provider.field_variables["google_project"])
-        return attrs.evolve(model, base_url=url)
+        return attrs.evolve(model, base_url=url, api_key=key)
 
     def _unset(self, variables: Iterable[str]) -> MisuseError:
         names = " or ".join(variables)

@@ -1,7 +1,7 @@
 """The providers that a model string can name, where each keeps its settings, and the two clouds."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
@@ -34,20 +34,17 @@ class Provider:
     """Each with the function that makes a base URL of its value."""
     needs_url: bool = False
     needs_key: bool = True
-    header_variables: Mapping[str, str] = attrs.field(factory=dict)
+    header_variables: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict)
     field_variables: Mapping[str, tuple[str, ...]] = attrs.field(factory=dict)
     """For other fields of `Model`."""
     field_defaults: Mapping[str, Any] = attrs.field(factory=dict)
 
     def fields_in(self, environ: Mapping[str, str]) -> dict[str, Any]:
-        found = {field: first_set(environ, names) for field, names in self.field_variables.items()}
+        found = read_variables(environ, self.field_variables)
         if found.get("api_version") == "beta":  # Google's SDK has this shorthand.
-            found["api_version"] = "v1beta1" if "google_project" in found else "v1beta"
-        return {**self.field_defaults, **{field: value for field, value in found.items() if value}}
-
-    def headers_in(self, environ: Mapping[str, str]) -> dict[str, str]:
-        found = {key: first_set(environ, [name]) for key, name in self.header_variables.items()}
-        return {header: value for header, value in found.items() if value}
+            is_vertex = "google_project" in self.field_variables
+            found["api_version"] = "v1beta1" if is_vertex else "v1beta"
+        return {**self.field_defaults, **found}
 
     def url_in(self, environ: Mapping[str, str]) -> str | None:
         for variable, read in self.url_variables.items():
@@ -58,21 +55,23 @@ class Provider:
         return self.base_url
 
 
-def first_set(environ: Mapping[str, str], variables: Iterable[str]) -> str | None:
-    for variable in variables:
-        if value := environ.get(variable):
-            check_value(value, variable)
-            return value
-    return None
+def read_variables(environ: Mapping[str, str], names: Mapping[str, Any]) -> dict[str, str]:
+    """For each setting, the value of the first of its variables that is set."""
+    found = {}
+    for setting, variables in names.items():
+        if variable := next(filter(environ.get, variables), None):
+            check_value(environ[variable], variable)
+            found[setting] = environ[variable]
+    return found
+
+
+def _without_version(url: str) -> str:
+    return url.rstrip("/").removesuffix("/v1")
 
 
 def _foundry_url(resource: str) -> str:
     check_url_part(resource, "ANTHROPIC_FOUNDRY_RESOURCE")
     return f"https://{resource}.services.ai.azure.com/anthropic"
-
-
-def _without_version(url: str) -> str:
-    return url.rstrip("/").removesuffix("/v1")
 
 
 _OPENAI = Provider(
@@ -81,8 +80,8 @@ _OPENAI = Provider(
     "https://api.openai.com/v1",
     {"OPENAI_BASE_URL": str},
     header_variables={
-        "openai-organization": "OPENAI_ORG_ID",
-        "openai-project": "OPENAI_PROJECT_ID",
+        "openai-organization": ("OPENAI_ORG_ID",),
+        "openai-project": ("OPENAI_PROJECT_ID",),
     },
 )
 _AZURE = Provider(

@@ -4,21 +4,14 @@ import base64
 
 from ..._json.fields import present
 from ..._reply import OtherContent, ReasoningPart, RefusalPart, Reply, TextPart
-from ...prompt import AssistantTurn, MediaPart, PastCall, Prompt, Rules, Tool, ToolResult, ToolTurn
+from ...prompt import AssistantTurn, MediaPart, PastCall, Prompt, Rules, Tool, ToolResult
 from ...prompt._fit import fit_conversation
 from ...prompt._media import essence_of
 from ...prompt._messages import read_given
 from .._dialect import Draft
 from .._encoding import JSONObject, function_of, settings_of
 from .._google import vertex_resource
-from .._way_back import (
-    THINKING_BUDGET,
-    BlockEncoder,
-    alternating,
-    data_of,
-    native_of,
-    without_trailing_thinking,
-)
+from .._way_back import THINKING_BUDGET, BlockEncoder, data_of, native_of
 
 _VERSION = "2026-10-21"
 _LAST_VERSION_WITH_SAMPLING = "2023-06-01"
@@ -76,10 +69,10 @@ def resume(body: JSONObject, reply: Reply) -> JSONObject:
     body = present(container=reply.choices[0].continuation_token) | body
     encoder = _Encoder(Prompt(model="", host=""))
     fit_conversation(encoder.prompt, read_given([reply]), "anthropic")
-    *earlier, last = body["messages"]
+    last = body["messages"][-1]
     if isinstance(last["content"], str):
         last["content"] = [encoder.text(last["content"])]
-    return body | {"messages": earlier + alternating([last, *encoder.messages()])}
+    return body | {"messages": encoder.messages(*body["messages"])}
 
 
 def _tool_choice(prompt: Prompt) -> JSONObject:
@@ -123,9 +116,6 @@ class _Encoder(BlockEncoder):
         notes = present(title=part.name, context=part.context, citations=cited)
         return {"type": "document", "source": source, **notes}
 
-    def results(self, turn: ToolTurn) -> list[JSONObject]:
-        return [{"role": "user", "content": super().results(turn)}]
-
     def result(self, result: ToolResult) -> JSONObject:
         block: JSONObject = {"type": "tool_result", "tool_use_id": result.call.id}
         if result.content:
@@ -162,5 +152,5 @@ class _Encoder(BlockEncoder):
                     for block in blocks
                     if block.get("type") not in _SERVER_CALLS or str(block.get("id")) in answered
                 ]
-            blocks = without_trailing_thinking(blocks)
+            self.drop_trailing_thinking(blocks)
         return [{"role": "assistant", "content": blocks}]

@@ -12,7 +12,7 @@ from ...prompt._media import MEDIA_KINDS, MEDIA_TYPES, MediaPart, ending_of
 from ...prompt._prompt import AssistantTurn, CacheMark, PastCall, ToolResult, ToolTurn, UserTurn
 from .._dialect import Draft
 from .._encoding import JSONObject, mark_in, path_segment, settings_of, unsendable
-from .._way_back import BlockEncoder, data_of, native_of, without_trailing_thinking
+from .._way_back import BlockEncoder, data_of, native_of
 
 _FORMATS = "png jpeg gif webp pdf csv doc docx xls xlsx html txt md"
 _CHOICES: dict[object, JSONObject] = {"auto": {"auto": {}}, "required": {"any": {}}}
@@ -129,11 +129,11 @@ class _Encoder(BlockEncoder):
         return [{"role": "user", "content": blocks}]
 
     def results(self, turn: ToolTurn) -> list[JSONObject]:
-        blocks = super().results(turn)
+        messages = super().results(turn)
         # Nothing may stand between the results of one turn.
         if mark := mark_in(part for result in turn.results for part in result.content):
-            self.mark(blocks, mark.ttl)
-        return [{"role": "user", "content": blocks}]
+            self.mark(messages[0]["content"], mark.ttl)
+        return messages
 
     def result(self, result: ToolResult) -> JSONObject:
         content = tuple([part for part in result.content if not isinstance(part, CacheMark)])
@@ -164,7 +164,8 @@ class _Encoder(BlockEncoder):
                 blocks.append({"citationsContent": cited})
             elif part.text.strip():
                 blocks.append(self.text(part.text))
-        return [{"role": "assistant", "content": without_trailing_thinking(blocks)}]
+        self.drop_trailing_thinking(blocks)
+        return [{"role": "assistant", "content": blocks}]
 
 
 def _use_id(part: OtherContent) -> str:

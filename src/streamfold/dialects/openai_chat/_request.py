@@ -108,7 +108,7 @@ class _Encoder(Encoder):
             reasoning = _reasoning(turn)
             extras = expect_mapping(reasoning.pop("thinking_part", None) or {}, "vendor data")
             if reasoning.pop("content", None) and "content" in rules.reasoning_back:
-                message["content"] = list(self._thinking_and_text(turn, extras))
+                message["content"] = list(self._thinking_and_text(turn, dict(extras)))
             taken = self._taken_back(reasoning)
         if calls and rules.unsigned_reasoning == "needed" and not taken:
             taken = {"reasoning_content": ""}
@@ -131,9 +131,7 @@ class _Encoder(Encoder):
             raise unsendable(part, "pass its data")
         return {"type": "file", "file": {"filename": file_name(part), "file_data": part.as_url()}}
 
-    def _thinking_and_text(
-        self, turn: AssistantTurn, extras: Mapping[str, object]
-    ) -> Iterator[JSONObject]:
+    def _thinking_and_text(self, turn: AssistantTurn, extras: JSONObject) -> Iterator[JSONObject]:
         for part in turn.parts:
             if isinstance(part, ReasoningPart) and field_of(part) == "content":
                 yield {**extras, "type": "thinking", "thinking": [self.text(part.text)]}

@@ -6,9 +6,9 @@ from ..._json.scan import is_json
 from ..._reply import TextPart, ToolCall
 from ...prompt import CacheMark, Content, MediaPart
 from ...prompt._fields import Fields
+from ...prompt._fit import Pair, Pairing
 from ...prompt._given import GivenResult
 from ...prompt._messages import FILE_KEYS
-from ...prompt._pairing import Pair, Pairing
 from ...prompt._place import Place, PostedMessage
 from ..formats._ag_ui import original_id
 from ._client import Client
