@@ -119,7 +119,7 @@ def test_any_conversation_is_accepted_whole_or_refused_by_place(model):
 def reported():
     path = SHARED / "cases" / "reported.py"
     if not path.exists():
-        return [pytest.param(None, needles=pytest.mark.skip(reason="../shared is missing"))]
+        return [pytest.param(None, marks=pytest.mark.skip(reason="../shared is missing"))]
     found = runpy.run_path(str(path))
     return [pytest.param(found[name], id=name) for name in found if name.startswith("test_")]
 

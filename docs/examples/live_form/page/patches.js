@@ -11,7 +11,7 @@ const REFUSED = "The server could not take the request. Reload the page, or try 
  * Any other ending throws an error in words for the page's user. So do `silentSeconds` without an
  * event or a keep-alive: make that more than twice the server's `keep_alive`.
  */
-export async function* fetchEvents(url, { silentSeconds = 40, ...options }) {
+export async function* fetchEvents(url, { silentSeconds = 40, ...options } = {}) {
   const silence = new AbortController();
   const signal = AbortSignal.any([silence.signal, options.signal].filter(Boolean));
   const watch = () => setTimeout(() => silence.abort(), silentSeconds * 1000);
