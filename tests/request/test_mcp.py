@@ -25,8 +25,6 @@ FORMS = {
 every_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 every_model = pytest.mark.parametrize("model", MODELS.values(), ids=MODELS)
 
-pytestmark = pytest.mark.slow  # The server takes two seconds to start.
-
 
 @pytest.fixture(scope="module")
 def served():

@@ -17,7 +17,6 @@ CHECKERS = {
 
 @pytest.mark.slow
 @pytest.mark.parametrize("checker", CHECKERS)
-@pytest.mark.slow
 def test_a_typo_in_a_message_or_an_option_is_caught(checker):
     result = subprocess.run(
         [sys.executable, "-m", checker, *CHECKERS[checker], "tests/request/typed_usage.py"],
