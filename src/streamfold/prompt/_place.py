@@ -16,7 +16,7 @@ class HistoryError(StreamfoldError):
     `path` is the place, within the messages for `read_messages` and the body for `read_request`.
     """
 
-    def __init__(self, path: Path, reason: str, root: Path = ("messages",)) -> None:
+    def __init__(self, path: Path, reason: str, root: Path = ()) -> None:
         super().__init__(f"{format_path((*root, *path) or ('body',))}: {reason}")
         self.path = path
         self.reason = reason

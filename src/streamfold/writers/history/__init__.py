@@ -163,9 +163,9 @@ def _parse(body: object) -> object:
     try:
         return parse_json(body)
     except ValueError as error:
-        raise HistoryError((), f"is not JSON: {error}", ()) from None
+        raise HistoryError((), f"is not JSON: {error}") from None
     except RecursionError:
-        raise HistoryError((), "is nested too deeply", ()) from None
+        raise HistoryError((), "is nested too deeply") from None
 
 
 def _read_all(format: str, posted: object, path: Path, conversation: Conversation) -> list[Any]:
