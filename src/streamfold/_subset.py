@@ -1,6 +1,6 @@
 """The part of JSON Schema that a provider accepts, as data."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import attrs
 
@@ -9,7 +9,7 @@ RegexFeature: TypeAlias = Literal[
 ]
 
 
-@attrs.frozen(kw_only=True, cache_hash=True, getstate_setstate=False)
+@attrs.frozen(kw_only=True, cache_hash=True)
 class Subset:
     """What a provider accepts. `Subset()` accepts anything; each field narrows it.
 
@@ -94,10 +94,3 @@ class Subset:
 
     max_large_enum_chars: int | None = None
     """Characters in one enum of more than 250 members."""
-
-    def __getstate__(self) -> dict[str, Any]:
-        return attrs.asdict(self, recurse=False)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """A field that is newer than the pickle takes its default."""
-        Subset.__init__(self, **state)

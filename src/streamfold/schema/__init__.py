@@ -3,11 +3,22 @@
 A program that uses no schema never imports it, and each library loads with its first type.
 """
 
+import functools
+import importlib.util
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar, get_origin, overload
+
+from .._errors import MisuseError, SchemaValidationError
+from .._json.cursor import Cursor
+from .._json.paths import Pattern, format_path
 from .._subset import Subset
-from ._choose import as_schema, schema_at, validate_arguments
-from ._choose import cursor_of as cursor_of  # For `ObjectStream` alone.
-from ._json_schema._rewrite import Rewrite, rewrite_schema, tool_schema
-from ._schema import CattrsSchema, PydanticSchema, Schema
+from ._cursor import root_cursor
+from ._json_schema._positions import root_of
+from ._json_schema._rewrite import Rewrite, drop_stand_ins, rewrite_schema, tool_schema
+from ._positions import ANY, SCALAR_BRANCHES, Branch, NeedsContextError, Position
+from ._schema import BuiltinSchema, CattrsSchema, PydanticSchema, Schema, given_text
+from ._tags import with_tags_required
 
 __all__ = [
     "CattrsSchema",
@@ -21,3 +32,152 @@ __all__ = [
     "tool_schema",
     "validate_arguments",
 ]
+
+
+T = TypeVar("T")
+
+_ANY = BuiltinSchema[Any](ANY)
+
+
+@overload
+def as_schema(spec: type[T]) -> Schema[T]: ...
+@overload
+def as_schema(spec: Schema[T]) -> Schema[T]: ...
+@overload
+def as_schema(spec: object, *, parse_float: Callable[[str], Any] = float) -> Schema[Any]: ...
+def as_schema(spec: Any, *, parse_float: Callable[[str], Any] = float) -> Schema[Any]:
+    """The schema for a type or a JSON Schema dict. A `Schema` is returned as it is.
+
+    For a dict, `parse_float` builds the numbers that have a fraction, as in `json.loads`. Raises
+    `MisuseError` for a type that can't be read from JSON, or a bad JSON Schema.
+    """
+    if parse_float is not float and not isinstance(spec, Mapping):
+        raise MisuseError("parse_float is for a JSON Schema dict; a type can say Decimal itself")
+    if spec is Any:
+        return _ANY
+    if isinstance(spec, type):
+        return _type_schema(spec, "")
+    if hasattr(spec, "validate") and hasattr(spec, "json_schema") and get_origin(spec) is None:
+        schema: Schema[Any] = spec
+        return schema
+    if isinstance(spec, Mapping):
+        return _dict_schema(given_text(spec), parse_float)
+    try:
+        hash(spec)
+    except TypeError:
+        return _type_schema.__wrapped__(spec, "")
+    # Unions are equal in any order, but their order decides which branch wins.
+    return _type_schema(spec, repr(spec))
+
+
+@functools.lru_cache(maxsize=512)
+def _type_schema(hint: Any, spelling: str) -> Schema[Any]:
+    from ._types._reader import library_for
+
+    library = library_for(hint)
+    if library == "msgspec":
+        from ._libraries._msgspec import MsgspecSchema
+
+        return MsgspecSchema(hint)
+    return PydanticSchema(hint) if library == "pydantic" else CattrsSchema(hint)
+
+
+@functools.lru_cache(maxsize=128)
+def _dict_schema(text: str, parse_float: Callable[[str], Any]) -> Schema[Any]:
+    if importlib.util.find_spec("jsonschema_rs") is None:
+        raise MisuseError("a JSON Schema dict needs an extra: pip install 'streamfold[jsonschema]'")
+    from ._libraries._jsonschema import DictSchema
+
+    return DictSchema(json.loads(text), parse_float)
+
+
+def schema_at(schema: Schema[Any], pattern: Pattern) -> Schema[Any]:
+    """The schema of the values at a path, in which `...` is every element or member.
+
+    Raises `MisuseError` if the schema has no such path.
+    """
+    if not pattern:
+        return schema
+    if not hasattr(schema, "at"):
+        name = type(schema).__name__
+        raise MisuseError(f"cannot watch {format_path(pattern)}: {name} has no at() method")
+    return as_schema(schema.at(pattern))
+
+
+@overload
+def validate_arguments(schema: type[T] | Schema[T], text: str) -> T: ...
+@overload
+def validate_arguments(schema: object, text: str) -> Any: ...
+def validate_arguments(schema: Any, text: str) -> Any:
+    """Validate a tool call's arguments, which must be strict JSON. Raises `SchemaValidationError`.
+
+    A strict tool writes null for an optional member that it leaves out. If the arguments are not
+    valid as they are, such nulls are dropped wherever the schema does not allow a null.
+    """
+    schema = as_schema(schema)
+    try:
+        return schema.validate(text)
+    except SchemaValidationError:
+        restored = text
+        if "null" in text and (described := _text_of(schema)) != "null":
+            restored = drop_stand_ins([root_of(with_tags_required(described), as_sent=True)], text)
+        if restored is text:
+            raise
+    return schema.validate(restored)
+
+
+def _text_of(schema: Schema[Any]) -> str:
+    return schema._text if isinstance(schema, BuiltinSchema) else json.dumps(schema.json_schema())
+
+
+def cursor_of(
+    schema: Schema[Any], rewrite: Rewrite | None = None, watch: Sequence[Pattern] = ()
+) -> Cursor:
+    """The cursor at a schema's root, inside any wrapper.
+
+    Raises `MisuseError` for a watched path that the schema does not have.
+    """
+    source = None if rewrite is None else rewrite.nullable_source
+    watched = [(pattern, schema_at(schema, pattern)) for pattern in ((), *watch)]
+    if not isinstance(schema, BuiltinSchema):
+        # Where several patterns match one value, the most exact decides.
+        root = _Watched(sorted(watched, key=lambda each: each[0].count(...)))
+        return _cursor(root, _text_of(schema), source)
+    if source not in schema._cursors:
+        schema._cursors[source] = _cursor(schema.root, schema._text, source)
+    return schema._cursors[source]
+
+
+def _cursor(root: Position, described: str, nullable_source: str | None) -> Cursor:
+    if nullable_source is not None:
+        return root_cursor(root, root_of(nullable_source, as_sent=True), nullable=True)
+    sent = None if described == "null" else root_of(described, as_sent=False)
+    return root_cursor(root, sent, nullable=False)
+
+
+class _Watched(Position):
+    """A position in a user's own schema, which answers only for the watched patterns."""
+
+    def __init__(self, watched: list[tuple[Pattern, Schema[Any]]]) -> None:
+        self._watched = watched
+        """What remains of each pattern that leads here, with its schema."""
+
+    def validate(self, text: str) -> Any:
+        for rest, schema in self._watched:
+            if not rest:
+                return schema.validate(text)
+        raise NeedsContextError
+
+    def convert(self, scalar: Any) -> Any:
+        return ANY.convert(scalar)
+
+    def read_branches(self) -> Iterator[Branch]:
+        steps = {rest[0] for rest, _ in self._watched if rest and rest[0] is not ...}
+        members = {step: self._below(step) for step in steps}
+        for kind in ("object", "array"):
+            yield Branch(kind, members=members, rest=self._below(...))
+        yield from SCALAR_BRANCHES
+
+    def _below(self, step: object) -> Position:
+        watched = [(r[1:], schema) for r, schema in self._watched if r and r[0] in (step, ...)]
+        return _Watched(watched) if watched else ANY

@@ -17,10 +17,8 @@ from cattrs.gen import make_dict_structure_fn_from_attrs
 from ..._chain import drop_frames
 from ..._errors import Issue, MisuseError, SchemaValidationError
 from .._match import Hook
-from .._schema import CattrsSchema as CattrsSchema  # The pickles of 0.2.0 look for it here.
-from .._types._constraints import all_issues
 from .._types._hooks import SCALARS
-from .._types._inspect import Field, fields_of, name_of
+from .._types._inspect import Field, all_issues, fields_of, name_of
 from .._types._reader import TypePosition, TypeReader, converted
 from .._values import MAX_ISSUES, MISSING, NOT_ALLOWED, expected, issues_of, noted_step
 

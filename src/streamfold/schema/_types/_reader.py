@@ -21,9 +21,8 @@ from .._match import Hook, Matcher, Union
 from .._positions import ANY, IGNORED, NATIVES, Branch, Position, constant_branches, reachable
 from .._values import ALL_KINDS, JSONSchema, identity, is_scalar, load_exact, type_names
 from . import _hooks, _inspect
-from ._constraints import read_constraints, validated_field
 from ._hooks import NAIVE_SCALARS, SCALARS, any_hook
-from ._inspect import Field, description_of, json_value, name_of
+from ._inspect import Field, description_of, json_value, name_of, read_constraints, validated_field
 
 _ARRAYS: dict[Any, Any] = {
     **dict.fromkeys((list, abc.Sequence, abc.MutableSequence, abc.Collection), list),
@@ -353,3 +352,42 @@ def _bounded(inner: Position, keywords: JSONSchema, has_checks: bool) -> Iterato
             yield attrs.evolve(branch, bounded=True, constants=listed or branch.constants)
         else:
             yield branch
+
+
+def library_for(hint: Any) -> typing.Literal["pydantic", "msgspec", "cattrs"]:
+    """A type that holds a pydantic model or a Struct anywhere follows that library's rules."""
+    cls = type(hint)
+    if isinstance(hint, list | tuple | set):
+        raise MisuseError(f"a schema is a type, such as list[Row], and not a {cls.__name__}")
+    if (
+        isinstance(hint, str | int | float)
+        or _inspect.has_fields(cls)
+        or hasattr(cls, "model_fields")
+    ):
+        raise MisuseError(f"a schema is a type, and not an instance of {cls.__name__}")
+    survey = _Survey()
+    survey.position(hint)
+    return "pydantic" if survey.has_pydantic else "msgspec" if survey.has_struct else "cattrs"
+
+
+class _Survey(TypeReader):
+    has_pydantic = has_struct = False
+
+    def read(self, hint: Any, naive: bool) -> TypePosition:
+        cls = get_origin(hint) or hint
+        self.has_pydantic |= any(map(_is_pydantic, (cls, *getattr(hint, "__metadata__", ()))))
+        self.has_struct |= isinstance(cls, type) and issubclass(cls, msgspec.Struct)
+        return super().read(Any if self.has_pydantic else hint, naive)
+
+    def fields(self, hint: Any, cls: Any) -> tuple[list[Field], bool]:
+        fields, closed = super().fields(hint, cls)
+        self.has_pydantic |= any(type(f.default).__module__ == "pydantic.fields" for f in fields)
+        return fields, closed
+
+
+def _is_pydantic(thing: Any) -> bool:
+    return (
+        hasattr(thing, "__get_pydantic_core_schema__")
+        or hasattr(thing, "__pydantic_fields__")
+        or type(thing).__module__.startswith("pydantic.")
+    )
