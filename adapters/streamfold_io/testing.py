@@ -92,9 +92,9 @@ class ScriptedModel:
             raise MisuseError("a str script is the answer's text: give a recorded body as bytes")
         self.dialect = dialect
         self.calls: list[RecordedCall] = []
-        self._scripts = [self._prepare(script) for script in scripts]
         self._sizes = sizes
         self._delay = delay
+        self._scripts = [self._prepare(script) for script in scripts]
 
     def stream(self, messages: Any, options: Options) -> "_Replay":
         script = self._scripts[min(len(self.calls), len(self._scripts) - 1)]
@@ -104,14 +104,12 @@ class ScriptedModel:
         self.calls.append(RecordedCall(asked, options))
         if isinstance(script, Exception):
             raise script
-        if isinstance(script, list):
-            return _Replay(self._play(script, options), self._delay)
-        return _Replay(self._cut(script), self._delay)
+        return _Replay(self._play(script, options), self._delay)
 
-    def _prepare(self, script: object) -> Any:
+    def _prepare(self, script: Any) -> Any:
         """Values become JSON now, so that one without a JSON form is refused at once."""
         if isinstance(script, str | bytes | Exception) and not self._is_value(script):
-            return script
+            return script if isinstance(script, Exception) else list(self._cut(script))
         if not isinstance(script, list) or (script and all(map(self._is_value, script))):
             script = [script]
         return [_Answer(_to_json(each)) if self._is_value(each) else each for each in script]
@@ -127,6 +125,8 @@ class ScriptedModel:
             if type(piece) is _Answer and options.tool_choice not in _OPEN_CHOICES:
                 piece = ToolCall(f"call_{len(self.calls)}", str(options.tool_choice), piece.json)
             match piece:
+                case str() | bytes():
+                    yield piece
                 case _Answer(text):
                     yield from self._cut(text)
                 case ToolCall(call_id, name, arguments):
@@ -141,8 +141,11 @@ class ScriptedModel:
                     raise piece
                 case _:
                     yield piece
-        if index > first_index:
-            yield ReplyDone(Reply(choices=(Choice(finish_reason=FinishReason.TOOL_CALLS),)))
+        # A script of events or payloads has its own ending, or is meant to lack one.
+        is_answer = self.dialect == "text" and all(isinstance(each, _WORDS) for each in script)
+        if index > first_index or is_answer:
+            reason = FinishReason.TOOL_CALLS if index > first_index else FinishReason.STOP
+            yield ReplyDone(Reply(choices=(Choice(finish_reason=reason),)))
 
     def _cut(self, whole: AnyStr) -> Iterator[AnyStr]:
         start = 0
@@ -156,6 +159,9 @@ class ScriptedModel:
 @attrs.frozen
 class _Answer:
     json: str
+
+
+_WORDS = (str, _Answer, Usage)
 
 
 class _Replay(Iterator[Piece], AsyncIterator[Piece]):

@@ -10,6 +10,7 @@ import openai
 import pytest
 
 from streamfold import (
+    FinishReason,
     JSONSplitter,
     MediaPart,
     MisuseError,
@@ -20,6 +21,7 @@ from streamfold import (
     ReplyStream,
     SSEParser,
     TruncatedError,
+    Usage,
 )
 from streamfold_io.testing import RecordedCall, ScriptedModel
 
@@ -277,3 +279,21 @@ async def test_a_scripted_model_refuses_what_a_real_one_would(adapter):
     stream = adapter.module.stream_reply(model=ScriptedModel("a"), messages=[{"role": "human"}])
     with pytest.raises(MisuseError, match=r"messages\[0\]"):
         await read_all(adapter.wrap(stream))
+
+
+@pytest.mark.parametrize(
+    ("script", "reason"),
+    [
+        ("hi", FinishReason.STOP),
+        ("", FinishReason.STOP),
+        ({"a": 1}, FinishReason.STOP),
+        (["h", "i", Usage(input_tokens=3)], FinishReason.STOP),
+        ([ReasoningDelta("hm"), "ok"], None),
+    ],
+)
+@on_its_loop
+async def test_a_scripted_answer_stops_as_a_real_one_does(adapter, script, reason):
+    reply = (await read_all(adapter.stream_reply(ScriptedModel(script))))[-1].reply
+    assert reply.finish_reason is reason
+    if isinstance(script, list) and isinstance(script[-1], Usage):
+        assert (reply.text, reply.usage.input_tokens) == ("hi", 3)

@@ -1,6 +1,7 @@
 """What a type checker must infer for the adapters' users. test_typing.py checks it."""
 
 from collections.abc import AsyncIterator, Iterator
+from http.client import HTTPResponse
 from typing import Any, assert_type
 
 import attrs
@@ -20,6 +21,7 @@ from streamfold import (
     ToolCall,
     Valid,
 )
+from streamfold.call import Call
 from streamfold_io import asyncio, sync, trio
 from streamfold_io.testing import ScriptedModel
 
@@ -103,3 +105,7 @@ def use_machines(data: bytes, call: ToolCall) -> None:
     if parsed is not NEED_DATA and parsed is not END:
         assert_type(parsed, ServerSentEvent)
     assert_type(call.parse(Row), Row)
+
+
+def use_http_client(call: Call, response: HTTPResponse) -> None:
+    call.receive_response(response.status, response.headers)

@@ -1,5 +1,7 @@
 """The call's decisions, on a clock that only moves when a script says so."""
 
+import http.client
+import io
 import json
 from typing import Any
 
@@ -240,3 +242,9 @@ def test_steps_out_of_turn_are_refused():
         call.receive_data(b"data")
     with pytest.raises(MisuseError, match="awaits receive_response"):
         call.next_step(0)
+
+
+def test_headers_may_be_those_of_http_client():
+    headers = http.client.parse_headers(io.BytesIO(b"Retry-After: 7\r\n\r\n"))
+    run = Run([(429, headers)], GOOD)
+    assert Sleep(7) in run.steps and run.error is None

@@ -68,8 +68,8 @@ class Call:
 
     Do what `next_step` says, and report the outcome to a `receive_` method. The keywords are those
     of `stream_reply`, or with a `schema` those of `stream_object`, but for `client`. `environ` is
-    a mapping with the providers' keys and addresses. `jitter` is a random number from 0 to 1, which
-    keeps many clients from retrying at the same moment.
+    a mapping with the providers' keys and addresses. `jitter=random.random()` shortens the waits
+    before retries by up to a quarter, so that many clients don't retry at the same moment.
 
     `Call(machine)` sends nothing, and only reads one response into a machine of your own.
     """
@@ -165,18 +165,21 @@ class Call:
     def receive_response(
         self,
         status: int | None = None,
-        headers: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | Any = None,
         *,
         unix_time: float | None = None,
     ) -> None:
         """The response has begun. After an `Ask` there is no status.
 
-        A `Retry-After` that is a date counts from `unix_time`, or else from the `Date` header.
+        `headers` is anything with `items()`, such as `http.client`'s. A `Retry-After` that is a
+        date counts from `unix_time`, or else from the `Date` header.
         """
         if self.state is not CallState.SENT or (status is None) != (self.request is None):
             raise MisuseError("receive_response follows a Send, with a status, or else an Ask")
         is_success = status is None or 200 <= status < 300
-        self._attempt = Attempt(status, Headers(headers or {}), unix_time, is_success)
+        self._attempt = Attempt(
+            status, Headers({} if headers is None else headers), unix_time, is_success
+        )
         self.state, self._wait_began = _READING if is_success else CallState.DRAINING, None
         self._has_begun |= is_success
 

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from .._error_kinds import decode_report, find_retry_after
@@ -35,7 +36,7 @@ _PUBLIC_NAMES = {
 
 def http_error(
     status: int,
-    headers: Mapping[str, str],
+    headers: Mapping[str, str] | Any,
     body: bytes,
     *,
     secrets: Iterable[str | None] = (),
