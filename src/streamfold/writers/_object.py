@@ -86,11 +86,6 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
                 f"ObjectWriter writes 'patches', 'ag-ui' or 'vercel-object', not {format!r}"
             )
 
-    @property
-    def must_abort(self) -> bool:
-        """The body failed in a format with no error of its own, so break the connection."""
-        return self.error is not None and isinstance(self._format, _GrowingJSON)
-
     def _write(self, event: object) -> bytes:
         if isinstance(
             event, (TextDelta, ReasoningDelta, ToolCallDelta, ToolCallStart, ToolCallEnd)
@@ -140,6 +135,7 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
             return raw_json(done.json)
 
     def _write_fault(self, fault: Fault) -> bytes:
+        self.must_abort = isinstance(self._format, _GrowingJSON)
         return self._format.fault(fault)
 
 

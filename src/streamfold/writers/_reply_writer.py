@@ -68,6 +68,7 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         settings = Settings(id, model, thread_id, created, seal, context or _NO_CONTEXT)
         self._message = Message(format, settings)
         self._format = self._message.format
+        self._error_body = self._format.error_body
         self.headers.update(self._format.headers)
         self._reply: _Reply | None = None
         self._endings: list[Ending] = []
@@ -139,9 +140,6 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
     def _write_fault(self, fault: Fault) -> bytes:
         self._message.begin(NO_START)
         return self._message.take() + self._format.fail(fault)
-
-    def _error_body(self, fault: Fault) -> object:
-        return self._format.error_body(fault)
 
 
 @final

@@ -42,6 +42,8 @@ class Writer(Generic[EventT]):
     """The response's HTTP headers."""
     error: BaseException | None = None
     """The failure that ended the body, with all that the client was not told."""
+    must_abort: bool = False
+    """The body failed in a format with no error of its own, so break the connection."""
 
     def __init__(self, describe_error: Callable[[BaseException], str] | None = None) -> None:
         self.headers = {
@@ -50,17 +52,13 @@ class Writer(Generic[EventT]):
             "x-accel-buffering": "no",
         }
         self._describe_error = describe_error
+        self._error_body: Callable[[Fault], object] = plain_body
         self._state = _OPEN
 
     @property
     def finished(self) -> bool:
         """The body has its ending, and needs no more events."""
         return self._state is not _OPEN
-
-    @property
-    def must_abort(self) -> bool:
-        """The body failed in a format with no error of its own, so break the connection."""
-        return False
 
     def send(self, event: EventT) -> bytes:
         """Write an event. Raises `MisuseError` after the ending.
@@ -119,9 +117,6 @@ class Writer(Generic[EventT]):
 
     def _write_fault(self, fault: Fault) -> bytes:
         raise NotImplementedError
-
-    def _error_body(self, fault: Fault) -> object:
-        return plain_body(fault)
 
 
 refuse_subclasses(Writer)
