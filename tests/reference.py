@@ -139,7 +139,7 @@ def signature(node, indent=""):
         return [line for each in shown for line in signature(each, indent)]
     decorators = [source(each) for each in node.decorator_list]
     returns = f" -> {source(node.returns)}" if node.returns else ""
-    if "property" in decorators:
+    if any(each.endswith("property") for each in decorators):
         return [f"{indent}{node.name}: {source(node.returns)}"]
     arguments = re.sub(r"(?<=[\w\]\"])=", " = ", source(node.args))
     start = f"{indent}{'async ' * isinstance(node, ast.AsyncFunctionDef)}def {node.name}("
