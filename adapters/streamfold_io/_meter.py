@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import attrs
 
-from streamfold import Model, ProviderError
+from streamfold import Model, ProviderError, Usage
 from streamfold.call import Call
 
 # The conventions' names for providers, by the host.
@@ -34,39 +34,10 @@ _SETTINGS = ("max_tokens", "temperature", "top_p", "seed")
 _PROVIDERS_BY_DIALECT = {"bedrock": "aws.bedrock", "gemini": "gcp.gemini", "openai": "openai"}
 
 
-@attrs.define
-class Meter:
-    """It does not refer to its stream, so the stream's finalizer can stop it."""
-
-    _call: Call
-    _span: Any = None
-
-    def running(self) -> Any:
-        """Start, unless that has happened. Inside, other spans become children of the call's."""
-        # A program that has not imported OpenTelemetry has set up no tracing.
-        if (trace := sys.modules.get("opentelemetry.trace")) is None:
-            return nullcontext()
-        if self._span is None:
-            self._span = _start_span(trace, self._call)
-        return trace.use_span(self._span, record_exception=False, set_status_on_exception=False)
-
-    def stop(self, error: Exception | None) -> None:
-        if (span := self._span) is None:
-            return
-        if span.is_recording():
-            code = (error.code or error.status) if isinstance(error, ProviderError) else None
-            outcome = {
-                **_describe_reply(self._call),
-                "gen_ai.response.time_to_first_chunk": self._call.seconds_to_first_chunk,
-                "error.type": None if error is None else str(code or type(error).__name__),
-            }
-            span.set_attributes(_known(outcome))
-            if error is not None:
-                span.set_status(sys.modules["opentelemetry.trace"].StatusCode.ERROR)
-        span.end()
-
-
-def _start_span(trace: Any, call: Call) -> Any:
+def start_span(call: Call) -> Any:
+    """`None` in a program that has not imported OpenTelemetry, and so has set up no tracing."""
+    if (trace := sys.modules.get("opentelemetry.trace")) is None:
+        return None
     model, options = call.model, call.options
     name = model.name if isinstance(model, Model) else None
     family = model.dialect.name if isinstance(model, Model) else type(model).__name__
@@ -95,25 +66,37 @@ def _start_span(trace: Any, call: Call) -> Any:
     )
 
 
-def _describe_reply(call: Call) -> dict[str, Any]:
-    reply = call.reply
-    # The conventions want "error" for a reason that never came, whatever the cause.
-    missing = "stop" if call.is_whole else "error"
-    reasons = [str(choice.finish_reason or missing) for choice in reply.choices]
-    facts: dict[str, Any] = {
-        "gen_ai.response.id": reply.id,
-        "gen_ai.response.model": reply.model,
-        "gen_ai.response.finish_reasons": reasons or [missing],
-    }
-    if (usage := call.usage) is not None:
-        facts |= {
+def as_parent(span: Any) -> Any:
+    """Inside this context, other spans become children of the call's."""
+    if span is None:
+        return nullcontext()
+    trace = sys.modules["opentelemetry.trace"]
+    return trace.use_span(span, record_exception=False, set_status_on_exception=False)
+
+
+def end_span(span: Any, call: Call, error: Exception | None) -> None:
+    if span.is_recording():
+        reply, usage = call.reply, call.usage or Usage()
+        # The conventions want "error" for a reason that never came, whatever the cause.
+        missing = "stop" if call.is_whole else "error"
+        reasons = [str(choice.finish_reason or missing) for choice in reply.choices]
+        code = (error.code or error.status) if isinstance(error, ProviderError) else None
+        outcome = {
+            "gen_ai.response.id": reply.id,
+            "gen_ai.response.model": reply.model,
+            "gen_ai.response.finish_reasons": reasons or [missing],
+            "gen_ai.response.time_to_first_chunk": call.seconds_to_first_chunk,
             "gen_ai.usage.input_tokens": usage.input_tokens,
             "gen_ai.usage.output_tokens": usage.output_tokens,
             "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens or None,
             "gen_ai.usage.cache_write.input_tokens": usage.cache_write_tokens or None,
             "gen_ai.usage.reasoning.output_tokens": usage.reasoning_tokens or None,
+            "error.type": None if error is None else str(code or type(error).__name__),
         }
-    return facts
+        span.set_attributes(_known(outcome))
+        if error is not None:
+            span.set_status(sys.modules["opentelemetry.trace"].StatusCode.ERROR)
+    span.end()
 
 
 def _known(facts: dict[str, Any]) -> dict[str, Any]:

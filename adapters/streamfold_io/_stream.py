@@ -25,7 +25,7 @@ from streamfold.call import Ask, Call, Close, Read, Send, Sleep
 
 from ._http import as_transport
 from ._http.credentials import choose_signer
-from ._meter import Meter
+from ._meter import as_parent, end_span, start_span
 from .transport import Attempt
 
 EventT = TypeVar("EventT")
@@ -60,7 +60,7 @@ class BaseSource:
     def __init__(self, call: Call, client: Any = None, borrowed: Any = None) -> None:
         self._transport: Any = call.request and as_transport(client, is_async=self.is_async)
         self._signer = choose_signer(call.model) if call.request else None
-        self._meter = Meter(call)
+        self._span: Any = None
         self._close: Callable[[], Any] | None = None
         self.call = call
         self.chunks: Any = self._iterate(borrowed) if call.model is None else None
@@ -93,14 +93,17 @@ class BaseSource:
             self.stopped = monotonic()
             if self.call.model is not None:  # The machine of `drive` is the caller's to feed on.
                 self.call.close()
-                self._meter.stop(error if isinstance(error, Exception) else self.call.error)
+            if self._span is not None:
+                failure = error if isinstance(error, Exception) else self.call.error
+                end_span(self._span, self.call, failure)
 
     @contextmanager
     def _sending(self, expected: type[StreamfoldError] = TransportError) -> Iterator[None]:
         """Tells the call of a failure to send. The signer raises a `TransportError`."""
         failures = (expected, *self.failures)
+        self._span = self._span or start_span(self.call)
         try:
-            with self._meter.running():
+            with as_parent(self._span):
                 yield
         except MisuseError:
             raise

@@ -6,7 +6,7 @@ import json
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from decimal import Decimal
-from typing import Any, AnyStr
+from typing import Any
 
 import anyio
 import attrs
@@ -106,7 +106,7 @@ class ScriptedModel:
             raise script
         return _Replay(self._play(script, options), self._delay)
 
-    def _prepare(self, script: Any) -> Any:
+    def _prepare(self, script: object) -> Any:
         """Values become JSON now, so that one without a JSON form is refused at once."""
         if isinstance(script, str | bytes | Exception) and not self._is_value(script):
             return script if isinstance(script, Exception) else list(self._cut(script))
@@ -147,7 +147,7 @@ class ScriptedModel:
             reason = FinishReason.TOOL_CALLS if index > first_index else FinishReason.STOP
             yield ReplyDone(Reply(choices=(Choice(finish_reason=reason),)))
 
-    def _cut(self, whole: AnyStr) -> Iterator[AnyStr]:
+    def _cut(self, whole: Any) -> Iterator[Any]:
         start = 0
         for size in itertools.cycle(self._sizes):
             if start >= len(whole):

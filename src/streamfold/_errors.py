@@ -1,14 +1,17 @@
 """Every error that streamfold raises. `MisuseError` is the caller's; the rest are the peer's."""
 
+import copy
 import copyreg
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 
 from ._error_kinds import ErrorKind, classify, wait_in_body
 from ._json.paths import Path, format_path
+
+ErrorT = TypeVar("ErrorT", bound=BaseException)
 
 
 class StreamfoldError(Exception):
@@ -136,3 +139,33 @@ class InvalidJSONError(SchemaValidationError):
         self.reason = reason
         self.line = line
         self.column = column
+
+
+def walk_chain(error: BaseException, skip: BaseException | None = None) -> Iterator[BaseException]:
+    """`error`, and once each error that it leads to, nearest first. The walk stops at `skip`.
+
+    An error's links are read after it was yielded, so cutting one ends the walk there.
+    """
+    chain, seen = [error], {id(error), id(skip)}
+    for link in chain:
+        yield link
+        members = link.exceptions if isinstance(link, BaseExceptionGroup) else ()
+        for inner in (link.__cause__, link.__context__, *link.args, *members):
+            if isinstance(inner, BaseException) and id(inner) not in seen:
+                seen.add(id(inner))
+                chain.append(inner)
+
+
+def drop_frames(error: BaseException) -> None:
+    """Keep only an error and its causes. Its frames, and its context's, hold whole streams."""
+    for link in walk_chain(error):
+        link.with_traceback(None)
+        # A frozen dataclass refuses the ordinary way.
+        BaseException.__setattr__(link, "__context__", None)
+
+
+def copy_error(error: ErrorT) -> ErrorT:
+    """A copy to keep in place of an error that is raised, which will hold the caller's frames."""
+    spare = copy.copy(error)
+    spare.__cause__ = error.__cause__
+    return spare

@@ -9,19 +9,9 @@ from ._errors import (
     StreamfoldError,
     TokenLimitError,
 )
-from ._reply import FinishReason, Reply
+from ._reply import Reply
 
 _MAX_ISSUES = 50
-
-
-def is_worth_reasking(error: StreamfoldError, reply: Reply, tool: str | None) -> bool:
-    """The answer is not JSON or does not fit, and nothing else stood in the model's way."""
-    return (
-        isinstance(error, SchemaValidationError)
-        and reply.finish_reason is not FinishReason.LENGTH
-        and not reply.refusal
-        and all(call.name == tool for call in reply.tool_calls)
-    )
 
 
 def feedback_on(error: StreamfoldError, text: str, reply: Reply, tool: str | None) -> list[Any]:

@@ -1,12 +1,16 @@
-"""Reads the many shapes in which providers report a failure."""
+"""Reads the many shapes in which providers report a failure, by a status or inside a stream."""
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ._error_kinds import decode_report
+from ._error_kinds import decode_report, find_retry_after
 from ._errors import ProviderError
+from ._secrets import redact, worth_hiding
+
+MAX_ERROR_BODY_BYTES = 64 * 1024
+"""How much of an error's body is worth reading. `http_error` ignores the rest."""
 
 # Vendors' codes for a passing failure of no particular kind, in lower case and without underscores.
 _TRANSIENT = r"aborted|(api|modelstream|server)error|deadlineexceeded|internal|timeout|unavailable"
@@ -29,10 +33,56 @@ _CAUSE_FIELDS = (
     "status_msg",
 )
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
-MAX_SUMMARY_CHARS = 500
+_MAX_SUMMARY_CHARS = 500
 _MAX_MESSAGE_CHARS = 2000
 _MAX_CAUSES = 10
 _MAX_NESTING = 12
+
+
+def http_error(
+    status: int,
+    headers: Mapping[str, str] | Any,
+    body: bytes,
+    *,
+    secrets: Iterable[str | None] = (),
+    now: float | None = None,
+) -> ProviderError:
+    """Build the error for a status other than 2xx. The body may be cut short, or not be JSON.
+
+    Some servers quote the request's key back. Wherever one of `secrets` appears, it is hidden.
+    A `Retry-After` that is a date counts from the Unix time `now`, or the response's `Date`.
+    """
+    hidden = worth_hiding(secrets)
+    headers = {name.lower(): value for name, value in headers.items()}
+    # Before the report is decoded, which may nest too deeply for a walk through it.
+    text = redact(body[:MAX_ERROR_BODY_BYTES].decode(json.detect_encoding(body), "replace"), hidden)
+
+    if 300 <= status < 400:
+        # Without its login, query and fragment, which may hold secrets of the server's own.
+        address = re.sub(r"(?<=//)[^/?#]*@|[?#].*", "", headers.get("location", ""))
+        target = address[:_MAX_SUMMARY_CHARS] or "an unnamed address"
+        message = (
+            f"the server redirects to {target} (HTTP {status}). Redirects are not followed, so "
+            "that the key stays with the server that it was meant for: correct the base URL"
+        )
+        error = ProviderError(message, status=status, kind="other")
+    else:
+        # AWS appends a namespace, as in "ThrottlingException:http://internal.amazon.com/".
+        code = headers.get("x-amzn-errortype", "").partition(":")[0] or None
+        if (report := decode_report(text)) is None:  # Such as a proxy's HTML page.
+            report = _summarize(text) or f"HTTP {status} with an empty body"
+        error = provider_error(report, status=status, code=code)
+        verdict = headers.get("x-should-retry")
+        if verdict in ("true", "false"):
+            error.retryable = verdict == "true" and error.kind != "quota"
+        if (seconds := find_retry_after(headers, now)) is not None:
+            error.retry_after = seconds
+
+    error.request_id = find_request_id(headers) or error.request_id
+    error.add_note(
+        f"HTTP {status}" + (f", request id {error.request_id}" if error.request_id else "")
+    )
+    return redact(error, hidden)
 
 
 def provider_error(
@@ -86,10 +136,10 @@ def find_request_id(headers: Mapping[str, str]) -> str | None:
     return next((lowered[name] for name in _REQUEST_ID_HEADERS if name in lowered), None)
 
 
-def summarize(text: str) -> str:
+def _summarize(text: str) -> str:
     """One line for a report that is not JSON. Of an HTML page, that is the title."""
     title = re.search(r"<title>([^<]+)</title>", text, re.IGNORECASE)
-    return " ".join((title[1] if title else text).split())[:MAX_SUMMARY_CHARS]
+    return " ".join((title[1] if title else text).split())[:_MAX_SUMMARY_CHARS]
 
 
 def _first_object(value: Any) -> dict[str, Any]:
@@ -109,7 +159,7 @@ def _find_cause(report: Any, depth: int) -> str:
         return ""
     if isinstance(report, str):
         if report.lstrip()[:14].lower().startswith(("<html", "<!doctype html")):
-            return summarize(report)
+            return _summarize(report)
         return _find_cause(decode_report(report), depth + 1) or (report if report.strip() else "")
     if isinstance(report, list):
         causes = [_find_cause(each, depth + 1) for each in report[:_MAX_CAUSES]]

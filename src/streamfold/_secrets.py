@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 
 import attrs
 
-from ._chain import walk_chain
+from ._errors import walk_chain
 
 T = TypeVar("T")
 

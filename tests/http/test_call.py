@@ -247,4 +247,5 @@ def test_steps_out_of_turn_are_refused():
 def test_headers_may_be_those_of_http_client():
     headers = http.client.parse_headers(io.BytesIO(b"Retry-After: 7\r\n\r\n"))
     run = Run([(429, headers)], GOOD)
-    assert Sleep(7) in run.steps and run.error is None
+    assert Sleep(7) in run.steps
+    assert run.error is None

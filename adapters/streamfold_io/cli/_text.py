@@ -4,6 +4,7 @@ import json
 import math
 import re
 import sys
+from collections import UserString
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any, TypeAlias
@@ -39,14 +40,8 @@ def visible_json(json_text: str) -> str:
     return _ACTIVE.sub(lambda found: f"\\u{ord(found[0]):04x}", json_text)
 
 
-class Number:
+class Number(UserString):
     """A JSON number as it was written, such as 1.10, which a float would print as 1.1."""
-
-    def __init__(self, text: str) -> None:
-        self.text = text
-
-    def __str__(self) -> str:
-        return self.text
 
 
 class ExactJSON:

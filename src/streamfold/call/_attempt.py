@@ -8,8 +8,7 @@ from urllib.parse import urlsplit
 
 import attrs
 
-from .._chain import walk_chain
-from .._errors import StreamfoldError, TransportError
+from .._errors import StreamfoldError, TransportError, walk_chain
 from ..prompt import Options
 from ..request import Timeouts, http_error
 

@@ -10,12 +10,17 @@ import enum
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Final, Literal, TypeAlias, cast, final
 
-from .._chain import copy_error
-from .._errors import MisuseError, StreamfoldError, TransportError, TruncatedError
+from .._errors import (
+    MisuseError,
+    SchemaValidationError,
+    StreamfoldError,
+    TransportError,
+    TruncatedError,
+    copy_error,
+)
 from .._events import Invalid, KeepAlive, PartEnd, ReplyDone, ReplyStart, Reset, Valid
-from .._feedback import is_worth_reasking
 from .._machine import END, Machine, Signal, State, refuse_subclasses
-from .._reply import Reply, Usage
+from .._reply import FinishReason, Reply, Usage
 from .._secrets import redact
 from ..objects import ObjectStream
 from ..replies._stream import ResponseMachine
@@ -378,8 +383,7 @@ class Call:
         cause = TransportError() if type(error) is TruncatedError and not self.is_whole else error
         resets = []
         if self._has_shown or not self._retry(cause):
-            may_reask = isinstance(done, Invalid) and self.answers <= self._plan.reasks
-            if not (done and may_reask and is_worth_reasking(error, done.reply, done.tool)):
+            if not (isinstance(done, Invalid) and self._may_reask(done)):
                 return
             self._plan.ask([*as_list(self._plan.messages), *done.feedback()])
             self.request = self._plan.request
@@ -393,6 +397,16 @@ class Call:
         self._reply_machine().add_usage(self._earlier_usage)
         self.error, self._progress = None, 0
         self.is_whole = self._has_shown = self._has_content = False
+
+    def _may_reask(self, done: Invalid) -> bool:
+        """The answer is not JSON or does not fit, and nothing else stood in the model's way."""
+        return (
+            self.answers <= self._plan.reasks
+            and isinstance(self.error, SchemaValidationError)
+            and done.reply.finish_reason is not FinishReason.LENGTH
+            and not done.reply.refusal
+            and all(call.name == done.tool for call in done.reply.tool_calls)
+        )
 
     def _retry(self, error: StreamfoldError) -> bool:
         """Get ready to send the request again, if the policy allows that."""

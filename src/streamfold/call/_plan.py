@@ -7,8 +7,7 @@ from typing import Any, Protocol, TypeAlias, TypedDict
 
 import attrs
 
-from .._chain import copy_error
-from .._errors import MisuseError, StreamfoldError
+from .._errors import MisuseError, StreamfoldError, copy_error
 from .._events import ReplyEvent
 from .._limits import Limits
 from .._reply import Usage

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, Final, TypeVar, final, overload
 
 import attrs
 
-from .._chain import drop_frames
 from .._deltas import ReasoningDelta, TextDelta, ToolCallDelta
 from .._errors import (
     InvalidJSONError,
@@ -19,6 +18,7 @@ from .._errors import (
     StreamfoldError,
     TokenLimitError,
     TruncatedError,
+    drop_frames,
 )
 from .._events import (
     Invalid,

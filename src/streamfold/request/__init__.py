@@ -1,6 +1,7 @@
 """Requests as plain data, and the decisions of an HTTP call. Sending them is a transport's job."""
 
-from ._failures import MAX_ERROR_BODY_BYTES, find_secrets, http_error
+from .._provider_errors import MAX_ERROR_BODY_BYTES, http_error
+from ._http import find_secrets
 from ._model import Model
 from ._request import Request, continuation
 from ._retries import RetryPolicy

@@ -1,4 +1,4 @@
-"""Base URLs and headers.
+"""Base URLs and headers, and the secrets in them.
 
 A header's value may be a secret, and so may a URL's user name, password and query. No `repr` or
 error here repeats one.
@@ -6,16 +6,33 @@ error here repeats one.
 
 import base64
 import re
-from collections.abc import Callable, Mapping
-from urllib.parse import SplitResult, quote, unquote_to_bytes, urlsplit
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes, urlsplit
 
 from .._errors import MisuseError
+from .._secrets import SHORT_SECRET_CHARS
 
 _OLLAMA_PORT = 11434
 # All that may stand in a path or a query. The rest is escaped here, before a request is signed.
 _URL_CHARACTERS = "!$%&'()*+,/:;=?@[]|"
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _VALUE = re.compile(r"([!-~]+([ \t]+[!-~]+)*)?")
+# Any other header or query parameter may be a secret. Errors often need to name these.
+_PUBLIC_NAMES = {
+    "accept",
+    "accept-encoding",
+    "alt",
+    "anthropic-beta",
+    "anthropic-version",
+    "api-version",
+    "connection",
+    "content-length",
+    "content-type",
+    "host",
+    "user-agent",
+    "x-amz-date",
+}
 
 
 def split_base_url(url: object, what: str = "base_url") -> SplitResult:
@@ -106,3 +123,42 @@ def merge_headers(ours: Mapping[str, str], theirs: Mapping[str, str]) -> dict[st
         betas = f"{theirs['anthropic-beta']},{ours['anthropic-beta']}".replace(" ", "").split(",")
         merged["anthropic-beta"] = ",".join(dict.fromkeys(filter(None, betas)))
     return merged
+
+
+def find_secrets(url: str, headers: Iterable[tuple[str, str]]) -> tuple[str, ...]:
+    """What may be secret in a request: its login, its cookies, and its header and query values."""
+    parts = urlsplit(url)
+    found: list[str] = []
+    for name, value in [*basic_authorization(parts).items(), *headers]:
+        found += _secrets_in(name.lower(), value)
+    for name, raw in _split_pairs(parts.query, "&"):
+        values = _secrets_in(name.lower(), raw) + _secrets_in(name.lower(), unquote(raw))
+        found += values
+        # In a URL, even a short one can be told from an ordinary word.
+        if raw and values and max(map(len, values)) <= SHORT_SECRET_CHARS:
+            found += [f"?{name}={raw}", f"&{name}={raw}"]
+    return tuple(dict.fromkeys(filter(None, found)))
+
+
+def _secrets_in(name: str, value: str) -> list[str]:
+    """A server may quote a value's parts on their own."""
+    if name in _PUBLIC_NAMES:
+        return []
+    if name == "cookie":
+        return [content.strip('"') for _, content in _split_pairs(value, ";")]
+    if not name.endswith("authorization"):
+        return [value.removeprefix("Bearer ")]
+    scheme, _, credentials = value.partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            login = base64.b64decode(credentials).decode()
+            return [credentials, login, *login.split(":", 1)]
+    if ", " in credentials:  # Named fields, as in AWS's signature.
+        return [content for _, content in _split_pairs(credentials, ",")]
+    return [credentials or value]
+
+
+def _split_pairs(text: str, separator: str) -> Iterator[tuple[str, str]]:
+    for pair in text.split(separator):
+        name, equals, value = pair.strip().partition("=")
+        yield (name, value) if equals else ("", name)

@@ -14,11 +14,11 @@ from ..prompt._checks import expect, expect_mapping
 from ..prompt._files import UnsendableError
 from ..prompt._fit import fit_conversation
 from ..prompt._messages import read_given
-from ._failures import find_secrets
 from ._http import (
     as_headers,
     basic_authorization,
     check_value,
+    find_secrets,
     join_url,
     merge_headers,
     show_url,

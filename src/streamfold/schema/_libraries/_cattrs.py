@@ -14,8 +14,7 @@ import cattrs
 from cattrs.fns import raise_error
 from cattrs.gen import make_dict_structure_fn_from_attrs
 
-from ..._chain import drop_frames
-from ..._errors import Issue, MisuseError, SchemaValidationError
+from ..._errors import Issue, MisuseError, SchemaValidationError, drop_frames
 from .._match import Hook
 from .._types._hooks import SCALARS
 from .._types._inspect import Field, all_issues, fields_of, name_of
