@@ -1,7 +1,5 @@
 """The reply events that come once per token."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar, Literal, final
 
 from mypy_extensions import mypyc_attr

@@ -11,7 +11,7 @@ from bisect import bisect_left, insort
 from collections.abc import Mapping
 from typing import Any
 
-_CITATION_KEYS = ("citations", "annotations")
+CITATION_KEYS = ("citations", "annotations")
 _FRAGMENT_CHARS = 4
 
 
@@ -23,9 +23,6 @@ class Items:
         self._next_positions: dict[int, int] = {}
         """For each part seen, the position that may follow it."""
 
-    def note_edit(self, part_index: int) -> None:
-        self._note(part_index, 0)
-
     def checked(self, part_index: int, data: dict[str, Any]) -> dict[str, Any]:
         """A part's vendor data, less an item that has lost one of its earlier parts."""
         position = data.get("position")
@@ -34,10 +31,11 @@ class Items:
         before = bisect_left(self._part_indexes, part_index)
         expected = self._next_positions[self._part_indexes[before - 1]] if before else 0
         is_whole = position in (0, expected)
-        self._note(part_index, position + 1 if is_whole and "item" not in data else 0)
+        self.note(part_index, position + 1 if is_whole and "item" not in data else 0)
         return data if is_whole else _without(data, ["item"])
 
-    def _note(self, part_index: int, next_position: int) -> None:
+    def note(self, part_index: int, next_position: int = 0) -> None:
+        """Only a new item may follow a part that was edited."""
         if part_index not in self._next_positions:
             insort(self._part_indexes, part_index)
         self._next_positions[part_index] = next_position
@@ -63,11 +61,7 @@ class RemovedText:
 
     def checked(self, data: dict[str, Any]) -> dict[str, Any]:
         """A part's vendor data, less citations that quote the removed text."""
-        return _without(data, [key for key in _CITATION_KEYS if self.is_quoted_in(data.get(key))])
-
-
-def has_citations(data: dict[str, Any]) -> bool:
-    return any(data.get(key) for key in _CITATION_KEYS)
+        return _without(data, [key for key in CITATION_KEYS if self.is_quoted_in(data.get(key))])
 
 
 def _fragments(text: str) -> set[str]:

@@ -1,7 +1,5 @@
 """The events of the two stream machines, apart from those that come once per token."""
 
-from __future__ import annotations
-
 from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 import attrs

@@ -140,7 +140,9 @@ class Machine(Generic[EventT]):
 
         Raises `MisuseError` for text, or for data after EOF.
         """
-        chunk = data if isinstance(data, bytes) else _as_bytes(data)
+        if not isinstance(data, bytes) and not isinstance(data, (bytearray, memoryview)):
+            raise MisuseError(f"receive_data takes bytes, not {type(data).__name__}")
+        chunk = data if isinstance(data, bytes) else bytes(data)
         has_ended = False
         if len(chunk) > 0 and self._wants_input():
             try:
@@ -188,11 +190,9 @@ class Machine(Generic[EventT]):
         What a `break` leaves unread comes first from the next call.
         """
         if self._outbox.fault is not None:
-            return self._events_then_fault()
+            then_fault: Iterator[Any] = iter(self.next_event, END)
+            return then_fault
         return self._refill()
-
-    def _events_then_fault(self) -> Iterator[Any]:
-        return iter(self.next_event, END)
 
     def _refill(self) -> Iterator[Any]:
         # A list's own iterator is the cheapest to loop over, and lets go of the list at its end.
@@ -268,12 +268,6 @@ def _cut_off_by(cause: BaseException) -> TruncatedError:
     error = TruncatedError(f"the transport failed before the stream ended ({detail})")
     error.__cause__ = cause
     return error
-
-
-def _as_bytes(data: Any) -> bytes:
-    if not isinstance(data, (bytearray, memoryview)):
-        raise MisuseError(f"receive_data takes bytes, not {type(data).__name__}")
-    return bytes(data)
 
 
 def refuse_subclasses(*classes: Any) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar, ov
 
 import attrs
 
-from ._edits import Items, RemovedText, has_citations
+from ._edits import CITATION_KEYS, Items, RemovedText
 from ._errors import ProviderError, RefusalError, TokenLimitError, TruncatedError
 from ._limits import DEFAULT_LIMITS, Limits
 from .partial._parser import check_json
@@ -134,19 +134,25 @@ def checksum_of(content: str, name: str | None = None) -> int:
     return zlib.crc32(said.encode(errors="replace"))
 
 
-def _bind_vendor_data(part: Any, content: str, name: str | None = None) -> None:
-    vendor = part.vendor
-    if vendor is None or not vendor.data:
-        return
-    checksum = checksum_of(content, name)
-    if vendor.checksum is None:
-        object.__setattr__(part, "vendor", attrs.evolve(vendor, checksum=checksum))
-    elif vendor.checksum != checksum:
-        object.__setattr__(part, "vendor", VendorData(vendor.dialect, {}, vendor.field))
+class _Said(Stored):
+    """The base of the parts whose vendor data is good only for what they say."""
+
+    __slots__ = ()
+
+    def __attrs_post_init__(self: Any) -> None:
+        vendor = self.vendor
+        if vendor is None or not vendor.data:
+            return
+        is_call = isinstance(self, ToolCall)
+        checksum = checksum_of(self.arguments, self.name) if is_call else checksum_of(self.text)
+        if vendor.checksum is None:
+            object.__setattr__(self, "vendor", attrs.evolve(vendor, checksum=checksum))
+        elif vendor.checksum != checksum:
+            object.__setattr__(self, "vendor", VendorData(vendor.dialect, {}, vendor.field))
 
 
 @attrs.frozen(getstate_setstate=False)
-class TextPart(Stored):
+class TextPart(_Said):
     """A block of text. Commentary is what the model says on the way, and not its answer."""
 
     type: ClassVar[Literal["text"]] = "text"
@@ -155,12 +161,9 @@ class TextPart(Stored):
     commentary: bool = False
     vendor: VendorData | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
 
-    def __attrs_post_init__(self) -> None:
-        _bind_vendor_data(self, self.text)
-
 
 @attrs.frozen(getstate_setstate=False)
-class ReasoningPart(Stored):
+class ReasoningPart(_Said):
     """A block of reasoning. Its text is empty if only a signed or encrypted form came."""
 
     type: ClassVar[Literal["reasoning"]] = "reasoning"
@@ -168,12 +171,9 @@ class ReasoningPart(Stored):
     text: str
     vendor: VendorData | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
 
-    def __attrs_post_init__(self) -> None:
-        _bind_vendor_data(self, self.text)
-
 
 @attrs.frozen(getstate_setstate=False)
-class RefusalPart(Stored):
+class RefusalPart(_Said):
     """The model's words in declining to answer."""
 
     type: ClassVar[Literal["refusal"]] = "refusal"
@@ -181,12 +181,9 @@ class RefusalPart(Stored):
     text: str
     vendor: VendorData | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
 
-    def __attrs_post_init__(self) -> None:
-        _bind_vendor_data(self, self.text)
-
 
 @attrs.frozen(getstate_setstate=False)
-class ToolCall(Stored):
+class ToolCall(_Said):
     """A call that the caller is to run. `arguments` is the JSON text as streamed."""
 
     type: ClassVar[Literal["tool-call"]] = "tool-call"
@@ -197,9 +194,6 @@ class ToolCall(Stored):
     complete: bool = True
     """False if the call was cut off, or if the provider said that it must not run."""
     vendor: VendorData | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
-
-    def __attrs_post_init__(self) -> None:
-        _bind_vendor_data(self, self.arguments, self.name)
 
     @overload
     def parse(self, schema: builtins.type[T] | Schema[T], *, limits: Limits = ...) -> T: ...
@@ -255,18 +249,30 @@ def _with_data(part: Part, check: Callable[[dict[str, Any]], dict[str, Any]]) ->
     return attrs.evolve(part, vendor=attrs.evolve(vendor, data=data))
 
 
-def _with_whole_items(parts: tuple[Part, ...]) -> tuple[Part, ...]:
-    items = Items()
-    checked = []
-    for index, part in enumerate(parts):
-        if isinstance(part, ReasoningPart) and part.vendor is not None and not part.vendor.data:
-            items.note_edit(index)
-        checked.append(_with_data(part, partial(items.checked, index)))
-    return tuple(checked)
+class _Answer(Stored):
+    """The base of a choice and of a reply, which both have `parts`."""
+
+    __slots__ = ()
+
+    @property
+    def text(self: Any) -> str:
+        return "".join([part.text for part in self.parts if isinstance(part, TextPart)])
+
+    @property
+    def reasoning(self: Any) -> str:
+        return "".join([part.text for part in self.parts if isinstance(part, ReasoningPart)])
+
+    @property
+    def refusal(self: Any) -> str:
+        return "".join([part.text for part in self.parts if isinstance(part, RefusalPart)])
+
+    @property
+    def tool_calls(self: Any) -> tuple[ToolCall, ...]:
+        return tuple(part for part in self.parts if isinstance(part, ToolCall))
 
 
 @attrs.frozen(getstate_setstate=False)
-class Choice(Stored):
+class Choice(_Answer):
     """One of the model's answers, as its parts in order."""
 
     index: int = 0
@@ -277,36 +283,23 @@ class Choice(Stored):
     """What the provider needs in order to send the rest, after a pause or `CONTINUATION`."""
 
     def __attrs_post_init__(self) -> None:
-        for part in self.parts:
-            if part.vendor is not None and part.vendor.data.get("position"):
-                object.__setattr__(self, "parts", _with_whole_items(self.parts))
-                break
-
-    @property
-    def text(self) -> str:
-        return "".join([part.text for part in self.parts if isinstance(part, TextPart)])
-
-    @property
-    def reasoning(self) -> str:
-        return "".join([part.text for part in self.parts if isinstance(part, ReasoningPart)])
-
-    @property
-    def refusal(self) -> str:
-        return "".join([part.text for part in self.parts if isinstance(part, RefusalPart)])
-
-    @property
-    def tool_calls(self) -> tuple[ToolCall, ...]:
-        return tuple(part for part in self.parts if isinstance(part, ToolCall))
+        if not any(part.vendor and part.vendor.data.get("position") for part in self.parts):
+            return
+        items = Items()
+        checked = []
+        for index, part in enumerate(self.parts):
+            if isinstance(part, ReasoningPart) and part.vendor is not None and not part.vendor.data:
+                items.note(index)
+            checked.append(_with_data(part, partial(items.checked, index)))
+        object.__setattr__(self, "parts", tuple(checked))
 
 
 def without_stale_citations(
     choices: tuple[Choice, ...], originals: tuple[Choice, ...]
 ) -> tuple[Choice, ...]:
     """Edited choices, less the citations that quote text which only the originals had."""
-    parts = [part for choice in choices for part in choice.parts]
-    if choices == originals or not any(
-        part.vendor and has_citations(part.vendor.data) for part in parts
-    ):
+    held = [part.vendor.data for choice in choices for part in choice.parts if part.vendor]
+    if choices == originals or not any(data.get(key) for data in held for key in CITATION_KEYS):
         return choices
     removed = RemovedText()
     removed.add(*["\n".join([choice.text for choice in each]) for each in (originals, choices)])
@@ -331,7 +324,7 @@ def _bind_native(reply: Any, native: dict[str, Any]) -> None:
     object.__setattr__(reply, "native", bound)
 
 
-class _DeferredNative(Stored):
+class _DeferredNative(_Answer):
     """Leaves `native` unbuilt until it is read: with logprobs, it is most of a reply."""
 
     __slots__ = ("_render_native",)
@@ -346,15 +339,9 @@ class _DeferredNative(Stored):
                 object.__setattr__(self, "_render_native", None)
             return object.__getattribute__(self, "native")
 
-
-def defer_native(reply: Reply, render: Callable[[], dict[str, Any]]) -> Reply:
-    object.__setattr__(reply, "_render_native", render)
-    object.__delattr__(reply, "native")
-    return reply
-
-
-def _parts_of(choices: tuple[Choice, ...]) -> list[list[Part]]:
-    return [list(choice.parts) for choice in choices]
+    def _defer_native(self, render: Callable[[], dict[str, Any]]) -> None:
+        object.__setattr__(self, "_render_native", render)
+        object.__delattr__(self, "native")
 
 
 @attrs.frozen(kw_only=True, getstate_setstate=False)
@@ -376,7 +363,8 @@ class Reply(_DeferredNative):
     def __attrs_post_init__(self) -> None:
         native = self.native
         originals = native.choices if isinstance(native, _Native) else None
-        if originals is not None and _parts_of(originals) != _parts_of(self.choices):
+        parts = [list(choice.parts) for choice in self.choices] if originals is not None else None
+        if originals is not None and parts != [list(choice.parts) for choice in originals]:
             object.__setattr__(self, "choices", without_stale_citations(self.choices, originals))
             _bind_native(self, {})
         elif native:
@@ -400,22 +388,6 @@ class Reply(_DeferredNative):
     @property
     def parts(self) -> tuple[Part, ...]:
         return self._first.parts
-
-    @property
-    def text(self) -> str:
-        return self._first.text
-
-    @property
-    def reasoning(self) -> str:
-        return self._first.reasoning
-
-    @property
-    def refusal(self) -> str:
-        return self._first.refusal
-
-    @property
-    def tool_calls(self) -> tuple[ToolCall, ...]:
-        return self._first.tool_calls
 
     @property
     def finish_reason(self) -> FinishReason | None:

@@ -1,139 +1,81 @@
 """The JSON form of replies, their events and conversations.
 
-The table below is the format, apart from the classes, so that renaming a field can't change it
-unseen. Reading builds only what the table lists, and checks every member.
+The table below names the members, so that renaming a field can't change the format unseen. Reading
+builds only what the table lists, and checks every member against its field's annotation.
 """
-
-from __future__ import annotations
 
 import base64
 import json
 import math
 from collections.abc import Iterable, Mapping
-from typing import Any, Final, get_args
+from types import NoneType, UnionType
+from typing import Any, Final, Literal, get_args, get_origin, get_type_hints
 
-from ._deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta
+from . import _events, _reply
+from ._deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta, _Delta
 from ._errors import MisuseError, ProtocolError
-from ._events import (
-    KeepAlive,
-    PartEnd,
-    ReplyDone,
-    ReplyEvent,
-    ReplyStart,
-    Reset,
-    ResetKind,
-    ToolCallEnd,
-    ToolCallStart,
-)
-from ._reply import (
-    Choice,
-    FinishReason,
-    OtherContent,
-    Part,
-    ReasoningPart,
-    RefusalPart,
-    Reply,
-    TextPart,
-    ToolCall,
-    Usage,
-    VendorData,
-)
+from ._events import ReplyEvent, ResetKind
+from ._reply import Choice, FinishReason, Part, Reply, TextPart, Usage, VendorData
 from .prompt import CacheMark, MediaPart, Message, Place, ToolOutput
 from .prompt._results import read_result
 
 VERSION: Final = 1
 
-_TEXTS: Final = "text reasoning refusal"
 _COUNTS: Final = "input output total cache_read cache_write reasoning"
-_PLACE: Final = {"choice": "int", "part_index": "int null"}
-_ITEM: Final = {**_PLACE, "item_id": "str null"}
-_VENDOR: Final = {"vendor": "vendor null"}
-
-# Each type, its class, and what each member may be. `*` means a list, and `object` and `any` hold
-# data of any shape.
-_FORMS: Final[dict[str, tuple[Any, dict[str, str]]]] = {
-    "reply": (
-        Reply,
-        {
-            "id": "str null",
-            "model": "str null",
-            "choices": "* choice",
-            "usage": "usage null",
-            "dialect": "str null",
-            "native": "object",
-        },
-    ),
-    "choice": (
-        Choice,
-        {
-            "index": "int",
-            "parts": f"* {_TEXTS} tool-call other",
-            "finish_reason": "str null",
-            "native_finish_reason": "str int null",
-            "continuation_token": "str null",
-        },
-    ),
-    "usage": (
-        Usage,
-        {**{f"{name}_tokens": "int null" for name in _COUNTS.split()}, "native": "object"},
-    ),
-    "vendor": (
-        VendorData,
-        {"dialect": "str", "data": "object", "field": "str null", "checksum": "int null"},
-    ),
-    "text": (TextPart, {"text": "str", "commentary": "bool", **_VENDOR}),
-    "reasoning": (ReasoningPart, {"text": "str", **_VENDOR}),
-    "refusal": (RefusalPart, {"text": "str", **_VENDOR}),
-    "tool-call": (
-        ToolCall,
-        {"id": "str null", "name": "str", "arguments": "str", "complete": "bool", **_VENDOR},
-    ),
-    "other": (
-        OtherContent,
-        {"kind": "str", "native": "any", "transient": "bool", **_PLACE, **_VENDOR},
-    ),
-    "media": (
-        MediaPart,
-        dict.fromkeys(["data", "url", "file_id", "media_type", "name", "detail"], "str null")
-        | {"kind": "str", "context": "str null", "citations": "bool"},
-    ),
-    "cache-mark": (CacheMark, {"ttl": "str null"}),
-    "tool-output": (ToolOutput, {"call": "tool-call str", "output": "any", "is_error": "bool"}),
-    "reply-start": (
-        ReplyStart,
-        {"id": "str null", "model": "str null", "usage": "usage null", "dialect": "str null"},
-    ),
-    "text-delta": (TextDelta, {"delta": "str", "commentary": "bool", **_ITEM}),
-    "reasoning-delta": (ReasoningDelta, {"delta": "str", **_ITEM}),
-    "refusal-delta": (RefusalDelta, {"delta": "str", **_ITEM}),
-    "part-end": (PartEnd, {"part": _TEXTS, **_PLACE}),
-    "tool-call-start": (
-        ToolCallStart,
-        {"index": "int", "id": "str null", "name": "str", "default": "str", **_ITEM},
-    ),
-    "tool-call-delta": (ToolCallDelta, {"delta": "str", "index": "int", **_PLACE}),
-    "tool-call-end": (ToolCallEnd, {"call": "tool-call", "index": "int", "choice": "int"}),
-    "keep-alive": (KeepAlive, {}),
-    "reset": (
-        Reset,
-        {
-            "kind": "str",
-            "voided": "str",
-            "kept": "str",
-            "index": "int null",
-            "remains": "str null",
-            **_PLACE,
-        },
-    ),
-    "reply-done": (ReplyDone, {"reply": "reply"}),
+# Each type, its class, and its members in order.
+_TABLE: Final[dict[str, tuple[Any, str]]] = {
+    "reply": (Reply, "id model choices usage dialect native"),
+    "choice": (Choice, "index parts finish_reason native_finish_reason continuation_token"),
+    "usage": (Usage, "".join([f"{name}_tokens " for name in _COUNTS.split()]) + "native"),
+    "vendor": (VendorData, "dialect data field checksum"),
+    "text": (TextPart, "text commentary vendor"),
+    "reasoning": (_reply.ReasoningPart, "text vendor"),
+    "refusal": (_reply.RefusalPart, "text vendor"),
+    "tool-call": (_reply.ToolCall, "id name arguments complete vendor"),
+    "other": (_reply.OtherContent, "kind native transient choice part_index vendor"),
+    "media": (MediaPart, "data url file_id media_type name detail kind context citations"),
+    "cache-mark": (CacheMark, "ttl"),
+    "tool-output": (ToolOutput, "call output is_error"),
+    "reply-start": (_events.ReplyStart, "id model usage dialect"),
+    "text-delta": (TextDelta, "delta commentary choice part_index item_id"),
+    "reasoning-delta": (ReasoningDelta, "delta choice part_index item_id"),
+    "refusal-delta": (RefusalDelta, "delta choice part_index item_id"),
+    "part-end": (_events.PartEnd, "part choice part_index"),
+    "tool-call-start": (_events.ToolCallStart, "index id name default choice part_index item_id"),
+    "tool-call-delta": (ToolCallDelta, "delta index choice part_index"),
+    "tool-call-end": (_events.ToolCallEnd, "call index choice"),
+    "keep-alive": (_events.KeepAlive, ""),
+    "reset": (_events.Reset, "kind voided kept index remains choice part_index"),
+    "reply-done": (_events.ReplyDone, "reply"),
 }
+# Compiled deltas have no annotations. The members that `ToolCallStart` has too are of its types.
+_DELTA_HINTS: Final = get_type_hints(_events.ToolCallStart) | {"delta": str, "commentary": bool}
 # Members that came after the form did. They are written only if they have a value.
 _OPTIONAL: Final = frozenset(["context", "citations"])
-_TYPES: Final[dict[type, str]] = {form[0]: name for name, form in _FORMS.items()}
-_ANY_TYPE: Final = " ".join(_FORMS)
-_SCALARS: Final[dict[type, str]] = {str: "str", int: "int", bool: "bool", type(None): "null"}
+_TYPES: Final[dict[type, str]] = {form[0]: name for name, form in _TABLE.items()}
+_ANY_TYPE: Final = " ".join(_TABLE)
+_SCALARS: Final[dict[type, str]] = {str: "str", int: "int", bool: "bool", NoneType: "null"}
+_WORDS: Final[dict[Any, str]] = {dict: "object", Any: "any", Literal: "str", FinishReason: "str"}
 # In data, an object with just one of these keys stands for what JSON has no word for.
 _ESCAPES: Final = frozenset(["$bytes", "$float", "$object", "$value"])
+
+
+def _allowed(annotation: Any) -> str:
+    """What a member may be. `*` means a list, and `object` and `any` hold data of any shape."""
+    origin = get_origin(annotation) or annotation
+    if origin is tuple:
+        return f"* {_allowed(get_args(annotation)[0])}"
+    if origin is UnionType:
+        return " ".join([_allowed(each) for each in get_args(annotation)])
+    return _TYPES.get(origin) or _SCALARS.get(origin) or _WORDS[origin]
+
+
+def _members(cls: Any, keys: str) -> dict[str, str]:
+    hints = _DELTA_HINTS if issubclass(cls, _Delta) else get_type_hints(cls)
+    return {key: _allowed(hints[key]) for key in keys.split()}
+
+
+_FORMS: Final = {name: (cls, _members(cls, keys)) for name, (cls, keys) in _TABLE.items()}
 
 
 def to_json(value: Reply | ReplyEvent | Part | Iterable[Message] | Any) -> str:
@@ -182,28 +124,22 @@ def from_json(text: str | bytes | Any) -> Any:
 
 
 def _write_message(message: Any) -> dict[str, Any]:
-    if isinstance(message, Reply):
-        return _write(message)
-    if not isinstance(message, (Mapping, ToolOutput)):
+    if not isinstance(message, (Mapping, Reply, ToolOutput)):
         name = type(message).__name__
         raise TypeError(f"a message is a dict, a Reply or a ToolOutput, not a {name}")
     try:
-        return _write_as_given(message)
+        if isinstance(message, Mapping):
+            return {"type": "message", "fields": _write_data(message)}
+        return _write(message)
     except TypeError:
         if isinstance(message, ToolOutput):
             output, is_error = _as_the_model_gets(message.output)
             return _write(ToolOutput(message.call, output, is_error or message.is_error))
-        if message.get("role") != "tool":
+        if isinstance(message, Reply) or message.get("role") != "tool":
             raise
         output, is_error = _as_the_model_gets(message.get("content"))
         flag = {"is_error": True} if is_error else {}
-        return _write_as_given({**message, "content": output, **flag})
-
-
-def _write_as_given(message: Any) -> dict[str, Any]:
-    if isinstance(message, ToolOutput):
-        return _write(message)
-    return {"type": "message", "fields": _write_data(message)}
+        return {"type": "message", "fields": _write_data({**message, "content": output, **flag})}
 
 
 def _as_the_model_gets(output: object) -> tuple[object, bool]:

@@ -4,8 +4,6 @@ Pieces gather in a short `tail`, which moves to the append-only `head` when it i
 `(head, settled, tail)` is a snapshot: it never changes, and any thread may read it.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from typing import Final, final
 
@@ -17,26 +15,23 @@ _TAIL_CHARS: Final = 400
 class Segments:
     """An append-only run of strings, read as one."""
 
-    __slots__ = ("_joined", "_segments", "_starts")
+    __slots__ = ("_joined", "_starts", "segments")
 
     def __init__(self) -> None:
-        self._segments: list[str] = []
+        self.segments: list[str] = []
         self._starts: list[int] = []
         self._joined = ""
 
     def add(self, start: int, segment: str) -> None:
-        self._segments.append(segment)
+        self.segments.append(segment)
         self._starts.append(start)
-
-    def joined_with(self, tail: str) -> str:
-        return "".join([*self._segments, tail])
 
     def slice(self, start: int, stop: int) -> str:
         pieces: list[str] = []
         index: int = bisect_right(self._starts, start) - 1
         while start < stop:
             offset = self._starts[index]
-            piece = self._segments[index][start - offset : stop - offset]
+            piece = self.segments[index][start - offset : stop - offset]
             pieces.append(piece)
             start += len(piece)
             index += 1
@@ -89,7 +84,7 @@ class TextBuffer:
     def text(self) -> str:
         """The whole text, which then takes the place of its pieces. Snapshots stay good."""
         if self.head is not None:
-            self.tail = self.head.joined_with(self.tail)
+            self.tail = "".join([*self.head.segments, self.tail])
             self.head = None
             self.settled = 0
         return self.tail

@@ -28,7 +28,7 @@ from .._reply import (
 )
 from ..partial._parser import LazyPreview
 from ._budget import Budget, Changes, weigh
-from ._native import Leaf, Parsed, render, scalars_of
+from ._native import Leaf, Parsed, is_scalar, render
 
 # A compiled module reads a constant of its own much faster than a member of an enum.
 TEXT: Final = PartKind.TEXT
@@ -75,7 +75,6 @@ class Block(Leaf):
         self.part_index: int | None = shared.number_part(choice, part_index)
         """`None` once the block has stopped with nothing in it."""
         self.vendor: VendorData | None = None
-        """Vendor data that came ready made, in place of a description."""
         self._data: dict[str, Any] | None = None
         self._field: str | None = None
         self._shared = shared
@@ -91,8 +90,11 @@ class Block(Leaf):
             self._field = field
             self._ended_as = None
 
-    def describe_as(self, other: Block) -> None:
-        self._data = other._data
+    def sign(self, vendor: VendorData | None) -> None:
+        """Give the part vendor data that is ready made, in place of a description."""
+        self.vendor = vendor
+        self._data = None
+        self._ended_as = None
 
     def part(self) -> Part | None:
         raise NotImplementedError
@@ -136,7 +138,10 @@ class GrowingBlock(Block):
             try:
                 size = len(delta.encode())
             except UnicodeEncodeError:
-                delta = self._mend(delta)
+                self._half = delta[-1] if 0xD800 <= ord(delta[-1]) <= 0xDBFF else ""
+                # Join surrogate pairs. A half with no partner becomes U+FFFD.
+                units = delta.removesuffix(self._half).encode("utf-16", "surrogatepass")
+                delta = units.decode("utf-16", "replace")
                 size = len(delta.encode())
         if size > 0:
             self._budget.count_text(size)
@@ -158,10 +163,6 @@ class GrowingBlock(Block):
         if len(self._half) > 0:
             self._half = ""
             self.append("\ufffd")
-
-    def _mend(self, text: str) -> str:
-        self._half = text[-1] if 0xD800 <= ord(text[-1]) <= 0xDBFF else ""
-        return _join_halves(text.removesuffix(self._half))
 
     def _emit(self, delta: str) -> None:
         raise NotImplementedError
@@ -276,7 +277,7 @@ class CallBlock(GrowingBlock):
         self, shared: Shared, choice: int, index: int, default: str, part_index: int | None
     ) -> None:
         super().__init__(shared, choice, TOOL_CALL, part_index)
-        shared.budget.count_call()
+        shared.budget.count("max_tool_calls")
         self.index = index
         self.id: str | None = None
         self.name = ""
@@ -295,15 +296,22 @@ class CallBlock(GrowingBlock):
             self._ended_as = None
         if name and not self.name:
             self.rename(name)
-            self._start()
+            start = ToolCallStart(
+                self.index,
+                self.id,
+                name,
+                self.choice,
+                part_index=self.part_index,
+                item_id=self.item_id,
+                default="{}" if self._default and self.is_empty() else "",
+            )
+            self._shared.sink.put(start)
+            if not self.is_empty():
+                self._emit(self._text.text())
 
     def rename(self, name: str) -> None:
         self._budget.count_native(len(name))
         self.name = name
-        self._ended_as = None
-
-    def sign(self, vendor: VendorData) -> None:
-        self.vendor = vendor
         self._ended_as = None
 
     def expect_more(self, is_expected: bool) -> None:
@@ -388,7 +396,7 @@ class CallBlock(GrowingBlock):
     def render(self) -> str:
         return self._default if self.is_empty() else self._text.text()
 
-    def parsed(self) -> Parsed:
+    def parsed(self) -> object:
         """What stands for the arguments in a native message that holds them as a value."""
         return Parsed(self._text, self._budget.limits, self._default)
 
@@ -400,21 +408,6 @@ class CallBlock(GrowingBlock):
             part = ToolCall(self.id, self.name, self.render(), is_whole, vendor=vendor)
             self._ended_as = part if is_whole else None
         return part
-
-    def _start(self) -> None:
-        self._shared.sink.put(
-            ToolCallStart(
-                self.index,
-                self.id,
-                self.name,
-                self.choice,
-                part_index=self.part_index,
-                item_id=self.item_id,
-                default="{}" if self._default and self.is_empty() else "",
-            )
-        )
-        if not self.is_empty():
-            self._emit(self._text.text())
 
     def _emit(self, delta: str) -> None:
         if self._state is CallState.ENDED:
@@ -442,7 +435,9 @@ class OtherBlock(Block):
 
     def part(self) -> Part:
         # Until it is whole it shows only its plain fields, so a read of the reply stays cheap.
-        return self._ended_as or self._as_part(scalars_of(self.native))
+        if self._ended_as is not None:
+            return self._ended_as
+        return self._as_part({key: value for key, value in self.native.items() if is_scalar(value)})
 
     def _as_part(self, native: Any) -> OtherContent:
         vendor = self._vendor_data("")
@@ -456,8 +451,3 @@ class OtherBlock(Block):
         if self._ended_as is None:
             self._ended_as = self._as_part(self.render())
             self._shared.sink.put(self._ended_as)
-
-
-def _join_halves(text: str) -> str:
-    """Join surrogate pairs. A half with no partner becomes U+FFFD."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

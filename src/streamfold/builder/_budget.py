@@ -1,7 +1,5 @@
 """Counts what a reply holds against the limits, and what each payload adds to it."""
 
-from __future__ import annotations
-
 from typing import Any, Final, final
 
 from .._errors import LimitError
@@ -25,8 +23,7 @@ class Budget:
         self.text_size = 0
         self._native = -_FREE_NATIVE
         self.parts = 0
-        self._calls = 0
-        self._resets = 0
+        self._counts: dict[str, int] = {}
 
     def count_text(self, size: int) -> None:
         self.text_size += size
@@ -48,15 +45,11 @@ class Budget:
         if self.parts > self.limits.max_parts:
             raise LimitError("max_parts", self.limits.max_parts)
 
-    def count_call(self) -> None:
-        self._calls += 1
-        if self._calls > self.limits.max_tool_calls:
-            raise LimitError("max_tool_calls", self.limits.max_tool_calls)
-
-    def count_reset(self) -> None:
-        self._resets += 1
-        if self._resets > self.limits.max_resets:
-            raise LimitError("max_resets", self.limits.max_resets)
+    def count(self, limit: str) -> None:
+        """Count one more of what this field of `Limits` bounds."""
+        count = self._counts[limit] = self._counts.get(limit, 0) + 1
+        if count > getattr(self.limits, limit):
+            raise LimitError(limit, getattr(self.limits, limit))
 
     def _check(self) -> None:
         self.progress += 1
@@ -70,22 +63,17 @@ class Changes:
 
     def __init__(self, budget: Budget) -> None:
         self._budget = budget
-        self._progress = 0
-        self._text_size = 0
-        self._parts = 0
+        self.begin()
+
+    def begin(self) -> None:
+        self._progress: int = self._budget.progress
+        self._text_size: int = self._budget.text_size
+        self._parts: int = self._budget.parts
         self.buffer: TextBuffer | None = None
         """The last string in `native` that grew, and `extension` is what it grew by."""
         self.extension = ""
         self.log: list[Any] | None = None
         """The last log in `native` that grew. `logged` counts the entries of all."""
-        self.logged = 0
-
-    def begin(self) -> None:
-        self._progress = self._budget.progress
-        self._text_size = self._budget.text_size
-        self._parts = self._budget.parts
-        self.buffer = None
-        self.log = None
         self.logged = 0
 
     def has_content(self) -> bool:

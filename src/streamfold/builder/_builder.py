@@ -8,33 +8,14 @@ from typing import Any, Final, Literal, TypeAlias, final
 
 import attrs
 
-from .._errors import LimitError, MisuseError
+from .._errors import MisuseError
 from .._events import Reset
 from .._json.tags import ReasoningScanner, Section
 from .._json.text import TextBuffer
 from .._limits import DEFAULT_LIMITS, Limits
 from .._machine import Sink, refuse_subclasses
-from .._reply import (
-    Choice,
-    FinishReason,
-    OtherContent,
-    PartKind,
-    Reply,
-    Usage,
-    VendorData,
-    defer_native,
-)
-from ._blocks import (
-    COMMENTARY,
-    REASONING,
-    REFUSAL,
-    TEXT,
-    Block,
-    CallBlock,
-    OtherBlock,
-    Shared,
-    TextBlock,
-)
+from .._reply import Choice, FinishReason, OtherContent, PartKind, Reply, Usage, VendorData
+from ._blocks import REASONING, TEXT, Block, CallBlock, OtherBlock, Shared, TextBlock
 from ._budget import weigh
 from ._finish import ERROR, OTHER, STOP, TOOL_CALLS, finish_reason, is_final, stops_short
 from ._matching import CallMatcher, is_placeholder
@@ -44,7 +25,7 @@ TextKind: TypeAlias = PartKind | Literal["text", "commentary", "reasoning", "ref
 """One of the four kinds of part that hold text."""
 
 _TEXT_KINDS: Final[dict[str, PartKind]] = {
-    kind.value: kind for kind in (TEXT, COMMENTARY, REASONING, REFUSAL)
+    name: PartKind(name) for name in ("text", "commentary", "reasoning", "refusal")
 }
 
 
@@ -73,9 +54,7 @@ class ReplyBuilder:
         """The choice at this index, made on first use."""
         choice = self._choices.get(index)
         if choice is None:
-            maximum = self._budget.limits.max_choices
-            if len(self._choices) == maximum:
-                raise LimitError("max_choices", maximum)
+            self._budget.count("max_choices")
             choice = self._choices[index] = ChoiceBuilder(self.shared, index)
         return choice
 
@@ -257,7 +236,7 @@ class ChoiceBuilder:
         """Withdraw a call, and begin it again with no arguments."""
         self.withdraw(call)
         fresh = self.open_tool_call(call.id, call.name)
-        fresh.describe_as(call)
+        fresh._data = call._data
         return fresh
 
     def add_other(
@@ -270,20 +249,16 @@ class ChoiceBuilder:
     ) -> OtherBlock:
         """Add content that has no type of its own, and that arrived whole."""
         self._budget.count_native(len(kind) + weigh(native))
-        block = self._open_other(kind, native, part_index)
-        block.vendor = vendor
+        block = self.open_other(kind, native, part_index=part_index)
+        block.sign(vendor)
         block.stop()
         return block
 
-    def open_other(self, kind: str, native: Any) -> OtherBlock:
+    def open_other(self, kind: str, native: Any, *, part_index: int | None = None) -> OtherBlock:
         """Give a place among the parts to a piece of `ReplyBuilder.native`."""
-        block = self._open_other(kind, native, None)
-        block.describe({})
-        return block
-
-    def _open_other(self, kind: str, native: Any, part_index: int | None) -> OtherBlock:
         self._move_on()
         block = OtherBlock(self._shared, self.index, kind, native, part_index)
+        block.describe({})
         self.blocks.append(block)
         return block
 
@@ -293,7 +268,7 @@ class ChoiceBuilder:
 
     def withdraw(self, block: Block) -> None:
         """Drop a block from the reply, and emit `Reset`."""
-        self._budget.count_reset()
+        self._budget.count("max_resets")
         self.blocks = [other for other in self.blocks if other is not block]
         if isinstance(block, CallBlock):
             self._calls = [call for call in self._calls if call is not block]
@@ -315,7 +290,7 @@ class ChoiceBuilder:
         texts = [(block, whole)] + [
             (each, each.render()) for each in later if isinstance(each, TextBlock) and each.size()
         ]
-        self._budget.count_reset()
+        self._budget.count("max_resets")
         for each, _ in reversed(texts):
             self.clear(each)
         for each, text in texts:
@@ -440,7 +415,10 @@ class ChoiceBuilder:
 
     def _in_order(self) -> list[Block]:
         # A replay may meet the parts in another order than that in which they were opened.
-        return sorted(self.blocks, key=_number) if len(self.blocks) > 1 else self.blocks
+        blocks = self.blocks
+        return (
+            sorted(blocks, key=lambda block: block.part_index or 0) if len(blocks) > 1 else blocks
+        )
 
     def _reset_text(self, block: TextBlock, voided: str, remains: str | None) -> None:
         kind: Any = block.kind.value
@@ -467,14 +445,11 @@ refuse_subclasses(ReplyBuilder, ChoiceBuilder, Block)
 def build_reply(
     builder: ReplyBuilder, usage: Usage | None, render_native: Callable[[], dict[str, Any]]
 ) -> Reply:
-    reply = Reply(
-        id=builder.id,
-        model=builder.model,
-        choices=tuple([choice.build() for choice in builder.choices()]),
-        usage=usage,
-        dialect=builder.shared.dialect,
-    )
-    return defer_native(reply, render_native)
+    choices = tuple([choice.build() for choice in builder.choices()])
+    dialect = builder.shared.dialect
+    reply = Reply(id=builder.id, model=builder.model, choices=choices, usage=usage, dialect=dialect)
+    reply._defer_native(render_native)
+    return reply
 
 
 def _text_kind(kind: TextKind) -> PartKind:
@@ -487,7 +462,3 @@ def _text_kind(kind: TextKind) -> PartKind:
 def plain_usage(usage: Usage | None) -> Usage | None:
     """A copy that shares nothing with the native message."""
     return None if usage is None else attrs.evolve(usage, native=render(usage.native))
-
-
-def _number(block: Block) -> int:
-    return block.part_index or 0

@@ -4,8 +4,6 @@ Indexes may be missing, negative or reused. Ids and names may repeat, change or 
 So all three are weighed together with the state of the arguments.
 """
 
-from __future__ import annotations
-
 from typing import Final, final
 
 import msgspec

@@ -29,6 +29,8 @@ from .._reply import (
 from ._blocks import COMMENTARY, REASONING, REFUSAL, TEXT, Block, CallBlock, TextBlock
 from ._builder import ChoiceBuilder, ReplyBuilder
 
+_CITATION_WORDS = ("citation", "annotation", "grounding")
+
 
 @final
 class Replay:
@@ -52,11 +54,7 @@ class Replay:
         elif isinstance(event, ToolCallEnd):
             self._choice(event.choice).end_call(event.index, event.call)
         elif isinstance(event, OtherContent):
-            choice = self._choice(event.choice)
-            if self._holds_citations and event.transient and _is_citation(event.kind):
-                choice.citations.append(event)
-            else:
-                choice.add_other(event)
+            self._choice(event.choice).add_other(event, self._holds_citations)
         elif isinstance(event, Reset):
             self._choice(event.choice).reset(event)
         elif isinstance(event, KeepAlive):
@@ -81,12 +79,9 @@ class Replay:
         """Events that began with a `ReplyStart` and have no `ReplyDone` may have been cut off."""
         for choice in self._choices.values():
             choice.release_citations()
-        if self._given is not None:
-            return
-        for choice in self._choices.values():
-            for call in choice.calls.values():
+            for call in choice.calls.values() if self._given is None else ():
                 call.expect_more(self._was_started)
-        if self._was_started:
+        if self._was_started and self._given is None:
             for builder in self._builder.choices() or [self._builder.choice()]:
                 builder.finish(None)
 
@@ -205,7 +200,7 @@ class _ChoiceReplay:
             data = self._removed.checked(self._items.checked(block.part_index or 0, vendor.data))
             vendor = vendor if data is vendor.data else attrs.evolve(vendor, data=data)
         elif vendor is not None:
-            self._items.note_edit(block.part_index or 0)
+            self._items.note(block.part_index or 0)
         if is_intact or block.size() > 0:
             block.end_with(vendor, True)
 
@@ -243,7 +238,7 @@ class _ChoiceReplay:
         else:
             call.expect_more(True)
 
-    def add_other(self, other: OtherContent) -> None:
+    def add_other(self, other: OtherContent, holds_citations: bool = False) -> None:
         if not other.transient:
             number = self._free(other.part_index)
             block = self._builder.add_other(
@@ -252,6 +247,8 @@ class _ChoiceReplay:
             self._register(block, other.part_index)
             if other.vendor is not None:
                 self._items.checked(block.part_index or 0, other.vendor.data)
+        elif holds_citations and any(word in other.kind for word in _CITATION_WORDS):
+            self.citations.append(other)
         else:
             self._builder.announce(other.kind, other.native)
 
@@ -362,10 +359,6 @@ class _ChoiceReplay:
         self.blocks[block.part_index] = block
         if number is not None:
             self._numbered[number] = block
-
-
-def _is_citation(kind: str) -> bool:
-    return any(word in kind for word in ("citation", "annotation", "grounding"))
 
 
 def _content(choice: Choice) -> tuple[object, ...]:

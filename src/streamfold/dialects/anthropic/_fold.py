@@ -7,16 +7,7 @@ from ..._reply import Usage
 from ...builder._blocks import TEXT, Block, CallBlock, TextBlock
 from ...builder._builder import ReplyBuilder, TextKind
 from .._dialect import JSONObject
-from .._fields import (
-    arguments_at,
-    count_at,
-    details_at,
-    index_at,
-    label_at,
-    object_at,
-    objects_at,
-    text_at,
-)
+from .._fields import arguments_at, details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold, Repeat
 from .._merging import overlay
 from .._usage import summed_usage
@@ -225,4 +216,4 @@ def _erased_by(later: JSONObject, earlier: JSONObject) -> JSONObject:
     is_recount = any(later.get(key) and later[key] != earlier.get(key) for key in _INPUTS)
     erased = [] if later.get("output_tokens") else ["output_tokens"]
     erased += [key for key in _INPUTS if later.get(key) in ([None] if is_recount else [None, 0])]
-    return {key: earlier[key] for key in erased if count_at(earlier, key)}
+    return {key: earlier[key] for key in erased if earlier.get(key)}

@@ -7,16 +7,7 @@ from ...builder._blocks import TextBlock
 from ...builder._builder import ReplyBuilder, TextKind
 from ...builder._finish import finish_reason
 from .._dialect import JSONObject
-from .._fields import (
-    arguments_at,
-    count_at,
-    details_at,
-    index_at,
-    label_at,
-    object_at,
-    objects_at,
-    text_at,
-)
+from .._fields import count_at, details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold, Repeat
 from .._merging import accumulate, overlay
 from .._usage import summed_usage
@@ -127,7 +118,6 @@ class _Candidate:
             kept = {key: function[key] for key in ("id", "name", "args") if key in function}
             part["functionCall"] = kept
             self._builder.push(self._content, "parts", part)
-            call.append(arguments_at(function, "args") if function.get("args") else "")
             writer = ArgumentWriter(self._builder, call, part)
         else:
             overlay(self._builder, writer.part, part, "functionCall")

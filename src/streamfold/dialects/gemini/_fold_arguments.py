@@ -30,8 +30,9 @@ class ArgumentWriter:
         self._budget = builder.shared.budget
         self._choice = builder.choice(call.choice)
         self._call = call
-        call.expect_more(True)
         function = part["functionCall"]
+        call.append(arguments_at(function, "args") if function.get("args") else "")
+        call.expect_more(True)
         function["willContinue"] = True
         if not isinstance(function.get("args"), dict):
             function["args"] = {}

@@ -7,16 +7,7 @@ from ..._reply import CHAT_REASONING_KEYS, CHAT_SIGNED_KEYS
 from ...builder._blocks import REASONING, REFUSAL, TEXT, Block, CallBlock, TextBlock
 from ...builder._builder import ChoiceBuilder, ReplyBuilder, TextKind
 from .._dialect import JSONObject
-from .._fields import (
-    arguments_at,
-    details_at,
-    index_at,
-    label_at,
-    object_at,
-    objects_at,
-    parts_at,
-    text_at,
-)
+from .._fields import arguments_at, index_at, label_at, object_at, objects_at, parts_at, text_at
 from .._merging import accumulate, overlay
 
 ANNOUNCED_KEYS: Final = ("annotations", "audio")
@@ -89,7 +80,7 @@ class ChatChoice:
         for key, value in choice.items():
             if value is None or key == "delta" or key == "index" or key == "message":
                 continue
-            if key == "logprobs" and "content" in details_at(choice, key):
+            if key == "logprobs" and isinstance(value, dict) and "content" in value:
                 accumulate(self._builder, extras.opening, key, value)
             elif key == "logprobs" or isinstance(value, list):
                 extras.add(key, value)
