@@ -44,7 +44,8 @@ class Previewer:
     ) -> None:
         self.text = TextBuffer()
         self.fails_fast = fail_fast
-        self.takes_only_arrays = fail_fast and wrapper is None and _takes_only_arrays(cursor)
+        no_objects = fail_fast and wrapper is None and cursor.start_misfit("object") is not None
+        self.takes_only_arrays = no_objects and cursor.start_misfit("array") is None
         self._outbox = outbox
         self._limits = limits
         self._cursor = cursor
@@ -125,19 +126,13 @@ class Previewer:
         self.begin(0).feed(json)
 
 
-def _takes_only_arrays(cursor: Cursor) -> bool:
-    return cursor.start_misfit("array") is None and cursor.start_misfit("object") is not None
-
-
-def _path_of(parent: Container, step: str | int) -> Path:
-    return () if parent.parent is None else (*parent.path(), step)
+def _path_of(node: Container, step: str | int) -> Path:
+    return () if node.parent is None else (*node.path(), step)
 
 
 @final
 class _Level:
     """An open container: the watched paths that lead into it, and the items that wait for it."""
-
-    __slots__ = ("patterns", "waiting")
 
     def __init__(self, patterns: list[Pattern]) -> None:
         self.patterns = patterns
@@ -179,7 +174,7 @@ class _ItemWatcher(Watcher):
     def root_began(self) -> None:
         self.ready = []
 
-    def opened(self, parent: Container, step: str | int, cursor: Cursor, kind: str) -> None:
+    def opened(self, node: Container, step: str | int, cursor: Cursor, kind: str) -> None:
         if kind != "string":
             self._levels.append(self._levels[-1].below(step))
 
@@ -187,39 +182,33 @@ class _ItemWatcher(Watcher):
         return len(self._levels[-1].patterns) > 0
 
     def scalar_closed(
-        self,
-        parent: Container,
-        step: str | int,
-        cursor: Cursor,
-        value: object,
-        start: int,
-        stop: int,
+        self, node: Container, step: str | int, cursor: Cursor, value: object, start: int, stop: int
     ) -> None:
         if self._levels[-1].ends_at(step):
-            self._validate(cursor, (_path_of(parent, step), start, stop))
+            self._validate(cursor, (_path_of(node, step), start, stop))
 
-    def narrowed(self, parent: Container, step: str | int, is_repeat: bool) -> None:
+    def narrowed(self, node: Container, step: str | int, is_repeat: bool) -> None:
         level = self._levels[-1]
-        if is_repeat or parent.cursor is None:
+        if is_repeat or node.cursor is None:
             return
         waiting, level.waiting = level.waiting, []
         for span in waiting:
-            cursor = parent.cursor
-            for inner_step in span[0][parent.depth - 1 :]:
+            cursor = node.cursor
+            for inner_step in span[0][node.depth - 1 :]:
                 cursor = cursor.child(inner_step)
             self._validate(cursor, span)
 
     def container_closed(
-        self, parent: Container, step: str | int, cursor: Cursor, inner: Container, stop: int
+        self, node: Container, step: str | int, cursor: Cursor, inner: Container, stop: int
     ) -> None:
         level = self._levels.pop()
         if inner.keys is not None and len(level.patterns) > 0:
             keys = cursor.overridden(inner.keys)
             if len(keys) > 0 or len(self.overridden) > 0:
-                self.overridden[_path_of(parent, step)] = keys
+                self.overridden[_path_of(node, step)] = keys
         waiting = level.waiting
         if len(waiting) > 0:
-            paths = [span[0][parent.depth :] for span in waiting]
+            paths = [span[0][node.depth :] for span in waiting]
             results = cursor.validate_within(self._slice(inner.start, stop), paths)
             if results is None:
                 self._levels[-1].waiting += waiting
@@ -227,7 +216,7 @@ class _ItemWatcher(Watcher):
                 for span, result in zip(waiting, results, strict=True):
                     self._deliver(span[0], result)
         if self._levels[-1].ends_at(step):
-            self._validate(cursor, (_path_of(parent, step), inner.start, stop))
+            self._validate(cursor, (_path_of(node, step), inner.start, stop))
 
     def _slice(self, start: int, stop: int) -> str:
         return self._text.slice(self._origin + start, self._origin + stop)
@@ -257,35 +246,29 @@ class _MisfitWatcher(Watcher):
         self._text = text
         self._origin = origin
 
-    def opened(self, parent: Container, step: str | int, cursor: Cursor, kind: str) -> None:
-        self._note(parent, step, cursor.start_misfit(kind))
+    def opened(self, node: Container, step: str | int, cursor: Cursor, kind: str) -> None:
+        self._note(node, step, cursor.start_misfit(kind))
 
     def scalar_closed(
-        self,
-        parent: Container,
-        step: str | int,
-        cursor: Cursor,
-        value: object,
-        start: int,
-        stop: int,
+        self, node: Container, step: str | int, cursor: Cursor, value: object, start: int, stop: int
     ) -> None:
         if not isinstance(value, float):
-            self._note(parent, step, cursor.scalar_misfit(value))
+            self._note(node, step, cursor.scalar_misfit(value))
         elif math.isfinite(value):
             literal = self._text.slice(self._origin + start, self._origin + stop)
-            self._note(parent, step, cursor.scalar_misfit(value, literal))
+            self._note(node, step, cursor.scalar_misfit(value, literal))
 
-    def narrowed(self, parent: Container, step: str | int, is_repeat: bool) -> None:
+    def narrowed(self, node: Container, step: str | int, is_repeat: bool) -> None:
         if is_repeat:
-            self._note(parent, step, ((), "is given twice, for different branches of the schema"))
+            self._note(node, step, ((), "is given twice, for different branches of the schema"))
 
     def container_closed(
-        self, parent: Container, step: str | int, cursor: Cursor, inner: Container, stop: int
+        self, node: Container, step: str | int, cursor: Cursor, inner: Container, stop: int
     ) -> None:
         members = inner.members
         misfit = cursor.end_misfit(len(inner.values) if members is None else members)
-        self._note(parent, step, misfit)
+        self._note(node, step, misfit)
 
-    def _note(self, parent: Container, step: str | int, misfit: Misfit | None) -> None:
+    def _note(self, node: Container, step: str | int, misfit: Misfit | None) -> None:
         if misfit is not None and self.issue is None:
-            self.issue = Issue(_path_of(parent, step) + misfit[0], misfit[1])
+            self.issue = Issue(_path_of(node, step) + misfit[0], misfit[1])

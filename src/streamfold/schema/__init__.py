@@ -142,17 +142,10 @@ def cursor_of(
     if not isinstance(schema, BuiltinSchema):
         # Where several patterns match one value, the most exact decides.
         root = _Watched(sorted(watched, key=lambda each: each[0].count(...)))
-        return _cursor(root, _text_of(schema), source)
+        return root_cursor(root, _text_of(schema), source)
     if source not in schema._cursors:
-        schema._cursors[source] = _cursor(schema.root, schema._text, source)
+        schema._cursors[source] = root_cursor(schema.root, schema._text, source)
     return schema._cursors[source]
-
-
-def _cursor(root: Position, described: str, nullable_source: str | None) -> Cursor:
-    if nullable_source is not None:
-        return root_cursor(root, root_of(nullable_source, as_sent=True), nullable=True)
-    sent = None if described == "null" else root_of(described, as_sent=False)
-    return root_cursor(root, sent, nullable=False)
 
 
 class _Watched(Position):

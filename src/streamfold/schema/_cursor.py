@@ -18,6 +18,7 @@ from .._errors import Issue, SchemaValidationError
 from .._json.cursor import Misfit, NoValue
 from .._json.paths import Path
 from . import _positions
+from ._json_schema._positions import root_of
 from ._json_schema._rewrite import drop_stand_ins
 from ._match import Matcher, Union, admits, by_tags
 from ._positions import IGNORED, Branch, NeedsContextError, Position, branches_of, positions_below
@@ -49,8 +50,10 @@ class _State(NamedTuple):
     """For each tag that has arrived, the branches that it allows."""
 
 
-def root_cursor(root: Position, sent: Position | None, *, nullable: bool) -> SchemaCursor:
-    """`nullable` says that the schema was sent with nulls in place of its optional members."""
+def root_cursor(root: Position, described: str, nullable_source: str | None) -> SchemaCursor:
+    """`described` is the JSON Schema's text, and `nullable_source` is that of its `Rewrite`."""
+    nullable, text = nullable_source is not None, nullable_source or described
+    sent = None if text == "null" else root_of(text, as_sent=nullable)
     beside = None if sent is None else SchemaCursor(_State((sent,)), {}, nullable)
     return SchemaCursor(_State((root,), beside), {}, nullable)
 
@@ -64,6 +67,9 @@ class SchemaCursor:
         self._branches = branches = self._allowed(state.tags)
         self._lenient = state.lenient or any(position.lenient for position in state.positions)
         self._nulls: frozenset[bool] = state.sent._nulls if state.sent else state.nulls
+        self._schemas = [BuiltinSchema[Any](position) for position in state.positions]
+        self._is_sure = len(state.positions) == 1 and not state.lenient
+        """The final validation will give this very value to this one position."""
         self._children: dict[Hashable, SchemaCursor] = {}
         self._narrowed: dict[Hashable, SchemaCursor] = {}
 
@@ -71,6 +77,9 @@ class SchemaCursor:
         self._objects = [branch for branch in branches if branch.kind == "object"]
         bounds = [branch.max_items for branch in self._arrays if branch.max_items is not None]
         self._max_items = max(bounds) if bounds and len(bounds) == len(self._arrays) else None
+        self._kinds = {branch.kind for branch in branches}
+        self._kinds |= {"string" for branch in branches if branch.coerces}
+        self._unchecked = {each for position in state.positions for each in position.unchecked}
         self._natives = {branch.native for branch in branches if branch.kind not in _NO_SCALARS}
         both = [*self._all_branches, *(state.sent._all_branches if state.sent else ())]
         self._listed = {step for branch in both for step in branch.members}
@@ -79,6 +88,9 @@ class SchemaCursor:
         self._tag_steps: set[str | int] = {
             step for b in self._all_branches if counts[b.kind] > 1 for step in b.tags
         }
+        self._fields: dict[str, tuple[Path, ...]] = {}
+        for name, paths in (field for branch in branches for field in branch.fields.items()):
+            self._fields[name] = tuple(dict.fromkeys((*self._fields.get(name, ()), *paths)))
         self.is_atomic: bool = any(branch.is_atomic for branch in branches)
         if state.sent is not None:
             self.is_atomic |= state.sent.is_atomic
@@ -185,15 +197,6 @@ class SchemaCursor:
         found = [_overridden(branch, keys) for branch in self._objects]
         return list(set.intersection(*found)) if found else []
 
-    @functools.cached_property
-    def _schemas(self) -> list[BuiltinSchema[Any]]:
-        return [BuiltinSchema(position) for position in self._state.positions]
-
-    @functools.cached_property
-    def _is_sure(self) -> bool:
-        """Whether the final validation will give this very value to this one position."""
-        return len(self._state.positions) == 1 and not self._state.lenient
-
     def _restored(self, text: str) -> str | None:
         """The text without its stand-in nulls, or `None` if open branches differ on them."""
         if not self._nullable or self._state.sent is None:
@@ -212,11 +215,12 @@ class SchemaCursor:
         return (), f"expected {wanted}, got {any_kind([kind])}"
 
     def scalar_misfit(self, value: object, literal: str = "") -> Misfit | None:
-        is_stand_in = value is None and self.hides_null
-        if type(value) in self._unchecked or is_stand_in or self._state.lenient:
+        if (value is None and self.hides_null) or self._state.lenient:
             return None
         if self._state.refusal:
             return (), self._state.refusal
+        if type(value) in self._unchecked:
+            return None
         messages = []
         for position in self._state.positions:
             if (message := position.misfit(_scalar(value, literal))) is None:
@@ -240,16 +244,6 @@ class SchemaCursor:
             misfit = (missing[0],), MISSING
         return misfit
 
-    @functools.cached_property
-    def _unchecked(self) -> set[type | None]:
-        positions = () if self._state.refusal else self._state.positions
-        return {each for position in positions for each in position.unchecked}
-
-    @functools.cached_property
-    def _kinds(self) -> set[str]:
-        coerced = {"string" for branch in self._branches if branch.coerces}
-        return {branch.kind for branch in self._branches} | coerced
-
     # Views
 
     def paths_of(self, name: str) -> tuple[Path, ...]:
@@ -268,13 +262,6 @@ class SchemaCursor:
 
     def convert_key(self, key: str) -> object:
         return _read_key(self._branches, key, validates=False)
-
-    @functools.cached_property
-    def _fields(self) -> dict[str, tuple[Path, ...]]:
-        fields: dict[str, tuple[Path, ...]] = {}
-        for name, paths in (field for branch in self._branches for field in branch.fields.items()):
-            fields[name] = tuple(dict.fromkeys((*fields.get(name, ()), *paths)))
-        return fields
 
 
 def _scalar(value: object, literal: str) -> object:

@@ -57,12 +57,6 @@ def by_tags(branches: Iterable[Branch], container: Any) -> list[Branch]:
     return by_count[min(by_count)]
 
 
-def _plausible(branches: Iterable[Branch], container: Any) -> list[Branch]:
-    if len(found := by_tags(branches, container)) < 2:
-        return found
-    return [each for each in found if each.lenient or not each.missing(container)] or found
-
-
 def unknown_tag(branches: Sequence[Branch], container: Any) -> SchemaValidationError | None:
     """The error for a tag that all of several branches have, and none with this value."""
     if len(branches) < 2 or not branches[0].tags:
@@ -95,7 +89,9 @@ class Matcher:
 
         If it fits none, these are the ones with the fewest wrong tags, closest first.
         """
-        if len(found := _plausible(branches, container)) < 2:
+        if len(found := by_tags(branches, container)) > 1:
+            found = [each for each in found if each.lenient or not each.missing(container)] or found
+        if len(found) < 2:
             return found
         costs = {branch: self._cost(branch, container) for branch in found}
         fit = [branch for branch in found if costs[branch][0] == 0]
@@ -108,11 +104,6 @@ class Matcher:
             return found
         least = self._cost(found[0], container)
         return [branch for branch in found if self._cost(branch, container) == least]
-
-    def is_perfect(self, branch: Branch, container: Any) -> bool:
-        """Whether a branch has no misfit and no loss, so that no later one can be better."""
-        knows_keys = branch.expects_rest or all(map(branch.members.__contains__, container))
-        return (knows_keys or branch.lenient) and self._cost(branch, container) == (0, 0)
 
     def _cost(self, branch: Branch, container: Any) -> _Cost:
         if branch.lenient:
@@ -132,9 +123,7 @@ class Matcher:
                 continue
             elif position not in (ANY, IGNORED) and not position.lenient and step not in spare:
                 if type(member) in CONTAINERS:
-                    inner = position.branches
-                    if len(inner) != 1 or inner[0].kind != kind_of(member):
-                        inner = (*self.fitting(inner, member),)
+                    inner = self.fitting(position.branches, member)
                     cost = self._cost(inner[0], member) if inner else (1, 0)
                     misfits, losses = misfits + cost[0], losses + cost[1]
                 else:
@@ -184,7 +173,7 @@ class Union(Position):
     def read(self, value: Any, read_as: Callable[[Any, Any], Any], matcher: Matcher) -> Any:
         """`read_as(option, value)` for the best option that takes it, or the closest's issues."""
         options = self._ranked(value, matcher)
-        if type(options) is list and len(options) == 1:
+        if len(options) == 1:
             return read_as(options[0], value)
         # Without this, a recursive union would read a value once for each way down to it.
         outcomes = matcher.outcomes if type(value) in CONTAINERS else {}
@@ -204,27 +193,16 @@ class Union(Position):
             raise SchemaValidationError(issues)
         return result
 
-    def _ranked(self, value: Any, matcher: Matcher) -> Iterable[Position]:
+    def _ranked(self, value: Any, matcher: Matcher) -> list[Position]:
         options = self.by_kind[kind_of(value)]
         if not options:
             raise _values.expected(_values.any_kind(b.kind for b in self.branches), value)
         if type(value) is int and (self._has_int or _is_rounded(value)):
             return self._floats_last  # `float | int` reads 3 as an int.
-        found = _plausible(self.branches, value) if type(value) in CONTAINERS else []
-        if len(found) < 2:
-            return self._owners[found[0]] if found else options
-        return self._ranked_in_depth(found, value, matcher)
-
-    def _ranked_in_depth(self, found: list[Branch], value: Any, matcher: Matcher) -> Iterator[Any]:
-        """Lazy, since the first perfect branch mostly spares the others their walk."""
-        if type(value) is dict:
-            for branch in found:
-                if matcher.is_perfect(branch, value):
-                    yield from self._owners[branch]
-        fitting = matcher.fitting(found, value)
-        if type(value) is dict and (error := unknown_tag(fitting, value)):
+        found = matcher.fitting(self.branches, value) if type(value) in CONTAINERS else []
+        if type(value) is dict and (error := unknown_tag(found, value)):
             raise error
-        yield from (option for branch in fitting for option in self._owners[branch])
+        return [option for branch in found for option in self._owners[branch]] or options
 
     @functools.cached_property
     def _has_int(self) -> bool:

@@ -90,11 +90,8 @@ class Branch:
         return [*listed, self.rest] if self.rest else listed
 
     def missing(self, present: Collection[str]) -> list[str]:
-        absent = []
-        for keys in self.required:
-            if keys[0] not in present and not any(map(present.__contains__, keys)):
-                absent.append(keys[0])
-        return absent
+        lacking_first = (keys for keys in self.required if keys[0] not in present)
+        return [keys[0] for keys in lacking_first if not any(key in present for key in keys)]
 
     @functools.cached_property
     def spare_keys(self) -> Collection[str | int]:

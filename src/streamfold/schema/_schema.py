@@ -49,7 +49,6 @@ class BuiltinSchema(Generic[T_co]):
     def __init__(self, root: Position) -> None:
         self.root = root
         self._cursors: dict[str | None, Cursor] = {}
-        self._parts: dict[Pattern, Schema[Any]] = {}
 
     def validate(self, text: str) -> T_co:
         """Read strict JSON text. Raises `SchemaValidationError`, with the first 1,000 issues.
@@ -69,17 +68,13 @@ class BuiltinSchema(Generic[T_co]):
 
     def at(self, pattern: Pattern) -> Schema[Any]:
         """The schema of the values at `pattern`. Raises `MisuseError` if there are none."""
-        if (part := self._parts.get(pattern := tuple(pattern))) is None:
-            found = [self.root]
-            for step in pattern:
-                below = (_expected_below(branch, step) for branch in branches_of(found))
-                found = list({position: None for each in below for position in each})
-            if not found:
-                raise MisuseError(f"the schema has no path {format_path(pattern)}")
-            part = BuiltinSchema(found[0] if len(found) == 1 else Union(found))
-            if len(self._parts) < 256:
-                self._parts[pattern] = part
-        return part
+        found = [self.root]
+        for step in pattern:
+            below = (_expected_below(branch, step) for branch in branches_of(found))
+            found = list({position: None for each in below for position in each})
+        if not found:
+            raise MisuseError(f"the schema has no path {format_path(pattern)}")
+        return BuiltinSchema(found[0] if len(found) == 1 else Union(found))
 
     def _read(self, text: str) -> Any:
         try:
@@ -136,9 +131,6 @@ class CattrsSchema(BuiltinSchema[T]):
         self.converter = converter
         super().__init__(CattrsReader(converter).root(type))
 
-    def __repr__(self) -> str:
-        return f"CattrsSchema({self.type!r})"
-
     def __reduce__(self) -> tuple[Any, ...]:
         return CattrsSchema, (self.type, self.converter)
 
@@ -159,9 +151,6 @@ class PydanticSchema(BuiltinSchema[T]):
         self.type = type
         self.context = context
         super().__init__(root_of(type, context))
-
-    def __repr__(self) -> str:
-        return f"PydanticSchema({self.type!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return functools.partial(PydanticSchema, context=self.context), (self.type,)

@@ -44,7 +44,6 @@ _EXACT_SCALARS = (str, int, bool, type(None))
 
 _decode_plain = msgspec.json.Decoder().decode
 _encode_exact = msgspec.json.Encoder(enc_hook=lambda number: msgspec.Raw(number.encode())).encode
-_decode_exact = msgspec.json.Decoder(float_hook=Number).decode
 
 # What msgspec raises for JSON that it won't read: vast numbers and half surrogate pairs.
 REFUSALS = (msgspec.DecodeError, UnicodeError)
@@ -53,8 +52,6 @@ REFUSALS = (msgspec.DecodeError, UnicodeError)
 def load_exact(text: str, parse_float: Callable[[str], Any] = Number) -> Any:
     """Decode strict JSON, with a `Number` for each literal that has a fraction or an exponent."""
     try:
-        if parse_float is Number:
-            return _decode_exact(text)
         return msgspec.json.Decoder(float_hook=parse_float).decode(text)
     except REFUSALS:
         # Unlike int(), Decimal has no cap on digits; Limits.max_number_digits is the cap.
@@ -190,11 +187,8 @@ def expected(wanted: str, value: Any) -> SchemaValidationError:
 def any_kind(kinds: Iterable[str]) -> str:
     """JSON types in words, such as `a string or null`."""
     given = set(kinds)
-    return " or ".join(_with_article(kind) for kind in ALL_KINDS[::-1] if kind in given)
-
-
-def _with_article(kind: str) -> str:
-    return kind if kind == "null" else f"{'an' if kind[0] in 'ao' else 'a'} {kind}"
+    articles = {"null": "", "array": "an ", "object": "an "}
+    return " or ".join(articles.get(kind, "a ") + kind for kind in ALL_KINDS[::-1] if kind in given)
 
 
 def too_deep(maximum: int = DEFAULT_LIMITS.max_depth) -> LimitError:
@@ -214,7 +208,9 @@ def issues_of(error: BaseException, *prefix: str | int) -> list[Issue]:
     if isinstance(error, ExceptionGroup):
         found = (issues_of(each, *prefix, *noted_step(each)) for each in error.exceptions)
         return [issue for issues in found for issue in issues]
-    if isinstance(error, KeyError) and noted_step(error) and _is_from_cattrs(error):
+    # cattrs reports a missing key by the KeyError of its own look-up, one frame deep.
+    is_shallow = error.__traceback__ is not None and error.__traceback__.tb_next is None
+    if isinstance(error, KeyError) and noted_step(error) and is_shallow:
         return [Issue(prefix, MISSING)]
     if type(error).__name__ == "ForbiddenExtraKeysError":
         return [Issue((*prefix, key), NOT_ALLOWED) for key in sorted(vars(error)["extra_fields"])]
@@ -232,8 +228,3 @@ def noted_step(error: BaseException) -> Path:
         if type(note).__module__ == "cattrs.errors":
             return (note.name if hasattr(note, "name") else note.index,)
     return ()
-
-
-def _is_from_cattrs(error: KeyError) -> bool:
-    """cattrs reports a missing key by the KeyError of its own look-up, one frame deep."""
-    return error.__traceback__ is not None and error.__traceback__.tb_next is None

@@ -19,7 +19,7 @@ from .._schema import given_text
 from .._tags import with_tags_required
 from .._values import CONTAINERS, REFUSALS, JSONSchema, dump_exact, load_literal, refuse, too_deep
 from . import _bundle
-from ._bundle import Bundle, InexpressibleError, bundle, move_to_description, walk
+from ._bundle import NOTES, Bundle, InexpressibleError, bundle, move_to_description, walk
 from ._narrow import CONSTRAINTS, check_budgets, narrow
 from ._patterns import anchored, uses
 from ._positions import SchemaBranch, SchemaReader, root_of
@@ -307,11 +307,7 @@ def _inline_references(parts: Bundle) -> Bundle:
             return schema
         room -= sizes[name]
         target = inline(parts.target(schema.pop("$ref")), above | {name})
-        if isinstance(target, dict) and schema.keys() <= {
-            *_bundle.NOTES,
-            "deprecated",
-            "discriminator",
-        }:
+        if isinstance(target, dict) and schema.keys() <= {*NOTES, "deprecated", "discriminator"}:
             return target | schema
         return schema | {"allOf": [*schema.get("allOf", ()), target]}
 

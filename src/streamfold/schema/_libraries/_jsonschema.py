@@ -186,7 +186,7 @@ class _Position(SchemaPosition):
                 yield _issue(error, path)
 
     def _located(self, value: Any, path: Path, matcher: Matcher) -> Iterator[Issue]:
-        """The issues that the branches _values.show."""
+        """The issues that the branches show."""
         kinds = [branch.kind for branch in self.branches]
         if not kinds:
             yield Issue(path, NOT_ALLOWED)

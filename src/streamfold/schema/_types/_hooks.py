@@ -110,13 +110,11 @@ def union_hook(union: Union) -> Hook:
         options: Any = union.by_kind[kind]
         return options[0].hook if len(options) == 1 else None
 
-    def read_as(option: Any, value: Any) -> Any:
-        return option.hook(value, None)
-
     def structure(value: Any, _: Any) -> Any:
         if (hook := only_hook(kind_of(value))) is not None:
             return hook(value, None)
-        return union.read(value, read_as, current_matcher.get() or Matcher())
+        matcher = current_matcher.get() or Matcher()
+        return union.read(value, lambda option, _: option.hook(value, None), matcher)
 
     return structure
 
@@ -156,25 +154,19 @@ def _structure_int(value: Any, _: Any) -> int:
     if type(value) is int:
         return value
     # In JSON Schema, 1.0 and 1e3 are integers.
-    if (
-        type(value) is Number
-        and (number := _values.to_decimal(value)) == number.to_integral_value()
-    ):
-        # An exponent must not make a few characters cost as much as thousands of digits.
-        most_digits = max(len(value), _FLOAT_DIGITS)
-        if number and (number.is_infinite() or number.adjusted() >= most_digits):
-            raise refuse("the number is too large for an integer")
-        return int(number)
-    raise expected("an integer", value)
+    number = _values.to_decimal(value) if type(value) is Number else None
+    if number is None or number != number.to_integral_value():
+        raise expected("an integer", value)
+    # An exponent must not make a few characters cost as much as thousands of digits.
+    if number and (number.is_infinite() or number.adjusted() >= max(len(value), _FLOAT_DIGITS)):
+        raise refuse("the number is too large for an integer")
+    return int(number)
 
 
 def _structure_float(value: Any, _: Any) -> float:
     if type(value) is not Number and type(value) is not int:
         raise expected("a number", value)
-    try:
-        number = float(value)
-    except OverflowError:
-        number = math.inf
+    number = float(value if type(value) is Number else Decimal(value))  # A vast int would raise.
     if math.isinf(number):
         raise refuse(_values.FLOAT_OVERFLOW)
     return number

@@ -202,11 +202,13 @@ def read_constraints(metadata: Iterable[Any], kinds: Iterable[str]) -> Constrain
     """Read the metadata of a type whose values have these JSON types."""
     found = Constraints()
     for item in _ungrouped(metadata):
+        # Doc belongs to typing_extensions, and annotated-types hands it on.
+        is_doc = type(item).__name__ in ("Doc", "DocInfo")
         if isinstance(item, _Keywords):
             _tighten(found.keywords, item.values)
         elif isinstance(item, str):
             found.keywords["description"] = item
-        elif isinstance(item, msgspec.Meta) or _is_annotated_type(item):
+        elif isinstance(item, msgspec.Meta) or type(item).__module__ == "annotated_types" or is_doc:
             _read_attributes(item, found)
     for bound in ("min", "max"):
         if (size := found.keywords.pop(f"{bound}Length", None)) is not None:
@@ -220,11 +222,6 @@ def _ungrouped(metadata: Iterable[Any]) -> Iterator[Any]:
             yield from _ungrouped(item)
         else:
             yield item
-
-
-def _is_annotated_type(item: Any) -> bool:
-    # Doc belongs to typing_extensions, and annotated-types hands it on.
-    return type(item).__module__ == "annotated_types" or type(item).__name__ in ("Doc", "DocInfo")
 
 
 def _read_attributes(item: Any, found: Constraints) -> None:
@@ -308,7 +305,7 @@ def _membership_keywords(options: Any) -> dict[str, Any]:
         return {"minimum": options.start, "maximum": options.stop - 1}
     if not isinstance(options, list | tuple | frozenset | enum.EnumType):
         return {}
-    constants = [each.value if isinstance(each, enum.Enum) else each for each in options]
+    constants = list(map(json_value, options))
     return {"enum": constants} if all(map(is_scalar, constants)) else {}
 
 

@@ -1,4 +1,4 @@
-"""From a type hint to its position: its JSON Schema, its branches and its hook, side by side."""
+"""From a type hint to its library, and to its position: its JSON Schema, branches and hook."""
 
 import collections
 import enum
@@ -22,7 +22,7 @@ from .._positions import ANY, IGNORED, NATIVES, Branch, Position, constant_branc
 from .._values import ALL_KINDS, JSONSchema, identity, is_scalar, load_exact, type_names
 from . import _hooks, _inspect
 from ._hooks import NAIVE_SCALARS, SCALARS, any_hook
-from ._inspect import Field, description_of, json_value, name_of, read_constraints, validated_field
+from ._inspect import Field, has_fields, json_value, name_of, read_constraints, validated_field
 
 _ARRAYS: dict[Any, Any] = {
     **dict.fromkeys((list, abc.Sequence, abc.MutableSequence, abc.Collection), list),
@@ -154,7 +154,7 @@ class TypeReader:
             options = hint.__constraints__ or hint.__bound__ or Any
             return self.position(typing.Union[options], naive)  # noqa: UP007
         is_alias = type(cls).__name__ == "TypeAliasType"
-        if is_alias or (isinstance(cls, type) and _inspect.has_fields(cls)):
+        if is_alias or (isinstance(cls, type) and has_fields(cls)):
             return self.position(hint) if naive else self._named(hint, cls, is_alias)
         if isinstance(cls, type) and (position := self._standard(hint, cls, arguments)):
             return position
@@ -170,7 +170,7 @@ class TypeReader:
         if cls is tuple:
             return self.positional(hint, arguments, ())
         if issubclass(cls, enum.Enum):
-            return self._constants(hint, list(cls), description_of(cls))
+            return self._constants(hint, list(cls), _inspect.description_of(cls))
         if issubclass(cls, tuple) and (names := getattr(cls, "_fields", None)) is not None:
             members = _inspect.member_types(hint)
             return self.positional(hint, [members.get(name, Any) for name in names], names)
@@ -325,7 +325,7 @@ class TypeReader:
                 run = functools.partial(validated_field, cls, own, self.runs_converters)
                 members[field.key] = attrs.evolve(member, own_branches=_later([member]), finish=run)
         schema["title"] = cls.__name__
-        schema |= {"description": note} if (note := description_of(cls)) else {}
+        schema |= {"description": note} if (note := _inspect.description_of(cls)) else {}
         required = [field.key for field in fields if field.required]
         schema.update(type="object", properties=properties, required=required)
         schema["additionalProperties"] = False
@@ -359,11 +359,7 @@ def library_for(hint: Any) -> typing.Literal["pydantic", "msgspec", "cattrs"]:
     cls = type(hint)
     if isinstance(hint, list | tuple | set):
         raise MisuseError(f"a schema is a type, such as list[Row], and not a {cls.__name__}")
-    if (
-        isinstance(hint, str | int | float)
-        or _inspect.has_fields(cls)
-        or hasattr(cls, "model_fields")
-    ):
+    if isinstance(hint, str | int | float) or has_fields(cls) or hasattr(cls, "model_fields"):
         raise MisuseError(f"a schema is a type, and not an instance of {cls.__name__}")
     survey = _Survey()
     survey.position(hint)
