@@ -21,7 +21,7 @@ from streamfold import (
     Valid,
     find_request_id,
 )
-from streamfold.call import Ask, Call, Close, Read, Send, Sleep
+from streamfold.call import Ask, Call, Close, Send, Sleep
 
 from ._http import as_transport
 from ._http.credentials import choose_signer
@@ -51,9 +51,8 @@ class BaseSource:
     """
 
     is_async: bool
-    # The steps that wait. In async code they are coroutines, and the stream itself drains.
+    # The steps that wait. In async code they are coroutines. The stream itself reads.
     _send: Callable[[Attempt], Any]
-    _drain: Callable[[float], Any]
     _sleep: Callable[[float], Any]
     close: Callable[[], Any]
 
@@ -79,8 +78,6 @@ class BaseSource:
                     self.chunks = self._iterate(model.stream(messages, options))
                     self._close = getattr(self.chunks, "aclose" if self.is_async else "close", None)
                     self.call.receive_response()
-            case Read(float(seconds)):
-                return self._drain(seconds)
             case Sleep(seconds):
                 return self._sleep(seconds)
             case Close():

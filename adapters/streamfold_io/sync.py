@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
@@ -18,6 +18,7 @@ from streamfold.call import (
     Deliver,
     ObjectKeywords,
     Piece,
+    Read,
     ReplyKeywords,
 )
 
@@ -53,11 +54,12 @@ _READING, _DONE = CallState.READING, CallState.DONE  # An enum is slow to give a
 
 class _Source(BaseSource):
     is_async = False
+    _attempt: Attempt | None = None
+    _limit_reads: Callable[[float], object] | None = None
+    _timer: threading.Timer | None = None
 
     def __init__(self, call: Call, client: Client | None = None, borrowed: Any = None) -> None:
         super().__init__(call, client, borrowed)
-        self._attempt: Attempt | None = None
-        self._limit_reads: Callable[[float], object] | None = None
         self._interrupted = threading.Event()
         self._sleep = self._interrupted.wait
 
@@ -70,7 +72,10 @@ class _Source(BaseSource):
     def close(self) -> None:
         if self._attempt is not None:
             self._attempt.on_interrupt(None)  # The connection may pass to another stream.
-        close, self._close, self._limit_reads, self.chunks = self._close, None, None, None
+        if self._timer is not None:
+            self._timer.cancel()
+        close, self._close, self.chunks = self._close, None, None
+        self._limit_reads = self._timer = None
         if close is not None:
             with suppress(*self.failures):
                 close()
@@ -88,24 +93,17 @@ class _Source(BaseSource):
                 self._limit_reads = response.limit_reads
                 self._take_response(response)
 
-    def _drain(self, seconds: float) -> None:
-        """Read once, with a shorter limit than the one that was fixed when the request was sent."""
+    def limit_reads(self, seconds: Any) -> None:
+        """Draining has less time than the limit that was fixed when the request was sent."""
         assert self._attempt is not None
-        chunk = None
-        with ExitStack() as cleanup, suppress(*self.failures):
-            if self._limit_reads is not None:
-                self._limit_reads(seconds)
-            elif self._attempt.interruptible:
-                timer = threading.Timer(seconds, self._attempt.interrupt)
-                cleanup.callback(timer.cancel)
-                timer.start()
-            elif self.call.status in range(200, 300):  # A connection is not worth a long wait.
-                self.chunks = iter(())
-            chunk = next(self.chunks, None)
-        if chunk is None:
-            self.call.receive_eof()
-        else:
-            self.call.receive_data(chunk)
+        if self._limit_reads is not None:
+            self._limit_reads(seconds)
+        elif self._attempt.interruptible:
+            if self._timer is None:  # Each later read has the same deadline.
+                self._timer = threading.Timer(seconds, self._attempt.interrupt)
+                self._timer.start()
+        elif self.call.status in range(200, 300):  # A connection is not worth a long wait.
+            self.chunks = iter(())
 
 
 class Stream(BaseStream[EventT]):
@@ -188,10 +186,12 @@ class Stream(BaseStream[EventT]):
                         break
                     if step is END:
                         return False
-                    if call.state is not _READING:
+                    if type(step) is not Read:
                         source.perform(step)
                         continue
                     try:
+                        if call.state is not _READING:
+                            source.limit_reads(step.seconds)
                         chunk = next(source.chunks, _EOF)
                     except source.failures as cause:
                         call.receive_failure(cause)

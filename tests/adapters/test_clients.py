@@ -13,7 +13,7 @@ import trustme
 
 import streamfold_io.sync
 from streamfold import MisuseError, Model, ProviderError, TransportError, TruncatedError
-from streamfold_io._http import routes
+from streamfold_io._http import default_client
 
 from .harness import (
     ADAPTERS,
@@ -225,7 +225,7 @@ async def test_a_header_that_http_forbids_is_not_quoted(adapter, server, model):
 @without_aiohttp
 @on_its_loop
 async def test_tls_streams_share_a_context_and_close_from_another_task(adapter, tls_server):
-    routes._tls_context.cache_clear()
+    default_client._tls_context.cache_clear()
     model = chat_model(tls_server)
     tls_server.play([head(), stall], answer("ok"))
     stalled = await adapter.stream_reply(model).__aenter__()
@@ -240,7 +240,7 @@ async def test_tls_streams_share_a_context_and_close_from_another_task(adapter, 
         await stalled.aclose()
     await eventually(lambda: tls_server.closed == 1)
     assert tls_server.accepted == 2
-    assert routes._tls_context.cache_info().misses == 1
+    assert default_client._tls_context.cache_info().misses == 1
 
 
 @on_its_loop

@@ -17,7 +17,7 @@ import httpx2
 import pytest
 
 from streamfold import Limits, MisuseError, Model, StreamfoldError, TransportError
-from streamfold_io._http import routes
+from streamfold_io._http import default_client
 
 from .harness import eventually, on_its_loop, read_all, text_of, without_aiohttp
 from .server import Server, answer, drop, end, failure, finish, head, send, stall, text
@@ -155,7 +155,7 @@ def port_of(server):
     ],
 )
 def test_every_name_for_this_machine_counts(hosts, is_local):
-    assert {routes._is_this_machine(host) for host in hosts.split()} == {is_local}
+    assert {default_client._is_this_machine(host) for host in hosts.split()} == {is_local}
 
 
 @without_aiohttp

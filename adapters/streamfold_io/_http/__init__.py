@@ -1,7 +1,7 @@
 """The HTTP beneath the adapters. No HTTP library is imported until a call needs it.
 
-`default_client`, `over_httpx2` and `over_aiohttp` are the transports. The default client gets its
-proxy and certificates from `routes`. `credentials` signs requests for the clouds.
+`default_client`, `over_httpx2` and `over_aiohttp` are the transports. `credentials` signs requests
+for the clouds.
 """
 
 import inspect

@@ -2,33 +2,73 @@
 
 httpcore2's pool walks all its connections at the start and end of each request, which is quadratic
 for many streams at once. So it only makes the connections here. An attempt has one to itself, and
-only idle ones are pooled.
+only idle ones are pooled. The proxy and the certificates are those that the environment names.
 """
 
 import atexit
 import functools
+import importlib.util
+import ipaddress
 import os
+import re
 import socket
+import ssl
 import threading
 from collections.abc import AsyncGenerator, Generator, Iterable, Iterator
 from contextlib import AsyncExitStack, ExitStack, aclosing, closing, contextmanager, suppress
 from typing import Any, Self
+from urllib.request import getproxies
 
+import attrs
 import httpcore2
 import httpx2
 from anyio.lowlevel import current_token
 
-from streamfold import find_secrets
+from streamfold import MisuseError, find_secrets
 
 from ..transport import AsyncResponse, Attempt, Response
-from .over_httpx2 import HTTPX2Errors, decompress, decompress_async, sending, shut_down
-from .routes import Route, find_route, name_proxy
+from .over_httpx2 import HTTPX2Errors, decompress, decompress_async, parse_url, sending, shut_down
 
 _MAX_IDLE_CONNECTIONS = 100
 _HEADERS = {"accept": "*/*", "user-agent": "streamfold"}
 # Seconds until the first probe, as macOS and the others call it; seconds between probes; and
 # probes. A NAT may forget a silent connection after a few minutes, while a model still thinks.
 _KEEP_ALIVE = {"TCP_KEEPALIVE": 60, "TCP_KEEPIDLE": 60, "TCP_KEEPINTVL": 60, "TCP_KEEPCNT": 5}
+_IDLE_SECONDS = 5.0
+_PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY")
+# RFC 6761's names, and those in the hosts files of Debian and Red Hat.
+_LOOPBACK_NAME = re.compile(
+    r"(.+\.)?localhost|localhost[46]?(\.localdomain[46]?)?|ip6-(localhost|loopback)"
+)
+
+
+@attrs.frozen(repr=False)
+class Route:
+    """All that a connection is made from, so one connection can serve equal routes."""
+
+    origin: httpcore2.Origin
+    authority: str
+    """The value of the `Host` header."""
+    proxy: str | None
+    """The proxy's URL, if one is set for this server. It may hold a login."""
+    cert_file: str | None
+    cert_dir: str | None
+
+    def connect(self, pool_type: Any, backend: object) -> Any:
+        """A connection that opens on first use. Raises `MisuseError` for an unusable variable."""
+        proxy = None
+        if self.proxy is not None:
+            for url in _proxy_variables().values():
+                _read_proxy(url)
+            given = _read_proxy(self.proxy)
+            context = self._tls_context_for(given.url.raw_scheme)
+            proxy = httpcore2.Proxy(_for_httpcore2(given.url), given.raw_auth, ssl_context=context)
+        context = self._tls_context_for(self.origin.scheme)
+        maker = pool_type(context, proxy, keepalive_expiry=_IDLE_SECONDS, network_backend=backend)
+        return maker.create_connection(self.origin)
+
+    def _tls_context_for(self, scheme: bytes) -> ssl.SSLContext | None:
+        return _tls_context(self.cert_file, self.cert_dir) if scheme == b"https" else None
 
 
 class DefaultTransport(HTTPX2Errors):
@@ -270,3 +310,102 @@ async def _keep_until_shutdown(pool: _Pool) -> AsyncGenerator[None]:
     """asyncio and trio have one exit hook in common: both close suspended async generators."""
     with closing(pool):
         yield
+
+
+def find_route(address: str) -> tuple[httpcore2.URL, Route]:
+    """The URL as httpcore2 takes it, and the way there that the environment gives now."""
+    url, authority, is_local = _read_address(address)
+    proxies = {} if is_local else getproxies()
+    proxy = proxies.get(url.scheme.decode()) or proxies.get("all")
+    exemptions = proxies.get("no", "").lower().split(",")
+    if proxy is not None:
+        is_exempt = any(_matches(entry.strip(), url.origin) for entry in exemptions)
+        proxy = None if is_exempt else _with_scheme(proxy)
+    certificates = map(os.environ.get, ("SSL_CERT_FILE", "SSL_CERT_DIR"))
+    return url, Route(url.origin, authority, proxy, *certificates)
+
+
+@functools.lru_cache(maxsize=64)
+def _read_address(address: str) -> tuple[httpcore2.URL, str, bool]:
+    url = parse_url(address)
+    return _for_httpcore2(url), url.netloc.decode(), _is_this_machine(url.raw_host.decode())
+
+
+def _for_httpcore2(url: httpx2.URL) -> httpcore2.URL:
+    return httpcore2.URL(scheme=url.scheme, host=url.raw_host, port=url.port, target=url.raw_path)
+
+
+def _matches(entry: str, origin: httpcore2.Origin) -> bool:
+    """Whether an entry of `NO_PROXY` names the server.
+
+    Entries look like `*`, `corp.test`, `*.corp.test`, `llm:8000`, `http://llm` or `10.0.0.0/8`.
+    """
+    scheme, _, name = entry.removesuffix("/").rpartition("://")
+    if scheme not in ("", "all", origin.scheme.decode()):
+        return False
+    host = origin.host.decode()
+    with suppress(ValueError):
+        return ipaddress.ip_address(host) in ipaddress.ip_network(name.strip("[]"), strict=False)
+    with_port = f"[{host}]:{origin.port}" if ":" in host else f"{host}:{origin.port}"
+    ending = "." + name.lstrip("*.")
+    return name == "*" or any(f".{each}".endswith(ending) for each in (host.rstrip("."), with_port))
+
+
+def _is_this_machine(host: str) -> bool:
+    """A proxy could not reach it, and must not see what was meant to stay here."""
+    host = host.removesuffix(".")
+    if _LOOPBACK_NAME.fullmatch(host) or host == socket.gethostname().lower():
+        return True
+    try:
+        # inet_aton also reads short forms, such as 127.1.
+        address = ipaddress.ip_address(host if ":" in host else socket.inet_aton(host))
+    except (ValueError, OSError):
+        return False
+    address = getattr(address, "ipv4_mapped", None) or address
+    return address.is_loopback or address.is_unspecified  # OLLAMA_HOST is often 0.0.0.0.
+
+
+def name_proxy(proxy: str) -> str:
+    """Where the proxy was set."""
+    names = [name for name, url in _proxy_variables().items() if url == proxy]
+    return " and ".join(names) or "the system settings"
+
+
+def _proxy_variables() -> dict[str, str]:
+    return {
+        name: _with_scheme(url)
+        for name, url in os.environ.items()
+        if url and name.upper() in _PROXY_VARIABLES
+    }
+
+
+def _read_proxy(text: str) -> httpx2.Proxy:
+    with suppress(ValueError, httpx2.InvalidURL, MisuseError):  # They quote the password.
+        proxy = httpx2.Proxy(text)
+        url = parse_url(text)
+        lacks_socks = url.scheme.startswith("socks") and not importlib.util.find_spec("socksio")
+        if url.host and (url.port is None or 0 < url.port < 65536) and not lacks_socks:
+            return proxy
+    raise MisuseError(
+        f"cannot use the proxy in {name_proxy(text)}: it must be an http://, https:// or "
+        "socks5:// URL, and the last needs pip install 'httpx2[socks]'"
+    )
+
+
+def _with_scheme(proxy: str) -> str:
+    return proxy if "://" in proxy else f"http://{proxy}"
+
+
+@functools.lru_cache(maxsize=1)
+def _tls_context(file: str | None, folders: str | None) -> ssl.SSLContext:
+    """Loading certificates takes tens of milliseconds, so it happens once for these settings."""
+    # httpx2 reads the folders only without a file, and OpenSSL only during a handshake.
+    if folders and not file and not any(map(os.path.isdir, folders.split(os.pathsep))):
+        raise MisuseError(
+            f"cannot load the certificates of SSL_CERT_DIR ({folders}): no such directory"
+        )
+    try:
+        return httpx2.create_ssl_context()
+    except OSError as error:
+        source = f"SSL_CERT_FILE ({file})" if file else "the system"
+        raise MisuseError(f"cannot load the certificates of {source}: {error}") from error

@@ -65,7 +65,7 @@ class AsyncHTTPX2Transport(HTTPX2Errors):
     async def send(self, attempt: Attempt) -> AsyncResponse:
         # httpx2's read time-out would set a timer for every read. The driver's costs far less.
         with _prepare(self._client, attempt, None) as request:
-            request.extensions["trace"] = _follow_async_step
+            request.extensions["trace"] = partial(_follow_async_step, attempt)
             response = await self._client.send(request, stream=True, follow_redirects=False)
         attempt.hide(str(response.url), response.request.headers.multi_items())
         assert isinstance(response.stream, httpx2.AsyncByteStream)
@@ -106,28 +106,21 @@ def _prepare(
         attempt.hide(str(request.url), request.headers.multi_items())
 
 
-def _refuse_http2(step: str) -> None:
+def _follow_step(attempt: Attempt, step: str, details: dict[str, Any]) -> None:
     if step == "http2.send_request_headers.started":
         raise MisuseError(
             "this httpx2 client speaks HTTP/2 to the server, and httpx2 cannot cancel an HTTP/2 "
             "stream: after an early close, the model would go on writing at your cost. Make the "
             "client without http2=True"
         )
-
-
-async def _follow_async_step(step: str, details: dict[str, Any]) -> None:
-    _refuse_http2(step)
-
-
-def _follow_step(attempt: Attempt, step: str, details: dict[str, Any]) -> None:
-    """A new socket is the attempt's own until a response's headers come.
-
-    That response may be only a step in the client's authentication, after which the connection
-    goes back to the client's pool.
-    """
-    _refuse_http2(step)
+    # A new socket is the attempt's own until a response's headers come. That response may be only
+    # a step in the client's authentication, after which the connection goes back to its pool.
     if (result := details.get("return_value")) is not None:
         _allow_interrupt(attempt, result)
+
+
+async def _follow_async_step(attempt: Attempt, step: str, details: dict[str, Any]) -> None:
+    _follow_step(attempt, step, {})  # A wait is cancelled, so the socket is not needed.
 
 
 def _allow_interrupt(attempt: Attempt, network_stream: Any) -> None:

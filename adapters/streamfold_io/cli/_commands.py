@@ -13,8 +13,14 @@ from typing import Any
 import streamfold
 from streamfold import DIALECT_NAMES, MisuseError
 
-from ._capture import fold_capture, open_capture
-from ._inputs import choose_model, load_schema, require_extra, write_messages
+from ._inputs import (
+    choose_model,
+    fold_capture,
+    load_schema,
+    open_capture,
+    require_extra,
+    write_messages,
+)
 from ._session import (
     Session,
     Status,
