@@ -184,21 +184,18 @@ class AsyncStream(BaseStream[EventT]):
                 if self._released is not None:
                     self._released.set()
 
-    def _start(self) -> None:
-        hooks = self._source.hooks = self._hooks_type()
-        self._checkpoint = hooks.checkpoint
-        self._source.started = monotonic()
-        # No caller is left to tell of an exception, and it would bring down a trio run.
-        cleanup = partial(self._source.release, Exception)
-        self._finalizer = weakref.finalize(self, hooks.spawn, cleanup)
-        self._finalizer.atexit = False
-
     async def _advance(self, until: CallState | None = None) -> bool:
         """Do as the call says, up to its next events or to a state. Returns false at its end."""
         if self._waiting:
             raise MisuseError("another task is already reading this stream")
         if self._finalizer is None:
-            self._start()
+            hooks = self._source.hooks = self._hooks_type()
+            self._checkpoint = hooks.checkpoint
+            self._source.started = monotonic()
+            # No caller is left to tell of an exception, and it would bring down a trio run.
+            cleanup = partial(self._source.release, Exception)
+            self._finalizer = weakref.finalize(self, hooks.spawn, cleanup)
+            self._finalizer.atexit = False
         call, source, hooks = self._call, self._source, self._source.hooks
         self._waiting = True
         try:

@@ -1,7 +1,9 @@
 """What the sync and async drivers have in common: everything but the waiting."""
 
+import inspect
 import os
 import random
+import sys
 from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -23,7 +25,6 @@ from streamfold import (
 )
 from streamfold.call import Ask, Call, Close, Send, Sleep
 
-from ._http import as_transport
 from ._http.credentials import choose_signer
 from ._meter import as_parent, end_span, start_span
 from .transport import Attempt
@@ -44,6 +45,36 @@ def new_call(model: Any, messages: Any, keywords: Mapping[str, Any], **schema: o
     return Call(environ=os.environ, jitter=random.random(), **keywords)
 
 
+def _as_transport(client: Any, *, is_async: bool) -> Any:
+    """The transport for a call's `client=`."""
+    if client is None:
+        from ._http.default_client import AsyncDefaultTransport, DefaultTransport
+
+        return AsyncDefaultTransport() if is_async else DefaultTransport()
+    if _is_instance(client, "httpx2", "AsyncClient" if is_async else "Client"):
+        from ._http.over_httpx2 import AsyncHTTPX2Transport, HTTPX2Transport
+
+        return AsyncHTTPX2Transport(client) if is_async else HTTPX2Transport(client)
+    if is_async and _is_instance(client, "aiohttp", "ClientSession"):
+        from ._http.over_aiohttp import AiohttpTransport
+
+        return AiohttpTransport(client)
+    send = getattr(client, "send", None)
+    has_shape = callable(send) and isinstance(getattr(client, "failures", None), tuple)
+    if has_shape and inspect.iscoroutinefunction(send) == is_async:
+        return client
+    kinds = "an httpx2.Client or a Transport"
+    if is_async:
+        kinds = "an httpx2.AsyncClient, an aiohttp.ClientSession or an AsyncTransport"
+    given = f"{type(client).__module__}.{type(client).__name__}"
+    raise MisuseError(f"client must be {kinds} (see streamfold_io.transport), not {given}")
+
+
+def _is_instance(client: object, library: str, class_name: str) -> bool:
+    """Whoever has a library's client has imported the library."""
+    return isinstance(client, getattr(sys.modules.get(library), class_name, ()))
+
+
 class BaseSource:
     """A transport's response, a custom model's iterator, or the iterable that `drive` borrows.
 
@@ -57,7 +88,7 @@ class BaseSource:
     close: Callable[[], Any]
 
     def __init__(self, call: Call, client: Any = None, borrowed: Any = None) -> None:
-        self._transport: Any = call.request and as_transport(client, is_async=self.is_async)
+        self._transport: Any = call.request and _as_transport(client, is_async=self.is_async)
         self._signer = choose_signer(call.model) if call.request else None
         self._span: Any = None
         self._close: Callable[[], Any] | None = None

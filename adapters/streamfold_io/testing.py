@@ -142,8 +142,8 @@ class ScriptedModel:
                 case _:
                     yield piece
         # A script of events or payloads has its own ending, or is meant to lack one.
-        is_answer = self.dialect == "text" and all(isinstance(each, _WORDS) for each in script)
-        if index > first_index or is_answer:
+        is_answer = all(isinstance(each, (str, _Answer, Usage)) for each in script)
+        if index > first_index or (is_answer and self.dialect == "text"):
             reason = FinishReason.TOOL_CALLS if index > first_index else FinishReason.STOP
             yield ReplyDone(Reply(choices=(Choice(finish_reason=reason),)))
 
@@ -159,9 +159,6 @@ class ScriptedModel:
 @attrs.frozen
 class _Answer:
     json: str
-
-
-_WORDS = (str, _Answer, Usage)
 
 
 class _Replay(Iterator[Piece], AsyncIterator[Piece]):

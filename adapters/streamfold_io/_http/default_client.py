@@ -126,12 +126,11 @@ def _prepare(
         content=attempt.body,
         extensions={"timeout": timeouts},
     )
-    if route.proxy is not None:
-        attempt.hide(route.proxy, ())
+    if proxy := route.proxy or "":
+        attempt.hide(proxy, ())
 
     def secrets() -> tuple[str, ...]:
-        in_proxy = find_secrets(route.proxy or "", ())
-        return find_secrets(attempt.url, attempt.headers.items()) + in_proxy
+        return find_secrets(attempt.url, attempt.headers.items()) + find_secrets(proxy, ())
 
     with sending(secrets), _as_httpx2_errors(route.proxy):
         yield request

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-__all__ = ["main"]
-
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
