@@ -85,10 +85,7 @@ class TextDelta(_Delta):
         part_index: int | None = None,
         item_id: str | None = None,
     ) -> None:
-        self._delta = delta
-        self._choice = choice
-        self._part_index = part_index
-        self._item_id = item_id
+        super().__init__(delta, choice, part_index, item_id)
         self._commentary = commentary
 
     @property
@@ -128,10 +125,7 @@ class ToolCallDelta(_Delta):
     def __init__(
         self, delta: str, index: int = 0, choice: int = 0, part_index: int | None = None
     ) -> None:
-        self._delta = delta
-        self._choice = choice
-        self._part_index = part_index
-        self._item_id = None
+        super().__init__(delta, choice, part_index, None)
         self._index = index
         self._preview: LazyPreview | Partial | None = None
         self._number = 0

@@ -329,15 +329,12 @@ class CallBlock(GrowingBlock):
     def stop(self) -> None:
         """The format says that the call is over. End it now if the arguments have closed."""
         self.stop_arguments()
-        self._emit_opening()
+        self.flush()
         self.end_if_closed()
 
     def flush(self) -> None:
         super().flush()
-        self._emit_opening()
-
-    def _emit_opening(self) -> None:
-        """Arguments that came with the call's start, and that no delta replaced, become one."""
+        # Arguments that came with the call's start, and that no delta replaced, become one.
         if self.is_empty() and self._default != "{}":
             self.append(self._default)
 

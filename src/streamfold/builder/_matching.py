@@ -79,10 +79,9 @@ class CallMatcher:
             return None
         if _is_nothing(arguments) and (call.is_closed() or is_placeholder(call)):
             return call
-        if not call.is_closed():
+        if not call.is_closed() or call.size() > 2 * len(arguments):
             return None
-        is_same = call.size() <= 2 * len(arguments) and _is_same_json(call.render(), arguments)
-        return call if is_same else None
+        return call if _compact(call.render()) == _compact(arguments) else None
 
 
 def is_placeholder(call: CallBlock) -> bool:
@@ -94,8 +93,8 @@ def _is_nothing(arguments: str) -> bool:
     return "".join(arguments.split()) in ("{}", "null")
 
 
-def _is_same_json(left: str, right: str) -> bool:
+def _compact(text: str) -> str:
     try:
-        return msgspec.json.format(left, indent=-1) == msgspec.json.format(right, indent=-1)
+        return msgspec.json.format(text, indent=-1)
     except (ValueError, RecursionError):
-        return left == right
+        return text

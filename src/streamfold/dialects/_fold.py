@@ -6,7 +6,7 @@ from typing import Any, final
 from mypy_extensions import mypyc_attr
 
 from .._json.text import TextBuffer
-from .._reply import Usage
+from .._reply import FinishReason, Usage
 from ..builder._blocks import CallBlock, GrowingBlock, TextBlock
 from ..builder._builder import ReplyBuilder, plain_usage
 from ._fields import label_at
@@ -86,8 +86,13 @@ class Fold:
         """The reply has ended or failed, and its parts are about to: give them what they lack."""
 
     def asks_to_continue(self) -> bool:
-        """Whether the response that just ended asks for another request, to get the rest."""
-        return False
+        """Whether the response that just ended asks for another request, to get the rest.
+
+        By default it does if its one choice ended in `CONTINUATION`, with a `continuation_token`.
+        """
+        choices = self.builder.choices()
+        is_split = len(choices) == 1 and choices[0].finish_reason is FinishReason.CONTINUATION
+        return is_split and choices[0].continuation_token is not None
 
     def expect_continuation(self) -> None:
         """The payloads that follow are those of the next response, and add to the same reply."""

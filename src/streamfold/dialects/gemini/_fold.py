@@ -4,8 +4,7 @@ from typing import Final, final
 
 from ..._reply import FinishReason, Usage
 from ...builder._blocks import TextBlock
-from ...builder._builder import ReplyBuilder, TextKind
-from ...builder._finish import finish_reason
+from ...builder._builder import ReplyBuilder, TextKind, finish_reason
 from .._dialect import JSONObject
 from .._fields import count_at, details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold, Repeat
@@ -164,11 +163,6 @@ class GeminiFold(Fold):
         # The last chunk may have metadata with no counts in it.
         if _has_counts(usage) or not _has_counts(self._counts):
             self._counts = usage
-
-    def asks_to_continue(self) -> bool:
-        choice = self.builder.first_choice()
-        is_split = choice.finish_reason is FinishReason.CONTINUATION and len(self._candidates) == 1
-        return is_split and choice.continuation_token is not None
 
     def expect_continuation(self) -> None:
         self.builder.native.pop(_USAGE, None)

@@ -172,11 +172,6 @@ class InteractionsFold(Fold):
         if self._last is not None:
             self._last.ensure_part()
 
-    def asks_to_continue(self) -> bool:
-        choice = self.builder.choice()
-        is_split = choice.finish_reason is FinishReason.CONTINUATION
-        return is_split and choice.continuation_token is not None
-
     def expect_continuation(self) -> None:
         self._steps = {}
         for key in ("continuation_token", "status", "usage"):
