@@ -165,9 +165,14 @@ class Machine(Generic[EventT]):
 
         The fault is `cause` if that is a `StreamfoldError`, or else a `TruncatedError` from it.
         """
+        fault = cause
         try:
+            if not isinstance(cause, StreamfoldError):
+                detail = f"{type(cause).__name__}: {cause}".removesuffix(": ")
+                fault = TruncatedError(f"the transport failed before the stream ended ({detail})")
+                fault.__cause__ = cause
             if not self.finished:
-                self._fail(cause if isinstance(cause, StreamfoldError) else _cut_off_by(cause))
+                self._fail(fault)
         finally:
             self._move("eof")
 
@@ -261,13 +266,6 @@ class Machine(Generic[EventT]):
 
     def _blame_peer(self, error: StreamfoldError) -> None:
         self._outbox.fault = error
-
-
-def _cut_off_by(cause: BaseException) -> TruncatedError:
-    detail = f"{type(cause).__name__}: {cause}".removesuffix(": ")
-    error = TruncatedError(f"the transport failed before the stream ended ({detail})")
-    error.__cause__ = cause
-    return error
 
 
 def refuse_subclasses(*classes: Any) -> None:

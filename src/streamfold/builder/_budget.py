@@ -42,8 +42,7 @@ class Budget:
     def count_part(self) -> None:
         self.progress += 1
         self.parts += 1
-        if self.parts > self.limits.max_parts:
-            raise LimitError("max_parts", self.limits.max_parts)
+        self.count("max_parts")
 
     def count(self, limit: str) -> None:
         """Count one more of what this field of `Limits` bounds."""

@@ -102,7 +102,8 @@ class ArgumentWriter:
         shared = 0
         for depth, step in enumerate(path):
             is_last = depth == len(path) - 1
-            if not _can_hold(node, step):
+            holder: Any = list if isinstance(step, int) else dict
+            if not isinstance(node, holder) or (isinstance(step, int) and step > len(node)):
                 raise ProtocolError(f"a partialArgs path does not fit the arguments: {path!r:.200}")
             is_new = step == len(node) if isinstance(step, int) else step not in node
             if not is_new:
@@ -116,12 +117,6 @@ class ArgumentWriter:
                 self._budget.count_native(weigh(step) + weigh(node[step]))
             node = node[step]
         return shared
-
-
-def _can_hold(node: object, step: str | int) -> bool:
-    if isinstance(step, int):
-        return isinstance(node, list) and step <= len(node)
-    return isinstance(node, dict)
 
 
 def _read_path(text: str) -> list[str | int]:
