@@ -39,8 +39,7 @@ HOT = [
     "writers/history/*.py",
 ]
 # mypyc makes attrs classes slower, and nothing in these runs once per token.
-COLD = ["__init__.py", "_allowed.py", "_faults.py", "_tokens.py", "_values.py"]
-COLD += ["_browser.py", "_settings.py"]
+COLD = ["__init__.py", "_browser.py", "_faults.py", "_settings.py", "_tokens.py", "_values.py"]
 
 
 # mypyc writes one C file of about 10 MB. With this flag, GCC optimises it on every core.

@@ -65,8 +65,10 @@ from .framing import (
     SSEParser,
     encode_sse,
 )
-from .objects import ObjectStream
-from .partial import Partial, PartialParser, apply_patch, parse_partial_json
+from .objects._stream import ObjectStream
+from .partial._parser import PartialParser, parse_partial_json
+from .partial._patches import apply_patch
+from .partial._snapshot import Partial
 from .replies import ReplyStream
 
 if TYPE_CHECKING:

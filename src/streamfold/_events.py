@@ -18,7 +18,7 @@ from ._reply import (
     ToolCall,
     Usage,
 )
-from .partial import Partial
+from .partial._snapshot import Partial
 
 T_co = TypeVar("T_co", covariant=True)
 T = TypeVar("T")

@@ -15,7 +15,7 @@ import msgspec
 from .._errors import LimitError
 from .._json.text import TextBuffer
 from .._limits import Limits
-from ..partial import PartialParser
+from ..partial._parser import PartialParser
 
 OPEN_ENTRIES: Final = 16
 """How many entries at the end of a log may still change."""

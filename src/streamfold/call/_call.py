@@ -22,7 +22,7 @@ from .._events import Invalid, KeepAlive, PartEnd, ReplyDone, ReplyStart, Reset,
 from .._machine import END, Machine, Signal, State, refuse_subclasses
 from .._reply import FinishReason, Reply, Usage
 from .._secrets import redact
-from ..objects import ObjectStream
+from ..objects._stream import ObjectStream
 from ..replies._stream import ResponseMachine
 from ..request import MAX_ERROR_BODY_BYTES, continuation, find_secrets
 from ._attempt import Ask, Attempt, Close, Headers, Read, Send, Sleep

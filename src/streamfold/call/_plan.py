@@ -11,7 +11,7 @@ from .._errors import MisuseError, StreamfoldError, copy_error
 from .._events import ReplyEvent
 from .._limits import Limits
 from .._reply import Usage
-from ..objects import ObjectStream
+from ..objects._stream import ObjectStream
 from ..prompt import Options, OptionsLike, Tool, as_options
 from ..replies._stream import ReplyStream, ResponseMachine
 from ..request import Model, Request, RetryPolicy, Timeouts

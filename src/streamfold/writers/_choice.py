@@ -20,9 +20,20 @@ from ..builder._blocks import REASONING, REFUSAL, TOOL_CALL, CallBlock, GrowingB
 from ..builder._builder import ChoiceBuilder
 from ..builder._replay import Replay
 from ._frames import encode_json
-from .formats import FORMATS
-from .formats._format import ReplyFormat, Settings, Span, SpanState
+from .formats._ag_ui import AgUiFormat
+from .formats._anthropic import AnthropicFormat
+from .formats._format import BuiltInFormat, ReplyFormat, Settings, Span, SpanState
+from .formats._openai_chat import ChatFormat
+from .formats._openai_responses import ResponsesFormat
+from .formats._vercel_ui import VercelFormat
 
+_FORMATS: dict[str, type[BuiltInFormat]] = {
+    "openai-chat": ChatFormat,
+    "anthropic": AnthropicFormat,
+    "openai-responses": ResponsesFormat,
+    "vercel-ui": VercelFormat,
+    "ag-ui": AgUiFormat,
+}
 NO_START: Final = ReplyStart()
 _OPENED: Final = (SpanState.OPEN, SpanState.BLANK)
 
@@ -32,10 +43,10 @@ class Message:
     """What the replies of one response share: the format, the bytes not yet taken, and ids."""
 
     def __init__(self, format: str | ReplyFormat, settings: Settings) -> None:
-        if not isinstance(format, ReplyFormat) and format not in FORMATS:
-            names = ", ".join(FORMATS)
+        if not isinstance(format, ReplyFormat) and format not in _FORMATS:
+            names = ", ".join(_FORMATS)
             raise MisuseError(f"there is no reply format {format!r}; the formats are {names}")
-        self.format = format if isinstance(format, ReplyFormat) else FORMATS[format](settings)
+        self.format = format if isinstance(format, ReplyFormat) else _FORMATS[format](settings)
         self.settings = settings
         self._pieces: list[bytes] = []
         self.call_ids: set[str] = set()

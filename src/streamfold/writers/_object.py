@@ -27,9 +27,8 @@ from .._json.paths import Path, parse_pointer
 from .._json.text import TextBuffer
 from .._plain import to_plain
 from .._reply import FinishReason, Usage
-from ..partial import Partial
 from ..partial._patches import compared_changes
-from ..partial._snapshot import notes_of
+from ..partial._snapshot import Partial
 from ._faults import Fault
 from ._frames import SSE_COMMENT, encode_json, frame, raw_json
 from ._values import CustomEvent
@@ -120,7 +119,7 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
             data = self._format.finish(self._plain(done), done.usage)
         if data is None:
             return self.fail(ProtocolError(_STARTED_AGAIN))
-        self._finish()
+        self.finished = True
         return data
 
     def _plain(self, done: Valid[Any]) -> object:
@@ -260,7 +259,7 @@ class _GrowingJSON:
         """The innermost open array or object has no member yet."""
 
     def preview(self, partial: Partial) -> bytes:
-        notes = notes_of(partial)
+        notes = partial._container.notes
         if notes.may_lack_null:  # Only the whole answer says whether that null is real.
             self._is_following = False
         if not self._is_following or (self._written is None and not self._may_begin(partial)):
@@ -283,7 +282,8 @@ class _GrowingJSON:
         """The rest of the text, or `None` if nothing can make it read as this JSON."""
         if self._written is None:
             return answer.encode()
-        written = encode_json(notes_of(self._written).with_literals(self._written.value)).decode()
+        notes = self._written._container.notes
+        written = encode_json(notes.with_literals(self._written.value)).decode()
         still_open = self._path[: len(self._closers) - 1]
         operations = compared_changes(_load(written), still_open, _load(answer), None)
         return None if operations is None else self._write(operations, ()) + self._close_to(0)

@@ -134,7 +134,7 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
 
     def _end(self) -> bytes:
         data = self._format.end(self._endings)
-        self._finish()
+        self.finished = True
         return data
 
     def _write_fault(self, fault: Fault) -> bytes:

@@ -4,7 +4,6 @@ Most clients take a body that just stops for a success. So a body has exactly on
 the format's own success or its own error, and nothing follows it.
 """
 
-import enum
 from collections.abc import Callable
 from typing import Final, Generic, TypeVar
 
@@ -22,16 +21,6 @@ EventT = TypeVar("EventT")
 _LONGEST_RETRY_SECONDS: Final = 60
 
 
-class _State(enum.Enum):
-    OPEN = enum.auto()
-    ENDED = enum.auto()
-    GAVE_UP = enum.auto()
-    """It failed inside `send`. The caller can't know, so its later events are no misuse."""
-
-
-_OPEN: Final = _State.OPEN
-
-
 class Writer(Generic[EventT]):
     """The base of `ReplyWriter` and `ObjectWriter`. Each method returns the bytes to send.
 
@@ -40,6 +29,8 @@ class Writer(Generic[EventT]):
 
     headers: dict[str, str]
     """The response's HTTP headers."""
+    finished: bool = False
+    """The body has its ending, and needs no more events."""
     error: BaseException | None = None
     """The failure that ended the body, with all that the client was not told."""
     must_abort: bool = False
@@ -53,20 +44,16 @@ class Writer(Generic[EventT]):
         }
         self._describe_error = describe_error
         self._error_body: Callable[[Fault], object] = plain_body
-        self._state = _OPEN
-
-    @property
-    def finished(self) -> bool:
-        """The body has its ending, and needs no more events."""
-        return self._state is not _OPEN
+        self._gave_up = False
+        """It failed inside `send`. The caller can't know, so its later events are no misuse."""
 
     def send(self, event: EventT) -> bytes:
         """Write an event. Raises `MisuseError` after the ending.
 
         If the format can't express the event, this writes a failure, and later events are dropped.
         """
-        if self._state is not _OPEN:
-            if self._state is _State.GAVE_UP:
+        if self.finished:
+            if self._gave_up:
                 return b""
             raise MisuseError("an event was sent after the ending")
         try:
@@ -74,8 +61,8 @@ class Writer(Generic[EventT]):
         except MisuseError:
             raise
         except StreamfoldError as error:
-            data, self._state = self.fail(error), _State.GAVE_UP
-            return data
+            self._gave_up = True
+            return self.fail(error)
 
     def keep_alive(self) -> bytes:
         """Bytes that the format's clients ignore, for a silence that a proxy might cut short."""
@@ -87,10 +74,9 @@ class Writer(Generic[EventT]):
 
     def fail(self, error: BaseException) -> bytes:
         """End the body with the format's own error. After the ending, this is empty."""
-        was_finished, self._state = self.finished, _State.ENDED
-        if was_finished:
+        if self.finished:
             return b""
-        self.error = error
+        self.finished, self.error = True, error
         return self._write_fault(self._fault(error))
 
     def error_response(self, error: BaseException) -> ErrorResponse:
@@ -103,16 +89,13 @@ class Writer(Generic[EventT]):
             headers["retry-after"] = str(fault.retry_after)
         return ErrorResponse(fault.status, headers, encode_json(self._error_body(fault)))
 
-    def _finish(self) -> None:
-        self._state = _State.ENDED
-
     def _fault(self, error: BaseException) -> Fault:
         fault = fault_of(error)
         describe = self._describe_error
         return fault if describe is None else attrs.evolve(fault, message=describe(error))
 
     def _write(self, event: object) -> bytes:
-        """Write one event. Call `_finish` if that was the ending."""
+        """Write one event. Set `finished` if that was the ending."""
         raise NotImplementedError
 
     def _write_fault(self, fault: Fault) -> bytes:

@@ -14,7 +14,7 @@ from ..._reply import Choice, FinishReason, OtherContent, Part, PartKind, Reply,
 from ...prompt._checks import json_text
 from .._faults import Fault, plain_body
 from .._frames import SSE_COMMENT, raw_json
-from .._tokens import Seal, TokenMaker, needs_token
+from .._tokens import Seal, Token, check_seal, entry_of, needs_token, pack, shown_reasoning
 from .._values import ClientContext, CustomEvent, DeclaredTool, ToolOutput
 
 _OPENAI_ERRORS = {
@@ -229,8 +229,8 @@ class BuiltInFormat(ReplyFormat):
     """Keeps track of the vendor data that the client has, so that a reply token holds the rest."""
 
     def __init__(self, settings: Settings) -> None:
+        check_seal(settings.seal)
         self.settings = settings
-        self.tokens = TokenMaker(settings.seal)
         self._carried: dict[Span, object] = {}
 
     def note_carried(self, span: Span) -> None:
@@ -238,7 +238,10 @@ class BuiltInFormat(ReplyFormat):
 
     def part_token(self, span: Span) -> str:
         """The token for a span that is being closed, or "" if it needs none."""
-        token = "" if span.part is None or span.start else self.tokens.for_part(span.part)
+        part, seal = span.part, self.settings.seal
+        if part is None or span.start:
+            return ""
+        token = pack(Token([entry_of(part, shown_reasoning([part]), seal)]), seal)
         if token:
             self.note_carried(span)
         return token
@@ -257,7 +260,12 @@ class BuiltInFormat(ReplyFormat):
             attrs.evolve(part, id=span.call_id) if isinstance(part, ToolCall) else part
             for span, part in parts.items()
         ]
-        return self.tokens.for_reply(as_sent, quote_reasoning=quote_reasoning)
+        reasoning, seal = shown_reasoning(as_sent), self.settings.seal
+        entries = [entry_of(part, reasoning, seal) for part in as_sent]
+        for entry, part in zip(entries, as_sent, strict=True):
+            if quote_reasoning and part.type == "reasoning" and part.vendor:
+                entry.content = part.text
+        return pack(Token(entries, True), seal)
 
 
 class OpenAIFormat(BuiltInFormat):

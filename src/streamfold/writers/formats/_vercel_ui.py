@@ -13,6 +13,7 @@ from ...prompt._checks import json_text
 from ...prompt._files import generated_url
 from .._faults import Fault
 from .._frames import SSE_DONE, raw_json, sse
+from .._tokens import Token, approval_entry, pack
 from .._values import CustomEvent, ToolOutput
 from ._format import BrowserFormat, Ending, Settings, Span, custom_data
 
@@ -99,7 +100,9 @@ class VercelFormat(BrowserFormat):
     def ask_approval(self, call: Span) -> bytes:
         if _problem_with(call):
             return b""  # The page shows it as failed, so there is nothing to approve.
-        id = self.tokens.for_approval(ToolCall(call.call_id, call.name, call.text))
+        id, seal = f"approval-{call.call_id}", self.settings.seal
+        if seal is not None:  # The id then proves that the server asked.
+            id = pack(Token([approval_entry(ToolCall(call.call_id, call.name, call.text))]), seal)
         return sse("tool-approval-request", approvalId=id, toolCallId=call.call_id)
 
     def custom(self, event: CustomEvent) -> bytes:

@@ -22,8 +22,6 @@ from ._conversation import Conversation
 if TYPE_CHECKING:
     from ...request import Model
 
-__all__ = ["ClientRequest", "read_messages", "read_request"]
-
 # The reader of one message.
 _READERS = {
     "openai-chat": _openai.read_chat,

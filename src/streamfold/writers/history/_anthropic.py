@@ -9,8 +9,7 @@ from ...prompt import Content
 from ...prompt._fields import Fields
 from ...prompt._messages import read_cache_mark, read_content
 from ._client import names_a_file
-from ._conversation import Conversation
-from ._reply import PostedReply, token_at
+from ._conversation import Conversation, PostedReply, token_at
 
 _DIALECT: Final = "anthropic"
 # What only Claude makes: encrypted reasoning, a summary, and the work of the provider's own tools.

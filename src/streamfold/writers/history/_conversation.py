@@ -1,24 +1,48 @@
-"""The messages that a client posted, and the rules that hold for them in every format."""
+"""The messages that a client posted, and the rules that hold for them in every format.
 
-from typing import Any, Final
+A reply is put together again from what the client shows of it and the tokens that it kept.
+"""
 
+import json
+from bisect import bisect_left
+from collections import defaultdict
+from itertools import accumulate, pairwise
+from typing import Any, Final, TypeAlias
+
+import attrs
+
+from ..._json.paths import Path
 from ..._json.scan import is_json
-from ..._reply import TextPart, ToolCall
+from ..._reply import OtherContent, Part, ReasoningPart, RefusalPart, TextPart, ToolCall, VendorData
 from ...prompt import CacheMark, Content, MediaPart
 from ...prompt._fields import Fields
 from ...prompt._fit import Pair, Pairing
 from ...prompt._given import GivenResult
 from ...prompt._messages import FILE_KEYS
 from ...prompt._place import Place, PostedMessage
+from .._tokens import (
+    PREFIX,
+    SEALED_PREFIX,
+    Entry,
+    allowed_content,
+    allowed_data,
+    checksum,
+    shown_reasoning,
+    squeezed,
+)
 from ..formats._ag_ui import original_id
-from ._client import Client
-from ._reply import PostedReply
+from ._client import Client, names_a_file
 from ._settings import Settings
 
 ADJACENT: Final = ""
 """The key of an assistant message that goes on until a result comes."""
 
 _NOT_RUN = "The call was interrupted, and has no result."
+PostedPart: TypeAlias = Part | MediaPart | CacheMark
+
+_TEXTS: Final = (TextPart, RefusalPart, ReasoningPart)
+# The kinds of other content that a browser is shown as a file.
+_IMAGES = ("image", "inlineData", "image_generation_call")
 
 
 class Conversation:
@@ -52,7 +76,7 @@ class Conversation:
         if role == "user":
             self._empty = None if has_content else message
 
-    def assistant(self, message: Fields, key: str | None = None) -> PostedReply:
+    def assistant(self, message: Fields, key: str | None = None) -> "PostedReply":
         """Begin an assistant message, or go on with the last one if it has this `key`."""
         reply = self._reply
         if reply is None or key is None or key != reply.key or (key == ADJACENT and self.results):
@@ -149,3 +173,199 @@ def _as_dicts(parts: list[str | MediaPart | CacheMark]) -> list[dict[str, Any]]:
         elif dicts:
             dicts[-1]["cache"] = part.ttl or True
     return dicts
+
+
+class PostedReply:
+    """One assistant message, while it is being read.
+
+    Content that was left out, such as a server tool's work, stands as an `OtherContent` whose
+    `native` is `None`, until `parts` has dropped what depended on it.
+    """
+
+    def __init__(self, client: Client, path: Path, key: str | None) -> None:
+        self.path = path
+        self.key = key
+        """Further messages with this key, if it is not `None`, are more of the same reply."""
+        self.name = ""
+        self.takes_quotes = False
+        self.shown: list[PostedPart] = []
+        self.entries: list[Entry] | None = None
+        """Those of the reply's token, which is the last thing that a writer sends."""
+        self._client = client
+        self._is_sealed = False
+        self._names_a_file = False
+
+    def add_with_token(self, part: Part | None, holder: Fields, *keys: str) -> None:
+        """Add a part whose opaque field, at `keys`, may have its own token or the reply's."""
+        if text := token_at(holder, *keys):
+            token = self._client.open_token(text, (*holder.path, *keys))
+            is_sealed = text.startswith(SEALED_PREFIX)
+            if token.is_reply:
+                self.entries, self._is_sealed = token.entries, is_sealed
+            elif token.entries and part is not None:
+                reasoning = None if is_sealed else shown_reasoning([part])
+                part = _restored(part, token.entries[0], reasoning)
+        if part is not None:
+            self.shown.append(part)
+
+    def add_call(self, call: ToolCall, holder: Fields, *keys: str) -> None:
+        self._client.check_depth(call.arguments, holder.path)
+        self._client.call_paths[call.id and original_id(call.id)] = holder.path
+        self.add_with_token(call, holder, *keys)
+
+    def add_native(self, dialect: str, item: Fields, *, is_allowed: bool = True) -> None:
+        """Add a piece of a vendor's message that only that vendor can read."""
+        kind, plain = item.text("type"), json.loads(self._client.dump(item.value, item.path))
+        native = {k: v for k, v in plain.items() if k not in ("cache_control", "tool_changes")}
+        if dialect == "anthropic":  # Its SDK dumps a null for each field that is not set.
+            native = {key: value for key, value in native.items() if value is not None}
+        if allowed_content(dialect, kind, native) is None:
+            item.leave_out()
+        item.unread.clear()
+        self._names_a_file |= is_allowed and not self._client.allow_files and names_a_file(native)
+        vendor = VendorData(dialect)
+        self.shown.append(OtherContent(kind, native if is_allowed else None, vendor=vendor))
+
+    def parts(self) -> tuple[PostedPart, ...]:
+        parts: list[Any] = self.shown
+        if self._names_a_file:
+            # Vendors refuse a tool's call without its result, so the work goes as one.
+            parts = [attrs.evolve(p, native=None) if _is_tool_work(p) else p for p in parts]
+        if self.entries is not None:
+            parts = self._rebuilt(self.entries, parts)
+        kept: list[PostedPart] = []
+        for part in _without_gaps(parts):
+            if type(part) is ToolCall and part.id and "~" in part.id:
+                kept.append(attrs.evolve(part, id=original_id(part.id)))
+            elif not isinstance(part, _TEXTS) or part.text or (part.vendor and part.vendor.data):
+                kept.append(part)
+        return tuple(kept)
+
+    def _rebuilt(self, entries: list[Entry], shown: list[PostedPart]) -> list[PostedPart]:
+        """The parts that the entries list, in their order, with the text that the client has."""
+        # Each list stands at its entry. What no entry lists goes first if it is text, else last.
+        placed: dict[int, list[PostedPart]] = defaultdict(list)
+        places: dict[int, int] = {}  # Where the end of each shown text went, by the part's `id`.
+        reasoning = None if self._is_sealed else ""
+        for lane, kind in [("reasoning", ReasoningPart), ("text", TextPart)]:
+            listed = [at for at, entry in enumerate(entries) if _lane(entry.kind) == lane]
+            texts = [p for p in shown if isinstance(p, _TEXTS) and _lane(p.type) == lane]
+            text = "".join(part.text for part in texts)
+            takes_quotes = self.takes_quotes and kind is ReasoningPart
+            pieces = _cut(text, [entries[at] for at in listed], takes_quotes)
+            if not pieces:
+                # It was edited, so the client's version stands, with no more than its own tokens.
+                places |= dict.fromkeys(map(id, texts), min(listed, default=-1))
+                placed[min(listed, default=-1)] += texts
+                continue
+            if kind is ReasoningPart and reasoning is not None:
+                reasoning = squeezed("".join(pieces))
+            for at, piece in zip(listed, pieces, strict=True):
+                placed[at].append(_restored(kind(piece), entries[at], reasoning))
+            ends = list(accumulate(map(len, pieces)))
+            for said, end in zip(texts, accumulate(len(p.text) for p in texts), strict=True):
+                places[id(said)] = listed[bisect_left(ends, end)]
+
+        calls = {entry.name: at for at, entry in enumerate(entries) if entry.kind == "tool-call"}
+        others = {at: e for at, e in enumerate(entries) if e.kind == "other" and e.dialect}
+        placed |= {at: [self._other(entry)] for at, entry in others.items()}
+        has_images = self._is_sealed and any(entry.name in _IMAGES for entry in others.values())
+        free, at, last = iter(others), -1, len(entries)
+        for part in shown:
+            if isinstance(part, ToolCall):
+                at = calls.pop(part.id or "", last)
+                placed[at].append(part if at == last else _restored(part, entries[at], reasoning))
+            elif isinstance(part, OtherContent):
+                if (at := next(free, last)) != last:
+                    placed[at].clear()  # The client's own copy stands for the entry's.
+                placed[at].append(part)
+            elif isinstance(part, CacheMark):
+                placed[at].append(part)
+            elif isinstance(part, MediaPart):
+                placed[last] += [] if has_images else [part]
+            else:
+                at = places[id(part)]
+        return [part for at in sorted(placed) for part in placed[at]]
+
+    def _other(self, entry: Entry) -> OtherContent:
+        vendor = VendorData(entry.dialect or "", entry.data, entry.field)
+        if self._is_sealed:
+            return OtherContent(entry.name, entry.content, vendor=vendor)
+        native = allowed_content(entry.dialect, entry.name, entry.content)
+        return OtherContent(entry.name, native, vendor=VendorData(vendor.dialect))
+
+
+def token_at(holder: Fields, *keys: str) -> str:
+    """Our token in a field that belongs to the client and may have any shape, or else ""."""
+    value: Any = holder.take(keys[0]) if keys else None
+    for key in keys[1:] if value else ():
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, str) and value.startswith(PREFIX) else ""
+
+
+def _restored(part: Part, entry: Entry, reasoning: str | None) -> Part:
+    """The part with its vendor data, which is void if the client changed what it came with.
+
+    `reasoning` is what the client has of the reply's, or `None` if the token was sealed.
+    """
+    if isinstance(part, TextPart) and entry.kind in ("commentary", "refusal"):
+        part = RefusalPart(part.text) if entry.kind == "refusal" else TextPart(part.text, True)
+    if entry.dialect is None:
+        return part
+    is_intact = checksum(part) == entry.checksum and _lane(part.type) == _lane(entry.kind)
+    vendor = VendorData(entry.dialect, entry.data if is_intact else {}, entry.field)
+    return attrs.evolve(
+        part, vendor=vendor if reasoning is None else allowed_data(vendor, reasoning)
+    )
+
+
+def _lane(kind: str) -> str:
+    """Most formats show commentary and refusals as text."""
+    return "text" if kind in ("commentary", "refusal") else kind
+
+
+def _cut(text: str, entries: list[Entry], takes_quotes: bool) -> list[str] | None:
+    """The text of each entry, or `None` if the client's text is not theirs."""
+    quotes = [entry.content for entry in entries if isinstance(entry.content, str)]
+    # A Chat client may drop the reasoning, and Node's helper keeps only its last delta.
+    if takes_quotes and len(quotes) == len(entries) and "".join(quotes).endswith(text):
+        return quotes
+    ends = [0, *accumulate(entry.size for entry in entries)]
+    return [text[start:end] for start, end in pairwise(ends)] if ends[-1] == len(text) else None
+
+
+# Leaving out a server tool's work
+
+
+def _is_thinking(part: PostedPart) -> bool:
+    is_hidden = isinstance(part, OtherContent) and part.kind.startswith("redacted")
+    return is_hidden or isinstance(part, ReasoningPart)
+
+
+def _is_tool_work(part: PostedPart) -> bool:
+    return isinstance(part, OtherContent) and part.kind != "compaction" and not _is_thinking(part)
+
+
+def _without_gaps(parts: list[PostedPart]) -> list[PostedPart]:
+    """Drop the gaps, and whatever the vendor would refuse without them."""
+    if not [part for part in parts if type(part) is OtherContent and part.native is None]:
+        return parts
+    kept: list[PostedPart] = []
+    gap: str | None = None
+    loses_thinking = False
+    for part in parts:
+        if isinstance(part, OtherContent) and part.native is None:
+            gap = part.vendor.dialect if part.vendor else None
+            # OpenAI refuses a reasoning item without the item that it led to.
+            while gap == "openai-responses" and kept and _is_thinking(kept[-1]):
+                kept.pop()
+            continue
+        # Claude refuses a run of thinking blocks that is not the run it wrote.
+        if gap in ("anthropic", "bedrock") and kept and _is_thinking(kept[-1]):
+            loses_thinking |= _is_thinking(part)
+        if isinstance(part, TextPart | ToolCall) and part.vendor:
+            # A citation points into a search's results, and a call's `caller` to code that ran.
+            part = attrs.evolve(part, vendor=allowed_data(part.vendor, None))
+        kept.append(part)
+        gap = None
+    return [part for part in kept if not (loses_thinking and _is_thinking(part))]

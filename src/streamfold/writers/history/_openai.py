@@ -9,10 +9,8 @@ from ..._reply import ReasoningPart, RefusalPart, TextPart, ToolCall, VendorData
 from ...prompt import Content
 from ...prompt._fields import Fields
 from ...prompt._messages import read_assistant, read_cache_mark, read_content, read_file, read_parts
-from .._allowed import allowed_data
-from .._tokens import PREFIX
-from ._conversation import ADJACENT, Conversation
-from ._reply import PostedReply, token_at
+from .._tokens import PREFIX, allowed_data
+from ._conversation import ADJACENT, Conversation, PostedReply, token_at
 from ._settings import STORED
 
 
