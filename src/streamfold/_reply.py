@@ -283,8 +283,12 @@ class Choice(_Answer):
     """What the provider needs in order to send the rest, after a pause or `CONTINUATION`."""
 
     def __attrs_post_init__(self) -> None:
-        if not any(part.vendor and part.vendor.data.get("position") for part in self.parts):
-            return
+        for part in self.parts:
+            if part.vendor is not None and part.vendor.data.get("position"):
+                self._drop_broken_items()
+                break
+
+    def _drop_broken_items(self) -> None:
         items = Items()
         checked = []
         for index, part in enumerate(self.parts):

@@ -42,7 +42,8 @@ class Budget:
     def count_part(self) -> None:
         self.progress += 1
         self.parts += 1
-        self.count("max_parts")
+        if self.parts > self.limits.max_parts:
+            raise LimitError("max_parts", self.limits.max_parts)
 
     def count(self, limit: str) -> None:
         """Count one more of what this field of `Limits` bounds."""

@@ -441,10 +441,7 @@ class ChoiceBuilder:
 
     def _in_order(self) -> list[Block]:
         # A replay may meet the parts in another order than that in which they were opened.
-        blocks = self.blocks
-        return (
-            sorted(blocks, key=lambda block: block.part_index or 0) if len(blocks) > 1 else blocks
-        )
+        return sorted(self.blocks, key=_number) if len(self.blocks) > 1 else self.blocks
 
     def _reset_text(self, block: TextBlock, voided: str, remains: str | None) -> None:
         kind: Any = block.kind.value
@@ -500,3 +497,7 @@ def stops_short(reason: FinishReason | None) -> bool:
 def is_final(reason: FinishReason | None) -> bool:
     """Whether the model was stopped for good, so that no continuation can follow."""
     return stops_short(reason) and reason not in _RESUMABLE
+
+
+def _number(block: Block) -> int:
+    return block.part_index or 0
