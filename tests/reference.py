@@ -100,8 +100,11 @@ def find(module, name):
 
 
 def exports(module):
-    (listed,) = [node for node in body_of(module) if name_of(node) == "__all__"]
-    names = ast.literal_eval(listed.value)
+    """Its `__all__`, or else what it imports in the form `name as name`."""
+    body = body_of(module)
+    listed = [ast.literal_eval(node.value) for node in body if name_of(node) == "__all__"]
+    aliases = [alias for node in body if isinstance(node, ast.ImportFrom) for alias in node.names]
+    names = listed[0] if listed else sorted(a.name for a in aliases if a.asname == a.name)
     return sorted(names, key=str.isupper)
 
 

@@ -17,8 +17,9 @@ PINNED = dict(
 @pytest.mark.parametrize("name", reference.MODULES)
 def test_a_module_exports_the_pinned_names(name):
     module = importlib.import_module(name)
-    assert sorted(module.__all__) == PINNED[name].split()
-    assert all(hasattr(module, each) for each in module.__all__)
+    starred = getattr(module, "__all__", [each for each in vars(module) if each[0] != "_"])
+    assert sorted(starred) == PINNED[name].split()
+    assert all(hasattr(module, each) for each in starred)
 
 
 def test_every_type_in_a_public_signature_is_public():

@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
+from typing import NoReturn
 from urllib.parse import quote
 
 from .._errors import MisuseError
 from .._json.fields import present
 from ..prompt import AssistantTurn, CacheMark, Content, Prompt, Tool, ToolResult, ToolTurn, text_of
-from ..prompt._files import UnsendableError
 from ..prompt._media import MediaPart
+from ..prompt._place import Place
 from ..prompt._prompt import SystemTurn, UserTurn
 from ._dialect import JSONObject as JSONObject
 
@@ -75,12 +76,8 @@ class Encoder(ABC):
 
     def text_or_blocks(self, content: Content) -> object:
         """A bare string where that says all, as every server takes one."""
-        texts = []
-        for part in content:
-            if not isinstance(part, str):
-                return self.blocks(content)
-            texts.append(part)
-        return "\n\n".join(texts)
+        is_text = all(isinstance(part, str) for part in content)
+        return text_of(content) if is_text else self.blocks(content)
 
     def mark(self, blocks: list[JSONObject], ttl: bool | str | None) -> None:
         """End a prefix to cache at the last block. Bedrock's mark is a block of its own."""
@@ -128,7 +125,7 @@ def flagged(result: ToolResult) -> Content:
     return (f"Error: {text_of(result.content)}", *others)
 
 
-def unsendable(part: MediaPart, advice: str) -> UnsendableError:
+def refuse_file(prompt: Prompt, part: MediaPart, advice: str) -> NoReturn:
     source = "data" if part.data else "a url" if part.url else "a file_id"
     reason = f"has a file, and this model takes no {part.media_type or part.kind} as {source}"
-    return UnsendableError(part, f"{reason}; {advice}")
+    prompt.places.get(part, Place(())).refuse(f"{reason}; {advice}")

@@ -6,7 +6,7 @@ from .._errors import ProtocolError
 from .._reply import Reply
 from ..prompt import Prompt, Tool
 from ..prompt._media import MEDIA_KINDS, MediaPart
-from ._encoding import path_segment, unsendable
+from ._encoding import path_segment, refuse_file
 
 _YOUTUBE = ("https://www.youtube.com/", "https://youtube.com/", "https://youtu.be/")
 _GOOGLE_FILES = "https://generativelanguage.googleapis.com/"
@@ -48,11 +48,11 @@ def continuation_token(reply: Reply) -> str:
     raise ProtocolError("the provider asks for a continuation, but sent no token for it")
 
 
-def google_uri(part: MediaPart) -> str | None:
+def google_uri(prompt: Prompt, part: MediaPart) -> str | None:
     """Where a file that is not inline is. Google knows the type only of its own files."""
     if part.file_id:
         name = path_segment(part.file_id.removeprefix("files/"))
         return part.file_id if "://" in part.file_id else f"{_GOOGLE_FILES}v1beta/files/{name}"
     if part.url and not part.media_type and not part.url.startswith((_GOOGLE_FILES, *_YOUTUBE)):
-        raise unsendable(part, "give its media_type too")
+        refuse_file(prompt, part, "give its media_type too")
     return part.url

@@ -9,11 +9,13 @@ import msgspec
 
 from .._errors import MisuseError
 from .._plain import to_plain
+from .._reply import or_no_arguments
 
 T = TypeVar("T")
 
 _TTL = re.compile(r"[1-9][0-9]{0,3}[mh]")
 _UNWRITABLE = (TypeError, ValueError, RecursionError)
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def expect(value: object, kind: type[T], where: str) -> T:
@@ -48,6 +50,21 @@ def body_bytes(body: object) -> bytes:
     except _UNWRITABLE:  # `UnicodeEncodeError` is a `ValueError`.
         units = json_text(body, "the request").encode("utf-16", "surrogatepass")
         return units.decode("utf-16", "replace").encode()
+
+
+def as_object(arguments: str) -> tuple[str, dict[str, Any]]:
+    """Vendors refuse arguments that are not an object, even if their own model wrote them."""
+    text = or_no_arguments(arguments)
+    try:
+        return text, _decode_object(text)
+    except (ValueError, RecursionError):
+        pass
+    try:  # Only `json` reads half a surrogate pair, and writing it again replaces that.
+        text = body_bytes(json.loads(json_text(json.loads(text), "a call"))).decode()
+        return text, _decode_object(text)
+    except (ValueError, RecursionError, MisuseError):
+        quoted = {"invalid_json": or_no_arguments(arguments)}
+        return json_text(quoted, "a call"), quoted
 
 
 def _refuse_bytes(_: object) -> NoReturn:

@@ -5,29 +5,19 @@ refused at its `Place`. The cost is linear in the parts.
 """
 
 import itertools
-import json
 import re
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import attrs
 import msgspec
 
 from .._errors import MisuseError
-from .._reply import (
-    OtherContent,
-    Part,
-    ReasoningPart,
-    RefusalPart,
-    TextPart,
-    ToolCall,
-    VendorData,
-    or_no_arguments,
-)
-from ._checks import body_bytes, expect, expect_mapping, json_text
-from ._files import fit_file, generated_files
+from .._reply import OtherContent, Part, ReasoningPart, RefusalPart, TextPart, ToolCall, VendorData
+from ._checks import as_object, expect, expect_mapping, json_text
 from ._given import Given, GivenMessage, GivenReply, GivenResult
-from ._media import MediaPart, essence_of
+from ._media import MediaPart, ending_of, essence_of, generated_url, text_in
 from ._place import Place
 from ._prompt import (
     AssistantPart,
@@ -42,13 +32,12 @@ from ._prompt import (
     Turn,
     UserTurn,
 )
-from ._rules import Rules
+from ._rules import OVERRIDE_HINT, Rules
 
 _MOST_CACHE_MARKS = 4  # At Anthropic, Bedrock and OpenAI alike.
 _PORTABLE_ID = "[A-Za-z0-9_-]{1,40}"  # Anthropic's alphabet, and OpenAI's length.
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]+")
 _CUSTOM_ITEM = "custom_tool_call"
-_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 
 
 def fit_conversation(
@@ -65,7 +54,7 @@ def fit_conversation(
             steps.append((message, []))
 
     speakers = {each.name for each in given if type(each) is GivenMessage and each.name}
-    fitter = _Fitter(dialect, rules, names_in_text=len(speakers) > 1 and not rules.message_names)
+    fitter = _Fitter(dialect, prompt, names_in_text=len(speakers) > 1 and not rules.message_names)
     for message, pairs in steps:
         if isinstance(message, GivenReply):
             fitter.add_reply(message, pairs)
@@ -142,7 +131,6 @@ class Pairing:
         # each turn, so the latest turn that has an id or a name keeps it.
         self._by_id: dict[str | None, list[Pair]] = {}
         self._by_name: dict[str, list[Pair]] = {}
-        self._not_by_name: list[list[Pair]] = []
 
     def add(self, calls: Iterable[ToolCall]) -> list[Pair]:
         """Wait for the results of one turn's calls."""
@@ -150,8 +138,13 @@ class Pairing:
         by_id: dict[str | None, list[Pair]] = {}
         for pair in reversed(pairs):
             by_id.setdefault(pair.call.id, []).append(pair)
+        by_name: dict[str, list[Pair]] = {}
+        # Calls with no id are answered first, as only a name can answer them.
+        for pair in sorted(pairs, key=lambda pair: bool(pair.call.id))[::-1]:
+            for name in {pair.call.name, ""}:
+                by_name.setdefault(name, []).append(pair)
         self._by_id |= by_id
-        self._not_by_name.append(pairs)
+        self._by_name |= by_name
         return pairs
 
     def answer(self, result: GivenResult) -> Pair | None:
@@ -159,34 +152,24 @@ class Pairing:
 
         A result with no id answers the first waiting call of its name, or of any.
         """
-        waiting = self._by_id.get(result.call_id) if result.call_id else self._named(result.name)
+        id = result.call_id
+        waiting = self._by_id.get(id) if id else self._by_name.get(result.name)
         # The last call with an id stays, to take a result that is posted again.
-        while waiting and waiting[-1].results and (len(waiting) > 1 or not result.call_id):
+        while waiting and waiting[-1].results and (len(waiting) > 1 or not id):
             waiting.pop()
         if not waiting:
             return None
         waiting[-1].results.append(result)
         return waiting[-1]
 
-    def _named(self, name: str) -> list[Pair] | None:
-        """Calls with no id are answered first, as only a name can answer them."""
-        for pairs in self._not_by_name:
-            by_name: dict[str, list[Pair]] = {}
-            in_order = sorted(pairs, key=lambda pair: bool(pair.call.id))
-            for pair in reversed(in_order):
-                for key in {pair.call.name, ""}:
-                    by_name.setdefault(key, []).append(pair)
-            self._by_name |= by_name
-        self._not_by_name.clear()
-        return self._by_name.get(name)
-
 
 class _Fitter:
-    def __init__(self, dialect: str, rules: Rules, *, names_in_text: bool) -> None:
+    def __init__(self, dialect: str, prompt: Prompt, *, names_in_text: bool) -> None:
+        rules = self._rules = prompt.rules
+        self._places = prompt.places
         self.turns: list[Turn] = []
         self.has_marks = False
         self._dialect = dialect
-        self._rules = rules
         self._names_in_text = names_in_text
         self._is_text: Callable[[str], object] = len if rules.blank_text else str.strip
         self._is_name = re.compile(rules.tool_names or "(?s).*").fullmatch
@@ -249,7 +232,9 @@ class _Fitter:
                     parts.append(call)
                     speaks = True
             elif isinstance(part, CacheMark):
-                self._add_mark(parts, part)
+                if self._rules.cache_field:
+                    parts.append(part)
+                    self.has_marks = True
             elif isinstance(part, MediaPart):
                 files.append(part)
             elif (own := self._own(part)) is not None:
@@ -259,7 +244,10 @@ class _Fitter:
             elif isinstance(part, OtherContent) and part.kind == "compaction":
                 self._add_summary(part, reply.place)
             elif isinstance(part, OtherContent):
-                files += generated_files(part)
+                # Chat lists a message's `images` in one part.
+                for native in part.native if isinstance(part.native, list) else [part.native]:
+                    with suppress(MisuseError):  # It is no file, or it was cut off.
+                        files.append(MediaPart(url=generated_url(part.kind, native)))
         if files and not speaks:
             parts.append(TextPart("(See the file in the next message.)"))
         if speaks or files:
@@ -317,15 +305,13 @@ class _Fitter:
                 if self._is_text(part):
                     content.append(part)
             elif isinstance(part, MediaPart):
-                content += fit_file(part, self._rules, place.of(part))
-            elif content:
-                self._add_mark(content, part)
+                content += _fit_file(part, self._rules, place.of(part))
+                if isinstance(content[-1], MediaPart):
+                    self._places.setdefault(content[-1], place.of(part))
+            elif content and self._rules.cache_field:
+                content.append(part)
+                self.has_marks = True
         return tuple(content)
-
-    def _add_mark(self, parts: list[Any], mark: CacheMark) -> None:
-        if self._rules.cache_field:
-            parts.append(mark)
-            self.has_marks = True
 
     def _own(self, part: Part) -> TextPart | RefusalPart | ReasoningPart | OtherContent | None:
         """What this dialect can take of a part. Only its own vendor data means anything to it."""
@@ -352,7 +338,7 @@ class _Fitter:
             # A custom tool's input is free text. Where there is no such tool, it is one argument.
             arguments = json_text({"input": arguments}, "a call")
         own = vendor if vendor and vendor.dialect == self._dialect else None
-        text, fields = _as_object(arguments)
+        text, fields = as_object(arguments)
         return PastCall(self._call_id(call.id, foreign), text, fields, call, name, own)
 
     def _call_id(self, given: str | None, foreign: bool) -> str:
@@ -363,6 +349,27 @@ class _Fitter:
             given, is_valid = f"call{self._spare_ids:05}", bool
         self._ids.add(given)
         return given
+
+
+def _fit_file(file: MediaPart, rules: Rules, place: Place) -> list[str | MediaPart]:
+    """The file, or the text that stands for it, after any context that has no field of its own."""
+    essence, types = essence_of(file.media_type), rules.media_types
+    takes_kind = file.kind in rules.media
+    notes = [file.context] if file.context else []
+    if file.data and (text := text_in(file, place.refuse)) is not None:
+        if not (text and takes_kind and "text/plain" in types):
+            return [*notes, f"{file.name}:\n{text}" if file.name else text or "(empty file)"]
+        media_type = essence if essence in types else "text/plain"
+        file = attrs.evolve(file, data=text.encode(errors="replace"), media_type=media_type)
+    elif not takes_kind:
+        place.refuse(f"has a file, and this model takes no {file.kind}", OVERRIDE_HINT)
+    # The provider finds out what a linked document is.
+    elif (file.data or file.kind == "image") and essence and not {file.kind, essence} & set(types):
+        taken = ", ".join(ending_of(each) or each for each in types)
+        place.refuse(f"has a file, and this model takes no {essence}: only {taken}", OVERRIDE_HINT)
+    if (rules.citations and file.kind == "document") or not (notes or file.citations):
+        return [file]
+    return [*notes, attrs.evolve(file, context=None, citations=False)]
 
 
 def _call_in(part: object) -> ToolCall | None:
@@ -412,18 +419,3 @@ def _portable(parts: list[AssistantPart]) -> tuple[AssistantPart, ...]:
     runs = (list(run) for _, run in itertools.groupby(said, type))
     said = [TextPart("".join(p.text for p in r)) if type(r[0]) is kind else r[0] for r in runs]
     return (*(part for part in said if part != TextPart("")), *calls)
-
-
-def _as_object(arguments: str) -> tuple[str, dict[str, Any]]:
-    """Vendors refuse arguments that are not an object, even if their own model wrote them."""
-    text = or_no_arguments(arguments)
-    try:
-        return text, _decode_object(text)
-    except (ValueError, RecursionError):
-        pass
-    try:  # Only `json` reads half a surrogate pair, and writing it again replaces that.
-        text = body_bytes(json.loads(json_text(json.loads(text), "a call"))).decode()
-        return text, _decode_object(text)
-    except (ValueError, RecursionError, MisuseError):
-        quoted = {"invalid_json": or_no_arguments(arguments)}
-        return json_text(quoted, "a call"), quoted

@@ -1,9 +1,12 @@
 """The one kind of part that only a caller makes: an image, a document, audio or video."""
 
 import base64
+import codecs
+import contextlib
 import re
 import string
-from typing import ClassVar, Literal, TypeAlias, get_args
+from collections.abc import Callable
+from typing import ClassVar, Literal, NoReturn, TypeAlias, get_args
 from urllib.parse import unquote, unquote_to_bytes
 
 import attrs
@@ -75,6 +78,9 @@ _SIGNATURES = {
 }
 _BASE64_DIGITS = f"{string.ascii_letters}{string.digits}+/".encode()
 _LONGEST_WORD = 30  # A shorter text is more likely a name than a file.
+_MAY_BE_TEXT = re.compile(r"^(text|message)/|/x-|(jsonl?|xml|yaml|toml|script|sql|csv|rtf|stream)$")
+# Python also has codecs such as punycode, whose cost is quadratic.
+_CHARSET = re.compile(r'(?i)charset="?((?:utf|iso|latin|windows|cp|shift|euc|gb|big|koi)[\w-]*)')
 _FROM_URL_SAFE = bytes.maketrans(b"-_", b"+/")
 
 
@@ -124,6 +130,8 @@ class MediaPart(Stored):
         for field in ("url", "file_id", "media_type", "name", "detail", "context"):
             if getattr(self, field) is not None:
                 expect(getattr(self, field), str, field)
+        cites: object = self.citations  # Claude's own form is {"enabled": true}.
+        self._set(citations=bool(cites) and cites != {"enabled": False})
         if bool(self.data) + bool(self.url) + bool(self.file_id) != 1:
             raise MisuseError("a file needs either a url or data or a file_id, not empty")
         if self.url and self.url[:5].lower() == "data:":
@@ -182,7 +190,7 @@ class MediaPart(Stored):
                 return found
         return self.media_type or (UNKNOWN_TYPE if self.data and self.name else None)
 
-    def _set(self, **fields: str | None) -> None:
+    def _set(self, **fields: object) -> None:
         for name, value in fields.items():
             object.__setattr__(self, name, value)
 
@@ -205,3 +213,43 @@ def file_name(part: MediaPart) -> str:
     ending = "." + ending_of(part.media_type)
     name = part.name or "document"
     return name if name.lower().endswith(ending) or ending == "." else name + ending
+
+
+def generated_url(kind: str, native: object) -> str | None:
+    """The link or `data:` URL of a file that a model made, from the fields of `OtherContent`."""
+    match native:
+        case {"inlineData": {"data": str(data), "mimeType": media_type}, **rest}:  # Gemini
+            data = "" if rest.get("thought") else data  # It is only a draft.
+        case {"type": "image", "data": str(data), "mime_type": media_type}:  # Interactions
+            pass
+        case {"type": "image_generation_call", "result": str(data), **rest}:  # Responses
+            media_type = f"image/{rest.get('output_format') or 'png'}"
+        case {"format": ending, "source": {"bytes": str(data)}} if kind == "image":  # Bedrock
+            media_type = f"image/{ending}"
+        case {"type": "image_url", "image_url": {"url": str(url)}}:  # OpenRouter's Chat
+            return url
+        case _:
+            return None
+    return f"data:{media_type};base64,{data}" if data else None
+
+
+def text_in(file: MediaPart, refuse: Callable[[str], NoReturn]) -> str | None:
+    """The text of a document that is text, such as a CSV file, an SVG or source code."""
+    essence = essence_of(file.media_type)
+    if file.kind != "document" or not _MAY_BE_TEXT.search(essence):
+        return None
+    data = base64.b64decode(file.data or "")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    else:
+        charset = _CHARSET.search(file.media_type or "")
+        encoding = charset[1] if charset else "utf-8"
+    is_text = essence.startswith("text/")
+    with contextlib.suppress(UnicodeError, LookupError):
+        text = data.decode(encoding).removeprefix("\ufeff")
+        # UTF-16 with no byte order mark can pass for UTF-8, with a NUL in every other place.
+        if not re.search("\0.\0.\0" if is_text else "[\0-\x08]", text):
+            return text
+    if is_text:
+        refuse(f"has a text file that is not {encoding}: save it as UTF-8")
+    return None

@@ -134,8 +134,6 @@ def read_file(part: Fields) -> MediaPart:
     file = part.object(nested[0]) if nested else part
     values = {key: file.take(key) for key in FILE_KEYS}
     values["name"] = values["name"] or file.take("filename") or part.take("document_name")
-    # LiteLLM's clients ask for citations in Claude's form, {"enabled": true}.
-    values["citations"] = bool(values["citations"]) and values["citations"] != {"enabled": False}
     source = "file_id" if values["file_id"] else "url"
     for key in (*_LINK_KEYS, "file_data", "input_audio"):
         if text := file.text(key):

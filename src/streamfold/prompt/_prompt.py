@@ -9,6 +9,7 @@ from .._reply import OtherContent, ReasoningPart, RefusalPart, TextPart, ToolCal
 from ._checks import check_cache, json_text
 from ._media import MediaPart
 from ._options import Tool
+from ._place import Place
 from ._rules import Rules
 
 
@@ -97,13 +98,8 @@ class AssistantTurn(Struct):
     @property
     def text(self) -> str:
         """The answer's text, or else the refusal's."""
-        answer = refusal = ""
-        for part in self.parts:
-            if type(part) is TextPart:
-                answer += part.text
-            elif type(part) is RefusalPart:
-                refusal += part.text
-        return answer or refusal
+        answer = "".join([part.text for part in self.parts if type(part) is TextPart])
+        return answer or "".join([part.text for part in self.parts if type(part) is RefusalPart])
 
     @property
     def calls(self) -> tuple[PastCall, ...]:
@@ -157,6 +153,8 @@ class Prompt(Struct, kw_only=True):
     """On Vertex AI, the path of the project and location. With an API key it is empty."""
     instructions: tuple[str, ...] = ()
     """What streamfold added to the system message."""
+    places: dict[MediaPart | str, Place] = field(default_factory=dict)
+    """Where each file and the `tool_choice` were given, to refuse them there."""
 
     @property
     def system_content(self) -> Content:

@@ -11,6 +11,7 @@ from ._media import MEDIA_KINDS, MediaKind
 
 ReasoningLevel: TypeAlias = Literal["none", "low", "medium", "high", "max"]
 REASONING_LEVELS: tuple[ReasoningLevel, ...] = get_args(ReasoningLevel)
+OVERRIDE_HINT = "If the model does take it, say so with Model.with_rules"
 _Choice: TypeAlias = Literal["auto", "none", "required", "named"]
 _Setting: TypeAlias = Literal["temperature", "top_p", "seed", "stop", "parallel_tool_calls"]
 _Efforts: TypeAlias = Annotated[tuple[str | int | None, ...], Meta(min_length=5, max_length=5)]

@@ -12,10 +12,15 @@ from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes, urlsplit
 
 from .._errors import MisuseError
 from .._secrets import SHORT_SECRET_CHARS
+from ..prompt._checks import expect, expect_mapping
+from ._table import VERTEX
 
 _OLLAMA_PORT = 11434
 # All that may stand in a path or a query. The rest is escaped here, before a request is signed.
 _URL_CHARACTERS = "!$%&'()*+,/:;=?@[]|"
+_URL_PART = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]*")
+# Older projects have their domain in front: "example.com:project".
+_GOOGLE_PROJECT = re.compile(r"([a-z0-9][a-z0-9.-]*:)?[A-Za-z0-9][A-Za-z0-9_-]*")
 _NAME = re.compile(r"[!#$%&'*+.^_`|~0-9A-Za-z-]+")
 _VALUE = re.compile(r"([!-~]+([ \t]+[!-~]+)*)?")
 # Any other header or query parameter may be a secret. Errors often need to name these.
@@ -87,14 +92,35 @@ def ollama_url(host: str) -> str:
     return parts.geturl()
 
 
+def bedrock_url(region: str, environ: Mapping[str, str]) -> str:
+    """The address that botocore would use."""
+    fips = environ.get("AWS_USE_FIPS_ENDPOINT", "").lower() == "true"
+    ending = {"cn": "com.cn", "eusc": "eu"}.get(region.split("-")[0])
+    domain = f"amazonaws.{ending or 'com'}"
+    if environ.get("AWS_USE_DUALSTACK_ENDPOINT", "").lower() == "true":
+        domain = f"api.amazonwebservices.{ending}" if ending else "api.aws"
+    return f"https://bedrock-runtime{'-fips' * fips}.{region}.{domain}"
+
+
+def vertex_url(location: str) -> str:
+    if location in ("us", "eu"):
+        return f"https://aiplatform.{location}.rep.googleapis.com"
+    return f"https://{'' if location == 'global' else location + '-'}{VERTEX}"
+
+
+def check_url_part(part: object, what: str) -> None:
+    """These go into a URL, whose host or path they must not be able to change."""
+    pattern = _GOOGLE_PROJECT if what == "google_project" else _URL_PART
+    if part is not None and not (isinstance(part, str) and pattern.fullmatch(part)):
+        raise MisuseError(f"{what} takes letters, digits and hyphens, not {part!r}")
+
+
 def _without_credentials(parts: SplitResult) -> SplitResult:
     return parts._replace(netloc=parts.netloc.rpartition("@")[2])
 
 
 def check_value(value: object, what: str) -> None:
-    if not isinstance(value, str):
-        raise MisuseError(f"{what} must be a str, not {type(value).__name__}")
-    if not _VALUE.fullmatch(value):
+    if not _VALUE.fullmatch(expect(value, str, what)):
         raise MisuseError(
             f"{what} can't go in an HTTP header: it has a line break, a space at one end, "
             "or a character outside printable ASCII"
@@ -105,9 +131,7 @@ def as_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
     """A checked copy, with its names in lower case."""
     if headers is None:
         return {}
-    if not isinstance(headers, Mapping):
-        raise MisuseError(f"headers must be a dict, not {type(headers).__name__}")
-    for name, value in headers.items():
+    for name, value in expect_mapping(headers, "headers").items():
         if not isinstance(name, str) or not _NAME.fullmatch(name):
             raise MisuseError("a header's name is not a valid HTTP field name")
         if name.lower() == "content-length":

@@ -11,30 +11,11 @@ from .._errors import MisuseError
 from ..dialects import DIALECT_NAMES, Dialect, as_dialect
 from ..prompt import Messages, OptionsLike, Prompt, Rules, as_options
 from ..prompt._checks import expect, expect_mapping
-from ..prompt._files import UnsendableError
 from ..prompt._fit import fit_conversation
 from ..prompt._messages import read_given
-from ._http import (
-    as_headers,
-    basic_authorization,
-    check_value,
-    find_secrets,
-    join_url,
-    merge_headers,
-    show_url,
-    split_base_url,
-)
+from . import _http
 from ._plan import Plan
-from ._providers import (
-    CLOUDS,
-    PROVIDERS,
-    Provider,
-    bedrock_url,
-    check_url_part,
-    read_model_string,
-    read_variables,
-    vertex_url,
-)
+from ._providers import ON_VERTEX, PROVIDERS, Provider, read_model_string, read_variables
 from ._request import Request, sent_settings, write_body
 from ._table import VERTEX, rules_for
 
@@ -69,10 +50,10 @@ class Model:
 
     dialect: Dialect = attrs.field(converter=as_dialect, kw_only=False)
     name: str = attrs.field(kw_only=False)
-    base_url: str | None = attrs.field(default=None, repr=show_url)
+    base_url: str | None = attrs.field(default=None, repr=_http.show_url)
     api_key: str | None = attrs.field(default=None, repr=False)
     headers: Mapping[str, str] = attrs.field(
-        default=None, converter=as_headers, repr=False, hash=False
+        default=None, converter=_http.as_headers, repr=False, hash=False
     )
     api_version: str | None = None
     """For Gemini, such as `"v1beta"`, and for Anthropic, such as `"2023-06-01"`."""
@@ -88,15 +69,15 @@ class Model:
         if not isinstance(self.name, str) or not self.name or not self.name.isprintable():
             raise MisuseError(f"a model's name must be printable text, not {self.name!r}")
         if self.base_url is not None:
-            split_base_url(self.base_url)
+            _http.split_base_url(self.base_url)
         if self.api_key is not None:
-            check_value(self.api_key, "api_key")
+            _http.check_value(self.api_key, "api_key")
         for field in ("api_version", "aws_region", "google_project", "google_location"):
-            check_url_part(getattr(self, field), field)
+            _http.check_url_part(getattr(self, field), field)
         if self.aws_region and self.dialect.name != "bedrock":
             raise MisuseError(f"aws_region is for bedrock, not for {self.dialect.name}")
-        if self._cloud == "google" and self.dialect.name not in CLOUDS["google"]:
-            dialects = ", ".join(CLOUDS["google"])
+        if self._cloud == "google" and self.dialect.name not in ON_VERTEX:
+            dialects = ", ".join(ON_VERTEX)
             raise MisuseError(f"Vertex AI is for {dialects}, not for {self.dialect.name}")
 
     @classmethod
@@ -116,7 +97,7 @@ class Model:
         `MisuseError` if a cloud's credentials would.
         """
         dialect = self.dialect.name
-        provider = PROVIDERS.get(CLOUDS[self._cloud][dialect] if self._cloud else dialect)
+        provider = PROVIDERS.get(ON_VERTEX[dialect] if self._cloud == "google" else dialect)
         if provider is None:
             return self
         if not self.base_url and as_dialect(provider.dialect) == self.dialect:
@@ -177,24 +158,21 @@ class Model:
         if self._cloud == "google":  # An API key stands for its project, and so needs no path.
             path = f"/projects/{self.google_project}/locations/{self.google_location or 'global'}"
             prompt.vertex_parent = path if self.google_project else ""
-        conversation = read_given(messages)
         is_sequel = any(map(extra.get, _STORED_HISTORY))
-        fit_conversation(prompt, conversation, self.dialect.name, is_sequel=is_sequel)
+        fit_conversation(prompt, read_given(messages), self.dialect.name, is_sequel=is_sequel)
         plan = Plan(self.dialect, prompt, options)
         plan.complete(schema, tool)
-        try:
-            draft = encode(plan.prompt)
-        except UnsendableError as error:
-            error.refuse(conversation, options)
-        given = {**self._own_headers, **as_headers(options.extra_headers)}
+        draft = encode(plan.prompt)
+        ours = {"content-type": "application/json", **_http.as_headers(draft.headers)}
+        given = {**self._own_headers, **_http.as_headers(options.extra_headers)}
         return Request(
-            join_url(base, draft.path),
-            merge_headers({"content-type": "application/json", **as_headers(draft.headers)}, given),
+            _http.join_url(base, draft.path),
+            _http.merge_headers(ours, given),
             write_body(draft.body, extra, plan.needs()),
             plan.rewrite,
             plan.prompt.answer_tool,
             prefix=plan.prefix,
-            secrets=find_secrets(base.geturl(), given.items()),
+            secrets=_http.find_secrets(base.geturl(), given.items()),
             dialect=self.dialect,
             settings=sent_settings(plan.prompt, extra),
         )
@@ -208,7 +186,7 @@ class Model:
     @cached_property
     def _base(self) -> SplitResult:
         if url := self.base_url or self._default_url({}):
-            return split_base_url(url)
+            return _http.split_base_url(url)
         needs = "an aws_region or a base_url" if self.dialect.name == "bedrock" else "a base_url"
         raise MisuseError(f"a model of the dialect {self.dialect.name!r} needs {needs}")
 
@@ -217,12 +195,14 @@ class Model:
         names = self.rules.key_headers or filter(None, [self.dialect.key_header])
         key = self.api_key or ""
         keys = {name.lower(): key for name in names} or {"authorization": f"Bearer {key}"}
-        return {**(keys if key else {}), **basic_authorization(self._base), **self.headers}
+        return {**(keys if key else {}), **_http.basic_authorization(self._base), **self.headers}
 
     def _default_url(self, environ: Mapping[str, str]) -> str | None:
         if self._cloud == "google":
-            return vertex_url(self.google_location or "global")
-        return bedrock_url(self.aws_region, environ) if self.aws_region else self.dialect.base_url
+            return _http.vertex_url(self.google_location or "global")
+        if self.aws_region:
+            return _http.bedrock_url(self.aws_region, environ)
+        return self.dialect.base_url
 
     def _configure(self, provider: Provider, environ: Mapping[str, str]) -> Self:
         """Take from the environment what the code left out."""

@@ -6,7 +6,7 @@ words can ask for it, and left out if it is only a hint.
 
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import attrs
 
@@ -15,9 +15,8 @@ from .._reply import TextPart
 from ..dialects import Dialect
 from ..prompt import AssistantTurn, Options, Prompt, Rules, SystemTurn, Tool, UserTurn
 from ..prompt._checks import json_text
-from ..prompt._files import OVERRIDE_HINT
 from ..prompt._place import place_of_option
-from ..prompt._rules import REASONING_LEVELS
+from ..prompt._rules import OVERRIDE_HINT, REASONING_LEVELS
 
 if TYPE_CHECKING:
     from ..schema import Rewrite
@@ -145,9 +144,18 @@ class Plan:
     def _choose_tool(self) -> None:
         tools, rules, asked = self.prompt.tools, self.prompt.rules, self.options.tool_choice
         answer = next((tool for tool in tools if tool.name == self.prompt.answer_tool), None)
-        wanted = answer if asked is None else self._read_choice(asked)
+        place = self.prompt.places["tool_choice"] = place_of_option(self.options, "tool_choice")
+        choices: dict[str | None, Any] = {None: answer, **{tool.name: tool for tool in tools}}
+        if tools:
+            choices |= {"auto": "auto", "none": "none", "required": "required"}
+        else:  # Vendors refuse a choice among no tools.
+            choices |= {"auto": None, "none": None}
+        if asked not in choices:
+            listed = ", ".join(tool.name for tool in tools) or "none"
+            place.refuse(f"is {asked!r}, but the tools are: {listed}")
+        wanted = choices[asked]
         if answer and wanted not in (answer, "auto", "required"):
-            self.refuse("tool_choice", f"is {asked!r}, which rules out a call to {answer.name!r}")
+            place.refuse(f"is {asked!r}, which rules out a call to {answer.name!r}")
         taken = {"none", *(() if "forced tool" in self._refused else rules.tool_choices)}
         choice = wanted
         if ("named" if isinstance(wanted, Tool) else wanted) not in (None, *taken):
@@ -163,18 +171,6 @@ class Plan:
             self.prompt.parallel_tool_calls = self.options.parallel_tool_calls
         elif tools and self.options.parallel_tool_calls is False:
             self.tell("Call at most one tool at a time.")
-
-    def _read_choice(self, asked: str) -> Literal["auto", "none", "required"] | Tool | None:
-        tools = {tool.name: tool for tool in self.prompt.tools}
-        match asked:
-            case "auto" | "none" | "required" if tools:
-                return asked
-            case "auto" | "none":
-                return None  # Vendors refuse a choice among no tools.
-        if asked not in tools:
-            listed = ", ".join(tools) or "none"
-            self.refuse("tool_choice", f"is {asked!r}, but the tools are: {listed}")
-        return tools[asked]
 
 
 def _strip_end(turn: AssistantTurn) -> None:

@@ -1,25 +1,13 @@
 """The providers that a model string can name, where each keeps its settings, and the two clouds."""
 
-import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
 
 from .._errors import MisuseError
-from ._http import check_value, ending_in, ollama_url, split_base_url
-from ._table import FOUNDRY_CLAUDE, VERTEX, rules_for
-
-_URL_PART = re.compile(r"[A-Za-z0-9][A-Za-z0-9-]*")
-# Older projects have their domain in front: "example.com:project".
-_GOOGLE_PROJECT = re.compile(r"([a-z0-9][a-z0-9.-]*:)?[A-Za-z0-9][A-Za-z0-9_-]*")
-
-
-def check_url_part(part: object, what: str) -> None:
-    """These go into a URL, whose host or path they must not be able to change."""
-    pattern = _GOOGLE_PROJECT if what == "google_project" else _URL_PART
-    if part is not None and not (isinstance(part, str) and pattern.fullmatch(part)):
-        raise MisuseError(f"{what} takes letters, digits and hyphens, not {part!r}")
+from ._http import check_url_part, check_value, ending_in, ollama_url, split_base_url
+from ._table import FOUNDRY_CLAUDE, rules_for
 
 
 @attrs.frozen
@@ -172,6 +160,8 @@ PROVIDERS = {
         {"TOGETHER_BASE_URL": ending_in("/v1")},
     ),
 }
+# The provider that has each dialect on Vertex AI.
+ON_VERTEX = {each.dialect: word for word, each in PROVIDERS.items() if word.startswith("vertex")}
 
 
 def read_model_string(model: str, environ: Mapping[str, str]) -> tuple[Provider, str]:
@@ -188,30 +178,3 @@ def read_model_string(model: str, environ: Mapping[str, str]) -> tuple[Provider,
         if rules_for("openai-chat", base.hostname or "", base.port, name).prefers_responses:
             word += "-responses"
     return PROVIDERS[word], name
-
-
-# The providers that have each dialect in a cloud.
-CLOUDS = {
-    "aws": {"bedrock": "bedrock"},
-    "google": {
-        "gemini": "vertex",
-        "gemini-interactions": "vertex-interactions",
-        "anthropic": "vertex-anthropic",
-    },
-}
-
-
-def bedrock_url(region: str, environ: Mapping[str, str]) -> str:
-    """The address that botocore would use."""
-    fips = environ.get("AWS_USE_FIPS_ENDPOINT", "").lower() == "true"
-    ending = {"cn": "com.cn", "eusc": "eu"}.get(region.split("-")[0])
-    domain = f"amazonaws.{ending or 'com'}"
-    if environ.get("AWS_USE_DUALSTACK_ENDPOINT", "").lower() == "true":
-        domain = f"api.amazonwebservices.{ending}" if ending else "api.aws"
-    return f"https://bedrock-runtime{'-fips' * fips}.{region}.{domain}"
-
-
-def vertex_url(location: str) -> str:
-    if location in ("us", "eu"):
-        return f"https://aiplatform.{location}.rep.googleapis.com"
-    return f"https://{'' if location == 'global' else location + '-'}{VERTEX}"

@@ -1,7 +1,5 @@
 """One HTTP request as plain data, the writing of its body, and the request that continues it."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping
@@ -42,7 +40,7 @@ class Request:
     headers: dict[str, str] = attrs.field(repr=False, hash=False)
     """Their names are in lower case."""
     body: bytes = attrs.field(repr=lambda body: f"<{len(body):,} bytes>")
-    rewrite: Rewrite | None = attrs.field(default=None, repr=False, hash=False)
+    rewrite: "Rewrite | None" = attrs.field(default=None, repr=False, hash=False)
     """How the schema was changed for the provider, which reading the answer must undo."""
     tool: str | None = None
     """The name of the tool whose arguments are the answer."""

@@ -6,12 +6,11 @@ from collections import Counter
 
 from ..._json.fields import present
 from ..._reply import OtherContent, ReasoningPart
-from ...prompt import Prompt, Rules, Tool
-from ...prompt._files import UnsendableError
+from ...prompt import Place, Prompt, Rules, Tool
 from ...prompt._media import MEDIA_KINDS, MEDIA_TYPES, MediaPart, ending_of
 from ...prompt._prompt import AssistantTurn, CacheMark, PastCall, ToolResult, ToolTurn, UserTurn
 from .._dialect import Draft
-from .._encoding import JSONObject, mark_in, path_segment, settings_of, unsendable
+from .._encoding import JSONObject, mark_in, path_segment, refuse_file, settings_of
 from .._way_back import BlockEncoder, data_of, native_of
 
 _FORMATS = "png jpeg gif webp pdf csv doc docx xls xlsx html txt md"
@@ -89,7 +88,7 @@ class _Encoder(BlockEncoder):
             return {}
         if choice == "none" and "none" not in self.rules.tool_choices:
             reason = "is set, and this model has no tool_choice 'none' once a tool has been called"
-            raise UnsendableError("tool_choice", reason)
+            prompt.places.get("tool_choice", Place(())).refuse(reason)
         tools = []
         for tool in prompt.tools or [Tool(name, {"type": "object"}) for name in called]:
             spec = present(name=tool.name, description=tool.description or None)
@@ -105,7 +104,7 @@ class _Encoder(BlockEncoder):
 
     def media(self, part: MediaPart) -> JSONObject:
         if part.media_type is None or not (part.data or (part.url or "").startswith("s3://")):
-            raise unsendable(part, "pass its data or an s3:// url, with a media_type")
+            refuse_file(self.prompt, part, "pass its data or an s3:// url, with a media_type")
         source = {"s3Location": {"uri": part.url}} if part.url else {"bytes": part.data}
         ending = ending_of(part.media_type)
         if part.kind != "document":

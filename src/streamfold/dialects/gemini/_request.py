@@ -68,7 +68,7 @@ class _Encoder(Encoder):
         return {"text": text}
 
     def media(self, part: MediaPart) -> JSONObject:
-        if uri := google_uri(part):
+        if uri := google_uri(self.prompt, part):
             return {"fileData": present(fileUri=uri, mimeType=part.media_type)}
         return {"inlineData": {"data": part.data, "mimeType": part.media_type}}
 

@@ -56,7 +56,7 @@ def resume(body: JSONObject, reply: Reply) -> JSONObject:
 
 class _Encoder(Encoder):
     def media(self, part: MediaPart) -> JSONObject:
-        uri = google_uri(part)
+        uri = google_uri(self.prompt, part)
         return present(type=part.kind, uri=uri, data=part.data, mime_type=part.media_type)
 
     def user(self, turn: UserTurn) -> list[JSONObject]:

@@ -6,7 +6,7 @@ from ..._json.fields import present
 from ..._reply import ReasoningPart
 from ...prompt import AssistantTurn, Content, Prompt, Rules, ToolTurn, UserTurn, text_of
 from .._dialect import Draft
-from .._encoding import JSONObject, flagged, function_of, media_in, settings_of, unsendable
+from .._encoding import JSONObject, flagged, function_of, media_in, refuse_file, settings_of
 
 RULES = Rules(
     settings=("temperature", "top_p", "seed", "stop"),
@@ -38,9 +38,9 @@ def _messages(prompt: Prompt) -> Iterator[JSONObject]:
     for turn in prompt.turns:
         if isinstance(turn, ToolTurn):
             for result in turn.results:
-                yield _message("tool", flagged(result)) | {"tool_name": result.call.name}
+                yield _message(prompt, "tool", flagged(result)) | {"tool_name": result.call.name}
         elif not isinstance(turn, AssistantTurn):
-            yield _message("user" if isinstance(turn, UserTurn) else "system", turn.content)
+            yield _message(prompt, "user" if isinstance(turn, UserTurn) else "system", turn.content)
         elif turn.text or turn.calls:
             thoughts = [part.text for part in turn.parts if isinstance(part, ReasoningPart)]
             calls = [{"function": {"name": c.name, "arguments": c.input}} for c in turn.calls]
@@ -48,9 +48,9 @@ def _messages(prompt: Prompt) -> Iterator[JSONObject]:
             yield {"role": "assistant", "content": turn.text, **said}
 
 
-def _message(role: str, content: Content) -> JSONObject:
+def _message(prompt: Prompt, role: str, content: Content) -> JSONObject:
     images = media_in(content)
     for image in images:
         if not image.data:
-            raise unsendable(image, "pass the image's data")
+            refuse_file(prompt, image, "pass the image's data")
     return present(role=role, content=text_of(content), images=[i.data for i in images] or None)

@@ -11,7 +11,7 @@ from ...prompt._checks import expect, expect_mapping
 from ...prompt._media import MEDIA_KINDS, MediaPart, ending_of, file_name
 from ...prompt._prompt import AssistantTurn, CacheMark, PastCall, SystemTurn, ToolResult, UserTurn
 from .._dialect import Draft
-from .._encoding import Encoder, JSONObject, flagged, function_of, mark_in, settings_of, unsendable
+from .._encoding import Encoder, JSONObject, flagged, function_of, mark_in, refuse_file, settings_of
 from .._way_back import FOREIGN_SIGNATURE, data_of, dropping_stale_thinking, field_of, groups_of
 
 _NOT_IN_NAME = re.compile(r"[\s<|\\/>]+")
@@ -71,7 +71,7 @@ class _Encoder(Encoder):
         if part.kind == "document":
             return self._document(part)
         if part.file_id or (part.kind == "audio" and part.url):
-            raise unsendable(part, "pass its data")
+            refuse_file(self.prompt, part, "pass its data")
         if part.kind == "audio":
             audio = {"data": part.data, "format": ending_of(part.media_type)}
             return {"type": "input_audio", "input_audio": audio}
@@ -128,7 +128,7 @@ class _Encoder(Encoder):
         if part.file_id:
             return {"type": "file", "file": {"file_id": part.file_id}}
         if part.url and self.rules.document_part == "file":
-            raise unsendable(part, "pass its data")
+            refuse_file(self.prompt, part, "pass its data")
         return {"type": "file", "file": {"filename": file_name(part), "file_data": part.as_url()}}
 
     def _thinking_and_text(self, turn: AssistantTurn, extras: JSONObject) -> Iterator[JSONObject]:

@@ -8,7 +8,7 @@ from ...prompt import CacheMark, Prompt, Rules, Tool
 from ...prompt._media import MEDIA_KINDS, MediaPart, file_name
 from ...prompt._prompt import AssistantPart, AssistantTurn, PastCall, ToolResult, UserTurn
 from .._dialect import Draft
-from .._encoding import Encoder, JSONObject, flagged, function_of, mark_in, settings_of, unsendable
+from .._encoding import Encoder, JSONObject, flagged, function_of, mark_in, refuse_file, settings_of
 from .._way_back import data_of, extras_of, field_of, groups_of, native_of
 
 _CUSTOM_CALL = "custom_tool_call"
@@ -84,7 +84,7 @@ class _Encoder(Encoder):
             case "video" if uploaded:
                 self.has_video = True
                 return {"type": "input_video_reference", **uploaded, "execution": "server"}
-        raise unsendable(part, "upload it, and pass its file_id")
+        return refuse_file(self.prompt, part, "upload it, and pass its file_id")
 
     def user(self, turn: UserTurn) -> list[JSONObject]:
         return [{"role": "user", "content": self.text_or_blocks(turn.content)}]

@@ -10,7 +10,7 @@ from ..._events import ReplyStart
 from ..._reply import FinishReason, OtherContent, PartKind, ToolCall
 from ...partial._parser import check_json
 from ...prompt._checks import json_text
-from ...prompt._files import generated_url
+from ...prompt._media import generated_url
 from .._faults import Fault
 from .._frames import SSE_DONE, raw_json, sse
 from .._tokens import Token, approval_entry, pack
