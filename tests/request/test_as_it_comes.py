@@ -122,5 +122,5 @@ def test_a_pickle_that_lacks_a_newer_field_opens(value, added, monkeypatch):
 def test_a_results_document_asks_for_citations_in_claudes_form(enabled):
     document = {"type": "document", "data": b"%PDF-1.7", "citations": {"enabled": enabled}}
     messages = [{"role": "tool", "name": "fetch", "content": [document]}]
-    body = Model("anthropic", "claude-opus-5").request(messages).body
+    body = model_of("anthropic", "claude-opus-5").request(messages).body
     assert (b'"citations":{"enabled":true}' in body) is enabled
