@@ -79,6 +79,13 @@ class Encoder(ABC):
         is_text = all(isinstance(part, str) for part in content)
         return text_of(content) if is_text else self.blocks(content)
 
+    def openai_format(self, *, nested: bool) -> JSONObject | None:
+        """What asks for JSON. Chat has the schema's fields in an object of their own."""
+        if output := self.prompt.output:
+            schema = {"name": output.name, "schema": output.json_schema, "strict": output.strict}
+            return {"type": "json_schema", **({"json_schema": schema} if nested else schema)}
+        return {"type": "json_object"} if self.prompt.json_mode else None
+
     def mark(self, blocks: list[JSONObject], ttl: bool | str | None) -> None:
         """End a prefix to cache at the last block. Bedrock's mark is a block of its own."""
         field: str | None = self.rules.cache_field

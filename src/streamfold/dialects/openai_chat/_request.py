@@ -29,8 +29,8 @@ RULES = Rules(
 
 
 def encode(prompt: Prompt) -> Draft:
-    rules = prompt.rules
-    messages = _Encoder(prompt).messages()
+    rules, encoder = prompt.rules, _Encoder(prompt)
+    messages = encoder.messages()
     if rules.prefill == "echoed" and messages and messages[-1]["role"] == "assistant":
         messages[-1]["prefix"] = True
     reasoning = prompt.reasoning
@@ -45,7 +45,7 @@ def encode(prompt: Prompt) -> Draft:
         stream=True,
         stream_options={"include_usage": True} if rules.stream_options else None,
         store=prompt.store if prompt.store or rules.stores_by_default else None,
-        response_format=_response_format(prompt),
+        response_format=encoder.openai_format(nested=True),
         tools=list(map(_function, functions)) or None,
         tool_choice=_function({"name": choice.name}) if isinstance(choice, Tool) else choice,
         parallel_tool_calls=prompt.parallel_tool_calls,
@@ -53,13 +53,6 @@ def encode(prompt: Prompt) -> Draft:
         **reasoning,
     )
     return Draft("/chat/completions", body)
-
-
-def _response_format(prompt: Prompt) -> JSONObject | None:
-    if output := prompt.output:
-        json_schema = {"name": output.name, "schema": output.json_schema, "strict": output.strict}
-        return {"type": "json_schema", "json_schema": json_schema}
-    return {"type": "json_object"} if prompt.json_mode else None
 
 
 def _function(function: JSONObject) -> JSONObject:

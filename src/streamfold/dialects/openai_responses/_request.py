@@ -46,20 +46,13 @@ def encode(prompt: Prompt) -> Draft:
         stream=True,
         store=prompt.store,
         **settings_of(prompt, max_tokens="max_output_tokens"),
-        text=present(format=_text_format(prompt)) or None,
+        text=present(format=encoder.openai_format(nested=False)) or None,
         tools=tools or None,
         tool_choice={"type": "function", "name": choice.name} if type(choice) is Tool else choice,
         parallel_tool_calls=prompt.parallel_tool_calls,
         **prompt.reasoning,
     )
     return Draft("/responses", body)
-
-
-def _text_format(prompt: Prompt) -> JSONObject | None:
-    if output := prompt.output:
-        schema = {"name": output.name, "schema": output.json_schema, "strict": output.strict}
-        return {"type": "json_schema", **schema}
-    return {"type": "json_object"} if prompt.json_mode else None
 
 
 class _Encoder(Encoder):
@@ -130,9 +123,8 @@ class _Encoder(Encoder):
 def _stands_alone(reasoning: JSONObject) -> bool:
     """Other vendors' reasoning has no tie: it is plain text, or has OpenRouter's `format`."""
     is_openai = str(reasoning.get("format", "openai")).startswith(("openai", "azure"))
-    return not is_openai or bool(
-        reasoning.get("content") and not reasoning.get("encrypted_content")
-    )
+    is_plain = reasoning.get("content") and not reasoning.get("encrypted_content")
+    return not is_openai or bool(is_plain)
 
 
 def _is_whole(item: JSONObject) -> bool:
