@@ -19,7 +19,6 @@ from .._json.tags import (
     Section,
     tag_at,
 )
-from .._limits import Limits
 from ..partial._grammar import Grammar
 from ..partial._parser import check_json, invalid_json, read_whole
 from ._candidates import Candidates, Layout, Value
@@ -39,11 +38,11 @@ _find_next_stop: Final = re.compile(r"[\n`~<◁\[{]").search
 class Finder:
     """Feeds the first value that may be the answer to `preview`."""
 
-    def __init__(self, limits: Limits, preview: Previewer, has_reasoning: bool) -> None:
+    def __init__(self, preview: Previewer, has_reasoning: bool) -> None:
         self.has_reasoning = has_reasoning
         """Reasoning came, in the text or beside it."""
-        self._limits = limits
-        self._max_blanks: int = limits.max_blank_chars
+        self._limits = preview.limits
+        self._max_blanks: int = preview.limits.max_blank_chars
         self._preview = preview
         self._text = preview.text
         self._offset = 0

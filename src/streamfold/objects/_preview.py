@@ -1,7 +1,7 @@
 """What the schema makes of the answer while it is written: partials, items and the first misfit.
 
-The finder says where the answer starts. Two watchers follow its tree: one validates the values
-at the watched paths, and one notices when the whole can no longer be valid.
+The finder says where the answer starts. A watcher follows its tree: it validates the values
+at the watched paths, and notices when the whole can no longer be valid.
 """
 
 from __future__ import annotations
@@ -46,41 +46,36 @@ class Previewer:
         self.fails_fast = fail_fast
         no_objects = fail_fast and wrapper is None and cursor.start_misfit("object") is not None
         self.takes_only_arrays = no_objects and cursor.start_misfit("array") is None
-        self._outbox = outbox
-        self._limits = limits
+        self.outbox = outbox
+        self.limits = limits
         self._cursor = cursor
         self._wrapper = wrapper
         self._watch = watch
         self._tree: Tree | None = None
-        self._items: _ItemWatcher | None = None
-        self._misfits: _MisfitWatcher | None = None
+        self._checker: _Checker | None = None
         self._has_shown = False
         self._shown_root = 0
 
     def blank_copy(self) -> Previewer:
         return Previewer(
-            self._outbox, self._limits, self._cursor, self._wrapper, self._watch, self.fails_fast
+            self.outbox, self.limits, self._cursor, self._wrapper, self._watch, self.fails_fast
         )
 
     def release(self) -> None:
         self.text.take()
-        self._tree = self._items = self._misfits = None
+        self._tree = self._checker = None
 
     @property
     def misfit(self) -> Issue | None:
-        return None if self._misfits is None else self._misfits.issue
+        return None if self._checker is None else self._checker.misfit
 
     def begin(self, start: int) -> Grammar:
         """The grammar for a value at `start` in the text, which takes the place of any before."""
-        tree = self._tree = Tree(self._limits, self._cursor, self._wrapper)
+        tree = self._tree = Tree(self.limits, self._cursor, self._wrapper)
         self._shown_root = 0
-        if len(self._watch) > 0:
-            self._items = _ItemWatcher(self.text, start, self._watch)
-            tree.watchers.append(self._items)
-        if self.fails_fast:
-            self._misfits = _MisfitWatcher(self.text, start)
-            tree.watchers.append(self._misfits)
-        return Grammar(self._limits, tree)
+        if len(self._watch) > 0 or self.fails_fast:
+            self._checker = tree.watcher = _Checker(self.text, start, self._watch, self.fails_fast)
+        return Grammar(self.limits, tree)
 
     def show(self) -> None:
         """Send what is new."""
@@ -93,32 +88,32 @@ class Previewer:
                 self.withdraw()
                 self._shown_root = tree.roots
             self._has_shown = True
-            self._outbox.put(partial)
-        if self._items is not None and len(self._items.ready) > 0:
-            for item in self._items.ready:
-                self._outbox.put(item)
-            self._items.ready = []
+            self.outbox.put(partial)
+        if self._checker is not None and len(self._checker.ready) > 0:
+            for item in self._checker.ready:
+                self.outbox.put(item)
+            self._checker.ready = []
 
     def withdraw(self) -> None:
         if self._has_shown:
             self._has_shown = False
-            self._outbox.put(_VOID)
+            self.outbox.put(_VOID)
 
     def settle_repeated_keys(self, json: str) -> None:
         """Of two keys for one slot, one wins. It can't make good what `fail_fast` would stop."""
         is_repeated = self._tree is not None and self._tree.has_repeated_key
         if is_repeated:
-            checked = Previewer(Outbox(), self._limits, self._cursor, self._wrapper, [], True)
+            checked = Previewer(Outbox(), self.limits, self._cursor, self._wrapper, [], True)
             checked._read_whole(json)
             if checked.misfit is not None:
                 raise SchemaValidationError([checked.misfit])
-        if self._items is not None and (is_repeated or len(self._items.overridden) > 0):
+        if self._watch and self._checker and (is_repeated or len(self._checker.overridden) > 0):
             # Items that were sent from the losing keys are no part of the answer.
             self.withdraw()
             settled = self.blank_copy()
             settled._read_whole(msgspec.json.encode(_decode_exactly(json)).decode())
-            if settled._items is not None:
-                settled._items.drop(self._items.overridden)
+            if settled._checker is not None:
+                settled._checker.drop(self._checker.overridden)
             settled.show()
 
     def _read_whole(self, json: str) -> None:
@@ -152,15 +147,20 @@ def _fits(pattern: Pattern, step: str | int) -> bool:
 
 
 @final
-class _ItemWatcher(Watcher):
+class _Checker(Watcher):
     """An item that depends on what is still to come waits for a tag, or for a closing bracket."""
 
-    def __init__(self, text: TextBuffer, origin: int, watch: list[Pattern]) -> None:
+    def __init__(
+        self, text: TextBuffer, origin: int, watch: list[Pattern], fails_fast: bool
+    ) -> None:
         self.ready: list[Item] = []
+        self.misfit: Issue | None = None
+        """With `fails_fast`, the first reason why the value can no longer be valid."""
         self.overridden: dict[Path, list[str]] = {}
         """For each object, the keys that another key for the same slot overrode."""
         self._text = text
         self._origin = origin
+        self._fails_fast = fails_fast
         self._levels = [_Level([(0, *pattern) for pattern in watch])]
 
     def drop(self, overridden: dict[Path, list[str]]) -> None:
@@ -175,20 +175,29 @@ class _ItemWatcher(Watcher):
         self.ready = []
 
     def opened(self, node: Container, step: str | int, cursor: Cursor, kind: str) -> None:
+        if self._fails_fast:
+            self._note(node, step, cursor.start_misfit(kind))
         if kind != "string":
             self._levels.append(self._levels[-1].below(step))
 
     def looks_inside(self) -> bool:
-        return len(self._levels[-1].patterns) > 0
+        return self._fails_fast or len(self._levels[-1].patterns) > 0
 
     def scalar_closed(
         self, node: Container, step: str | int, cursor: Cursor, value: object, start: int, stop: int
     ) -> None:
-        if self._levels[-1].ends_at(step):
+        level = self._levels[-1]
+        if len(level.patterns) > 0 and level.ends_at(step):
             self._validate(cursor, (_path_of(node, step), start, stop))
+        if self._fails_fast and not isinstance(value, float):
+            self._note(node, step, cursor.scalar_misfit(value))
+        elif self._fails_fast and isinstance(value, float) and math.isfinite(value):
+            self._note(node, step, cursor.scalar_misfit(value, self._slice(start, stop)))
 
     def narrowed(self, node: Container, step: str | int, is_repeat: bool) -> None:
         level = self._levels[-1]
+        if is_repeat and self._fails_fast:
+            self._note(node, step, ((), "is given twice, for different branches of the schema"))
         if is_repeat or node.cursor is None:
             return
         waiting, level.waiting = level.waiting, []
@@ -217,6 +226,9 @@ class _ItemWatcher(Watcher):
                     self._deliver(span[0], result)
         if self._levels[-1].ends_at(step):
             self._validate(cursor, (_path_of(node, step), inner.start, stop))
+        if self._fails_fast:
+            contents = len(inner.values) if inner.members is None else inner.members
+            self._note(node, step, cursor.end_misfit(contents))
 
     def _slice(self, start: int, stop: int) -> str:
         return self._text.slice(self._origin + start, self._origin + stop)
@@ -236,39 +248,6 @@ class _ItemWatcher(Watcher):
         elif result is not NoValue.OMITTED:
             self.ready.append(Item(path, result))
 
-
-@final
-class _MisfitWatcher(Watcher):
-    """Keeps the first reason why the value can no longer be valid."""
-
-    def __init__(self, text: TextBuffer, origin: int) -> None:
-        self.issue: Issue | None = None
-        self._text = text
-        self._origin = origin
-
-    def opened(self, node: Container, step: str | int, cursor: Cursor, kind: str) -> None:
-        self._note(node, step, cursor.start_misfit(kind))
-
-    def scalar_closed(
-        self, node: Container, step: str | int, cursor: Cursor, value: object, start: int, stop: int
-    ) -> None:
-        if not isinstance(value, float):
-            self._note(node, step, cursor.scalar_misfit(value))
-        elif math.isfinite(value):
-            literal = self._text.slice(self._origin + start, self._origin + stop)
-            self._note(node, step, cursor.scalar_misfit(value, literal))
-
-    def narrowed(self, node: Container, step: str | int, is_repeat: bool) -> None:
-        if is_repeat:
-            self._note(node, step, ((), "is given twice, for different branches of the schema"))
-
-    def container_closed(
-        self, node: Container, step: str | int, cursor: Cursor, inner: Container, stop: int
-    ) -> None:
-        members = inner.members
-        misfit = cursor.end_misfit(len(inner.values) if members is None else members)
-        self._note(node, step, misfit)
-
     def _note(self, node: Container, step: str | int, misfit: Misfit | None) -> None:
-        if misfit is not None and self.issue is None:
-            self.issue = Issue(_path_of(node, step) + misfit[0], misfit[1])
+        if misfit is not None and self.misfit is None:
+            self.misfit = Issue(_path_of(node, step) + misfit[0], misfit[1])

@@ -119,7 +119,7 @@ class ObjectStream(ResponseMachine[ObjectEvent[T]]):
         cursor = cursor_of(adapted, rewrite, patterns)
         wrapper = None if rewrite is None else rewrite.wrapper
         preview = Previewer(outbox, limits, cursor, wrapper, patterns, fail_fast)
-        self._reader = ObjectReader(outbox, limits, preview, adapted, rewrite, tool, prefix)
+        self._reader = ObjectReader(preview, adapted, rewrite, tool, prefix)
         super().__init__(dialect, limits, self._reader, outbox, continuations, reasoning_tags)
 
     def hide(self, secrets: Iterable[str | None]) -> None:
@@ -145,8 +145,6 @@ class ObjectReader(Sink):
 
     def __init__(
         self,
-        outbox: Outbox,
-        limits: Limits,
         preview: Previewer,
         schema: Schema[Any],
         rewrite: Rewrite | None,
@@ -156,8 +154,7 @@ class ObjectReader(Sink):
         self.secrets: list[str] = []
         self.validator_error: StreamfoldError | None = None
         """What a validator raised when it called another model. It says nothing of this one."""
-        self._outbox = outbox
-        self._limits = limits
+        self._outbox = preview.outbox
         self._schema = schema
         self._rewrite = rewrite
         self._tool = tool
@@ -172,7 +169,7 @@ class ObjectReader(Sink):
 
     def _use(self, preview: Previewer, has_reasoning: bool) -> None:
         self._preview = preview
-        self._finder = Finder(self._limits, preview, has_reasoning)
+        self._finder = Finder(preview, has_reasoning)
         self._part = _NO_PART
         self._part_starts: list[tuple[int, int]] = []
         """The index of each text part, and where it starts in the text."""
@@ -265,8 +262,8 @@ class ObjectReader(Sink):
 
     def _restart(self, reset: Reset, parts: list[tuple[int, str]]) -> None:
         self._resets += 1
-        if self._resets > self._limits.max_resets and len(parts) > 0:
-            raise LimitError("max_resets", self._limits.max_resets)
+        if self._resets > self._preview.limits.max_resets and len(parts) > 0:
+            raise LimitError("max_resets", self._preview.limits.max_resets)
         self._outbox.put(reset)
         had_text = self._part != _NO_PART
         self._use(self._preview.blank_copy(), self._finder.has_reasoning)

@@ -35,7 +35,7 @@ _WHOLE_CHARS: Final = 200
 
 _LETTERS: Final = '"\\/bfnrt'
 _MEANINGS: Final = '"\\/\b\f\n\r\t'
-_HEX: Final = "0123456789abcdef0123456789ABCDEF"
+_HEX: Final = "0123456789abcdefABCDEF"
 _LITERALS: Final = {"t": ("true", True), "f": ("false", False), "n": ("null", None)}
 _decode: Final = msgspec.json.Decoder().decode
 
@@ -261,12 +261,7 @@ def _read_unit(text: str, at: int) -> tuple[int, int]:
     if letter != "u":
         index = _LETTERS.find(letter)
         return _BAD_ESCAPE if index < 0 else ord(_MEANINGS[index]), at + 2
-    unit = 0
-    for digit_at in range(at + 2, at + 6):
-        if digit_at == len(text):
-            return _INCOMPLETE, at
-        digit = _HEX.find(text[digit_at])
-        if digit < 0:
-            return _BAD_ESCAPE, at
-        unit = unit << 4 | digit & 15
-    return unit, at + 6
+    digits = text[at + 2 : at + 6]
+    if len(digits.strip(_HEX)) > 0:
+        return _BAD_ESCAPE, at
+    return (_INCOMPLETE, at) if len(digits) < 4 else (int(digits, 16), at + 6)

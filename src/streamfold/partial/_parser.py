@@ -12,8 +12,8 @@ from .._json.scan import COMMA, is_json
 from .._json.text import TextBuffer
 from .._limits import DEFAULT_LIMITS, Limits
 from ._grammar import Grammar
-from ._sketch import Sketch
 from ._snapshot import Partial
+from ._tree import Sketch
 
 _SHORT_TAIL_BYTES: Final = 200
 _decode: Final = msgspec.json.Decoder().decode

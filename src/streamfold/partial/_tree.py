@@ -1,20 +1,24 @@
 """Grows a tree from the values that the grammar reads, and decides what shows.
 
-It follows the schema's cursor, applies the limits on depth and size, and tells its watchers.
+It follows the schema's cursor, applies the limits on depth and size, and tells its watcher.
 """
 
-from typing import Any, final
+import re
+from typing import Any, Final, final
 
 import msgspec
 
 from .._errors import LimitError
 from .._json.cursor import Cursor, NoValue
-from .._json.scan import is_json
+from .._json.scan import CLOSE_ARRAY, CLOSE_OBJECT, OPEN_ARRAY, OPEN_OBJECT, QUOTE, is_json
 from .._json.text import TextBuffer
 from .._limits import Limits
 from ._container import Container
-from ._sketch import Sketch
 from ._snapshot import Partial
+
+_NOT_SIGNS: Final = bytes([byte for byte in range(256) if byte not in b'"[]{}'])
+_LEVELS_DROPPED: Final = 2
+_is_in_number: Final = re.compile(rb"[0-9A-Za-z.+-]+").fullmatch
 
 
 class Watcher:
@@ -55,7 +59,7 @@ class Tree:
         self.key = ""
         """The key of the member that comes next."""
         self.changed = False
-        self.watchers: list[Watcher] = []
+        self.watcher: Watcher | None = None
         self.has_repeated_key = False
         self.roots = 0
         """How many values have begun to show. It passes one if a wrapper repeats its key."""
@@ -96,14 +100,14 @@ class Tree:
         return self.snapshot()
 
     def freeze(self) -> None:
-        """Show nothing further, but go on telling the watchers."""
+        """Show nothing further, but go on telling the watcher."""
         self._last = self.snapshot()
         self._frozen = True
 
     def take_whole(self, text: str) -> bool:
         """Take the root from msgspec, unless something in it needs the grammar's attention."""
         cursor = self._root_cursor
-        is_guided = len(self.watchers) > 0 or (cursor is not None and not cursor.is_plain)
+        is_guided = self.watcher is not None or (cursor is not None and not cursor.is_plain)
         if is_guided or self._wrapper is not None or not is_json(text):
             return False
         sketch = Sketch(text)
@@ -150,7 +154,7 @@ class Tree:
         container = self.innermost = Container(parent, is_object, self._start)
         if self._cursor is not None:
             container.cursor = self._cursor
-            is_watched = any(watcher.looks_inside() for watcher in self.watchers)
+            is_watched = self.watcher is not None and self.watcher.looks_inside()
             container.is_guided = is_watched or not self._cursor.is_plain
 
     def close_container(self, stop: int) -> None:
@@ -158,9 +162,8 @@ class Tree:
         outer = inner.parent
         assert outer is not None
         self.innermost = outer
-        if inner.cursor is not None:
-            for watcher in self.watchers:
-                watcher.container_closed(outer, outer.step(inner.slot), inner.cursor, inner, stop)
+        if inner.cursor is not None and self.watcher is not None:
+            self.watcher.container_closed(outer, outer.step(inner.slot), inner.cursor, inner, stop)
         self._fill_slot(inner.plain())
 
     def open_string(self, string: TextBuffer) -> None:
@@ -176,8 +179,8 @@ class Tree:
     def close_scalar(self, value: object, stop: int) -> None:
         container, cursor = self.innermost, self._cursor
         if cursor is not None:
-            for watcher in self.watchers:
-                watcher.scalar_closed(container, self._step, cursor, value, self._start, stop)
+            if self.watcher is not None:
+                self.watcher.scalar_closed(container, self._step, cursor, value, self._start, stop)
             if container.is_guided and container.cursor is not None:
                 self._narrow(container, container.cursor, value)
             if value is None and cursor.hides_null:
@@ -200,16 +203,15 @@ class Tree:
             self.innermost = Container(None, False, 0)
             self._frozen = False
         self.roots += 1
-        for watcher in self.watchers:
-            watcher.root_began()
+        if self.watcher is not None:
+            self.watcher.root_began()
         self.innermost.notes.cursor = cursor
         self._step = 0
         self._cursor = cursor
 
     def _announce(self, kind: str) -> None:
-        if self._cursor is not None:
-            for watcher in self.watchers:
-                watcher.opened(self.innermost, self._step, self._cursor, kind)
+        if self._cursor is not None and self.watcher is not None:
+            self.watcher.opened(self.innermost, self._step, self._cursor, kind)
 
     def _narrow(self, container: Container, cursor: Cursor, value: object) -> None:
         step = self._step
@@ -220,8 +222,8 @@ class Tree:
         slot = len(container.values) - (0 if self._string is None else 1)
         plain = container.plain()
         container.notes.tags.setdefault(id(plain), (plain, []))[1].append((slot, step, value))
-        for watcher in self.watchers:
-            watcher.narrowed(container, step, self._is_repeat)
+        if self.watcher is not None:
+            self.watcher.narrowed(container, step, self._is_repeat)
 
     def _open_slot(self) -> None:
         self.innermost.open_slot(self.key)
@@ -235,3 +237,61 @@ class Tree:
             self.innermost, self._around = self._around, None
             self.innermost.open_slot(self._wrapper or "")
             self.innermost.fill_slot(None)
+
+
+@final
+class Sketch:
+    """The brackets and strings of a text. It is right for as long as the text is JSON.
+
+    msgspec reads a text at once, but knows neither our limits nor where a cut text was going.
+    """
+
+    def __init__(self, text: str) -> None:
+        self.data = text.encode(errors="surrogatepass")
+        bare = self.data
+        if b"\\" in bare and bare.find(b'\\"') >= 0:
+            bare = bare.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+        self._bare = bare
+        # Dropping two quotes in a row moves no bracket into a string, or out of one.
+        runs = bare.translate(None, _NOT_SIGNS).replace(b'""', b"").split(b'"')
+        self.ends_in_string = len(runs) % 2 == 0
+        # Most containers hold no other, and need no turn of the loop.
+        signs = b"".join(runs[::2]).replace(b"[]", b"").replace(b"{}", b"")
+        self._deepest = _LEVELS_DROPPED
+        closers: list[int] = []
+        for sign in signs:
+            if sign == OPEN_OBJECT or sign == OPEN_ARRAY:
+                closers.append(CLOSE_OBJECT if sign == OPEN_OBJECT else CLOSE_ARRAY)
+                self._deepest = max(self._deepest, len(closers) + _LEVELS_DROPPED)
+            elif len(closers) > 0:
+                closers.pop()
+        self.closers = bytes(reversed(closers))
+
+    def is_surely_within(self, limits: Limits) -> bool:
+        bare = self._bare
+        if self._deepest > limits.max_depth:
+            return False
+        if len(bare) > limits.max_values and sum(map(bare.count, b",[{")) >= limits.max_values:
+            return False
+        # A number that is too long fills one of these windows.
+        size: int = (limits.max_number_digits + 1) // 2
+        starts = range(0, len(bare) - size + 1, size)
+        return not any(_is_in_number(bare, start, start + size) for start in starts)
+
+    def may_repeat_a_key(self, decoded: object) -> bool:
+        """A member that decoding drops takes its colon with it."""
+        if b"\\" in self.data and self.data.find(b"\\u003") >= 0:
+            return True  # An escaped colon could make up for it.
+        return msgspec.json.encode(decoded).count(b":") != self.data.count(b":")
+
+    def last_sign(self) -> int:
+        """Where the last comma or bracket outside a string is in `data`, or -1."""
+        bare = self._bare
+        at = bare.rfind(b'"') if self.ends_in_string else len(bare)
+        while at > 0:
+            at -= 1
+            if bare[at] == QUOTE:
+                at = bare.rfind(b'"', 0, at)
+            elif bare[at] in b",[]{}":
+                return at
+        return -1

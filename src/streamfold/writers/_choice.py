@@ -19,7 +19,7 @@ from .._reply import FinishReason, OtherContent, Part, ReasoningPart, ToolCall, 
 from ..builder._blocks import REASONING, REFUSAL, TOOL_CALL, CallBlock, GrowingBlock
 from ..builder._builder import ChoiceBuilder
 from ..builder._replay import Replay
-from ._frames import encode_json
+from ._writer import encode_json
 from .formats._ag_ui import AgUiFormat
 from .formats._anthropic import AnthropicFormat
 from .formats._format import BuiltInFormat, ReplyFormat, Settings, Span, SpanState

@@ -30,9 +30,8 @@ from .._reply import FinishReason, Usage
 from ..partial._patches import compared_changes
 from ..partial._snapshot import Partial
 from ._faults import Fault
-from ._frames import SSE_COMMENT, encode_json, frame, raw_json
 from ._values import CustomEvent
-from ._writer import Writer
+from ._writer import SSE_COMMENT, Writer, encode_json, frame, raw_json
 from .formats._ag_ui import AgUiFormat
 from .formats._format import Ending, Settings, custom_data
 

@@ -21,10 +21,9 @@ from ..builder._builder import ReplyBuilder
 from ..builder._replay import Replay
 from ._choice import NO_START, ChoiceWriter, Message
 from ._faults import Fault
-from ._frames import encode_strictly
 from ._tokens import Seal
 from ._values import ApprovalRequest, ClientContext, CustomEvent, ToolOutput
-from ._writer import Writer
+from ._writer import Writer, encode_strictly
 from .formats._format import Ending, ReplyFormat, Settings, Span
 
 _NO_CONTEXT: Final = ClientContext()

@@ -32,7 +32,7 @@ from .._reply import (
     VendorData,
     or_no_arguments,
 )
-from ._frames import encode_json
+from ._writer import encode_json
 
 # No vendor's signature has a full stop, since base64 has none.
 PREFIX = "streamfold1."

@@ -1,24 +1,31 @@
-"""The shape that both writing machines share: events in, bytes out, and no IO.
+"""What both writing machines share: events in, frames of bytes out, and no IO.
 
 Most clients take a body that just stops for a success. So a body has exactly one ending, which is
 the format's own success or its own error, and nothing follows it.
 """
 
+import json
 from collections.abc import Callable
 from typing import Final, Generic, TypeVar
 
 import attrs
+import msgspec
 
 from .._errors import MisuseError, StreamfoldError, TruncatedError
 from .._events import KeepAlive
+from .._json.fields import present
 from .._machine import refuse_subclasses
 from ._faults import ErrorResponse, Fault, fault_of, plain_body
-from ._frames import encode_json
 
 EventT = TypeVar("EventT")
 
 # OpenAI's Node SDK takes a longer `Retry-After` for none, and tries again within a second.
 _LONGEST_RETRY_SECONDS: Final = 60
+SSE_COMMENT: Final = b": keep-alive\n\n"
+SSE_DONE: Final = b"data: [DONE]\n\n"
+
+encode_strictly: Final = msgspec.json.Encoder().encode
+"""Raises `UnicodeEncodeError` for half a surrogate pair."""
 
 
 class Writer(Generic[EventT]):
@@ -103,3 +110,31 @@ class Writer(Generic[EventT]):
 
 
 refuse_subclasses(Writer)
+
+
+def encode_json(value: object) -> bytes:
+    """Compact JSON. An infinity is written as null, and half a surrogate pair as its escape."""
+    try:
+        return encode_strictly(value)
+    except UnicodeEncodeError:
+        escaped = json.dumps(
+            msgspec.to_builtins(value, enc_hook=lambda raw: json.loads(bytes(raw)))
+        )
+        return json.dumps(json.loads(escaped, parse_constant=lambda name: None)).encode()
+
+
+def frame(value: object, event: str = "") -> bytes:
+    """One server-sent event. JSON has no line break, so no text in `value` can start another."""
+    head = b"event: " + event.encode() + b"\ndata: " if event else b"data: "
+    return head + encode_json(value) + b"\n\n"
+
+
+def sse(kind: str, /, **fields: object) -> bytes:
+    """An event of a browser's format, where a field that is `None` must be left out."""
+    return frame(present(type=kind, **fields))
+
+
+def raw_json(text: str) -> msgspec.Raw:
+    """JSON text to put in a frame as it is, so that no digit is lost."""
+    line = text.replace("\r", " ").replace("\n", " ")  # In JSON, a line break is only a blank.
+    return msgspec.Raw(line.encode(errors="backslashreplace"))

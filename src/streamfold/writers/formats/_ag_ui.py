@@ -9,8 +9,8 @@ from ..._events import ReplyStart
 from ..._json.fields import present
 from ..._reply import PartKind
 from .._faults import Fault
-from .._frames import sse
 from .._values import CustomEvent, ToolOutput
+from .._writer import sse
 from ._format import BrowserFormat, Ending, Span, custom_data
 
 SPAN_ID = re.compile(r"([0-9a-f]{16}_\d+)_\d+")

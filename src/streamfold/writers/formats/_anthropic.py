@@ -11,7 +11,7 @@ from ..._json.fields import present
 from ..._reply import FinishReason, OtherContent, PartKind, Usage
 from ...partial._parser import check_json
 from .._faults import Fault
-from .._frames import frame
+from .._writer import frame
 from ._format import BuiltInFormat, Ending, Span
 
 DIALECT = "anthropic"

@@ -13,9 +13,9 @@ from ..._json.fields import present
 from ..._reply import Choice, FinishReason, OtherContent, Part, PartKind, Reply, ToolCall, Usage
 from ...prompt._checks import json_text
 from .._faults import Fault, plain_body
-from .._frames import SSE_COMMENT, raw_json
 from .._tokens import Seal, Token, check_seal, entry_of, needs_token, pack, shown_reasoning
 from .._values import ClientContext, CustomEvent, DeclaredTool, ToolOutput
+from .._writer import SSE_COMMENT, raw_json
 
 _OPENAI_ERRORS = {
     "context-length": ("invalid_request_error", "context_length_exceeded"),

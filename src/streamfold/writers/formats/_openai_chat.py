@@ -11,7 +11,7 @@ from ..._events import ReplyStart
 from ..._json.fields import present
 from ..._reply import CHAT_SIGNED_KEYS, FinishReason, PartKind, Usage
 from .._faults import Fault
-from .._frames import SSE_DONE, frame
+from .._writer import SSE_DONE, frame
 from ._format import Ending, OpenAIFormat, Span
 
 DIALECT = "openai-chat"

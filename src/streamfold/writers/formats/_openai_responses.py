@@ -7,7 +7,7 @@ from ..._events import ReplyStart
 from ..._json.fields import present
 from ..._reply import FinishReason, OtherContent, PartKind, ReasoningPart, Usage
 from .._faults import Fault
-from .._frames import SSE_DONE, encode_json, frame
+from .._writer import SSE_DONE, encode_json, frame
 from ._format import Ending, OpenAIFormat, Span
 
 DIALECT = "openai-responses"

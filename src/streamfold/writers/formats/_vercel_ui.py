@@ -12,9 +12,9 @@ from ...partial._parser import check_json
 from ...prompt._checks import json_text
 from ...prompt._media import generated_url
 from .._faults import Fault
-from .._frames import SSE_DONE, raw_json, sse
 from .._tokens import Token, approval_entry, pack
 from .._values import CustomEvent, ToolOutput
+from .._writer import SSE_DONE, raw_json, sse
 from ._format import BrowserFormat, Ending, Settings, Span, custom_data
 
 # The kinds of content, and the fields of vendor data, that name sources.
