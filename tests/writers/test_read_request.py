@@ -269,12 +269,12 @@ def test_a_mark_on_the_request_is_one_on_its_last_block():
     assert sent(asked)["messages"][-1]["content"][-1]["cache_control"]["ttl"] == "1h"
 
 
-def test_a_tool_that_is_not_allowed_now_stays_declared_and_says_so():
+def test_allowed_tools_keeps_its_mode_and_is_listed_as_unread():
     tools = [{"type": "function", "name": name} for name in "ab"]
     choice = {"type": "allowed_tools", "mode": "required", "tools": tools[:1]}
-    options = ask("openai-responses", tools=tools, tool_choice=choice).options
-    assert options.tool_choice == "required"
-    assert ["Do not call" in (tool.description or "") for tool in options.tools] == [False, True]
+    asked = ask("openai-responses", tools=tools, tool_choice=choice)
+    assert (asked.options.tool_choice, asked.unread) == ("required", ("tool_choice",))
+    assert [tool.name for tool in asked.options.tools] == ["a", "b"]
 
 
 def test_instructions_beside_an_empty_question_are_answered():
@@ -485,15 +485,15 @@ def test_a_page_sets_no_cache_mark():
     assert len(asked.unread) == 3
 
 
-def test_a_system_message_can_add_and_remove_claudes_tools():
+def test_a_system_message_adds_a_tool_and_its_removal_of_one_is_unread():
     definition = {"type": "tool_definition", "definition": {"name": "b", "input_schema": CITY}}
     changes = [
         {"type": "tool_addition", "tool": definition},
         {"type": "tool_removal", "tool": {"type": "tool_reference", "name": "a"}},
     ]
-    tools = ask("anthropic", ASK, said("system", *changes), tools=[{"name": "a"}]).options.tools
-    barred = {tool.name: "Do not call" in (tool.description or "") for tool in tools}
-    assert barred == {"a": True, "b": False}
+    asked = ask("anthropic", ASK, said("system", *changes), tools=[{"name": "a"}])
+    assert [tool.name for tool in asked.options.tools] == ["a", "b"]
+    assert asked.unread[0] == "messages[1].content[1]"
 
 
 def test_a_citation_goes_back_unless_its_source_did_not():

@@ -49,7 +49,10 @@ def _read_said(block: Fields, role: str, conversation: Conversation) -> Content:
         is_error = bool(block.take("is_error"))
         conversation.result(block, block.required("tool_use_id"), output, is_error)
     elif kind in ("tool_addition", "tool_removal") and role == "system":
-        conversation.settings.change_tool(block.object("tool"), is_removal=kind == "tool_removal")
+        if (tool := block.object("tool")).text("type") == "tool_definition":
+            conversation.settings.read_tool(tool.object("definition"))
+        else:
+            block.leave_out()
     else:
         return read_block(block)
     return ()

@@ -6,8 +6,6 @@ import zlib
 from collections.abc import Mapping
 from typing import Any
 
-import attrs
-
 from ..._errors import MisuseError
 from ..._reply import ToolCall, VendorData
 from ...prompt import Options, Place, Tool
@@ -33,7 +31,6 @@ _CHOICES = {"auto": "auto", "none": "none", "required": "required", "any": "requ
 _MAX_NAME_CHARS = 64
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
 _CUSTOM_TYPES = ("custom", "custom_tool_call")
-_BARRED = "Do not call this tool: it is not available now."
 
 
 class Settings:
@@ -46,8 +43,6 @@ class Settings:
         self._values: dict[str, Any] = {}
         self._places: dict[Any, Place] = {("tools", None): client.place(("tools",))}
         self._tools: dict[str, Tool] = {}
-        self._barred: set[str] = set()
-        """Tools that may not be called now. They stay declared, for the sake of the cache."""
         self._lacks_tools = False
 
     def read(self, body: Fields) -> None:
@@ -133,10 +128,10 @@ class Settings:
             if tool.text("type") == "namespace" and not namespace:
                 names += self.read_tools(tool, tool.required("name"))
             else:
-                names += self._read_tool(tool, namespace, "" if names else preface)
+                names += self.read_tool(tool, namespace, "" if names else preface)
         return names
 
-    def _read_tool(self, outer: Fields, namespace: str = "", preface: str = "") -> list[str]:
+    def read_tool(self, outer: Fields, namespace: str = "", preface: str = "") -> list[str]:
         if outer.text("type") not in ("", "function", "custom"):
             # A hosted tool would run at the server's cost, and others exist at one vendor only.
             outer.leave_out()
@@ -165,15 +160,6 @@ class Settings:
         self._places["tools", name] = self._client.place(tool.path)
         return [name]
 
-    def change_tool(self, tool: Fields, *, is_removal: bool) -> None:
-        """Anthropic's system blocks add and remove tools in the middle of a conversation."""
-        if tool.text("type") == "tool_definition":
-            self._read_tool(tool.object("definition"))
-        elif tool.text("type") != "tool_reference":
-            tool.leave_out()
-        else:
-            (self._barred.add if is_removal else self._barred.discard)(tool.required("name"))
-
     def read_choice(self, body: Fields) -> None:
         """Call this after the history, which may declare more tools."""
         if isinstance(word := body.take("tool_choice"), str):
@@ -182,9 +168,7 @@ class Settings:
         kind, inner = choice.text("type"), choice.inner()
         if choice.optional("disable_parallel_tool_use", bool):
             self._put("parallel_tool_calls", False, choice, "disable_parallel_tool_use")
-        if kind == "allowed_tools":  # No other vendor has this, so the model is told in words.
-            allowed = {self.name_at(tool.inner()) for tool in inner.objects("tools")}
-            self._barred |= self._tools.keys() - allowed
+        if kind == "allowed_tools":  # Only its mode can be passed on.
             kind = inner.text("mode")
             inner.leave_out()
         elif kind not in ("", *_CHOICES, "function", "custom", "tool"):
@@ -216,9 +200,6 @@ class Settings:
         return ToolCall(call.id, call.name, arguments, vendor=VendorData(call.vendor.dialect, data))
 
     def options(self) -> Options:
-        for name in self._barred & self._tools.keys():
-            about = f"{_BARRED} {self._tools[name].description or ''}".strip()
-            self._tools[name] = attrs.evolve(self._tools[name], description=about)
         if not self._tools:
             self._values.pop("parallel_tool_calls", None)
         return Options(**self._values, tools=self._tools.values(), places=self._places)
