@@ -312,8 +312,8 @@ def test_the_answer_is_judged_outside_any_handler(receive, pieces):
         streamfold.ReplyBuilder,
         *[
             getattr(streamfold.builder, name)
-            for name in streamfold.builder.__all__
-            if name != "TextKind"
+            for name in vars(streamfold.builder)
+            if name[0] != "_" and name != "TextKind"
         ],
         *[streamfold.as_dialect(name).fold for name in streamfold.DIALECT_NAMES],
     ],

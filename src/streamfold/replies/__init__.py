@@ -1,5 +1,3 @@
 """From the bytes of a response to reply events."""
 
-from ._stream import ReplyStream
-
-__all__ = ["ReplyStream"]
+from ._stream import ReplyStream as ReplyStream
