@@ -36,7 +36,7 @@ HOT = [
     "prompt/_messages.py",
     "replies/*.py",
     "writers/*.py",
-    "writers/history/*.py",
+    "writers/_history/*.py",
 ]
 # mypyc makes attrs classes slower, and nothing in these runs once per token.
 COLD = ["__init__.py", "_browser.py", "_faults.py", "_settings.py", "_tokens.py", "_values.py"]

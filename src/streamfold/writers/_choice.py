@@ -19,13 +19,13 @@ from .._reply import FinishReason, OtherContent, Part, ReasoningPart, ToolCall, 
 from ..builder._blocks import REASONING, REFUSAL, TOOL_CALL, CallBlock, GrowingBlock
 from ..builder._builder import ChoiceBuilder
 from ..builder._replay import Replay
+from ._formats._ag_ui import AgUiFormat
+from ._formats._anthropic import AnthropicFormat
+from ._formats._format import BuiltInFormat, ReplyFormat, Settings, Span, SpanState
+from ._formats._openai_chat import ChatFormat
+from ._formats._openai_responses import ResponsesFormat
+from ._formats._vercel_ui import VercelFormat
 from ._writer import encode_json
-from .formats._ag_ui import AgUiFormat
-from .formats._anthropic import AnthropicFormat
-from .formats._format import BuiltInFormat, ReplyFormat, Settings, Span, SpanState
-from .formats._openai_chat import ChatFormat
-from .formats._openai_responses import ResponsesFormat
-from .formats._vercel_ui import VercelFormat
 
 _FORMATS: dict[str, type[BuiltInFormat]] = {
     "openai-chat": ChatFormat,

@@ -30,10 +30,10 @@ from .._reply import FinishReason, Usage
 from ..partial._patches import compared_changes
 from ..partial._snapshot import Partial
 from ._faults import Fault
+from ._formats._ag_ui import AgUiFormat
+from ._formats._format import Ending, Settings, custom_data
 from ._values import CustomEvent
 from ._writer import SSE_COMMENT, Writer, encode_json, frame, raw_json
-from .formats._ag_ui import AgUiFormat
-from .formats._format import Ending, Settings, custom_data
 
 _STARTED_AGAIN: Final = (
     "the answer started again, and 'vercel-object' can't take back the JSON that it has sent: "

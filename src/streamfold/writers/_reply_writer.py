@@ -21,10 +21,10 @@ from ..builder._builder import ReplyBuilder
 from ..builder._replay import Replay
 from ._choice import NO_START, ChoiceWriter, Message
 from ._faults import Fault
+from ._formats._format import Ending, ReplyFormat, Settings, Span
 from ._tokens import Seal
 from ._values import ApprovalRequest, ClientContext, CustomEvent, ToolOutput
 from ._writer import Writer, encode_strictly
-from .formats._format import Ending, ReplyFormat, Settings, Span
 
 _NO_CONTEXT: Final = ClientContext()
 # A server can put anything in its finish reason, such as a key. A client gets only a plain word.

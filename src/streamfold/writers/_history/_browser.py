@@ -5,8 +5,8 @@ from ...prompt import MediaPart
 from ...prompt._fields import Fields
 from ...prompt._messages import read_chat_call, read_content
 from ...prompt._place import HistoryError
+from .._formats._ag_ui import SPAN_ID
 from .._tokens import SEALED_PREFIX, approval_entry
-from ..formats._ag_ui import SPAN_ID
 from ._conversation import ADJACENT, Conversation, PostedReply
 
 # Vercel's UI messages

@@ -20,6 +20,7 @@ from ...prompt._fit import Pair, Pairing
 from ...prompt._given import GivenResult
 from ...prompt._messages import FILE_KEYS
 from ...prompt._place import Place, PostedMessage
+from .._formats._ag_ui import original_id
 from .._tokens import (
     PREFIX,
     SEALED_PREFIX,
@@ -30,7 +31,6 @@ from .._tokens import (
     shown_reasoning,
     squeezed,
 )
-from ..formats._ag_ui import original_id
 from ._client import Client, names_a_file
 from ._settings import Settings
 
