@@ -1,4 +1,4 @@
-"""The docs' examples run and type-check, their links lead somewhere, and the reference is current."""
+"""The docs' examples run and type-check, their links work, and the reference is current."""
 
 import re
 import subprocess

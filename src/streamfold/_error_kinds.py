@@ -68,7 +68,8 @@ _RULES: tuple[tuple[ErrorKind, *tuple[str, ...]], ...] = (
     # An output cap that is too high by itself is no reason to shorten the conversation.
     ("context-length", r"\b(prompt|inputs?|messages)\b(?! should).*(token|length)", _OVER),
     ("context-length", r"max tokens must be at least 1, got -"),  # vLLM's: what the prompt left.
-    ("context-length", r"(max\w*|model's) context (length|window)|tokens (in request|of \d+ exceeded)"),
+    ("context-length", r"(max\w*|model's) context (length|window)"),
+    ("context-length", r"tokens (in request|of \d+ exceeded)"),
     ("other", r"max\w* (new )?tokens|(output|completion) tokens"),
     ("context-length", _CONTEXT, rf"{_OVER}|{_SIZE}|full|window"),
     (
