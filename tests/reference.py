@@ -102,7 +102,8 @@ def find(module, name):
 def exports(module):
     """Its `__all__`, or else what it imports in the form `name as name`."""
     body = body_of(module)
-    listed = [ast.literal_eval(node.value) for node in body if name_of(node) == "__all__"]
+    given = [node.value for node in body if name_of(node) == "__all__"]
+    listed = [ast.literal_eval(value) for value in given if isinstance(value, ast.List)]
     aliases = [alias for node in body if isinstance(node, ast.ImportFrom) for alias in node.names]
     names = listed[0] if listed else sorted(a.name for a in aliases if a.asname == a.name)
     return sorted(names, key=str.isupper)
