@@ -1,7 +1,7 @@
 """Reads a streamed LLM response into events, a reply and an object, and writes streams out."""
 
 import importlib
-from types import ModuleType
+import types
 from typing import TYPE_CHECKING
 
 from ._deltas import ReasoningDelta as ReasoningDelta
@@ -127,7 +127,7 @@ else:
     __all__ = " ".join(_LAZY.values()).split() + [
         name
         for name, value in globals().items()
-        if not (name.startswith(("_", "TYPE_CHECKING")) or isinstance(value, ModuleType))
+        if not (name.startswith(("_", "TYPE_CHECKING")) or isinstance(value, types.ModuleType))
     ]
 
     def __getattr__(name: str) -> object:
