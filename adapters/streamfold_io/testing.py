@@ -188,10 +188,9 @@ def _check_request(messages: Any, options: Options) -> None:
     for checker in _CHECKERS:
         try:
             checker.request(messages, options)
+            return
         except MisuseError as refusal:
             refusals.append(refusal)
-        else:
-            return
     raise refusals[0]
 
 

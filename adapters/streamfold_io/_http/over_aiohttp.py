@@ -68,7 +68,14 @@ class _Body:
         try:
             chunk: bytes = await self._content.readany()
         except AiohttpTransport.failures as failure:
-            if not (chunk := self._read_before(failure)):
+            # aiohttp raises a failure ahead of the bytes that came before it.
+            chunk = b""
+            # `set_exception` is not documented. Without it, only these last bytes are lost.
+            with suppress(Exception):
+                self._content.set_exception(None)
+                chunk = self._content.read_nowait()
+                self._content.set_exception(failure)
+            if not chunk:
                 raise
         finally:
             self._is_waiting = False
@@ -79,16 +86,6 @@ class _Body:
     async def aclose(self) -> None:
         self._timer.cancel()
         self._response.close()  # At the body's end, the connection went back to the pool.
-
-    def _read_before(self, failure: Exception) -> bytes:
-        """aiohttp raises a failure ahead of the bytes that came before it."""
-        chunk = b""
-        # `set_exception` is not documented. Without it, only these last bytes are lost.
-        with suppress(Exception):
-            self._content.set_exception(None)
-            chunk = self._content.read_nowait()
-            self._content.set_exception(failure)
-        return chunk
 
     def _watch(self, was_stuck: bool) -> None:
         """At a bad chunk size, aiohttp hangs up, but leaves the body's reader waiting."""

@@ -149,32 +149,22 @@ def build_parser() -> argparse.ArgumentParser:
         command.set_defaults(run=run)
         return command
 
-    _add_read(add_command("read", _read, "Read a captured response, or a pipe from curl -sN."))
-    _add_ask(add_command("ask", _ask, "Call a model, with the key from the provider's variable."))
-    demo = add_command("demo", _demo, "Replay a recorded answer, with no key and no network.")
-    demo.add_argument(
-        "--pace", metavar="N", type=_positive, default=70, help="tokens per second (default: 70)"
-    )
-    return parser
-
-
-def _add_read(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", nargs="?", help="by default, or as -, stdin")
-    parser.add_argument("-d", "--dialect", required=True, choices=DIALECT_NAMES, help="its format")
-    _add_answer(parser).add_argument(
+    read = add_command("read", _read, "Read a captured response, or a pipe from curl -sN.")
+    read.add_argument("file", metavar="FILE", nargs="?", help="by default, or as -, stdin")
+    read.add_argument("-d", "--dialect", required=True, choices=DIALECT_NAMES, help="its format")
+    _add_answer(read).add_argument(
         "--to",
         metavar="FORMAT",
         help="write the stream again: as openai-chat, anthropic, openai-responses, vercel-ui or "
         "ag-ui, or with a schema as patches, ag-ui or vercel-object",
     )
 
+    ask = add_command("ask", _ask, "Call a model, with the key from the provider's variable.")
+    ask.add_argument("model", metavar="MODEL", help="provider:name, such as ollama:qwen3")
+    ask.add_argument("prompt", metavar="PROMPT", help="the user's message; - reads stdin")
+    _add_answer(ask)
 
-def _add_ask(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="provider:name, such as ollama:qwen3")
-    parser.add_argument("prompt", metavar="PROMPT", help="the user's message; - reads stdin")
-    _add_answer(parser)
-
-    request = parser.add_argument_group("request")
+    request = ask.add_argument_group("request")
     request.add_argument(
         "-f", "--file", action="append", help="attach a document or media; may be repeated"
     )
@@ -187,7 +177,7 @@ def _add_ask(parser: argparse.ArgumentParser) -> None:
         help="where the schema goes: structured output (the default), the prompt or a tool",
     )
 
-    server = parser.add_argument_group("server")
+    server = ask.add_argument_group("server")
     server.add_argument(
         "--base-url", metavar="URL", help="MODEL is then dialect:name, and no vendor's key is sent"
     )
@@ -200,6 +190,12 @@ def _add_ask(parser: argparse.ArgumentParser) -> None:
         "--retries", type=int, default=2, help="times to repeat a failed request (default: 2)"
     )
     server.add_argument("--continuations", type=int, help="requests for the rest of a split reply")
+
+    demo = add_command("demo", _demo, "Replay a recorded answer, with no key and no network.")
+    demo.add_argument(
+        "--pace", metavar="N", type=_positive, default=70, help="tokens per second (default: 70)"
+    )
+    return parser
 
 
 def _add_answer(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:
