@@ -1,7 +1,5 @@
 """A JSON Schema in one well-formed spelling, which the rest of this package can rely on."""
 
-import contextlib
-import functools
 import itertools
 import json
 import re
@@ -130,19 +128,18 @@ def _is_well_formed(keyword: str, value: Any) -> bool:
 def resolve(schema: JSONSchema, reference: Any) -> Any:
     """The part of a schema that a `$ref` in it names. Raises `InexpressibleError`."""
     address, _, fragment = str(reference).partition("#")
-    found: Any = None
-    with contextlib.suppress(LookupError, ValueError, TypeError, StopIteration):
+    found: Any = schema
+    try:
         if fragment and not fragment.startswith("/"):
             found = next(each for each in walk(schema) if each.get("$anchor") == fragment)
         else:
-            found = functools.reduce(_below, parse_pointer(unquote(fragment)), schema)
+            for step in parse_pointer(unquote(fragment)):
+                found = found[int(step) if isinstance(found, list) else step]
+    except (LookupError, ValueError, TypeError, StopIteration):
+        found = None
     if address not in ("", schema.get("$id")) or not isinstance(found, dict | bool):
         raise InexpressibleError(f"the reference {reference} is not a local pointer or anchor")
     return found
-
-
-def _below(container: Any, step: str) -> Any:
-    return container[int(step) if isinstance(container, list) else step]
 
 
 def map_subschemas(schema: JSONSchema, change: Callable[[Any], Any]) -> JSONSchema:

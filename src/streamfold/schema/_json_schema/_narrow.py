@@ -226,7 +226,14 @@ def _summary(schema: JSONSchema) -> str:
 def check_budgets(schema: JSONSchema, subset: Subset) -> None:
     """Raise `InexpressibleError` for the first bound that the schema passes."""
     definitions = schema.get("$defs", {})
-    _check_recursion(definitions, subset)
+    if subset.recursion != "any":
+        edges = _bundle.references_in if subset.recursion == "none" else _required_references
+        graph = {name: set(edges(each)) for name, each in definitions.items()}
+        try:
+            graphlib.TopologicalSorter(graph).prepare()
+        except graphlib.CycleError as error:
+            how = "" if subset.recursion == "none" else " through required properties"
+            raise InexpressibleError(f"{error.args[1][0]} contains itself{how}") from None
     schemas = list(_bundle.walk(schema))
     keys = [(key, schema) for schema in schemas for key in schema.get("properties", ())]
     enums = [schema["enum"] for schema in schemas if "enum" in schema]
@@ -264,18 +271,6 @@ def _nesting(schema: Any, whole: Bundle, known: dict[str, int]) -> int:
         return known[reference]
     below = max((_nesting(each, whole, known) for each in subschemas(schema)), default=0)
     return below + (schema.get("type") == "object")
-
-
-def _check_recursion(definitions: dict[str, Any], subset: Subset) -> None:
-    if subset.recursion == "any":
-        return
-    edges = _bundle.references_in if subset.recursion == "none" else _required_references
-    graph = {name: set(edges(schema)) for name, schema in definitions.items()}
-    try:
-        graphlib.TopologicalSorter(graph).prepare()
-    except graphlib.CycleError as error:
-        how = "" if subset.recursion == "none" else " through required properties"
-        raise InexpressibleError(f"{error.args[1][0]} contains itself{how}") from None
 
 
 def _required_references(schema: Any) -> Iterator[str]:

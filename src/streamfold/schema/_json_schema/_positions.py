@@ -109,10 +109,11 @@ class SchemaReader:
             names = [name for name, words in _DESCRIBES.items() if keywords.keys() & words] or None
         for name in ALL_KINDS if names is None else names:
             own = keywords if names is None else keywords | {"type": name}
+            kind = name.replace("integer", "number")
             if "enum" in own:
-                own = own | {"enum": [each for each in own["enum"] if _has_type(each, name)]}
+                alike = (each for each in own["enum"] if kind_of(each) == kind)
+                own = own | {"enum": [n for n in alike if name != "integer" or n == int(n)]}
             if own.get("enum") != []:
-                kind = name.replace("integer", "number")
                 fields = self._fields(kind, parts, own)
                 yield SchemaBranch(kind, reader=self, parts=parts, keywords=own, **fields)
 
@@ -190,12 +191,6 @@ def _both(left: JSONSchema, right: JSONSchema) -> JSONSchema:
         elif NUMERIC.fullmatch(keyword):
             right[keyword] = (min if "max" in keyword.lower() else max)(one, other)
     return left | right
-
-
-def _has_type(constant: Any, name: str) -> bool:
-    if name == "integer":
-        return kind_of(constant) == "number" and constant == int(constant)
-    return kind_of(constant) == name
 
 
 class SchemaPosition(Position):

@@ -6,7 +6,6 @@ For a class, cattrs writes the code that reads the fields and calls it. The fiel
 import functools
 import inspect
 import itertools
-from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Final, NamedTuple, get_args, get_origin
 
 import attrs
@@ -63,7 +62,15 @@ class CattrsReader(TypeReader):
         if hasattr(hook, "overrides"):
             # cattrs keeps no note of a class's own setting, but the code that it wrote shows it.
             closed = cattrs.ForbiddenExtraKeysError in hook.__globals__.values()
-        return list(_overridden(fields_of(hint, cls), getattr(hook, "overrides", {}))), closed
+        fields, overrides = [], getattr(hook, "overrides", {})
+        for field in fields_of(hint, cls):
+            inline = (each for each in get_args(field.type) if isinstance(each, _Override))
+            override = overrides.get(field.name) or next(inline, cattrs.override())
+            if not override.omit:
+                build = override.struct_hook
+                own = _Hooked(field.type, build) if build else field.type
+                fields.append(field._replace(key=override.rename or field.key, type=own))
+        return fields, closed
 
     def class_hook(self, cls: Any, fields: list[Field], hooks: list[Hook], closed: bool) -> Hook:
         return _ClassHook(cls, fields, hooks, {f.key for f in fields} if closed else None).structure
@@ -105,17 +112,6 @@ def _is_users(hook: Hook, hint: Any) -> bool:
             "nothing of them; use a plain union of classes, each with a Literal field as its tag"
         )
     return True
-
-
-def _overridden(fields: Iterable[Field], overrides: dict[str, Any]) -> Iterator[Field]:
-    for field in fields:
-        inline = (each for each in get_args(field.type) if isinstance(each, _Override))
-        override = overrides.get(field.name) or next(inline, None)
-        if override is None:
-            yield field
-        elif not override.omit:
-            hint = _Hooked(field.type, override.struct_hook) if override.struct_hook else field.type
-            yield field._replace(key=override.rename or field.key, type=hint)
 
 
 @attrs.define(slots=False)

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from decimal import Decimal
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import attrs
 import pydantic
@@ -37,9 +37,6 @@ _BOX = f"box-{id(_is_open):x}:"  # No model knows the address, so no string of i
 _DIGITS_IN = re.compile(rf"{_BOX}(-?[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?)").fullmatch
 _INSIDE = {*BELOW, "definitions", "fields", "extras_schema"} - {"keys_schema"}
 _SEE_INPUT = ("function-before", "function-wrap")
-
-_Tags: TypeAlias = dict[int, set[str | int]]
-"""By an object's `id`, those of its values that could be a union's tag."""
 
 
 def root_of(hint: Any, context: Any) -> Position:
@@ -93,7 +90,9 @@ class _Position(Position):
         self._checker.validate(dump_exact(scalar))
 
     def validate(self, text: str) -> Any:
-        if _may_overflow(text):
+        # Finds every number that could overflow a float, and little else, faster than a regex.
+        digits = text.encode(errors="surrogatepass").translate(_DIGITS_AS_ZEROS, b"+")
+        if b"0e000" in digits or b"0" * 200 in digits:
             load_plain(text)  # This refuses what pydantic would turn into infinity.
         given = _boxed(text) if self._has_decimal else text
         validate = self._validator.validate_json if given is text else self._validate_boxed
@@ -118,7 +117,29 @@ class _Position(Position):
 
     @functools.cached_property
     def _validate_boxed(self) -> Callable[..., Any]:
-        return _validator_for_boxes(self._alone, self._config)
+        """A `validate_json` that also takes boxes."""
+        schema, config = self._alone, self._config
+
+        class Whole(pydantic.BaseModel, defer_build=True):
+            @classmethod
+            def __get_pydantic_core_schema__(cls, *_: Any) -> Any:
+                whole = _taking_boxes(_copied(schema), config)
+                named = whole.get("definitions", [])
+                inner = whole["schema"] if named else whole
+                own = core_schema.model_schema(cls, inner, root_model=True, config=_copied(config))
+                return core_schema.definitions_schema(own, named)
+
+        # Only a forced rebuild reads nested models' schemas, and does not reuse their validators.
+        Whole.model_rebuild(force=True)
+
+        def validate(text: str, context: Any) -> Any:
+            token = _is_open.set(False)  # A validator may be the caller.
+            try:
+                return vars(Whole.model_validate_json(text, context=context))["root"]
+            finally:
+                _is_open.reset(token)
+
+        return validate
 
     @functools.cached_property
     def _alone(self) -> Any:
@@ -147,12 +168,6 @@ class _Position(Position):
         return core_schema.definitions_schema(schema, definitions) if definitions else schema
 
 
-def _may_overflow(text: str) -> bool:
-    """Finds every number that could overflow a float, and little else, faster than a regex."""
-    digits = text.encode(errors="surrogatepass").translate(_DIGITS_AS_ZEROS, b"+")
-    return b"0e000" in digits or b"0" * 200 in digits
-
-
 def _issues(error: pydantic.ValidationError, text: str) -> Iterator[Issue]:
     if (count := error.error_count()) > _MAX_ERRORS:
         yield Issue((), f"there are {count} issues, which is too many to list")
@@ -161,13 +176,13 @@ def _issues(error: pydantic.ValidationError, text: str) -> Iterator[Issue]:
     if details[0]["type"] == "json_invalid" and "recursion limit" in details[0]["msg"]:
         raise too_deep(_MAX_DEPTH) from None
     value = load_exact(text)
-    tags: _Tags = {}
+    tags: dict[int, set[Any]] = {}  # By an object's `id`, its values that could be a union's tag.
     for each in details:
         path = _path(value, each["loc"], each["type"].startswith("missing"), tags)
         yield Issue(path, each["msg"])
 
 
-def _path(value: Any, location: Path, missing: bool, tags: _Tags) -> Path:
+def _path(value: Any, location: Path, missing: bool, tags: dict[int, set[Any]]) -> Path:
     """pydantic's locations also name the branches of unions. Keep the steps that the data has."""
     steps, last = (location[:-1], location[-1:]) if missing else (location, ())
     path: list[str | int] = []
@@ -257,31 +272,6 @@ def _boxed(text: str) -> str:
 
     value = load_exact(text, box)
     return dump_exact(value) if respelt else text
-
-
-def _validator_for_boxes(schema: Core, config: Core) -> Callable[..., Any]:
-    """A `validate_json` for a core schema, which also takes boxes."""
-
-    class Whole(pydantic.BaseModel, defer_build=True):
-        @classmethod
-        def __get_pydantic_core_schema__(cls, *_: Any) -> Any:
-            whole = _taking_boxes(_copied(schema), config)
-            named = whole.get("definitions", [])
-            inner = whole["schema"] if named else whole
-            own = core_schema.model_schema(cls, inner, root_model=True, config=_copied(config))
-            return core_schema.definitions_schema(own, named)
-
-    # Only a forced rebuild reads the schemas of nested models, and does not reuse their validators.
-    Whole.model_rebuild(force=True)
-
-    def validate(text: str, context: Any) -> Any:
-        token = _is_open.set(False)  # A validator may be the caller.
-        try:
-            return vars(Whole.model_validate_json(text, context=context))["root"]
-        finally:
-            _is_open.reset(token)
-
-    return validate
 
 
 def _copied(part: Any) -> Any:

@@ -120,7 +120,9 @@ class CoreReader:
         positions = {name: self.position(fields[name]["schema"], config, name) for name in fields}
         extra = schema.get("extra_behavior") or config.get("extra_fields_behavior", "ignore")
         extras = {"ignore": IGNORED, "allow": self.position(schema.get("extras_schema"), config)}
-        required = (name for name, field in fields.items() if _is_required(field, schema))
+        is_total = schema.get("total", True)
+        wanted = (name for name, field in fields.items() if field.get("required", is_total))
+        required = (name for name in wanted if fields[name]["schema"]["type"] != "default")
         return Branch(
             "object",
             members=_members({path: positions[name] for name in fields for path in paths[name]}),
@@ -165,11 +167,6 @@ def _paths(name: str, field: Core, config: Core) -> tuple[Path, ...]:
     return tuple(dict.fromkeys([*map(tuple, choices), *by_name]))
 
 
-def _is_required(field: Core, owner: Core) -> bool:
-    required: bool = field.get("required", owner.get("total", True))
-    return required and field["schema"]["type"] != "default"
-
-
 def _choices(union: Core) -> list[Core]:
     choices = union["choices"]
     listed = choices.values() if isinstance(choices, dict) else choices
@@ -200,6 +197,7 @@ def _sized(branch: Branch, schema: Core) -> Branch:
 
 def _scalar_branches(schema: Core) -> Iterator[Branch]:
     kind = schema["type"]
+    constants = [json_value(each) for each in schema.get("expected") or schema.get("members", ())]
     if kind in _NATIVE:
         native, bounded = _NATIVE[kind], not _BOUNDS.isdisjoint(schema)
         yield Branch(kind_of(native()), native=native, bounded=bounded, coerces=kind != "none")
@@ -207,7 +205,7 @@ def _scalar_branches(schema: Core) -> Iterator[Branch]:
         yield Branch("number", coerces=True, is_atomic=True)
     elif kind in _TEXTS:
         yield Branch("string", is_atomic=True)
-    elif kind in ("literal", "enum") and all(map(is_scalar, constants := _constants(schema))):
+    elif kind in ("literal", "enum") and all(map(is_scalar, constants)):
         # An enum's own `_missing_` may take anything.
         lenient = kind == "enum" and schema["cls"]._missing_.__module__ != "enum"
         listed = {identity(each): each for each in constants}
@@ -216,10 +214,6 @@ def _scalar_branches(schema: Core) -> Iterator[Branch]:
         yield from ANY.branches
     elif kind not in ("is-instance", "missing-sentinel"):
         yield from _lenient(ANY.branches, native=None)
-
-
-def _constants(schema: Core) -> list[Any]:
-    return [json_value(each) for each in schema.get("expected") or schema["members"]]
 
 
 def _is_users(schema: Core) -> bool:

@@ -6,7 +6,6 @@ be run one by one, on a draft of the instance.
 
 import contextlib
 import dataclasses
-import enum
 import inspect
 import re
 import sys
@@ -14,6 +13,7 @@ import types
 import typing
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
+from enum import Enum, EnumType
 from typing import Annotated, Any, Generic, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 import attrs
@@ -60,17 +60,21 @@ def has_fields(cls: type) -> bool:
 
 def fields_of(hint: Any, cls: Any) -> Iterator[Field]:
     if issubclass(cls, msgspec.Struct):
-        return _struct_fields(hint, cls)
-    if attrs.has(cls):
-        return _attrs_fields(hint, cls)
-    if dataclasses.is_dataclass(cls):
-        return _dataclass_fields(hint, cls)
-    members, required = member_types(hint).items(), cls.__required_keys__
-    return (Field(k, k, k, member, _is_required(member, k in required)) for k, member in members)
+        if (key := cls.__struct_config__.tag_field) is not None:
+            yield Field(key, key, key, Literal[cls.__struct_config__.tag], required=False)
+        for field in msgspec.structs.fields(hint):
+            yield Field(field.name, field.encode_name, field.name, field.type, field.required)
+    elif attrs.has(cls):
+        yield from _attrs_fields(hint, cls)
+    elif dataclasses.is_dataclass(cls):
+        yield from _dataclass_fields(hint, cls)
+    else:
+        for key, member in member_types(hint).items():
+            yield Field(key, key, key, member, _is_required(member, key in cls.__required_keys__))
 
 
 def json_value(member: Any) -> Any:
-    return member.value if isinstance(member, enum.Enum) else member
+    return member.value if isinstance(member, Enum) else member
 
 
 def description_of(cls: type) -> str | None:
@@ -112,18 +116,9 @@ def _is_required(member: Any, by_default: bool) -> bool:
     return qualifier == "Required" or (by_default and qualifier != "NotRequired")
 
 
-def _struct_fields(hint: Any, cls: Any) -> Iterator[Field]:
-    config = cls.__struct_config__
-    if config.tag_field is not None:
-        key = config.tag_field
-        yield Field(key, key, key, Literal[config.tag], required=False)
-    for field in msgspec.structs.fields(hint):
-        yield Field(field.name, field.encode_name, field.name, field.type, field.required)
-
-
 def _refine(member: Any, metadata: Mapping[Any, Any], keywords: dict[str, Any]) -> Any:
     notes = {key: metadata[key] for key in ("title", "description", "examples") if key in metadata}
-    return Annotated[member, _Keywords(notes | keywords)] if notes or keywords else member
+    return Annotated[member, Constraints(notes | keywords)] if notes or keywords else member
 
 
 def name_of(hint: Any) -> str:
@@ -144,8 +139,7 @@ def member_types(hint: Any) -> dict[str, Any]:
             for name, inherited in member_types(base).items():
                 if members[name] == declared[name]:
                     members[name] = inherited
-    arguments = _arguments(hint)
-    return {name: _substitute(member, arguments) for name, member in members.items()}
+    return {name: _substitute(member, hint) for name, member in members.items()}
 
 
 def alias_target(hint: Any) -> Any:
@@ -153,7 +147,7 @@ def alias_target(hint: Any) -> Any:
     alias = get_origin(hint) or hint
     holder = types.SimpleNamespace(__annotations__={"value": alias.__value__})
     target = _resolve(holder, alias, vars(sys.modules[alias.__module__]))["value"]
-    return _substitute(target, _arguments(hint))
+    return _substitute(target, hint)
 
 
 def _resolve(holder: Any, owner: Any, module: dict[str, Any] | None = None) -> dict[str, Any]:
@@ -167,12 +161,9 @@ def _resolve(holder: Any, owner: Any, module: dict[str, Any] | None = None) -> d
         raise MisuseError(f"cannot resolve the type hints of {name_of(owner)}: {error}") from error
 
 
-def _arguments(hint: Any) -> dict[Any, Any]:
-    parameters = getattr(get_origin(hint), "__parameters__", ())
-    return dict(zip(parameters, get_args(hint), strict=False))
-
-
-def _substitute(hint: Any, arguments: dict[Any, Any]) -> Any:
+def _substitute(hint: Any, owner: Any) -> Any:
+    parameters = getattr(get_origin(owner), "__parameters__", ())
+    arguments = dict(zip(parameters, get_args(owner), strict=False))
     if isinstance(hint, TypeVar):
         return arguments.get(hint, hint)
     if arguments and get_origin(hint) and getattr(hint, "__parameters__", ()):
@@ -180,16 +171,9 @@ def _substitute(hint: Any, arguments: dict[Any, Any]) -> Any:
     return hint
 
 
-@attrs.frozen(eq=False)
-class _Keywords:
-    """Metadata for `Annotated` that is already JSON Schema. `minLength` is any minimum size."""
-
-    values: dict[str, Any]
-
-
-@attrs.define
+@attrs.define(eq=False)
 class Constraints:
-    """What the metadata of one `Annotated` asks for."""
+    """What the metadata of one `Annotated` asks for. As metadata, `minLength` is any size."""
 
     keywords: dict[str, Any] = attrs.Factory(dict)
     tests: list[tuple[Callable[[Any], Any], str]] = attrs.Factory(list)
@@ -204,8 +188,8 @@ def read_constraints(metadata: Iterable[Any], kinds: Iterable[str]) -> Constrain
     for item in _ungrouped(metadata):
         # Doc belongs to typing_extensions, and annotated-types hands it on.
         is_doc = type(item).__name__ in ("Doc", "DocInfo")
-        if isinstance(item, _Keywords):
-            _tighten(found.keywords, item.values)
+        if isinstance(item, Constraints):
+            _tighten(found.keywords, item.keywords)
         elif isinstance(item, str):
             found.keywords["description"] = item
         elif isinstance(item, msgspec.Meta) or type(item).__module__ == "annotated_types" or is_doc:
@@ -291,22 +275,16 @@ def _single_validator_keywords(validator: Any) -> dict[str, Any]:
             template = {"fullmatch": "^(?:{})$", "match": "^(?:{})", "search": "{}"}
             pattern = template[validator.match_func.__name__].format(validator.pattern.pattern)
             return {"pattern": pattern}
-        case "_InValidator":
-            return _membership_keywords(validator.options)
+        case "_InValidator" if isinstance(validator.options, range) and validator.options.step == 1:
+            return {"minimum": validator.options.start, "maximum": validator.options.stop - 1}
+        case "_InValidator" if isinstance(validator.options, list | tuple | frozenset | EnumType):
+            constants = list(map(json_value, validator.options))
+            return {"enum": constants} if all(map(is_scalar, constants)) else {}
         case "_OptionalValidator":
             keywords = _validator_keywords(validator.validator)
             with_null = {"enum": [*keywords["enum"], None]} if "enum" in keywords else {}
             return keywords | with_null
     return {}
-
-
-def _membership_keywords(options: Any) -> dict[str, Any]:
-    if isinstance(options, range) and options.step == 1:
-        return {"minimum": options.start, "maximum": options.stop - 1}
-    if not isinstance(options, list | tuple | frozenset | enum.EnumType):
-        return {}
-    constants = list(map(json_value, options))
-    return {"enum": constants} if all(map(is_scalar, constants)) else {}
 
 
 def validated_field(cls: type, field: Any, converts: bool, value: Any) -> Any:

@@ -29,6 +29,7 @@ _ARRAYS: dict[Any, Any] = {
     **dict.fromkeys((set, abc.MutableSet), set),
     **dict.fromkeys((frozenset, abc.Set), frozenset),
     collections.deque: collections.deque,
+    tuple: tuple,
 }
 _DICTIONARIES: dict[Any, Any] = {
     **dict.fromkeys((dict, abc.Mapping, abc.MutableMapping), dict),
@@ -161,14 +162,12 @@ class TypeReader:
         return self.leaf(types.NoneType if hint is None else hint, naive)
 
     def _standard(self, hint: Any, cls: Any, arguments: Any) -> TypePosition | None:
+        if cls is tuple and hasattr(hint, "__args__") and ... not in arguments:
+            return self.positional(hint, arguments, ())
         if cls in _ARRAYS:
             return self._array(hint, self.position((*arguments, Any)[0]), _ARRAYS[cls])
         if cls in _DICTIONARIES:
             return self._dictionary(hint, arguments, _DICTIONARIES[cls])
-        if cls is tuple and (... in arguments or not hasattr(hint, "__args__")):
-            return self._array(hint, self.position((*arguments, Any)[0]), tuple)
-        if cls is tuple:
-            return self.positional(hint, arguments, ())
         if issubclass(cls, enum.Enum):
             return self._constants(hint, list(cls), _inspect.description_of(cls))
         if issubclass(cls, tuple) and (names := getattr(cls, "_fields", None)) is not None:
