@@ -115,19 +115,15 @@ def provider_error(
         request_id=request_id if isinstance(request_id, str) else None,
         native=body,
     )
-    error.retryable = _may_pass(error, codes)
-    return error
-
-
-def _may_pass(error: ProviderError, codes: list[Any]) -> bool:
-    """Whether the same request may succeed later."""
     if error.kind != "other":
         # With 413, Groq says that this one request is over the limit for a whole minute.
-        return error.kind in ("rate-limit", "overloaded") and error.status != 413
-    if error.status is not None:
-        return error.status in (408, 409, 429) or error.status >= 500  # As in the vendors' SDKs.
-    words = " ".join(map(str, codes)).lower().replace("_", "")
-    return re.search(_TRANSIENT, words) is not None
+        error.retryable = error.kind in ("rate-limit", "overloaded") and status != 413
+    elif status is not None:
+        error.retryable = status in (408, 409, 429) or status >= 500  # As in the vendors' SDKs.
+    else:
+        words = " ".join(map(str, codes)).lower().replace("_", "")
+        error.retryable = re.search(_TRANSIENT, words) is not None
+    return error
 
 
 def find_request_id(headers: Mapping[str, str]) -> str | None:
@@ -172,20 +168,13 @@ def _find_cause(report: Any, depth: int) -> str:
         places.append(places.pop(1))
     cause = next(filter(None, (_find_cause(place, depth + 1) for place in places)), "")
     # Beside a list of issues, the message is only a heading, such as "Validation failed".
-    issues = _list_issues(report, depth)
+    listed = report.get("errors") or report.get("detail")
+    if isinstance(listed, dict):  # A list for each field.
+        listed = [{"loc": [key], "msg": each} for key, each in listed.items() if type(each) is list]
+    issues = _find_cause(listed, depth + 1) if isinstance(listed, list) else ""
     if issues not in cause:
         cause = f"{cause.rstrip('.:')}: {issues}" if cause not in issues else issues
     location = report.get("loc")  # FastAPI's path to the field at fault.
     if cause and location and isinstance(location, list):
         return f"{'.'.join(map(str, location))}: {cause}"
     return cause
-
-
-def _list_issues(report: dict[str, Any], depth: int) -> str:
-    """The words of `detail` or `errors`, as a list or as a list for each field."""
-    issues = report.get("errors") or report.get("detail")
-    if isinstance(issues, dict):
-        issues = [
-            {"loc": [field], "msg": each} for field, each in issues.items() if type(each) is list
-        ]
-    return _find_cause(issues, depth + 1) if isinstance(issues, list) else ""

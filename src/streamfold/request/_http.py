@@ -13,7 +13,6 @@ from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes, urlsplit
 from .._errors import MisuseError
 from .._secrets import SHORT_SECRET_CHARS
 from ..prompt._checks import expect, expect_mapping
-from ._table import VERTEX
 
 _OLLAMA_PORT = 11434
 # All that may stand in a path or a query. The rest is escaped here, before a request is signed.
@@ -102,12 +101,6 @@ def bedrock_url(region: str, environ: Mapping[str, str]) -> str:
     return f"https://bedrock-runtime{'-fips' * fips}.{region}.{domain}"
 
 
-def vertex_url(location: str) -> str:
-    if location in ("us", "eu"):
-        return f"https://aiplatform.{location}.rep.googleapis.com"
-    return f"https://{'' if location == 'global' else location + '-'}{VERTEX}"
-
-
 def check_url_part(part: object, what: str) -> None:
     """These go into a URL, whose host or path they must not be able to change."""
     pattern = _GOOGLE_PROJECT if what == "google_project" else _URL_PART
@@ -138,15 +131,6 @@ def as_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
             raise MisuseError("content-length can't be given as a header: it follows from the body")
         check_value(value, f"the value of {name}")
     return {name.lower(): value for name, value in headers.items()}
-
-
-def merge_headers(ours: Mapping[str, str], theirs: Mapping[str, str]) -> dict[str, str]:
-    """The caller's headers win, but betas add up: the body may need one of ours."""
-    merged = {**ours, **theirs}
-    if "anthropic-beta" in ours and "anthropic-beta" in theirs:
-        betas = f"{theirs['anthropic-beta']},{ours['anthropic-beta']}".replace(" ", "").split(",")
-        merged["anthropic-beta"] = ",".join(dict.fromkeys(filter(None, betas)))
-    return merged
 
 
 def find_secrets(url: str, headers: Iterable[tuple[str, str]]) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from ..prompt._fit import fit_conversation
 from ..prompt._messages import read_given
 from . import _http
 from ._plan import Plan
-from ._providers import ON_VERTEX, PROVIDERS, Provider, read_model_string, read_variables
+from ._providers import ON_VERTEX, PROVIDERS, Provider, read_variables
 from ._request import Request, sent_settings, write_body
 from ._table import VERTEX, rules_for
 
@@ -86,8 +86,17 @@ class Model:
 
         Raises `MisuseError` if the provider is unknown, or a variable that it needs is not set.
         """
-        provider, name = read_model_string(expect(model, str, "model"), environ)
-        return cls(provider.dialect, name)._configure(provider, environ)
+        word, colon, name = expect(model, str, "model").partition(":")  # A name may have colons.
+        if not colon or word not in PROVIDERS:
+            known = ", ".join(PROVIDERS)
+            raise MisuseError(f"{model!r} is not 'provider:name' with one of the providers {known}")
+        if word == "vertex" and name.rpartition("/")[2].startswith("claude"):
+            word = "vertex-anthropic"
+        elif word in ("openai", "azure") and (url := PROVIDERS[word].url_in(environ)):
+            base = _http.split_base_url(url)
+            if rules_for("openai-chat", base.hostname or "", base.port, name).prefers_responses:
+                word += "-responses"
+        return cls(PROVIDERS[word].dialect, name)._configure(PROVIDERS[word], environ)
 
     def with_environ(self, environ: Mapping[str, str]) -> Self:
         """Fill in the key and address of the dialect's own vendor from `environ`.
@@ -165,9 +174,13 @@ class Model:
         draft = encode(plan.prompt)
         ours = {"content-type": "application/json", **_http.as_headers(draft.headers)}
         given = {**self._own_headers, **_http.as_headers(options.extra_headers)}
+        headers = ours | given
+        if "anthropic-beta" in ours and "anthropic-beta" in given:  # The body may need one of ours.
+            betas = f"{given['anthropic-beta']},{ours['anthropic-beta']}".replace(" ", "")
+            headers["anthropic-beta"] = ",".join(dict.fromkeys(filter(None, betas.split(","))))
         return Request(
             _http.join_url(base, draft.path),
-            _http.merge_headers(ours, given),
+            headers,
             write_body(draft.body, extra, plan.needs()),
             plan.rewrite,
             plan.prompt.answer_tool,
@@ -199,7 +212,10 @@ class Model:
 
     def _default_url(self, environ: Mapping[str, str]) -> str | None:
         if self._cloud == "google":
-            return _http.vertex_url(self.google_location or "global")
+            location = self.google_location or "global"
+            if location in ("us", "eu"):
+                return f"https://aiplatform.{location}.rep.googleapis.com"
+            return f"https://{VERTEX}" if location == "global" else f"https://{location}-{VERTEX}"
         if self.aws_region:
             return _http.bedrock_url(self.aws_region, environ)
         return self.dialect.base_url

@@ -105,7 +105,12 @@ class Plan:
         if not reasons and rules.stale_reasoning == "dropped":
             # Only a request that reasons can ask for stale reasoning to be dropped.
             prompt.rules = attrs.evolve(rules, stale_reasoning="refused")
-        prompt.reasoning = _nested(fields)
+        for path, value in fields.items():
+            *parents, last = path.split(".")
+            target = prompt.reasoning
+            for key in parents:
+                target = target.setdefault(key, {})
+            target[last] = value
         self._refused = rules.refused_while_reasoning if reasons else ()
 
     def _set_sampling(self) -> None:
@@ -216,14 +221,3 @@ def _reasons_by_extra_body(extra: Mapping[str, Any], rules: Rules) -> bool | Non
             if value is not None:
                 return value not in _OFF
     return None
-
-
-def _nested(fields: Mapping[str, Any]) -> dict[str, Any]:
-    root: dict[str, Any] = {}
-    for path, value in fields.items():
-        *parents, last = path.split(".")
-        target = root
-        for key in parents:
-            target = target.setdefault(key, {})
-        target[last] = value
-    return root

@@ -5,9 +5,8 @@ from typing import Any
 
 import attrs
 
-from .._errors import MisuseError
 from ._http import check_url_part, check_value, ending_in, ollama_url, split_base_url
-from ._table import FOUNDRY_CLAUDE, rules_for
+from ._table import FOUNDRY_CLAUDE
 
 
 @attrs.frozen
@@ -51,10 +50,6 @@ def read_variables(environ: Mapping[str, str], names: Mapping[str, Any]) -> dict
             check_value(environ[variable], variable)
             found[setting] = environ[variable]
     return found
-
-
-def _without_version(url: str) -> str:
-    return url.rstrip("/").removesuffix("/v1")
 
 
 def _foundry_url(resource: str) -> str:
@@ -137,7 +132,7 @@ PROVIDERS = {
     "vertex-anthropic": attrs.evolve(
         _VERTEX,
         dialect="anthropic",
-        url_variables={"ANTHROPIC_VERTEX_BASE_URL": _without_version},
+        url_variables={"ANTHROPIC_VERTEX_BASE_URL": lambda u: u.rstrip("/").removesuffix("/v1")},
         field_variables={
             "google_project": ("ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT"),
             "google_location": ("CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION"),
@@ -162,19 +157,3 @@ PROVIDERS = {
 }
 # The provider that has each dialect on Vertex AI.
 ON_VERTEX = {each.dialect: word for word, each in PROVIDERS.items() if word.startswith("vertex")}
-
-
-def read_model_string(model: str, environ: Mapping[str, str]) -> tuple[Provider, str]:
-    """Split at the first colon: a model's name may have more."""
-    word, colon, name = model.partition(":")
-    if not colon or word not in PROVIDERS:
-        raise MisuseError(
-            f"{model!r} is not 'provider:name' with one of the providers {', '.join(PROVIDERS)}"
-        )
-    if word == "vertex" and name.rpartition("/")[2].startswith("claude"):
-        word = "vertex-anthropic"
-    elif word in ("openai", "azure") and (url := PROVIDERS[word].url_in(environ)):
-        base = split_base_url(url)
-        if rules_for("openai-chat", base.hostname or "", base.port, name).prefers_responses:
-            word += "-responses"
-    return PROVIDERS[word], name

@@ -22,9 +22,8 @@ class Timeouts:
 
     def __attrs_post_init__(self) -> None:
         for name, seconds in attrs.asdict(self).items():
-            if seconds is not None and not (
-                isinstance(seconds, int | float) and 0 < seconds < math.inf
-            ):
+            is_positive = isinstance(seconds, int | float) and 0 < seconds < math.inf
+            if seconds is not None and not is_positive:
                 raise MisuseError(
                     f"Timeouts.{name} must be a positive number of seconds or None, not {seconds!r}"
                 )

@@ -44,6 +44,13 @@ def encode(prompt: Prompt) -> Draft:
     if prompt.output:
         output = {"format": {"type": "json_schema", "schema": prompt.output.json_schema}}
         reasoning["output_config"] = reasoning.get("output_config", {}) | output
+    choice = prompt.tool_choice
+    if isinstance(choice, Tool):
+        chosen: JSONObject = {"type": "tool", "name": choice.name}
+    else:
+        chosen = present(type="any" if choice == "required" else choice)
+    if prompt.parallel_tool_calls is False and choice != "none":
+        chosen = {"type": "auto", **chosen, "disable_parallel_tool_use": True}
     body = present(
         **{"max_tokens": RULES.default_max_tokens} | settings_of(prompt, stop="stop_sequences"),
         system=encoder.text_or_blocks(prompt.system_content) or None,
@@ -51,7 +58,7 @@ def encode(prompt: Prompt) -> Draft:
         stream=True,
         **reasoning,
         tools=encoder.tools() or None,
-        tool_choice=_tool_choice(prompt) or None,
+        tool_choice=chosen or None,
     )
     samples = prompt.temperature is not None or prompt.top_p is not None
     version = prompt.api_version or (_LAST_VERSION_WITH_SAMPLING if samples else _VERSION)
@@ -73,17 +80,6 @@ def resume(body: JSONObject, reply: Reply) -> JSONObject:
     if isinstance(last["content"], str):
         last["content"] = [encoder.text(last["content"])]
     return body | {"messages": encoder.messages(*body["messages"])}
-
-
-def _tool_choice(prompt: Prompt) -> JSONObject:
-    choice = prompt.tool_choice
-    if isinstance(choice, Tool):
-        chosen = {"type": "tool", "name": choice.name}
-    else:
-        chosen = present(type="any" if choice == "required" else choice)
-    if prompt.parallel_tool_calls is False and choice != "none":
-        return {"type": "auto", **chosen, "disable_parallel_tool_use": True}
-    return chosen
 
 
 class _Encoder(BlockEncoder):

@@ -36,21 +36,18 @@ def encode(prompt: Prompt) -> Draft:
         tools=[{"functionDeclarations": functions}] if functions else None,
         toolConfig={"functionCallingConfig": calling} if calling else None,
     )
-    path = f"/{prompt.api_version or 'v1'}{_resource(prompt)}"
-    return Draft(f"{path}:streamGenerateContent?alt=sse", body)
+    collection, _, name = prompt.model.partition("/")
+    if prompt.vertex_parent is not None:
+        path = vertex_resource(prompt.model.removeprefix("models/"), prompt.vertex_parent, "google")
+    elif collection in ("models", "tunedModels"):
+        path = f"/{collection}/{path_segment(name)}"
+    else:
+        path = f"/models/{path_segment(prompt.model)}"
+    return Draft(f"/{prompt.api_version or 'v1'}{path}:streamGenerateContent?alt=sse", body)
 
 
 def resume(body: JSONObject, reply: Reply) -> JSONObject:
     return body | {"continuationToken": continuation_token(reply)}
-
-
-def _resource(prompt: Prompt) -> str:
-    if prompt.vertex_parent is not None:
-        return vertex_resource(prompt.model.removeprefix("models/"), prompt.vertex_parent, "google")
-    collection, _, name = prompt.model.partition("/")
-    if collection not in ("models", "tunedModels"):
-        collection, name = "models", prompt.model
-    return f"/{collection}/{path_segment(name)}"
 
 
 class _Encoder(Encoder):

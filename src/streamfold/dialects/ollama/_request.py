@@ -1,7 +1,5 @@
 """Writes a request for Ollama's own chat endpoint."""
 
-from collections.abc import Iterator
-
 from ..._json.fields import present
 from ..._reply import ReasoningPart
 from ...prompt import AssistantTurn, Content, Prompt, Rules, ToolTurn, UserTurn, text_of
@@ -21,10 +19,24 @@ RULES = Rules(
 
 
 def encode(prompt: Prompt) -> Draft:
+    messages: list[JSONObject] = []
+    for turn in prompt.turns:
+        if isinstance(turn, ToolTurn):
+            for result in turn.results:
+                message = _message(prompt, "tool", flagged(result))
+                messages.append(message | {"tool_name": result.call.name})
+        elif not isinstance(turn, AssistantTurn):
+            role = "user" if isinstance(turn, UserTurn) else "system"
+            messages.append(_message(prompt, role, turn.content))
+        elif turn.text or turn.calls:
+            thoughts = [part.text for part in turn.parts if isinstance(part, ReasoningPart)]
+            calls = [{"function": {"name": c.name, "arguments": c.input}} for c in turn.calls]
+            said = present(thinking="".join(thoughts) or None, tool_calls=calls or None)
+            messages.append({"role": "assistant", "content": turn.text, **said})
     tools = () if prompt.tool_choice == "none" else prompt.tools
     body = present(
         model=prompt.model,
-        messages=list(_messages(prompt)),
+        messages=messages,
         stream=True,
         format="json" if prompt.json_mode else prompt.output and prompt.output.json_schema,
         options=settings_of(prompt, max_tokens="num_predict") or None,
@@ -32,20 +44,6 @@ def encode(prompt: Prompt) -> Draft:
         **prompt.reasoning,
     )
     return Draft("/api/chat", body)
-
-
-def _messages(prompt: Prompt) -> Iterator[JSONObject]:
-    for turn in prompt.turns:
-        if isinstance(turn, ToolTurn):
-            for result in turn.results:
-                yield _message(prompt, "tool", flagged(result)) | {"tool_name": result.call.name}
-        elif not isinstance(turn, AssistantTurn):
-            yield _message(prompt, "user" if isinstance(turn, UserTurn) else "system", turn.content)
-        elif turn.text or turn.calls:
-            thoughts = [part.text for part in turn.parts if isinstance(part, ReasoningPart)]
-            calls = [{"function": {"name": c.name, "arguments": c.input}} for c in turn.calls]
-            said = present(thinking="".join(thoughts) or None, tool_calls=calls or None)
-            yield {"role": "assistant", "content": turn.text, **said}
 
 
 def _message(prompt: Prompt, role: str, content: Content) -> JSONObject:

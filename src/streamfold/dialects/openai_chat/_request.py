@@ -149,9 +149,8 @@ def _reasoning(turn: AssistantTurn) -> JSONObject:
     parts = [part for part in turn.parts if isinstance(part, ReasoningPart)]
     texts = defaultdict(list)
     for part in parts:
-        texts[field_of(part) or ""].append(part.text)
-    fields: JSONObject = {field: "".join(pieces) for field, pieces in texts.items()}
-    fields = {field: text for field, text in fields.items() if field and text}
+        texts[field_of(part)].append(part.text)
+    fields = {field: "".join(pieces) for field, pieces in texts.items() if field and any(pieces)}
     groups = list(groups_of(parts))
     if len(groups) != 1 or (item := groups[0][1]) is None:
         return fields
