@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import enum
+import functools
 from collections import deque
 from collections.abc import Callable, Mapping, Set
 from typing import TYPE_CHECKING, Any
@@ -119,8 +120,10 @@ class _Converter:
                 if self.has_schema and name in fields:
                     read = fields[name].validation_alias or name
                     key = read if isinstance(read, str) else key
-                original = value.get(key) if isinstance(value, Mapping) else _field(value, name)
-                plain[key] = self._corrected(member, original)
+                if self.keep or type(member) not in _SCALARS:
+                    own = value.get(key) if isinstance(value, Mapping) else _field(value, name)
+                    member = self._corrected(member, own)
+                plain[key] = member
         return plain
 
 
@@ -150,6 +153,7 @@ def _declared(cls: Any) -> tuple[Any, ...]:
     return dataclasses.fields(cls) if dataclasses.is_dataclass(cls) else ()
 
 
+@functools.lru_cache(maxsize=256)
 def _hidden_fields(cls: type) -> set[str]:
     hidden = {field.name for field in _declared(cls) if not field.init}
     for name, field in getattr(cls, "__pydantic_fields__", {}).items():
