@@ -112,7 +112,7 @@ class _Converter:
             return dict(zip(dumped, members, strict=True))
         fields = getattr(type(value), "__pydantic_fields__", {})
         names = {field.serialization_alias: name for name, field in fields.items()}
-        hidden = _hidden_fields(type(value))
+        hidden = _hidden_fields(value.__class__)
         plain = {}
         for key, member in dumped.items():
             name: str = names.get(key) or key

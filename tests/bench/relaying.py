@@ -62,7 +62,10 @@ def _with_rosetta(source, goal, body):
 
 
 def _with_litellm(source):
-    os.environ["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"  # Or importing it fetches a price list.
+    # Without these, it fetches a price list and a list of headers from the web.
+    os.environ.update(
+        LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True"
+    )
     from litellm import AnthropicConfig
     from litellm.llms.anthropic.messages.adapters import transformation as messages
     from litellm.responses.litellm_completion_transformation import transformation as responses
