@@ -7,13 +7,12 @@ raises `EndOfResponse` or a fault, and is not called again.
 
 from __future__ import annotations
 
-import copy
 import enum
 import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, Final, Generic, Literal, TypeVar, final
 
-from ._errors import MisuseError, StreamfoldError, TruncatedError
+from ._errors import MisuseError, StreamfoldError, TruncatedError, copy_error
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -90,8 +89,7 @@ class Outbox(Sink):
         raised = None if self._raised is None else self._raised()
         if raised is not None:
             return raised
-        spare = self.fault = copy.copy(fault)
-        spare.__cause__ = fault.__cause__
+        self.fault = copy_error(fault)
         self._raised = weakref.ref(fault)
         return fault
 
