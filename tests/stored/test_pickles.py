@@ -17,7 +17,7 @@ def load(release):
     return pickle.loads(Path(__file__).with_name(f"{release}.pickle").read_bytes())
 
 
-@pytest.fixture(scope="module", params=["0.1.0", "0.2.0"])
+@pytest.fixture(scope="module", params=["0.1.0", "0.2.0", "0.3.0"])
 def old(request):
     return load(request.param)
 
@@ -98,3 +98,11 @@ def test_what_0_2_0_pickled_keeps_every_hidden_field(new, dialect):
     events = load("0.2.0")["signed"][dialect]
     stored = [[json.loads(to_json(e)) for e in each] for each in (events, new["signed"][dialect])]
     assert stored[0] == stored[1]
+
+
+def test_messages_frames_and_server_values_open(new):
+    old, fresh = load("0.3.0")["other"], new["other"]
+    for kind in ("messages", "posted", "frames", "events"):
+        assert old[kind] == fresh[kind]
+    assert [type(error) for error in old["errors"]] == [type(error) for error in fresh["errors"]]
+    assert old["errors"][0].path == ("messages",)

@@ -40,6 +40,7 @@ def pickled_values():
         "samples": {name: read(name, body_of(name, SAMPLES[name])).events for name in SAMPLES},
         "edited": attrs.evolve(claude, choices=(attrs.evolve(claude.choices[0], parts=parts),)),
         "objects": objects,
+        "other": other_pickled_values(),
         "errors": [
             *[read("anthropic", body).fault for body in faults],
             streamfold.LimitError("max_depth", 3),
@@ -53,6 +54,34 @@ def pickled_values():
             *run(SSEParser(), b"data: a\n\n").events,
         ],
     }
+
+
+def other_pickled_values():
+    """Messages, frames, and the events and errors of servers. Fixtures have them from 0.3.0 on."""
+    call = streamfold.ToolCall("c", "f", "{}")
+    posted = {"messages": [{"role": "user", "content": "Hi"}]}
+    return {
+        "messages": [*json_values()[-1], *added_json_values()[0]],
+        "posted": list(streamfold.read_request("openai-chat", posted).messages),
+        "frames": [
+            *run(streamfold.JSONSplitter(), b"{} [1]").events,
+            streamfold.EventStreamMessage({":event-type": "chunk"}, b"{}"),
+        ],
+        "events": [streamfold.CustomEvent("note", {"a": 1}), streamfold.ApprovalRequest(call)],
+        "errors": [
+            error_of(streamfold.read_request, "openai-chat", {"messages": 1}),
+            error_of(streamfold.Model("openai-chat", "m").request, [{"role": "nobody"}]),
+            streamfold.TransportError("The connection broke."),
+        ],
+    }
+
+
+def error_of(function, *arguments):
+    try:
+        function(*arguments)
+    except streamfold.StreamfoldError as error:
+        return error
+    raise AssertionError(f"{function} raised nothing")
 
 
 def json_values():
