@@ -13,33 +13,42 @@ from setuptools import Distribution, Extension, setup
 from setuptools.errors import BaseError, CCompilerError
 
 HOT = [
+    "_base/json/scan.py",
+    "_base/json/tags.py",
+    "_base/json/text.py",
+    "_base/machine.py",
+    "_clients/*.py",
     "_deltas.py",
-    "_json/tags.py",
-    "_json/scan.py",
-    "_json/text.py",
-    "_machine.py",
-    "_stored.py",
+    "_reading/framing/_eventstream.py",
+    "_reading/framing/_json.py",
+    "_reading/framing/_octets.py",
+    "_reading/framing/_sse.py",
+    "_reading/objects/*.py",
+    "_reading/partial/*.py",
+    "_reading/replies/*.py",
+    "_storage/json_form.py",
     "builder/*.py",
     "call/_call.py",
-    "dialects/_fold*.py",
+    "dialects/*/_fold*.py",
     "dialects/_fields.py",
+    "dialects/_fold*.py",
     "dialects/_merging.py",
     "dialects/_usage.py",
-    "dialects/*/_fold*.py",
-    "framing/_eventstream.py",
-    "framing/_json.py",
-    "framing/_octets.py",
-    "framing/_sse.py",
-    "objects/*.py",
-    "partial/*.py",
     "prompt/_fields.py",
     "prompt/_messages.py",
-    "replies/*.py",
     "writers/*.py",
-    "writers/_history/*.py",
 ]
 # mypyc makes attrs classes slower, and nothing in these runs once per token.
-COLD = ["__init__.py", "_browser.py", "_faults.py", "_settings.py", "_tokens.py", "_values.py"]
+COLD = [
+    "__init__.py",
+    "_browser.py",
+    "_faults.py",
+    "_internal.py",
+    "_settings.py",
+    "_values.py",
+    "requests.py",
+    "tokens.py",
+]
 
 
 # mypyc writes one C file of about 10 MB. With this flag, GCC optimises it on every core.

@@ -26,17 +26,17 @@ FIRST = {
 }
 # The other names, by the module that defines them. The first pattern that fits takes the name.
 SECTIONS = {
-    "For apps: streams": r"streamfold_io\.(sync|asyncio|trio|_stream|_async_stream)",
-    "For apps: events": r"streamfold\.(_events|_deltas|partial\._snapshot)",
-    "For apps: replies": r"streamfold\.(_reply|_stored)",
-    "For apps: errors and limits": r"streamfold\.(_errors|_error_kinds|_limits)",
-    "For apps: models and messages": r"streamfold\.(prompt|request\.(_model|_retries|_timeouts))",
+    "For apps: streams": r"streamfold_io\.(sync|asyncio|trio|_driver)",
+    "For apps: events": r"streamfold\.(_events|_deltas|_reading\.partial\._snapshot)",
+    "For apps: replies": r"streamfold\.(_reply|_storage)",
+    "For apps: errors and limits": r"streamfold\.(_errors|_base\.(error_kinds|limits))",
+    "For apps: models and messages": r"streamfold\.(prompt|_requests\.(_model|_retries|_timeouts))",
     "For apps: tests": r"streamfold_io\.testing",
-    "For servers": r"streamfold\.writers|streamfold_io\.(asgi|_serving\w*)",
+    "For servers": r"streamfold\.(writers|_clients)|streamfold_io\.(asgi|_serving)",
     "For adapters": r"streamfold_io|streamfold\."
-    r"(call|pacing|request|_machine|replies|objects|_provider_errors|_secrets)",
-    "For parsing on your own": r"streamfold\.(partial|framing|_json)",
-    "For extensions: schemas": r"streamfold\.(schema|_subset|_plain)",
+    r"(call|pacing|_requests|_reading\.(replies|objects)|_base\.(machine|provider_errors|secrets))",
+    "For parsing on your own": r"streamfold\.(_reading\.(partial|framing)|_base\.json)",
+    "For extensions: schemas": r"streamfold\.(schema|_base\.(subset|plain))",
     "For extensions: dialects": r"streamfold\.(dialects|builder)",
 }
 MODULES = [

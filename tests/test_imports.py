@@ -1,5 +1,8 @@
+import ast
 import subprocess
 import sys
+from importlib.util import resolve_name
+from pathlib import Path
 
 import pytest
 
@@ -44,3 +47,34 @@ def test_a_program_loads_only_what_it_calls(program, unused):
 def test_an_unknown_name_is_an_attribute_error():
     with pytest.raises(AttributeError, match="no attribute 'Nothing'"):
         _ = streamfold.Nothing
+
+
+def test_dir_lists_the_names_that_are_not_loaded_yet():
+    program = "import streamfold; print(*dir(streamfold))"
+    listed = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert set(streamfold.__all__) <= set(listed)
+
+
+def private_package_of(module):
+    """`streamfold.prompt._fit` gives `streamfold.prompt`. A package's face gives nothing."""
+    steps = module.split(".")
+    for depth in range(2, len(steps)):
+        if steps[depth].startswith("_") and steps[depth] != "_internal":
+            return ".".join(steps[:depth])
+    return None
+
+
+@pytest.mark.parametrize("folder", ["src", "adapters"])
+def test_no_import_reaches_past_the_face_of_another_package(folder):
+    root = Path(__file__).parents[1] / folder
+    reaching = []
+    for path in root.rglob("*.py"):
+        package = ".".join(path.parent.relative_to(root).parts)
+        for node in ast.walk(ast.parse(path.read_text())):
+            if not isinstance(node, ast.ImportFrom):
+                continue
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            owner = private_package_of(module)
+            if owner and not f"{package}.".startswith(f"{owner}."):
+                reaching.append(f"{path.relative_to(root)}: {module}")
+    assert reaching == []

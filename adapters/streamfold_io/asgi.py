@@ -18,7 +18,7 @@ except ModuleNotFoundError as error:
 from streamfold import MisuseError, Writer
 from streamfold.pacing import Finish, Head, Pacer
 
-from ._serving_async import Relay, check_stream
+from ._serving.asynchronous import Relay, check_stream
 
 __all__ = ["StreamResponse"]
 

@@ -9,8 +9,8 @@ from typing import Any
 from streamfold import MisuseError
 from streamfold.call import AsyncCustomModel
 
-from ._async_stream import AsyncFunctions, AsyncStream, Hooks, collect_stream_object
-from ._serving_async import AsyncBody, serve
+from ._driver.asynchronous import AsyncFunctions, AsyncStream, Hooks, collect_stream_object
+from ._serving.asynchronous import AsyncBody, serve
 
 __all__ = [
     "AsyncBody",

@@ -22,8 +22,7 @@ from streamfold.call import (
     ReplyKeywords,
 )
 
-from ._serving_sync import Body, serve
-from ._stream import (
+from ._driver.shared import (
     BaseSource,
     BaseStream,
     EventT,
@@ -32,6 +31,7 @@ from ._stream import (
     collect_stream_object,
     new_call,
 )
+from ._serving.blocking import Body, serve
 from .transport import Attempt, Client
 
 if TYPE_CHECKING:

@@ -4,9 +4,8 @@ from typing import Any, ClassVar, Literal, final
 
 from mypy_extensions import mypyc_attr
 
-from ._machine import refuse_subclasses
-from .partial._parser import LazyPreview
-from .partial._snapshot import Partial
+from ._base.machine import refuse_subclasses
+from ._reading.partial import LazyPreview, Partial
 
 
 @mypyc_attr(acyclic=True)

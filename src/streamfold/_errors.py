@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import attrs
 
-from ._error_kinds import ErrorKind, classify, wait_in_body
-from ._json.paths import Path, format_path
+from ._base.error_kinds import ErrorKind, classify, wait_in_body
+from ._base.json.paths import Path, format_path
 
 ErrorT = TypeVar("ErrorT", bound=BaseException)
 

@@ -4,10 +4,11 @@ from typing import Any, ClassVar, Generic, Literal, TypeAlias, TypeVar
 
 import attrs
 
+from ._base.json.paths import Path
 from ._deltas import ReasoningDelta, RefusalDelta, TextDelta, ToolCallDelta
 from ._errors import SchemaValidationError, StreamfoldError
-from ._feedback import feedback_on
-from ._json.paths import Path
+from ._reading.feedback import feedback_on
+from ._reading.partial import Partial
 from ._reply import (
     OtherContent,
     ReasoningPart,
@@ -18,7 +19,6 @@ from ._reply import (
     ToolCall,
     Usage,
 )
-from .partial._snapshot import Partial
 
 T_co = TypeVar("T_co", covariant=True)
 T = TypeVar("T")

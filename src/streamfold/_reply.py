@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, TypeVar, ov
 
 import attrs
 
-from ._edits import CITATION_KEYS, Items, RemovedText
+from ._base.edits import CITATION_KEYS, Items, RemovedText
+from ._base.limits import DEFAULT_LIMITS, Limits
 from ._errors import ProviderError, RefusalError, TokenLimitError, TruncatedError
-from ._limits import DEFAULT_LIMITS, Limits
-from .partial._parser import check_json
+from ._reading.partial import check_json
 
 if TYPE_CHECKING:
     from .schema import Schema
@@ -381,7 +381,9 @@ class Reply(_DeferredNative):
         super().__setstate__(state)
         if "version" not in state:
             # Pickle knows only this class. The upgrade reads `native`, so it lives far above it.
-            upgrade = importlib.import_module("streamfold._pickles").choices_with_vendor_data
+            upgrade = importlib.import_module(
+                "streamfold._storage.pickles"
+            ).choices_with_vendor_data
             object.__setattr__(self, "choices", upgrade(self))
         _bind_native(self, self.native)
 

@@ -13,7 +13,7 @@ import attrs
 
 from ._errors import MisuseError
 from ._events import Invalid, Item, KeepAlive, ReplyDone, Reset, Valid
-from .partial._snapshot import Partial
+from ._reading.partial import Partial
 
 if TYPE_CHECKING:  # Each adapter imports this module, but few programs need the writers.
     from .writers import Writer

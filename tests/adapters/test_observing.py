@@ -15,7 +15,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
 
 from streamfold import Model, ProviderError, RetryPolicy, StreamfoldError
-from streamfold_io import _meter
+from streamfold_io import _telemetry
 from streamfold_io.sync import stream_object, stream_reply
 from streamfold_io.testing import ScriptedModel
 
@@ -206,8 +206,8 @@ def test_a_span_has_the_options_that_were_sent(spans, dialect, name, options, se
     with pytest.raises(ProviderError):
         stream_reply(model=model, messages="Hi", options=options, client=client).result()
     [span] = spans()
-    reported = {key: span.attributes.get(f"gen_ai.request.{key}") for key in _meter._SETTINGS}
-    assert reported == {key: bodies[0].get(key) for key in _meter._SETTINGS}
+    reported = {key: span.attributes.get(f"gen_ai.request.{key}") for key in _telemetry._SETTINGS}
+    assert reported == {key: bodies[0].get(key) for key in _telemetry._SETTINGS}
     assert [key for key in reported if reported[key]] == sent
 
 
@@ -231,7 +231,10 @@ def test_a_span_counts_the_tokens_of_every_answer(server, model, spans):
 
 def test_the_providers_names_are_the_conventions_own():
     known = {member.value for member in gen_ai_attributes.GenAiProviderNameValues}
-    assert {*_meter._PROVIDERS_BY_HOST.values(), *_meter._PROVIDERS_BY_DIALECT.values()} <= known
+    assert {
+        *_telemetry._PROVIDERS_BY_HOST.values(),
+        *_telemetry._PROVIDERS_BY_DIALECT.values(),
+    } <= known
 
 
 def test_a_custom_model_has_an_internal_span(spans):

@@ -5,11 +5,11 @@ import platform
 import re
 from pathlib import Path
 
-from streamfold import _machine
+from streamfold._base import machine
 
 from .timing import race
 
-COMPILED = _machine.__file__.endswith((".so", ".pyd"))
+COMPILED = machine.__file__.endswith((".so", ".pyd"))
 
 
 def describe_run(settings):

@@ -22,7 +22,7 @@ from streamfold import (
     find_secrets,
     http_error,
 )
-from streamfold._secrets import redact
+from streamfold._base.secrets import redact
 
 KEY = "Zq7/Kx9+Wm2&Jv5=\"Pt8'\\Hn3 Rb6Yd4Lc1Gf0"
 SPELLINGS = {

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from streamfold._json.tags import CLOSING_TAGS, ReasoningScanner, Section
+from streamfold._base.json.tags import CLOSING_TAGS, ReasoningScanner, Section
 from tests.support.feeding import cuts_of
 
 BEFORE, THOUGHT, AFTER, TEXT = Section

@@ -18,7 +18,7 @@ from streamfold import (
     ToolCallDelta,
     parse_partial_json,
 )
-from streamfold.partial._parser import check_json
+from streamfold._reading.partial._parser import check_json
 from tests.support.feeding import json_texts, run, same_json
 from tests.support.wire import call_chunk, chunk, sse
 

@@ -11,9 +11,9 @@ import attrs
 import pytest
 
 from streamfold import MisuseError, Model, Rules, Tool
+from streamfold._requests import TABLE
 from streamfold.dialects import Dialect, Draft, as_dialect
 from streamfold.prompt._rules import REASONING_LEVELS
-from streamfold.request import TABLE
 
 from .support import WRITERS, Place, body_of, model_of, values_at
 

@@ -14,7 +14,7 @@ import pydantic
 import pytest
 
 from streamfold import SchemaValidationError
-from streamfold._json.cursor import NoValue
+from streamfold._base.json.cursor import NoValue
 from streamfold.schema import PydanticSchema, as_schema, cursor_of, rewrite_schema
 from tests.schema.support import CLOSED, record
 

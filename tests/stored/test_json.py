@@ -23,7 +23,7 @@ from streamfold import (
     from_json,
     to_json,
 )
-from streamfold._stored import _FORMS
+from streamfold._storage.json_form import _FORMS
 from tests.stored.values import added_json_values, json_values
 from tests.support.mutations import mutate
 from tests.support.rebuilding import request_body

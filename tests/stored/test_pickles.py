@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -106,3 +108,11 @@ def test_messages_frames_and_server_values_open(new):
         assert old[kind] == fresh[kind]
     assert [type(error) for error in old["errors"]] == [type(error) for error in fresh["errors"]]
     assert old["errors"][0].path == ("messages",)
+
+
+@pytest.mark.parametrize("module", ["framing._sse", "partial._snapshot"])
+def test_a_moved_module_is_found_before_streamfold_is_imported(module):
+    name = "ServerSentEvent" if "framing" in module else "_restore"
+    stored = f"cstreamfold.{module}\n{name}\n.".encode()
+    program = f"import pickle; print(pickle.loads({stored!r}).__module__)"
+    assert "_reading" in subprocess.check_output([sys.executable, "-c", program], text=True)

@@ -38,7 +38,7 @@ from streamfold import (
     TruncatedError,
     Usage,
 )
-from streamfold._machine import TRANSITIONS
+from streamfold._base.machine import TRANSITIONS
 from tests.support.feeding import run
 from tests.support.wire import chat, chunk, sse
 

@@ -72,7 +72,7 @@ def _read(arguments: argparse.Namespace) -> Session:
 
 
 def _ask(arguments: argparse.Namespace) -> Session:
-    from streamfold_io.sync import stream_object, stream_reply
+    from ..sync import stream_object, stream_reply
 
     wanted = _object_keywords(arguments)
     if arguments.schema_mode and not wanted:

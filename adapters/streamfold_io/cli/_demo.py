@@ -11,8 +11,8 @@ import attrs
 from attrs.validators import ge, le, max_len, min_len
 
 from streamfold import Valid
-from streamfold_io.sync import stream_object
 
+from ..sync import stream_object
 from ._session import Session, note, print_result, summarize
 
 # The question that the recording answers. `Recipe` is the type that its answer must fit.

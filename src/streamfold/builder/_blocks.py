@@ -9,12 +9,13 @@ from __future__ import annotations
 import enum
 from typing import Any, Final, final
 
+from .._base.json.scan import BracketScanner
+from .._base.json.text import TextBuffer
+from .._base.limits import Limits
+from .._base.machine import Sink
 from .._deltas import ReasoningDelta, RefusalDelta, TextDelta, previewed_delta
 from .._events import PartEnd, Reset, ToolCallEnd, ToolCallStart
-from .._json.scan import BracketScanner
-from .._json.text import TextBuffer
-from .._limits import Limits
-from .._machine import Sink
+from .._reading.partial import LazyPreview
 from .._reply import (
     OtherContent,
     Part,
@@ -26,7 +27,6 @@ from .._reply import (
     VendorData,
     checksum_of,
 )
-from ..partial._parser import LazyPreview
 from ._budget import Budget, Changes, weigh
 from ._native import Leaf, Parsed, is_scalar, render
 

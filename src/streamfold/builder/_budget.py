@@ -2,9 +2,9 @@
 
 from typing import Any, Final, final
 
+from .._base.json.text import TextBuffer
+from .._base.limits import Limits
 from .._errors import LimitError
-from .._json.text import TextBuffer
-from .._limits import Limits
 
 # Ids, usage and the like are free, so that a small limit is a limit on what the model wrote.
 _FREE_NATIVE: Final = 65536

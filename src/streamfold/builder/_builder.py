@@ -8,12 +8,12 @@ from typing import Any, Final, Literal, TypeAlias, final
 
 import attrs
 
+from .._base.json.tags import ReasoningScanner, Section
+from .._base.json.text import TextBuffer
+from .._base.limits import DEFAULT_LIMITS, Limits
+from .._base.machine import Sink, refuse_subclasses
 from .._errors import MisuseError
 from .._events import Reset
-from .._json.tags import ReasoningScanner, Section
-from .._json.text import TextBuffer
-from .._limits import DEFAULT_LIMITS, Limits
-from .._machine import Sink, refuse_subclasses
 from .._reply import Choice, FinishReason, OtherContent, PartKind, Reply, Usage, VendorData
 from ._blocks import REASONING, TEXT, Block, CallBlock, OtherBlock, Shared, TextBlock
 from ._budget import weigh

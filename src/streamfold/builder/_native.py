@@ -12,10 +12,10 @@ from typing import Any, Final, final
 
 import msgspec
 
+from .._base.json.text import TextBuffer
+from .._base.limits import Limits
 from .._errors import LimitError
-from .._json.text import TextBuffer
-from .._limits import Limits
-from ..partial._parser import PartialParser
+from .._reading.partial import PartialParser
 
 OPEN_ENTRIES: Final = 16
 """How many entries at the end of a log may still change."""

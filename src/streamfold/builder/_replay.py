@@ -11,8 +11,8 @@ from typing import final
 
 import attrs
 
+from .._base.edits import Items, RemovedText
 from .._deltas import ReasoningDelta, TextDelta, ToolCallDelta, _Delta
-from .._edits import Items, RemovedText
 from .._errors import MisuseError
 from .._events import KeepAlive, PartEnd, ReplyDone, ReplyStart, Reset, ToolCallEnd, ToolCallStart
 from .._reply import (

@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 import attrs
 
 from .._errors import StreamfoldError, TransportError, walk_chain
+from .._requests import Timeouts, http_error
 from ..prompt import Options
-from ..request import Timeouts, http_error
 
 
 @attrs.frozen(repr=False)

@@ -10,6 +10,8 @@ import enum
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Final, Literal, TypeAlias, cast, final
 
+from .._base.machine import END, Machine, Signal, State, refuse_subclasses
+from .._base.secrets import redact
 from .._errors import (
     MisuseError,
     SchemaValidationError,
@@ -19,12 +21,10 @@ from .._errors import (
     copy_error,
 )
 from .._events import Invalid, KeepAlive, PartEnd, ReplyDone, ReplyStart, Reset, Valid
-from .._machine import END, Machine, Signal, State, refuse_subclasses
+from .._reading.objects import ObjectStream
+from .._reading.replies import ResponseMachine
 from .._reply import FinishReason, Reply, Usage
-from .._secrets import redact
-from ..objects._stream import ObjectStream
-from ..replies._stream import ResponseMachine
-from ..request import MAX_ERROR_BODY_BYTES, continuation, find_secrets
+from .._requests import MAX_ERROR_BODY_BYTES, continuation, find_secrets
 from ._attempt import Ask, Attempt, Close, Headers, Read, Send, Sleep
 from ._plan import Piece, Plan, as_list, feed_piece, make_plan
 

@@ -7,14 +7,14 @@ from typing import Any, Protocol, TypeAlias, TypedDict
 
 import attrs
 
+from .._base.limits import Limits
 from .._errors import MisuseError, StreamfoldError, copy_error
 from .._events import ReplyEvent
-from .._limits import Limits
+from .._reading.objects import ObjectStream
+from .._reading.replies import ReplyStream, ResponseMachine
 from .._reply import Usage
-from ..objects._stream import ObjectStream
+from .._requests import Model, Request, RetryPolicy, Timeouts
 from ..prompt import Options, OptionsLike, Tool, as_options
-from ..replies._stream import ReplyStream, ResponseMachine
-from ..request import Model, Request, RetryPolicy, Timeouts
 
 Piece: TypeAlias = (
     str | ReplyEvent | Usage | bytes | bytearray | memoryview | Mapping[str, Any] | StreamfoldError

@@ -5,8 +5,8 @@ import importlib
 
 import attrs
 
+from .._base.machine import refuse_subclasses
 from .._errors import MisuseError
-from .._machine import refuse_subclasses
 from ._dialect import Dialect, Draft
 from ._fields import count_at, label_at, object_at, objects_at, text_at
 

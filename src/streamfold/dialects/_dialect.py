@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import attrs
 
-from .._subset import Subset
+from .._base.subset import Subset
 
 if TYPE_CHECKING:
     from .._reply import Reply

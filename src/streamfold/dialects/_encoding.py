@@ -5,12 +5,22 @@ from collections.abc import Iterable
 from typing import NoReturn
 from urllib.parse import quote
 
+from .._base.json.fields import present
 from .._errors import MisuseError
-from .._json.fields import present
-from ..prompt import AssistantTurn, CacheMark, Content, Prompt, Tool, ToolResult, ToolTurn, text_of
-from ..prompt._media import MediaPart
-from ..prompt._place import Place
-from ..prompt._prompt import SystemTurn, UserTurn
+from ..prompt import (
+    AssistantTurn,
+    CacheMark,
+    Content,
+    MediaPart,
+    Place,
+    Prompt,
+    SystemTurn,
+    Tool,
+    ToolResult,
+    ToolTurn,
+    UserTurn,
+    text_of,
+)
 from ._dialect import JSONObject as JSONObject
 
 _SETTINGS = ("temperature", "top_p", "seed", "stop", "max_tokens")

@@ -5,10 +5,10 @@ from typing import Any, final
 
 from mypy_extensions import mypyc_attr
 
-from .._json.text import TextBuffer
+from .._base.json.text import TextBuffer
 from .._reply import FinishReason, Usage
-from ..builder._blocks import CallBlock, GrowingBlock, TextBlock
-from ..builder._builder import ReplyBuilder, plain_usage
+from ..builder import CallBlock, ReplyBuilder, TextBlock
+from ..builder._internal import GrowingBlock, plain_usage
 from ._fields import label_at
 
 

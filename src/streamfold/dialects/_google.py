@@ -4,8 +4,8 @@ from typing import Any
 
 from .._errors import ProtocolError
 from .._reply import Reply
-from ..prompt import Prompt, Tool
-from ..prompt._media import MEDIA_KINDS, MediaPart
+from ..prompt import MediaPart, Prompt, Tool
+from ..prompt._internal import MEDIA_KINDS
 from ._encoding import path_segment, refuse_file
 
 _YOUTUBE = ("https://www.youtube.com/", "https://youtube.com/", "https://youtu.be/")

@@ -2,10 +2,10 @@
 
 from typing import Any, Final
 
-from .._json.text import TextBuffer
+from .._base.json.text import TextBuffer
 from .._reply import CHAT_REASONING_KEYS
-from ..builder._builder import ReplyBuilder
-from ..builder._native import OPEN_ENTRIES
+from ..builder import ReplyBuilder
+from ..builder._internal import OPEN_ENTRIES
 from ._dialect import JSONObject
 
 _CONSTANT_KEYS: Final = frozenset(["channel", "format", "id", "name", "role", "status", "type"])

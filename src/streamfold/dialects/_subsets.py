@@ -2,7 +2,7 @@
 
 import attrs
 
-from .._subset import Subset
+from .._base.subset import Subset
 
 _FORMATS = frozenset(
     {"date", "date-time", "duration", "email", "hostname", "ipv4", "ipv6", "time", "uuid"}

@@ -1,7 +1,7 @@
 """From each vendor's way of counting tokens to `Usage`."""
 
 from .._reply import Usage
-from ..builder._native import render
+from ..builder._internal import render
 from ._dialect import JSONObject
 from ._fields import count_at, details_at
 

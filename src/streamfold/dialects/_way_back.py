@@ -10,7 +10,7 @@ from typing import Any
 from .._errors import MisuseError
 from .._reply import OtherContent, ReasoningPart
 from ..prompt import AssistantPart, AssistantTurn, CacheMark, PastCall, ToolTurn
-from ..prompt._checks import expect_mapping
+from ..prompt._internal import expect_mapping
 from ._encoding import Encoder, JSONObject
 
 FOREIGN_SIGNATURE = "skip_thought_signature_validator"

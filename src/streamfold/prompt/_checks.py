@@ -7,8 +7,8 @@ from typing import Any, NoReturn, TypeVar
 
 import msgspec
 
+from .._base.plain import to_plain
 from .._errors import MisuseError
-from .._plain import to_plain
 from .._reply import or_no_arguments
 
 T = TypeVar("T")

@@ -7,8 +7,8 @@ and a client's are listed.
 from collections.abc import Mapping, Sequence
 from typing import Any, Final, NoReturn
 
+from .._base.json.paths import Path
 from .._errors import MisuseError
-from .._json.paths import Path
 from ._checks import json_text
 from ._media import MediaPart
 from ._place import Place

@@ -5,8 +5,8 @@ from typing import Any, NoReturn
 
 import msgspec
 
+from .._base.json.paths import Path, format_path
 from .._errors import MisuseError, StreamfoldError
-from .._json.paths import Path, format_path
 from ._media import MediaPart
 
 

@@ -9,10 +9,10 @@ import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar, get_origin, overload
 
+from .._base.json.cursor import Cursor
+from .._base.json.paths import Pattern, format_path
+from .._base.subset import Subset
 from .._errors import MisuseError, SchemaValidationError
-from .._json.cursor import Cursor
-from .._json.paths import Pattern, format_path
-from .._subset import Subset
 from ._cursor import root_cursor
 from ._json_schema._positions import root_of
 from ._json_schema._rewrite import Rewrite, drop_stand_ins, rewrite_schema, tool_schema

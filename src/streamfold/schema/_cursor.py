@@ -14,9 +14,9 @@ import re
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from .._base.json.cursor import Misfit, NoValue
+from .._base.json.paths import Path
 from .._errors import Issue, SchemaValidationError
-from .._json.cursor import Misfit, NoValue
-from .._json.paths import Path
 from . import _positions
 from ._json_schema._positions import root_of
 from ._json_schema._rewrite import drop_stand_ins

@@ -14,8 +14,8 @@ from typing import Any
 
 import attrs
 
+from .._base.json.paths import Path
 from .._errors import SchemaValidationError
-from .._json.paths import Path
 from ._values import JSONSchema, Number, dump_exact, kind_of, load_plain
 
 NATIVES = (str, int, float, bool, type(None))

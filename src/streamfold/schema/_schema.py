@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar, overload, run
 
 import attrs
 
+from .._base.json.cursor import Cursor
+from .._base.json.paths import Pattern, format_path
 from .._errors import Issue, MisuseError, SchemaValidationError
-from .._json.cursor import Cursor
-from .._json.paths import Pattern, format_path
 from ._json_schema._bundle import walk
 from ._match import Matcher, Union
 from ._positions import Branch, NeedsContextError, Position, branches_of, positions_below

@@ -10,7 +10,7 @@ import json
 from collections.abc import Collection, Iterator
 from typing import Any, TypeAlias
 
-from .._json.paths import Path
+from .._base.json.paths import Path
 from ._json_schema._positions import read_schema
 from ._match import Matcher, parts_within
 from ._positions import Branch, Position, branches_of, positions_below, reachable

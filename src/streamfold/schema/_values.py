@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 
 import msgspec
 
+from .._base.json.paths import Path
+from .._base.limits import DEFAULT_LIMITS
 from .._errors import Issue, LimitError, SchemaValidationError
-from .._json.paths import Path
-from .._limits import DEFAULT_LIMITS
 
 JSONSchema: TypeAlias = dict[str, Any]
 

@@ -16,9 +16,8 @@ from .._deltas import _Delta
 from .._errors import MisuseError, ProtocolError, TruncatedError
 from .._events import PartEnd, ReplyStart, Reset, ToolCallEnd, ToolCallStart
 from .._reply import FinishReason, OtherContent, Part, ReasoningPart, ToolCall, or_no_arguments
-from ..builder._blocks import REASONING, REFUSAL, TOOL_CALL, CallBlock, GrowingBlock
-from ..builder._builder import ChoiceBuilder
-from ..builder._replay import Replay
+from ..builder import CallBlock, ChoiceBuilder
+from ..builder._internal import REASONING, REFUSAL, TOOL_CALL, GrowingBlock, Replay
 from ._formats._ag_ui import AgUiFormat
 from ._formats._anthropic import AnthropicFormat
 from ._formats._format import BuiltInFormat, ReplyFormat, Settings, Span, SpanState

@@ -10,9 +10,9 @@ from typing import Final
 import attrs
 
 from .. import _errors as errors
-from .._error_kinds import ErrorKind
-from .._json.paths import format_path
-from ..prompt._place import HistoryError as HistoryError  # Old pickles name it here.
+from .._base.error_kinds import ErrorKind
+from .._base.json.paths import format_path
+from ..prompt._internal import HistoryError as HistoryError  # Old pickles name it here.
 
 
 @attrs.frozen

@@ -10,6 +10,9 @@ from typing import Any, Final, Literal, final
 
 import msgspec
 
+from .._base.json.paths import Path, parse_pointer
+from .._base.json.text import TextBuffer
+from .._base.plain import to_plain
 from .._deltas import ReasoningDelta, TextDelta, ToolCallDelta
 from .._errors import MisuseError, ProtocolError
 from .._events import (
@@ -23,12 +26,8 @@ from .._events import (
     ToolCallStart,
     Valid,
 )
-from .._json.paths import Path, parse_pointer
-from .._json.text import TextBuffer
-from .._plain import to_plain
+from .._reading.partial import Partial, compared_changes
 from .._reply import FinishReason, Usage
-from ..partial._patches import compared_changes
-from ..partial._snapshot import Partial
 from ._faults import Fault
 from ._formats._ag_ui import AgUiFormat
 from ._formats._format import Ending, Settings, custom_data

@@ -10,19 +10,18 @@ from typing import Any, Final, cast, final
 
 import msgspec
 
+from .._base.limits import NO_LIMITS
+from .._base.machine import Outbox
+from .._clients.tokens import Seal
 from .._deltas import _Delta, is_same_part
 from .._errors import MisuseError, ProviderError, StreamfoldError, TruncatedError
 from .._events import KeepAlive, ReplyDone, ReplyEvent, ReplyStart
-from .._limits import NO_LIMITS
-from .._machine import Outbox
 from .._reply import FinishReason, Reply, Usage
-from ..builder._blocks import Block, GrowingBlock
-from ..builder._builder import ReplyBuilder
-from ..builder._replay import Replay
+from ..builder import Block, ReplyBuilder
+from ..builder._internal import GrowingBlock, Replay
 from ._choice import NO_START, ChoiceWriter, Message
 from ._faults import Fault
 from ._formats._format import Ending, ReplyFormat, Settings, Span
-from ._tokens import Seal
 from ._values import ApprovalRequest, ClientContext, CustomEvent, ToolOutput
 from ._writer import Writer, encode_strictly
 

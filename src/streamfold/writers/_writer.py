@@ -11,10 +11,10 @@ from typing import Final, Generic, TypeVar
 import attrs
 import msgspec
 
+from .._base.json.fields import present
+from .._base.machine import refuse_subclasses
 from .._errors import MisuseError, StreamfoldError, TruncatedError
 from .._events import KeepAlive
-from .._json.fields import present
-from .._machine import refuse_subclasses
 from ._faults import ErrorResponse, Fault, fault_of, plain_body
 
 EventT = TypeVar("EventT")

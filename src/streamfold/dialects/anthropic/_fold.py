@@ -4,8 +4,8 @@ from typing import Final, final
 
 from ..._errors import ProtocolError
 from ..._reply import Usage
-from ...builder._blocks import TEXT, Block, CallBlock, TextBlock
-from ...builder._builder import ReplyBuilder, TextKind
+from ...builder import Block, CallBlock, ReplyBuilder, TextBlock, TextKind
+from ...builder._internal import TEXT
 from .._dialect import JSONObject
 from .._fields import arguments_at, details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold, Repeat

@@ -2,12 +2,10 @@
 
 import base64
 
-from ..._json.fields import present
+from ..._base.json.fields import present
 from ..._reply import OtherContent, ReasoningPart, RefusalPart, Reply, TextPart
 from ...prompt import AssistantTurn, MediaPart, PastCall, Prompt, Rules, Tool, ToolResult
-from ...prompt._fit import fit_conversation
-from ...prompt._media import essence_of
-from ...prompt._messages import read_given
+from ...prompt._internal import essence_of, fit_conversation, read_given
 from .._dialect import Draft
 from .._encoding import JSONObject, function_of, settings_of
 from .._google import vertex_resource

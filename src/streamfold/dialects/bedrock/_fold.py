@@ -2,10 +2,9 @@
 
 from typing import Final, final
 
-from ..._provider_errors import provider_error
+from ..._base.provider_errors import provider_error
 from ..._reply import Usage
-from ...builder._blocks import Block, CallBlock, TextBlock
-from ...builder._builder import ReplyBuilder
+from ...builder import Block, CallBlock, ReplyBuilder, TextBlock
 from .._dialect import JSONObject
 from .._fields import arguments_at, details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold

@@ -4,11 +4,22 @@ import json
 import re
 from collections import Counter
 
-from ..._json.fields import present
+from ..._base.json.fields import present
 from ..._reply import OtherContent, ReasoningPart
-from ...prompt import Place, Prompt, Rules, Tool
-from ...prompt._media import MEDIA_KINDS, MEDIA_TYPES, MediaPart, ending_of
-from ...prompt._prompt import AssistantTurn, CacheMark, PastCall, ToolResult, ToolTurn, UserTurn
+from ...prompt import (
+    AssistantTurn,
+    CacheMark,
+    MediaPart,
+    PastCall,
+    Place,
+    Prompt,
+    Rules,
+    Tool,
+    ToolResult,
+    ToolTurn,
+    UserTurn,
+)
+from ...prompt._internal import MEDIA_KINDS, MEDIA_TYPES, ending_of
 from .._dialect import Draft
 from .._encoding import JSONObject, mark_in, path_segment, refuse_file, settings_of
 from .._way_back import BlockEncoder, data_of, native_of

@@ -3,8 +3,8 @@
 from typing import Final, final
 
 from ..._reply import FinishReason, Usage
-from ...builder._blocks import TextBlock
-from ...builder._builder import ReplyBuilder, TextKind, finish_reason
+from ...builder import ReplyBuilder, TextBlock, TextKind
+from ...builder._internal import finish_reason
 from .._dialect import JSONObject
 from .._fields import count_at, details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold, Repeat

@@ -7,13 +7,11 @@ the text stops growing, and the call is sent again whole when it closes.
 import json
 from typing import Any, Final, final
 
+from ..._base.json.paths import parse_pattern
+from ..._base.json.text import TextBuffer
 from ..._errors import LimitError, ProtocolError
-from ..._json.paths import parse_pattern
-from ..._json.text import TextBuffer
-from ...builder._blocks import CallBlock
-from ...builder._budget import weigh
-from ...builder._builder import ReplyBuilder
-from ...builder._native import render
+from ...builder import CallBlock, ReplyBuilder
+from ...builder._internal import render, weigh
 from .._dialect import JSONObject
 from .._fields import arguments_at, text_at
 

@@ -1,9 +1,20 @@
 """Writes a streamGenerateContent request."""
 
-from ..._json.fields import present
+from ..._base.json.fields import present
 from ..._reply import OtherContent, ReasoningPart, Reply
-from ...prompt import MediaPart, Prompt, Rules, Tool, text_of
-from ...prompt._prompt import AssistantTurn, CacheMark, PastCall, ToolResult, ToolTurn, UserTurn
+from ...prompt import (
+    AssistantTurn,
+    CacheMark,
+    MediaPart,
+    PastCall,
+    Prompt,
+    Rules,
+    Tool,
+    ToolResult,
+    ToolTurn,
+    UserTurn,
+    text_of,
+)
 from .._dialect import Draft
 from .._encoding import Encoder, JSONObject, function_of, media_in, path_segment, settings_of
 from .._google import GOOGLE_RULES, continuation_token, google_mode, google_uri, vertex_resource

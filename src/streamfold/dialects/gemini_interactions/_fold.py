@@ -2,11 +2,11 @@
 
 from typing import Final, final
 
+from ..._base.provider_errors import provider_error
 from ..._errors import ProtocolError
-from ..._provider_errors import provider_error
 from ..._reply import FinishReason, Usage
-from ...builder._blocks import REASONING, TEXT, Block, CallBlock, TextBlock
-from ...builder._builder import ReplyBuilder
+from ...builder import Block, CallBlock, ReplyBuilder, TextBlock
+from ...builder._internal import REASONING, TEXT
 from .._dialect import JSONObject
 from .._fields import arguments_at, details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold

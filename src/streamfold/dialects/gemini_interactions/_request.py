@@ -3,10 +3,19 @@
 import base64
 from collections.abc import Iterator
 
-from ..._json.fields import present
+from ..._base.json.fields import present
 from ..._reply import OtherContent, ReasoningPart, Reply
-from ...prompt import MediaPart, Prompt, Rules, Tool
-from ...prompt._prompt import AssistantPart, AssistantTurn, PastCall, ToolResult, UserTurn
+from ...prompt import (
+    AssistantPart,
+    AssistantTurn,
+    MediaPart,
+    PastCall,
+    Prompt,
+    Rules,
+    Tool,
+    ToolResult,
+    UserTurn,
+)
 from .._dialect import Draft
 from .._encoding import Encoder, JSONObject, function_of, settings_of
 from .._google import GOOGLE_RULES, continuation_token, google_mode, google_uri

@@ -1,6 +1,6 @@
 """Ollama's own chat endpoint."""
 
-from ..._subset import Subset
+from ..._base.subset import Subset
 from .._dialect import Dialect, JSONObject
 from ._fold import OllamaFold
 

@@ -3,7 +3,8 @@
 from typing import final
 
 from ..._reply import FinishReason, Usage
-from ...builder._blocks import REASONING, TEXT, TextBlock
+from ...builder import TextBlock
+from ...builder._internal import REASONING, TEXT
 from .._dialect import JSONObject
 from .._fields import arguments_at, count_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold

@@ -1,6 +1,6 @@
 """Writes a request for Ollama's own chat endpoint."""
 
-from ..._json.fields import present
+from ..._base.json.fields import present
 from ..._reply import ReasoningPart
 from ...prompt import AssistantTurn, Content, Prompt, Rules, ToolTurn, UserTurn, text_of
 from .._dialect import Draft

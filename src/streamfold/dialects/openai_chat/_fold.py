@@ -2,10 +2,11 @@
 
 from typing import Final, final
 
+from ..._base.provider_errors import provider_error
 from ..._errors import ProtocolError
-from ..._provider_errors import provider_error
 from ..._reply import Usage
-from ...builder._builder import ReplyBuilder, finish_reason, stops_short
+from ...builder import ReplyBuilder
+from ...builder._internal import finish_reason, stops_short
 from .._dialect import JSONObject
 from .._fields import details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold

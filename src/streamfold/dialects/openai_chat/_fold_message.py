@@ -2,10 +2,10 @@
 
 from typing import Final, final
 
-from ..._json.text import TextBuffer
+from ..._base.json.text import TextBuffer
 from ..._reply import CHAT_REASONING_KEYS, CHAT_SIGNED_KEYS
-from ...builder._blocks import REASONING, REFUSAL, TEXT, Block, CallBlock, TextBlock
-from ...builder._builder import ChoiceBuilder, ReplyBuilder, TextKind
+from ...builder import Block, CallBlock, ChoiceBuilder, ReplyBuilder, TextBlock, TextKind
+from ...builder._internal import REASONING, REFUSAL, TEXT
 from .._dialect import JSONObject
 from .._fields import arguments_at, index_at, label_at, object_at, objects_at, parts_at, text_at
 from .._merging import accumulate, overlay

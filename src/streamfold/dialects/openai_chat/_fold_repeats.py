@@ -7,9 +7,8 @@ when `reasoning_details` repeats `reasoning`) and its logprobs to their list.
 from typing import Final
 
 from ..._reply import CHAT_REASONING_KEYS
-from ...builder._blocks import GrowingBlock, TextBlock
-from ...builder._budget import Changes
-from ...builder._builder import ChoiceBuilder
+from ...builder import ChoiceBuilder, TextBlock
+from ...builder._internal import Changes, GrowingBlock
 from .._dialect import JSONObject
 from .._fields import details_at, index_at, label_at, objects_at
 from .._fold import Repeat

@@ -4,12 +4,21 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
-from ..._json.fields import present
+from ..._base.json.fields import present
 from ..._reply import CHAT_REASONING_KEYS, CHAT_SIGNED_KEYS, ReasoningPart, RefusalPart, TextPart
-from ...prompt import Prompt, Rules, Tool
-from ...prompt._checks import expect, expect_mapping
-from ...prompt._media import MEDIA_KINDS, MediaPart, ending_of, file_name
-from ...prompt._prompt import AssistantTurn, CacheMark, PastCall, SystemTurn, ToolResult, UserTurn
+from ...prompt import (
+    AssistantTurn,
+    CacheMark,
+    MediaPart,
+    PastCall,
+    Prompt,
+    Rules,
+    SystemTurn,
+    Tool,
+    ToolResult,
+    UserTurn,
+)
+from ...prompt._internal import MEDIA_KINDS, ending_of, expect, expect_mapping, file_name
 from .._dialect import Draft
 from .._encoding import Encoder, JSONObject, flagged, function_of, mark_in, refuse_file, settings_of
 from .._way_back import FOREIGN_SIGNATURE, data_of, dropping_stale_thinking, field_of, groups_of

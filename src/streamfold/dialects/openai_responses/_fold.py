@@ -2,10 +2,10 @@
 
 from typing import Final, final
 
-from ..._provider_errors import provider_error
+from ..._base.provider_errors import provider_error
 from ..._reply import FinishReason, Usage
-from ...builder._blocks import GrowingBlock
-from ...builder._builder import ReplyBuilder, finish_reason
+from ...builder import ReplyBuilder
+from ...builder._internal import GrowingBlock, finish_reason
 from .._dialect import JSONObject
 from .._fields import arguments_at, details_at, index_at, label_at, object_at, objects_at, text_at
 from .._fold import Fold, Repeat

@@ -6,8 +6,7 @@ may add to the deltas, stand in for them, or contradict them.
 
 from typing import Final, final
 
-from ...builder._blocks import CallBlock, OtherBlock, TextBlock
-from ...builder._builder import ReplyBuilder, TextKind
+from ...builder import CallBlock, OtherBlock, ReplyBuilder, TextBlock, TextKind
 from .._dialect import JSONObject
 from .._fields import arguments_at, label_at, parts_at, text_at
 

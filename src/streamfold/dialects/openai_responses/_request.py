@@ -2,11 +2,21 @@
 
 from collections import defaultdict
 
-from ..._json.fields import present
+from ..._base.json.fields import present
 from ..._reply import OtherContent, ReasoningPart, RefusalPart, TextPart
-from ...prompt import CacheMark, Prompt, Rules, Tool
-from ...prompt._media import MEDIA_KINDS, MediaPart, file_name
-from ...prompt._prompt import AssistantPart, AssistantTurn, PastCall, ToolResult, UserTurn
+from ...prompt import (
+    AssistantPart,
+    AssistantTurn,
+    CacheMark,
+    MediaPart,
+    PastCall,
+    Prompt,
+    Rules,
+    Tool,
+    ToolResult,
+    UserTurn,
+)
+from ...prompt._internal import MEDIA_KINDS, file_name
 from .._dialect import Draft
 from .._encoding import Encoder, JSONObject, flagged, function_of, mark_in, refuse_file, settings_of
 from .._way_back import data_of, extras_of, field_of, groups_of, native_of

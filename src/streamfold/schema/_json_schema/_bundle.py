@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from ..._json.paths import parse_pointer
+from ..._base.json.paths import parse_pointer
 from .._values import ALL_KINDS, JSONSchema
 
 DEFS = "#/$defs/"

@@ -8,7 +8,7 @@ import graphlib
 from collections.abc import Iterator
 from typing import Any
 
-from ..._subset import Subset
+from ..._base.subset import Subset
 from .._values import JSONSchema, kind_of
 from . import _bundle
 from ._bundle import DEFS, Bundle, InexpressibleError, any_of, notes_of, subschemas, with_note

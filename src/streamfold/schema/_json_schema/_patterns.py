@@ -9,7 +9,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterator
 
-from ..._subset import RegexFeature
+from ..._base.subset import RegexFeature
 
 _FEATURES: dict[RegexFeature, str] = {
     "lookaround": r"\(\?<?[=!]",

@@ -10,9 +10,9 @@ from typing import Any
 import attrs
 import msgspec
 
+from ..._base.json.paths import Path
+from ..._base.subset import RegexFeature, Subset
 from ..._errors import MisuseError
-from ..._json.paths import Path
-from ..._subset import RegexFeature, Subset
 from .._match import Matcher, parts_within
 from .._positions import Position, branches_of, positions_below, reachable
 from .._schema import given_text

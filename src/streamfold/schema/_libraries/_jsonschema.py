@@ -15,8 +15,8 @@ from typing import Any
 import jsonschema_rs
 import msgspec
 
+from ..._base.json.paths import Path, Pattern, format_path
 from ..._errors import Issue, MisuseError
-from ..._json.paths import Path, Pattern, format_path
 from .. import _values
 from .._json_schema._bundle import Bundle, InexpressibleError, bundle, map_subschemas
 from .._json_schema._narrow import CONSTRAINTS

@@ -10,8 +10,8 @@ from typing import Any, get_origin
 import attrs
 import msgspec
 
+from ..._base.json.paths import Path
 from ..._errors import Issue, MisuseError, SchemaValidationError
-from ..._json.paths import Path
 from .. import _values
 from .._json_schema._positions import read_schema
 from .._match import Matcher

@@ -18,9 +18,9 @@ import pydantic
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import SchemaValidator, core_schema
 
+from ..._base.json.cursor import NoValue
+from ..._base.json.paths import Path
 from ..._errors import Issue, MisuseError
-from ..._json.cursor import NoValue
-from ..._json.paths import Path
 from .. import _values
 from .._keywords import LOCAL_PATTERNS
 from .._positions import Branch, NeedsContextError, Position

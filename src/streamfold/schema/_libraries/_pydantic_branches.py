@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import attrs
 from pydantic_core.core_schema import any_schema, typed_dict_field, typed_dict_schema
 
-from ..._json.paths import Path
+from ..._base.json.paths import Path
 from .._positions import ANY, IGNORED, NATIVES, Branch, Position, Unchecked, constant_branches
 from .._types._inspect import json_value
 from .._values import identity, is_scalar, kind_of

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import assert_never
 
+from ..._base.json.fields import present
 from ..._errors import TruncatedError
 from ..._events import ReplyStart
-from ..._json.fields import present
 from ..._reply import PartKind
 from .._faults import Fault
 from .._values import CustomEvent, ToolOutput

@@ -5,11 +5,11 @@ from typing import Any, assert_never
 
 import msgspec
 
+from ..._base.json.fields import present
 from ..._errors import ProtocolError, StreamfoldError
 from ..._events import ReplyStart
-from ..._json.fields import present
+from ..._reading.partial import check_json
 from ..._reply import FinishReason, OtherContent, PartKind, Usage
-from ...partial._parser import check_json
 from .._faults import Fault
 from .._writer import frame
 from ._format import BuiltInFormat, Ending, Span

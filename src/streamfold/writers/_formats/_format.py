@@ -7,13 +7,13 @@ from typing import Any, ClassVar, NamedTuple
 
 import attrs
 
+from ..._base.json.fields import present
+from ..._clients.tokens import Seal, Token, check_seal, entry_of, needs_token, pack, shown_reasoning
 from ..._errors import MisuseError
 from ..._events import ReplyStart
-from ..._json.fields import present
 from ..._reply import Choice, FinishReason, OtherContent, Part, PartKind, Reply, ToolCall, Usage
-from ...prompt._checks import json_text
+from ...prompt._internal import json_text
 from .._faults import Fault, plain_body
-from .._tokens import Seal, Token, check_seal, entry_of, needs_token, pack, shown_reasoning
 from .._values import ClientContext, CustomEvent, DeclaredTool, ToolOutput
 from .._writer import SSE_COMMENT, raw_json
 

@@ -7,8 +7,8 @@ does not know. So each opaque field is sent once, at the end, and a token quotes
 from collections.abc import Sequence
 from typing import Any
 
+from ..._base.json.fields import present
 from ..._events import ReplyStart
-from ..._json.fields import present
 from ..._reply import CHAT_SIGNED_KEYS, FinishReason, PartKind, Usage
 from .._faults import Fault
 from .._writer import SSE_DONE, frame

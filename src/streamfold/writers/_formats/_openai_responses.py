@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any, assert_never
 
+from ..._base.json.fields import present
 from ..._events import ReplyStart
-from ..._json.fields import present
 from ..._reply import FinishReason, OtherContent, PartKind, ReasoningPart, Usage
 from .._faults import Fault
 from .._writer import SSE_DONE, encode_json, frame

@@ -5,14 +5,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 from urllib.parse import quote
 
+from ..._clients.tokens import Token, approval_entry, pack
 from ..._errors import StreamfoldError
 from ..._events import ReplyStart
+from ..._reading.partial import check_json
 from ..._reply import FinishReason, OtherContent, PartKind, ToolCall
-from ...partial._parser import check_json
-from ...prompt._checks import json_text
-from ...prompt._media import generated_url
+from ...prompt._internal import generated_url, json_text
 from .._faults import Fault
-from .._tokens import Token, approval_entry, pack
 from .._values import CustomEvent, ToolOutput
 from .._writer import SSE_DONE, raw_json, sse
 from ._format import BrowserFormat, Ending, Settings, Span, custom_data

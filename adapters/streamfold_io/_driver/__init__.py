@@ -1,0 +1,1 @@
+"""Does what a `Call` says: sends, reads, sleeps and closes."""

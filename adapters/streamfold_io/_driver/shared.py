@@ -1,0 +1,226 @@
+"""What the sync and async drivers have in common: everything but the waiting."""
+
+import inspect
+import os
+import random
+import sys
+from collections.abc import AsyncIterable, Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from operator import attrgetter
+from time import monotonic, time
+from typing import Any, Generic, TypeVar
+
+from streamfold import (
+    Done,
+    Invalid,
+    MisuseError,
+    ObjectEvent,
+    Reply,
+    StreamfoldError,
+    TransportError,
+    Usage,
+    Valid,
+    find_request_id,
+)
+from streamfold.call import Ask, Call, Close, Send, Sleep
+
+from .._http.credentials import choose_signer
+from .._telemetry import as_parent, end_span, start_span
+from ..transport import Attempt
+
+EventT = TypeVar("EventT")
+T = TypeVar("T")
+
+_ONE_CHUNK = (str, bytes, bytearray)
+
+before_waiting: ContextVar[Callable[[Any], None] | None] = ContextVar("waiting", default=None)
+"""Is given each sync stream that is about to block. `serve` sets it, so that it can close them."""
+
+
+def new_call(model: Any, messages: Any, keywords: Mapping[str, Any], **schema: object) -> Call:
+    if "schema" in keywords:
+        raise TypeError("stream_reply takes no schema; use stream_object")
+    keywords = {"model": model, "messages": messages, **keywords, **schema}
+    return Call(environ=os.environ, jitter=random.random(), **keywords)
+
+
+def _as_transport(client: Any, *, is_async: bool) -> Any:
+    """The transport for a call's `client=`."""
+    if client is None:
+        from .._http.default_client import AsyncDefaultTransport, DefaultTransport
+
+        return AsyncDefaultTransport() if is_async else DefaultTransport()
+    if _is_instance(client, "httpx2", "AsyncClient" if is_async else "Client"):
+        from .._http.over_httpx2 import AsyncHTTPX2Transport, HTTPX2Transport
+
+        return AsyncHTTPX2Transport(client) if is_async else HTTPX2Transport(client)
+    if is_async and _is_instance(client, "aiohttp", "ClientSession"):
+        from .._http.over_aiohttp import AiohttpTransport
+
+        return AiohttpTransport(client)
+    send = getattr(client, "send", None)
+    has_shape = callable(send) and isinstance(getattr(client, "failures", None), tuple)
+    if has_shape and inspect.iscoroutinefunction(send) == is_async:
+        return client
+    kinds = "an httpx2.Client or a Transport"
+    if is_async:
+        kinds = "an httpx2.AsyncClient, an aiohttp.ClientSession or an AsyncTransport"
+    given = f"{type(client).__module__}.{type(client).__name__}"
+    raise MisuseError(f"client must be {kinds} (see streamfold_io.transport), not {given}")
+
+
+def _is_instance(client: object, library: str, class_name: str) -> bool:
+    """Whoever has a library's client has imported the library."""
+    return isinstance(client, getattr(sys.modules.get(library), class_name, ()))
+
+
+class BaseSource:
+    """A transport's response, a custom model's iterator, or the iterable that `drive` borrows.
+
+    It does not refer to its stream, so that the stream's finalizer can close it.
+    """
+
+    is_async: bool
+    # The steps that wait. In async code they are coroutines. The stream itself reads.
+    _send: Callable[[Attempt], Any]
+    _sleep: Callable[[float], Any]
+    close: Callable[[], Any]
+
+    def __init__(self, call: Call, client: Any = None, borrowed: Any = None) -> None:
+        self._transport: Any = call.request and _as_transport(client, is_async=self.is_async)
+        self._signer = choose_signer(call.model) if call.request else None
+        self._span: Any = None
+        self._close: Callable[[], Any] | None = None
+        self.call = call
+        self.chunks: Any = self._iterate(borrowed) if call.model is None else None
+        self.failures: tuple[type[Exception], ...] = getattr(self._transport, "failures", ())
+        """The exceptions that are for the call to judge. Any other passes through."""
+        self.started: float | None = None
+        self.stopped: float | None = None
+
+    def perform(self, step: object) -> Any:
+        """Any step but the stream's own. Async code awaits what this returns, unless `None`."""
+        match step:
+            case Send(url, headers, body, timeouts):
+                return self._send(Attempt(url, headers, body, timeouts, self.call.hide))
+            case Ask(model, messages, options):
+                with self._sending(StreamfoldError):
+                    self.chunks = self._iterate(model.stream(messages, options))
+                    self._close = getattr(self.chunks, "aclose" if self.is_async else "close", None)
+                    self.call.receive_response()
+            case Sleep(seconds):
+                return self._sleep(seconds)
+            case Close():
+                return self.close()
+        return None
+
+    def stop(self, error: BaseException | None = None) -> None:
+        """The call is over, or `error` is on its way to the caller. Only the first time counts."""
+        if self.stopped is None:
+            self.stopped = monotonic()
+            if self.call.model is not None:  # The machine of `drive` is the caller's to feed on.
+                self.call.close()
+            if self._span is not None:
+                failure = error if isinstance(error, Exception) else self.call.error
+                end_span(self._span, self.call, failure)
+
+    @contextmanager
+    def _sending(self, expected: type[StreamfoldError] = TransportError) -> Iterator[None]:
+        """Tells the call of a failure to send. The signer raises a `TransportError`."""
+        failures = (expected, *self.failures)
+        self._span = self._span or start_span(self.call)
+        try:
+            with as_parent(self._span):
+                yield
+        except MisuseError:
+            raise
+        except failures as cause:
+            hung_up = type(cause) in getattr(self._transport, "disconnects", ())
+            self.call.receive_failure(cause, hung_up=hung_up)
+
+    def _sign(self, attempt: Attempt) -> None:
+        """Add a cloud's signature or token. Finding the credentials may block."""
+        if self._signer is not None:
+            signature = self._signer(attempt.url, attempt.body)
+            attempt.hide("", signature.items())
+            added = {name.lower(): value for name, value in signature.items()}
+            attempt.headers = added | attempt.headers
+
+    def _take_response(self, response: Any) -> None:
+        self._close = response.aclose if self.is_async else response.close
+        self.chunks = self._iterate(response.chunks)
+        self.call.receive_response(response.status, response.headers, unix_time=time())
+
+    def _iterate(self, chunks: Any) -> Any:
+        if self.is_async and isinstance(chunks, AsyncIterable):
+            return aiter(chunks)
+        is_iterable = isinstance(chunks, Iterable) and not isinstance(chunks, _ONE_CHUNK)
+        if is_iterable and not self.is_async:
+            return iter(chunks)
+        wanted = "an async iterable" if self.is_async else "an iterable"
+        other = "streamfold_io.sync" if self.is_async else "an async adapter"
+        advice = f"; use {other}" if is_iterable or isinstance(chunks, AsyncIterable) else ""
+        raise MisuseError(f"expected {wanted} of chunks, not {type(chunks).__name__}{advice}")
+
+
+def _of_the_call(name: str) -> Any:
+    return property(attrgetter(f"_call.{name}"))
+
+
+class BaseStream(Generic[EventT]):
+    reply: Reply = _of_the_call("reply")
+    """The current answer so far. It stays readable after a failure, a cancellation or a close."""
+    usage: Usage | None = _of_the_call("usage")
+    """The tokens reported so far, over all requests. Reading it takes constant time."""
+    status: int | None = _of_the_call("status")
+    """The HTTP status of the latest attempt, or `None` if that has had no response."""
+    headers: Mapping[str, str] = _of_the_call("headers")
+    """That response's headers, by names in any case. Empty without a response."""
+    attempts: int = _of_the_call("attempts")
+    """The HTTP requests so far: retries, continuations and reasks included."""
+    answers: int = _of_the_call("answers")
+    """The answers asked for so far: the first, and one for each reask."""
+    seconds_to_first_token: float | None = _of_the_call("seconds_to_first_token")
+    """From the start, through any retries, until a call's first content, or else `None`."""
+
+    def __init__(self, source: BaseSource) -> None:
+        self._source = source
+        self._call = source.call
+        self._events: Iterator[EventT] = iter(())
+        # Only the reader changes the call. Another thread or task sets this, and wakes the reader.
+        self._closed = False
+
+    @property
+    def request_id(self) -> str | None:
+        """The id that the provider gave the latest request, for its support and its logs."""
+        return find_request_id(self.headers)
+
+    @property
+    def seconds(self) -> float:
+        """From the start until the stream ended or was closed, or until now."""
+        started, stopped = self._source.started, self._source.stopped
+        return 0.0 if started is None else (stopped or monotonic()) - started
+
+
+def collect_stream_object(stream: Iterable[ObjectEvent[T]]) -> Done[T]:
+    """Read any iterable of events to its end, and return only the `Valid` or `Invalid`.
+
+    A stream or a generator is closed afterwards.
+    """
+    if not isinstance(stream, Iterable):
+        advice = "; use an async adapter's" if isinstance(stream, AsyncIterable) else ""
+        raise MisuseError(f"expected an iterable of events, not {type(stream).__name__}{advice}")
+    done = None
+    try:
+        for event in stream:
+            if isinstance(event, (Valid, Invalid)):
+                done = event
+    finally:
+        if close := getattr(stream, "close", None):
+            close()
+    if done is None:
+        raise MisuseError(
+            "the stream has no Valid or Invalid left: it was read before, or is no object stream"
+        )
+    return done

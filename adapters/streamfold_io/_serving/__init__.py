@@ -1,0 +1,1 @@
+"""Does what a `Pacer` says: turns a stream of events into an HTTP response."""

@@ -1,0 +1,1 @@
+"""What every layer stands on: the machine, limits, secrets, JSON scanning and plain data."""

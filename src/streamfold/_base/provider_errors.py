@@ -1,0 +1,180 @@
+"""Reads the many shapes in which providers report a failure, by a status or inside a stream."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .._errors import ProviderError
+from .error_kinds import decode_report, find_retry_after
+from .secrets import redact, worth_hiding
+
+MAX_ERROR_BODY_BYTES = 64 * 1024
+"""How much of an error's body is worth reading. `http_error` ignores the rest."""
+
+# Vendors' codes for a passing failure of no particular kind, in lower case and without underscores.
+_TRANSIENT = r"aborted|(api|modelstream|server)error|deadlineexceeded|internal|timeout|unavailable"
+_REPORT_FIELDS = ("error", "errors", "base_resp")
+# Where a report has its words, or another report. The first that has any counts.
+_CAUSE_FIELDS = (
+    "error",
+    "message",
+    "Message",
+    "msg",
+    "error_description",
+    "detail",
+    "errors",
+    "title",
+    "errorMessage",
+    "error_message",
+    "error_msg",
+    "reason",
+    "base_resp",
+    "status_msg",
+)
+_REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
+_MAX_SUMMARY_CHARS = 500
+_MAX_MESSAGE_CHARS = 2000
+_MAX_CAUSES = 10
+_MAX_NESTING = 12
+
+
+def http_error(
+    status: int,
+    headers: Mapping[str, str] | Any,
+    body: bytes,
+    *,
+    secrets: Iterable[str | None] = (),
+    now: float | None = None,
+) -> ProviderError:
+    """Build the error for a status other than 2xx. The body may be cut short, or not be JSON.
+
+    Some servers quote the request's key back. Wherever one of `secrets` appears, it is hidden.
+    A `Retry-After` that is a date counts from the Unix time `now`, or the response's `Date`.
+    """
+    hidden = worth_hiding(secrets)
+    headers = {name.lower(): value for name, value in headers.items()}
+    # Before the report is decoded, which may nest too deeply for a walk through it.
+    text = redact(body[:MAX_ERROR_BODY_BYTES].decode(json.detect_encoding(body), "replace"), hidden)
+
+    if 300 <= status < 400:
+        # Without its login, query and fragment, which may hold secrets of the server's own.
+        address = re.sub(r"(?<=//)[^/?#]*@|[?#].*", "", headers.get("location", ""))
+        target = address[:_MAX_SUMMARY_CHARS] or "an unnamed address"
+        message = (
+            f"the server redirects to {target} (HTTP {status}). Redirects are not followed, so "
+            "that the key stays with the server that it was meant for: correct the base URL"
+        )
+        error = ProviderError(message, status=status, kind="other")
+    else:
+        # AWS appends a namespace, as in "ThrottlingException:http://internal.amazon.com/".
+        code = headers.get("x-amzn-errortype", "").partition(":")[0] or None
+        if (report := decode_report(text)) is None:  # Such as a proxy's HTML page.
+            report = _summarize(text) or f"HTTP {status} with an empty body"
+        error = provider_error(report, status=status, code=code)
+        verdict = headers.get("x-should-retry")
+        if verdict in ("true", "false"):
+            error.retryable = verdict == "true" and error.kind != "quota"
+        if (seconds := find_retry_after(headers, now)) is not None:
+            error.retry_after = seconds
+
+    error.request_id = find_request_id(headers) or error.request_id
+    error.add_note(
+        f"HTTP {status}" + (f", request id {error.request_id}" if error.request_id else "")
+    )
+    return redact(error, hidden)
+
+
+def provider_error(
+    body: Any, *, status: int | None = None, code: str | None = None
+) -> ProviderError:
+    """Build the error for a decoded error body, or for plain text.
+
+    `status` and `code` are for what arrived outside the body, such as in a header.
+    """
+    outer = _first_object(body)  # Gemini wraps it in an array.
+    inner = next(filter(None, (_first_object(outer.get(name)) for name in _REPORT_FIELDS)), outer)
+
+    names = [code, inner.get("code"), inner.get("type"), inner.get("status")]
+    if "status_msg" in inner:  # MiniMax's `status_code` is a code of its own, such as 1008.
+        names.append(inner.get("status_code"))
+    codes = [name for name in names if type(name) in (str, int) and name not in ("", "error")]
+    if status is None:
+        status = next(filter(None, map(_as_status, [inner.get("status_code"), *codes])), None)
+    # Google's `code` only repeats the HTTP status. Its `status` has the word.
+    if code is None and _as_status(inner.get("code")) and inner.get("status") in codes:
+        codes.insert(0, inner["status"])
+
+    message = _find_cause(body, 0) or json.dumps(body, default=repr)[:_MAX_MESSAGE_CHARS]
+    request_id = outer.get("request_id")
+    error = ProviderError(
+        # Half a surrogate pair would make the message impossible to print.
+        message.encode(errors="replace").decode(),
+        status=status,
+        code=codes[0] if codes else None,
+        request_id=request_id if isinstance(request_id, str) else None,
+        native=body,
+    )
+    if error.kind != "other":
+        # With 413, Groq says that this one request is over the limit for a whole minute.
+        error.retryable = error.kind in ("rate-limit", "overloaded") and status != 413
+    elif status is not None:
+        error.retryable = status in (408, 409, 429) or status >= 500  # As in the vendors' SDKs.
+    else:
+        words = " ".join(map(str, codes)).lower().replace("_", "")
+        error.retryable = re.search(_TRANSIENT, words) is not None
+    return error
+
+
+def find_request_id(headers: Mapping[str, str]) -> str | None:
+    """The id under which the provider logged a request, from its response's headers."""
+    lowered = {name.lower(): value for name, value in headers.items()}
+    return next((lowered[name] for name in _REQUEST_ID_HEADERS if name in lowered), None)
+
+
+def _summarize(text: str) -> str:
+    """One line for a report that is not JSON. Of an HTML page, that is the title."""
+    title = re.search(r"<title>([^<]+)</title>", text, re.IGNORECASE)
+    return " ".join((title[1] if title else text).split())[:_MAX_SUMMARY_CHARS]
+
+
+def _first_object(value: Any) -> dict[str, Any]:
+    first = value[0] if isinstance(value, list) and value else value
+    return first if isinstance(first, dict) else {}
+
+
+def _as_status(code: object) -> int | None:
+    if isinstance(code, str) and len(code) == 3 and code.isdecimal():
+        code = int(code)
+    return code if isinstance(code, int) and 400 <= code <= 599 else None
+
+
+def _find_cause(report: Any, depth: int) -> str:
+    """The words of a report, or nothing. Gateways pass on the reports of others inside theirs."""
+    if depth > _MAX_NESTING:
+        return ""
+    if isinstance(report, str):
+        if report.lstrip()[:14].lower().startswith(("<html", "<!doctype html")):
+            return _summarize(report)
+        return _find_cause(decode_report(report), depth + 1) or (report if report.strip() else "")
+    if isinstance(report, list):
+        causes = [_find_cause(each, depth + 1) for each in report[:_MAX_CAUSES]]
+        return "; ".join(dict.fromkeys(filter(None, causes)))
+    if not isinstance(report, dict):
+        return ""
+    # OpenRouter's own message is only "Provider returned error".
+    places = [_first_object(report.get("metadata")).get("raw"), *map(report.get, _CAUSE_FIELDS)]
+    if isinstance(report.get("error"), str):  # As in {"error": "Bad Request", "message": ...}.
+        places.append(places.pop(1))
+    cause = next(filter(None, (_find_cause(place, depth + 1) for place in places)), "")
+    # Beside a list of issues, the message is only a heading, such as "Validation failed".
+    listed = report.get("errors") or report.get("detail")
+    if isinstance(listed, dict):  # A list for each field.
+        listed = [{"loc": [key], "msg": each} for key, each in listed.items() if type(each) is list]
+    issues = _find_cause(listed, depth + 1) if isinstance(listed, list) else ""
+    if issues not in cause:
+        cause = f"{cause.rstrip('.:')}: {issues}" if cause not in issues else issues
+    location = report.get("loc")  # FastAPI's path to the field at fault.
+    if cause and location and isinstance(location, list):
+        return f"{'.'.join(map(str, location))}: {cause}"
+    return cause

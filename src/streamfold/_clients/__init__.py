@@ -1,0 +1,1 @@
+"""What a client posts: requests, histories and tokens. None of it is trusted."""

@@ -1,0 +1,134 @@
+"""A client as the author of what is being read: its mistakes are 400s, and it is not trusted."""
+
+import base64
+import contextlib
+import ipaddress
+import json
+import re
+from typing import Any, Final, NoReturn
+
+import msgspec
+
+from .._base.json.paths import Path
+from .._base.json.scan import BracketScanner
+from ..prompt import MediaPart
+from ..prompt._internal import Author, HistoryError
+from .tokens import PREFIX, SEALED_PREFIX, Seal, Token, check_seal
+
+_MAX_DEPTH: Final = 256
+"""A request wraps what it is given, and must still be written within Python's recursion limit."""
+_dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
+
+_FILE_KEY = re.compile(r"(file|container|vectorstore|connector)ids?|s3location|serverurl")
+_WEB_LINK = re.compile(r"https?://([a-z0-9._-]+|\[[0-9a-f:]+\])(:\d*)?(?:[/?#]|\Z)", re.I | re.A)
+# Google's APIs open these with the caller's rights, though they look like any other link.
+_STORAGE_HOST = re.compile(r"(.*\.)?(googleapis\.com|storage(\.mtls)?\.cloud\.google\.com)")
+# A server of your own fetches a link from inside your network.
+_PUBLIC_NAME = re.compile(
+    r".+\.(?!(?:localhost|local|internal|lan|home|arpa|svc)\Z)[a-z][a-z0-9-]*"
+)
+
+
+class Client(Author):
+    def __init__(self, root: Path, *, allow_files: bool, seal: Seal | None) -> None:
+        super().__init__(is_client=True, root=root)
+        check_seal(seal)
+        self.allow_files = allow_files
+        self.seal = seal
+        self.call_paths: dict[str | None, Path] = {}
+
+    def refuse(self, path: Path, reason: str) -> NoReturn:
+        raise HistoryError(path, reason, self.root)
+
+    def dump(self, value: object, path: Path) -> str:
+        try:
+            text = _dumps(value)
+        except (TypeError, ValueError):
+            self.refuse(path, "is not JSON")
+        except RecursionError:
+            self.refuse(path, "is nested too deeply")
+        self.check_depth(text, path)
+        return text
+
+    def check_depth(self, text: str, path: Path) -> None:
+        if len(text) > _MAX_DEPTH and text.count("[") + text.count("{") > _MAX_DEPTH:
+            brackets = BracketScanner()
+            brackets.scan_all(text)
+            if brackets.deepest > _MAX_DEPTH:
+                self.refuse(path, "is nested too deeply")
+
+    def check_file(self, file: MediaPart, path: Path, source: Path) -> None:
+        self.files.setdefault(file, path)
+        if file.file_id and not self.allow_files:
+            self.refuse((*path, *source), "a file id is not taken from this client")
+        if file.url and not (self.allow_files or _is_public_link(file.url)):
+            reason = "only a data: URL or a public web link is taken from this client"
+            self.refuse((*path, *source), reason)
+
+    def open_token(self, text: str, path: Path) -> Token:
+        is_sealed = text.startswith(SEALED_PREFIX)
+        try:
+            encoded = text.removeprefix(SEALED_PREFIX if is_sealed else PREFIX)
+            data = base64.b64decode(encoded, validate=True)
+            data = self._unseal(data, path) if is_sealed else data
+            self.check_depth(data.decode(), path)
+            return msgspec.convert(parse_json(data), Token)
+        except ValueError:
+            self.refuse(path, "is damaged")
+
+    def _unseal(self, data: bytes, path: Path) -> bytes:
+        if self.seal is None:
+            self.refuse(path, "is sealed, and this server has no key for it")
+        try:
+            return self.seal.decrypt(data)
+        except Exception:  # Each library has its own, such as Fernet's InvalidToken.
+            self.refuse(path, "is damaged, or was sealed with another key")
+
+
+def parse_json(data: bytes | bytearray | str) -> Any:
+    try:
+        return msgspec.json.decode(data)
+    except ValueError:
+        # `json` also takes a byte order mark, and half a surrogate pair.
+        return with_whole_characters(json.loads(data))
+
+
+def with_whole_characters(value: object) -> Any:
+    """A browser that cuts a string can leave half a surrogate pair, which no vendor takes."""
+    try:
+        msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        with contextlib.suppress(TypeError, ValueError, RecursionError):
+            text = json.dumps(value, ensure_ascii=False)
+            return json.loads(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        pass  # The reader that comes to it can name the place.
+    return value
+
+
+def _is_public_link(url: str) -> bool:
+    """Whether a provider would fetch this as anyone could."""
+    link = _WEB_LINK.match(url)
+    if link is None:
+        return False
+    host = link[1].lower().rstrip(".")
+    try:
+        return ipaddress.ip_address(host.strip("[]")).is_global
+    except ValueError:
+        return bool(_PUBLIC_NAME.fullmatch(host)) and not _STORAGE_HOST.fullmatch(host)
+
+
+def names_a_file(value: Any) -> bool:
+    if isinstance(value, list):
+        return any(map(names_a_file, value))
+    if not isinstance(value, dict):
+        return False
+    if value.get("type") == "image_generation_call" and not value.get("result"):
+        return True  # By its id alone, it stands for a picture that the account has stored.
+    for key, member in value.items():
+        name = str(key).lower().replace("_", "")
+        is_link = name.endswith(("url", "uri")) and isinstance(member, str)
+        is_private = is_link and not member.startswith("data:") and not _is_public_link(member)
+        if member and (is_private or _FILE_KEY.fullmatch(name) or names_a_file(member)):
+            return True
+    return False

@@ -1,0 +1,78 @@
+"""Says what a line or a payload is, when it is not the stream that was expected."""
+
+import json
+import re
+
+from ..._base.provider_errors import provider_error
+from ..._errors import ProtocolError
+from ...dialects import DIALECT_NAMES, for_reading, label_at
+from ...dialects._internal import JSONObject, details_at
+
+KEEP_ALIVES = ("ping", "keepalive", "keep_alive", "keep-alive", "heartbeat")
+_FIELD = re.compile(r"(?P<name>[\w-]*):(?P<value>.*)", re.ASCII)
+_JSON_DEBRIS = re.compile(r'\{\s*"|"\s*:|[\]}"]\s*\}\s*$')
+
+
+def hides_data(line: str) -> bool:
+    """Whether a line that SSE would skip is a damaged one, with part of the answer in it."""
+    if '"' not in line and "}" not in line:
+        return False
+    field = _FIELD.fullmatch(line)
+    if field is None:
+        return _JSON_DEBRIS.search(line) is not None
+    name, value = field["name"].lower(), field["value"].strip()
+    # A letter of "data" was lost, changed or doubled.
+    if 0 < len(name) <= 5 and len(set(name) - set("data")) <= 1 and "a" in name:
+        return value.startswith("{")
+    try:
+        payload = json.loads(value[max(value.find("{"), 0) :])
+    except (ValueError, RecursionError):
+        return False
+    return isinstance(payload, dict) and _dialect_of(payload, "") is not None
+
+
+def reports_error(payload: JSONObject, event: str) -> bool:
+    return (
+        event == "error"
+        or bool(payload.get("error"))
+        or label_at(payload, "type") == "error"
+        or label_at(payload, "object") == "error"
+        or label_at(payload, "event_type") == "error"
+        # MiniMax sends `"base_resp": {"status_code": 0}` when all is well.
+        or details_at(payload, "base_resp").get("status_code") not in (None, 0, "0")
+    )
+
+
+def check_unknown(payload: JSONObject, event: str, dialect: str, is_first: bool) -> None:
+    """Raise the fault behind a payload that the fold did not know, unless it is merely new."""
+    if _is_bare_error(payload, is_first):
+        raise provider_error(payload)
+    if is_first and "custom_id" in payload:
+        raise ProtocolError(
+            "this is a line of a batch's results; pass the reply in it, "
+            "which is its response.body or its result.message"
+        )
+    if is_first and (other := _dialect_of(payload, event)) and other != dialect:
+        raise ProtocolError(f"this looks like a reply in the dialect {other!r}, not {dialect!r}")
+
+
+def _is_bare_error(payload: JSONObject, is_first: bool) -> bool:
+    if "type" not in payload and (payload.get("detail") or (is_first and payload.get("errors"))):
+        return True
+    message = payload.get("message") or payload.get("Message") or payload.get("msg")
+    has_code = any(key in payload for key in ("code", "status", "status_code", "statusCode"))
+    # An unknown event may have a type and a message, so an error needs more than that.
+    kind = payload.get("type")
+    if isinstance(kind, str):
+        is_error = "error" in kind.lower() or (is_first and has_code) or "code" in payload
+        return isinstance(message, str) and is_error
+    return isinstance(message, str) and (is_first or has_code)
+
+
+def _dialect_of(payload: JSONObject, event: str) -> str | None:
+    kind = str(payload.get("type") or payload.get("event_type") or event or next(iter(payload), ""))
+    for name in DIALECT_NAMES:
+        recognizes = for_reading(name).recognizes
+        if recognizes is not None and recognizes(payload, kind):
+            return name
+    return None

@@ -1,0 +1,222 @@
+"""Takes payloads from any framing, runs the dialect's fold on them, and finds the ending."""
+
+from contextlib import suppress
+from functools import partial
+from typing import Final, final
+
+import attrs
+
+from ..._base.limits import Limits
+from ..._base.machine import EndOfResponse, Outbox, Sink
+from ..._base.provider_errors import provider_error
+from ..._errors import MisuseError, ProtocolError, ProviderError, TruncatedError
+from ..._events import KeepAlive, ReplyStart
+from ..._reply import Reply, Usage
+from ...builder import ReplyBuilder
+from ...builder._internal import build_reply, plain_usage, render, snapshot
+from ...dialects import Dialect
+from ...dialects._internal import Fold
+from ...dialects.text import TextFold
+from ._decoding import copy_payload, decode, invoked_text
+from ._diagnosis import KEEP_ALIVES, check_unknown, reports_error
+from ._template import Templates
+
+_KEEP_ALIVE: Final = KeepAlive()
+# A fold knows nothing of what the events held, so it would read the same parts a second time.
+_MIXED_INPUT: Final = "a stream takes reply events or a response, and not both"
+
+
+@final
+class PayloadReader:
+    """Events go to `sink`. It raises `EndOfResponse`, and any fault."""
+
+    def __init__(self, dialect: Dialect, limits: Limits, sink: Sink) -> None:
+        self.builder = ReplyBuilder(limits=limits)
+        shared = self._shared = self.builder.shared
+        shared.dialect = dialect.name
+        self.fold: Fold = dialect.fold(self.builder)
+        self.is_plain_text = isinstance(self.fold, TextFold)
+        self.limits = limits
+        self.stray = ""
+        """The first text that was no part of the format, for an error to quote."""
+        self._name: str = dialect.name
+        self._sink = sink
+        # Events wait here for the `ReplyStart`, which needs all of the first payload.
+        self._early: Outbox | None = None if self.is_plain_text else Outbox()
+        shared.sink = self._early or sink
+        shared.emits_part_ends = not self.is_plain_text
+        self._has_folded = False
+        self._has_replayed = False
+        self._is_known = False
+        self._has_unknown = False
+        self._has_ended_early = False
+        self._templates = Templates(shared.budget)
+
+    def reply(self, usage: Usage | None, is_last: bool) -> Reply:
+        fold = self.fold
+        if self._has_folded:
+            fold.summarize()
+        if not is_last:
+            kept = snapshot(fold.assemble_native(), self._shared.logs)
+            return build_reply(self.builder, usage, partial(render, kept))
+        # Nothing will change, so the reply can keep the fold. It must not keep the machine too.
+        self._shared.sink = Sink()
+        return build_reply(self.builder, usage, lambda: render(fold.assemble_native()))
+
+    def usage(self) -> Usage | None:
+        read = self.fold.read_usage() if self._has_folded else None
+        usage = read or plain_usage(self.builder.usage)
+        if usage is None or self.builder.is_usage_final or not self._has_ended_early:
+            return usage
+        # Anthropic says 1 output token until its last events, however many have come.
+        return attrs.evolve(usage, output_tokens=None, total_tokens=None, reasoning_tokens=None)
+
+    def keep_alive(self) -> None:
+        self._sink.put(_KEEP_ALIVE)
+
+    def take_text(self, event: str, text: str) -> None:
+        if self._templates.apply(event, text):
+            return
+        if not text.startswith("{") and self._take_word(event, text.strip()):
+            return
+        try:
+            payload = decode(text, self.limits)
+        except ValueError as error:
+            raise ProtocolError(f"a payload is not JSON ({error}): {text!r:.200}") from None
+        if event == "chunk" and (inner := invoked_text(payload)) is not None:
+            self.take_text("", inner)
+            return
+        self._take(event, payload)
+        repeat = self.fold.repeat
+        if repeat is not None and isinstance(payload, dict) and self._shared.tag_scanners == 0:
+            self._templates.learn(event, text, payload, repeat)
+        else:
+            self._templates.forget()
+
+    def take_decoded(self, payload: object) -> None:
+        plain = copy_payload(payload, self.limits)
+        inner = invoked_text(plain.get("chunk"))
+        if inner is None:
+            self._templates.forget()
+            self._take("", plain)
+        else:
+            self.take_text("", inner)
+
+    def _take(self, event: str, payload: object) -> None:
+        self.fold.repeat = None
+        if isinstance(payload, list):
+            for element in payload:
+                self._take(event, element)
+            return
+        if not isinstance(payload, dict):
+            raise ProtocolError(f"a payload is not a JSON object: {payload!r:.200}")
+        if self._has_replayed:
+            raise MisuseError(_MIXED_INPUT)
+        self._has_folded = True
+        if reports_error(payload, event):
+            # The same payload may carry the last text and the usage.
+            with suppress(ProtocolError):
+                self.fold.receive(payload, event)
+            raise provider_error(payload)
+        if self.fold.receive(payload, event) is not False:
+            self._is_known = True
+            if self._early is not None and self.builder.has_choices():
+                self._start()
+            if self._shared.has_ended:
+                self._shared.has_ended = False
+                raise EndOfResponse
+            return
+        kind = str(payload.get("type") or payload.get("event_type") or event or "unknown")
+        if not payload or kind in KEEP_ALIVES:
+            self.keep_alive()
+        else:
+            check_unknown(payload, event, self._name, not self._is_known)
+            self._keep_unknown(kind, payload)
+
+    def begin_replay(self, has_start: bool) -> None:
+        """Prepare for a reply event, which may be a `ReplyStart` that stands in for ours."""
+        if self._has_folded:
+            raise MisuseError(_MIXED_INPUT)
+        self._has_replayed = True
+        self._start(has_start)
+
+    def _start(self, is_given: bool = False) -> None:
+        """Emit the `ReplyStart` if it is still due, and the events that waited for it."""
+        early = self._early
+        if early is None:
+            return
+        self._early = None
+        self._shared.sink = self._sink
+        if not is_given:
+            if self._has_folded:
+                self.fold.summarize()
+            builder, dialect = self.builder, self._shared.dialect
+            self._sink.put(ReplyStart(builder.id, builder.model, self.usage(), dialect=dialect))
+        for event in early.events:
+            self._sink.put(event)
+
+    def end(self, saw_done: bool, is_one_object: bool = False) -> None:
+        """The input is over: at EOF, or at `[DONE]` if `saw_done`."""
+        quoted = f": {self.stray!r}" if self.stray else ""
+        if not self._is_known and (self.stray or self._has_unknown):
+            raise ProtocolError(f"the body holds no event of the dialect {self._name!r}{quoted}")
+        if is_one_object and self._is_known:
+            self.fold.take_as_unstreamed()
+        if not self.fold.is_complete(saw_done):
+            empty = "" if self._is_known else ", with no event at all"
+            after = f", after the text{quoted}" if quoted else ""
+            raise TruncatedError(f"the stream stopped before its ending{empty}{after}")
+        raise EndOfResponse
+
+    def close(self) -> None:
+        """End the reply's parts, since it has reached its ending."""
+        self._start()
+        self.fold.conclude()
+        self.builder.close()
+        words = [choice.native_finish_reason for choice in self.builder.choices()]
+        self._has_ended_early = None in words
+
+    def abandon(self) -> None:
+        """Hand out what is still held back, since the stream has failed."""
+        self._has_ended_early = True
+        self._shared.has_ended = False
+        if self.builder.has_choices():
+            self._start()
+        self.fold.conclude()
+        for choice in self.builder.choices():
+            choice.abandon()
+
+    def expect_continuation(self) -> None:
+        self.stray = ""
+        self._is_known = self._has_unknown = False
+        self._templates.forget()
+        self.fold.expect_continuation()
+        for choice in self.builder.choices():
+            choice.finish_reason = choice.native_finish_reason = choice.continuation_token = None
+
+    def as_error(self, text: str, code: str | None = None) -> ProviderError:
+        """The error for a report that may be JSON or plain text."""
+        try:
+            body = decode(text, self.limits)
+        except ValueError:
+            body = text
+        return provider_error(body, code=code)
+
+    def _take_word(self, event: str, text: str) -> bool:
+        """Deal with data that is not meant as a payload."""
+        if text == "[DONE]":
+            self.end(True)
+        elif event == "error":
+            raise self.as_error(text)
+        elif text in ("", "null") or event in KEEP_ALIVES or text in KEEP_ALIVES:
+            self.keep_alive()
+        elif event not in ("", "message") and not text.startswith("{"):
+            self._keep_unknown(event, text)
+        else:
+            return False
+        return True
+
+    def _keep_unknown(self, kind: str, native: object) -> None:
+        self._templates.forget()
+        self._has_unknown = True
+        self.builder.first_choice().add_other(kind, native)

@@ -1,0 +1,1 @@
+"""What users store: the JSON form, and the pickles of earlier releases."""

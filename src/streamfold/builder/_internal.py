@@ -1,0 +1,26 @@
+"""What streamfold's other packages use of `builder`, beside its public names."""
+
+from ._blocks import REASONING, REFUSAL, TEXT, TOOL_CALL, GrowingBlock
+from ._budget import Budget, Changes, weigh
+from ._builder import build_reply, finish_reason, plain_usage, stops_short
+from ._native import OPEN_ENTRIES, render, snapshot
+from ._replay import Replay
+
+__all__ = [
+    "OPEN_ENTRIES",
+    "REASONING",
+    "REFUSAL",
+    "TEXT",
+    "TOOL_CALL",
+    "Budget",
+    "Changes",
+    "GrowingBlock",
+    "Replay",
+    "build_reply",
+    "finish_reason",
+    "plain_usage",
+    "render",
+    "snapshot",
+    "stops_short",
+    "weigh",
+]

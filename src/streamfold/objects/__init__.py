@@ -1,1 +1,0 @@
-"""From reply events to previews, items and a validated object."""

@@ -1,1 +1,0 @@
-"""Incremental JSON: the parser, its snapshots and their patches. It knows no provider."""

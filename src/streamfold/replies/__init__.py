@@ -1,3 +1,0 @@
-"""From the bytes of a response to reply events."""
-
-from ._stream import ReplyStream as ReplyStream
