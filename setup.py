@@ -13,6 +13,7 @@ from setuptools import Distribution, Extension, setup
 from setuptools.errors import BaseError, CCompilerError
 
 HOT = [
+    "_base/json/encode.py",
     "_base/json/scan.py",
     "_base/json/tags.py",
     "_base/json/text.py",

@@ -231,6 +231,6 @@ class Pacer(Generic[EventT]):
 
 
 def _is_the_peers(error: BaseException) -> bool:
-    from .writers._faults import fault_of
+    from .writers._internal import fault_of
 
     return fault_of(error).status != 500

@@ -3,8 +3,8 @@
 from .._reply import ReasoningPart, TextPart, ToolCall
 from ..prompt import MediaPart
 from ..prompt._internal import Fields, HistoryError, read_chat_call, read_content
-from ..writers._formats._ag_ui import SPAN_ID
 from ._conversation import ADJACENT, Conversation, PostedReply
+from ._ids import SPAN_ID
 from .tokens import SEALED_PREFIX, approval_entry
 
 # Vercel's UI messages

@@ -16,8 +16,8 @@ from .._base.json.scan import is_json
 from .._reply import OtherContent, Part, ReasoningPart, RefusalPart, TextPart, ToolCall, VendorData
 from ..prompt import CacheMark, Content, MediaPart, Place
 from ..prompt._internal import FILE_KEYS, Fields, GivenResult, Pair, Pairing, PostedMessage
-from ..writers._formats._ag_ui import original_id
 from ._client import Client, names_a_file
+from ._ids import original_id
 from ._settings import Settings
 from .tokens import (
     PREFIX,

@@ -10,7 +10,7 @@ from .._errors import MisuseError
 from .._reply import ToolCall, VendorData
 from ..prompt import Options, Place, Tool
 from ..prompt._internal import Author, Fields, read_cache_mark
-from ..writers._values import DeclaredTool
+from ..writers import DeclaredTool
 
 STORED = "names what the provider has stored: send the content itself"
 

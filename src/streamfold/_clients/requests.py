@@ -10,8 +10,7 @@ from .._errors import MisuseError
 from .._reply import ToolCall
 from ..prompt import Options, ToolOutput
 from ..prompt._internal import Fields, HistoryError, UnfitError, read_cache_mark, read_content
-from ..writers._reply_writer import ReplyWriter
-from ..writers._values import ClientContext
+from ..writers import ClientContext, ReplyWriter
 from . import _anthropic, _browser, _openai
 from ._client import Client, parse_json, with_whole_characters
 from ._conversation import Conversation

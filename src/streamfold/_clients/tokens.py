@@ -20,6 +20,7 @@ from typing import Annotated, Any, Literal, Protocol, TypeAlias
 
 import msgspec
 
+from .._base.json.encode import encode_json
 from .._base.json.tags import CLOSING_TAGS
 from .._errors import MisuseError
 from .._reply import (
@@ -32,7 +33,6 @@ from .._reply import (
     VendorData,
     or_no_arguments,
 )
-from ..writers._writer import encode_json
 
 # No vendor's signature has a full stop, since base64 has none.
 PREFIX = "streamfold1."

@@ -1,6 +1,8 @@
 """The machines that write events back into bytes, for a browser or for a vendor's own client."""
 
-from .._clients.requests import ClientRequest, read_messages, read_request
+import importlib
+from typing import TYPE_CHECKING
+
 from .._clients.tokens import Seal
 from ._faults import ErrorResponse, Fault, HistoryError
 from ._formats._format import Ending, ReplyFormat, Span
@@ -8,6 +10,9 @@ from ._object import ObjectWriter
 from ._reply_writer import ReplyWriter
 from ._values import ApprovalRequest, ClientContext, CustomEvent, DeclaredTool, ToolOutput
 from ._writer import Writer
+
+if TYPE_CHECKING:
+    from .._clients.requests import ClientRequest, read_messages, read_request
 
 __all__ = [
     "ApprovalRequest",
@@ -29,3 +34,14 @@ __all__ = [
     "read_messages",
     "read_request",
 ]
+
+if not TYPE_CHECKING:  # A type checker would take any misspelt name for a lazy one.
+
+    def __getattr__(name: str) -> object:
+        """The names that read a request load on first use, since their code imports the writers."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(importlib.import_module("streamfold._clients.requests"), name)
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

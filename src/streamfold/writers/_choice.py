@@ -12,6 +12,7 @@ import uuid
 from collections import deque
 from typing import Final, final
 
+from .._base.json.encode import encode_json
 from .._deltas import _Delta
 from .._errors import MisuseError, ProtocolError, TruncatedError
 from .._events import PartEnd, ReplyStart, Reset, ToolCallEnd, ToolCallStart
@@ -24,7 +25,6 @@ from ._formats._format import BuiltInFormat, ReplyFormat, Settings, Span, SpanSt
 from ._formats._openai_chat import ChatFormat
 from ._formats._openai_responses import ResponsesFormat
 from ._formats._vercel_ui import VercelFormat
-from ._writer import encode_json
 
 _FORMATS: dict[str, type[BuiltInFormat]] = {
     "openai-chat": ChatFormat,

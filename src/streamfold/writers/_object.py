@@ -10,6 +10,7 @@ from typing import Any, Final, Literal, final
 
 import msgspec
 
+from .._base.json.encode import encode_json
 from .._base.json.paths import Path, parse_pointer
 from .._base.json.text import TextBuffer
 from .._base.plain import to_plain
@@ -32,7 +33,7 @@ from ._faults import Fault
 from ._formats._ag_ui import AgUiFormat
 from ._formats._format import Ending, Settings, custom_data
 from ._values import CustomEvent
-from ._writer import SSE_COMMENT, Writer, encode_json, frame, raw_json
+from ._writer import SSE_COMMENT, Writer, frame, raw_json
 
 _STARTED_AGAIN: Final = (
     "the answer started again, and 'vercel-object' can't take back the JSON that it has sent: "

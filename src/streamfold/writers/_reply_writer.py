@@ -10,6 +10,7 @@ from typing import Any, Final, cast, final
 
 import msgspec
 
+from .._base.json.encode import encode_strictly
 from .._base.limits import NO_LIMITS
 from .._base.machine import Outbox
 from .._clients.tokens import Seal
@@ -23,7 +24,7 @@ from ._choice import NO_START, ChoiceWriter, Message
 from ._faults import Fault
 from ._formats._format import Ending, ReplyFormat, Settings, Span
 from ._values import ApprovalRequest, ClientContext, CustomEvent, ToolOutput
-from ._writer import Writer, encode_strictly
+from ._writer import Writer
 
 _NO_CONTEXT: Final = ClientContext()
 # A server can put anything in its finish reason, such as a key. A client gets only a plain word.

@@ -4,13 +4,13 @@ Most clients take a body that just stops for a success. So a body has exactly on
 the format's own success or its own error, and nothing follows it.
 """
 
-import json
 from collections.abc import Callable
 from typing import Final, Generic, TypeVar
 
 import attrs
 import msgspec
 
+from .._base.json.encode import encode_json
 from .._base.json.fields import present
 from .._base.machine import refuse_subclasses
 from .._errors import MisuseError, StreamfoldError, TruncatedError
@@ -23,9 +23,6 @@ EventT = TypeVar("EventT")
 _LONGEST_RETRY_SECONDS: Final = 60
 SSE_COMMENT: Final = b": keep-alive\n\n"
 SSE_DONE: Final = b"data: [DONE]\n\n"
-
-encode_strictly: Final = msgspec.json.Encoder().encode
-"""Raises `UnicodeEncodeError` for half a surrogate pair."""
 
 
 class Writer(Generic[EventT]):
@@ -110,17 +107,6 @@ class Writer(Generic[EventT]):
 
 
 refuse_subclasses(Writer)
-
-
-def encode_json(value: object) -> bytes:
-    """Compact JSON. An infinity is written as null, and half a surrogate pair as its escape."""
-    try:
-        return encode_strictly(value)
-    except UnicodeEncodeError:
-        escaped = json.dumps(
-            msgspec.to_builtins(value, enc_hook=lambda raw: json.loads(bytes(raw)))
-        )
-        return json.dumps(json.loads(escaped, parse_constant=lambda name: None)).encode()
 
 
 def frame(value: object, event: str = "") -> bytes:

@@ -13,8 +13,6 @@ from .._values import CustomEvent, ToolOutput
 from .._writer import sse
 from ._format import BrowserFormat, Ending, Span, custom_data
 
-SPAN_ID = re.compile(r"([0-9a-f]{16}_\d+)_\d+")
-"""The group is the same for all the messages of a reply."""
 _COUNTED_ID = re.compile(r"(?:.*[\W_]|call|tool)?\d{1,3}")
 
 
@@ -116,12 +114,6 @@ class AgUiFormat(BrowserFormat):
     def _end_text(self) -> bytes:
         was_open, self._is_text_open = self._is_text_open, False
         return sse("TEXT_MESSAGE_END", messageId=self._last_message) if was_open else b""
-
-
-def original_id(id: str) -> str:
-    """The model's id for a call, without what `call_id` added."""
-    original, _, ending = id.rpartition("~")
-    return original if original and SPAN_ID.fullmatch(ending) else id
 
 
 def _encrypted(subtype: str, id: str, token: str) -> bytes:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any, assert_never
 
+from ..._base.json.encode import encode_json
 from ..._base.json.fields import present
 from ..._events import ReplyStart
 from ..._reply import FinishReason, OtherContent, PartKind, ReasoningPart, Usage
 from .._faults import Fault
-from .._writer import SSE_DONE, encode_json, frame
+from .._writer import SSE_DONE, frame
 from ._format import Ending, OpenAIFormat, Span
 
 DIALECT = "openai-responses"
