@@ -9,31 +9,37 @@ from .._errors import (
     StreamfoldError,
     TokenLimitError,
 )
-from .._reply import Reply
+from .._reply import Reply, ToolCall
 
 _MAX_ISSUES = 50
 
 
 def feedback_on(error: StreamfoldError, text: str, reply: Reply, tool: str | None) -> list[Any]:
-    """The model's own turn and then ours. Vendors insist on a result for each whole call."""
-    calls = [call for call in reply.tool_calls if call.complete]
+    """The model's own turn and then ours. `tool` is the one whose call was to hold the answer."""
     how = "as JSON alone" if tool is None else f"in one call to the tool {tool}"
     complaint = f"{_describe(error)}\nGive the whole answer again, {how}."
+    calls = [call for call in reply.tool_calls if call.complete]
+
     messages: list[Reply | dict[str, Any]] = []
     if calls or reply.text.strip() or reply.refusal:
         messages.append(reply)
-    for call in calls:
-        content = complaint if call.name == tool else "This call was not run."
-        naming = {"tool_call_id": call.id} if call.id else {"name": call.name}
-        messages.append({"role": "tool", **naming, "content": content, "is_error": True})
-    if any(call.name == tool for call in calls):
+    # Vendors insist on a result for each whole call.
+    messages += [_failed_result(call, tool, complaint) for call in calls]
+    if any(call.name == tool for call in calls):  # Its result has the complaint.
         return messages
+
     if tool is not None and text.strip():
-        # A call that was cut short cannot be sent back.
+        # A call that was cut short cannot be sent back, so the complaint quotes it.
         complaint = f"You began a call to {tool} with:\n{text.strip()}\n\n{complaint}"
     elif not messages and not isinstance(error, SchemaValidationError | TokenLimitError):
-        return []
+        return []  # The stream failed before the model said anything.
     return [*messages, {"role": "user", "content": complaint}]
+
+
+def _failed_result(call: ToolCall, tool: str | None, complaint: str) -> dict[str, Any]:
+    content = complaint if call.name == tool else "This call was not run."
+    naming = {"tool_call_id": call.id} if call.id else {"name": call.name}
+    return {"role": "tool", **naming, "content": content, "is_error": True}
 
 
 def _describe(error: StreamfoldError) -> str:
