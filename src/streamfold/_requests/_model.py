@@ -12,7 +12,7 @@ from ..dialects import DIALECT_NAMES, Dialect, as_dialect
 from ..prompt import Messages, OptionsLike, Prompt, Rules, as_options
 from ..prompt._internal import expect, expect_mapping, fit_conversation, read_given
 from . import _http
-from ._plan import Plan
+from ._plan import RequestPlan
 from ._providers import ON_VERTEX, PROVIDERS, Provider, read_variables
 from ._request import Request, sent_settings, write_body
 from ._table import VERTEX, rules_for
@@ -167,7 +167,7 @@ class Model:
             prompt.vertex_parent = path if self.google_project else ""
         is_sequel = any(map(extra.get, _STORED_HISTORY))
         fit_conversation(prompt, read_given(messages), self.dialect.name, is_sequel=is_sequel)
-        plan = Plan(self.dialect, prompt, options)
+        plan = RequestPlan(self.dialect, prompt, options)
         plan.complete(schema, tool)
         draft = encode(plan.prompt)
         ours = {"content-type": "application/json", **_http.as_headers(draft.headers)}

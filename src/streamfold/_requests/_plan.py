@@ -26,7 +26,7 @@ _START_OVER = "Give your whole answer, from its start."
 
 
 @attrs.define
-class Plan:
+class RequestPlan:
     """A prompt that has its model, turns and tools, and what the reader of its answer must know."""
 
     dialect: Dialect

@@ -14,13 +14,13 @@ from .._errors import MisuseError
 from ..prompt import AssistantTurn, OutputSchema, Place, Rules, Tool
 from ..prompt._internal import place_of_option
 from ..schema import Rewrite, as_schema, rewrite_schema, tool_schema
-from ._plan import Plan
+from ._plan import RequestPlan
 
 _OBJECT_ROOT = Subset(object_root=True)
 
 
 def fit_schemas(
-    plan: Plan, schema: object, tool: str | None, is_native: bool, prefill: str | None
+    plan: RequestPlan, schema: object, tool: str | None, is_native: bool, prefill: str | None
 ) -> None:
     """`is_native` allows structured output. `prefill` is the text that the answer continues."""
     rules, options, subset = plan.prompt.rules, plan.options, plan.dialect.subset
@@ -48,7 +48,7 @@ def fit_schemas(
 # Tools
 
 
-def _declare_tools(plan: Plan, subset: Subset, answer_tool: str | None) -> None:
+def _declare_tools(plan: RequestPlan, subset: Subset, answer_tool: str | None) -> None:
     """A tool stays strict while the request's strict schemas are together within the limits."""
     prompt, rules = plan.prompt, plan.prompt.rules
     limits = (rules.max_strict_tools, subset.max_optional_properties, subset.max_unions)
@@ -119,7 +119,7 @@ def _complexity(json_schema: Any) -> tuple[int, int]:
     return optional, unions
 
 
-def _add_answer_tool(plan: Plan, name: str, answer: dict[str, Any] | None) -> None:
+def _add_answer_tool(plan: RequestPlan, name: str, answer: dict[str, Any] | None) -> None:
     rules, place = plan.prompt.rules, Place(("tool",), root=())
     tool = Tool(name, description="Give the final answer.")
     if plan.options.response_schema is not None:
@@ -139,7 +139,7 @@ def _add_answer_tool(plan: Plan, name: str, answer: dict[str, Any] | None) -> No
 
 
 def _ask_for_answer(
-    plan: Plan, subset: Subset | None, answer: dict[str, Any], prefill: str | None
+    plan: RequestPlan, subset: Subset | None, answer: dict[str, Any], prefill: str | None
 ) -> None:
     rewrite = _for_output(plan, subset, answer)
     if rewrite and prefill is None:
@@ -154,7 +154,7 @@ def _ask_for_answer(
     _ask_in_words(plan, answer)
 
 
-def _ask_verbatim(plan: Plan, subset: Subset | None, answer: dict[str, Any]) -> None:
+def _ask_verbatim(plan: RequestPlan, subset: Subset | None, answer: dict[str, Any]) -> None:
     if subset is None:
         plan.prompt = plan.prompt.with_schema_instruction(answer)
     else:
@@ -162,7 +162,9 @@ def _ask_verbatim(plan: Plan, subset: Subset | None, answer: dict[str, Any]) -> 
         _set_output(plan, answer, answer, rewrite.strict and rewrite.json_schema == answer)
 
 
-def _ask_for_format(plan: Plan, subset: Subset | None, asked: str | Mapping[str, Any]) -> None:
+def _ask_for_format(
+    plan: RequestPlan, subset: Subset | None, asked: str | Mapping[str, Any]
+) -> None:
     """The text goes to a client as it is, so no rewrite may wrap it or add nulls to it."""
     if isinstance(asked, str):
         plan.tell("Answer with one JSON object and nothing else.")
@@ -181,7 +183,7 @@ def _ask_for_format(plan: Plan, subset: Subset | None, asked: str | Mapping[str,
         plan.refuse("response_format", f"has a mistake: {error}")
 
 
-def _for_output(plan: Plan, subset: Subset | None, answer: dict[str, Any]) -> Rewrite | None:
+def _for_output(plan: RequestPlan, subset: Subset | None, answer: dict[str, Any]) -> Rewrite | None:
     """The schema as structured output takes it, if it does. JSON mode writes only objects."""
     if subset is None:
         return None
@@ -191,7 +193,9 @@ def _for_output(plan: Plan, subset: Subset | None, answer: dict[str, Any]) -> Re
     return rewrite if rewrite.strict or not plan.dialect.strict_only else None
 
 
-def _set_output(plan: Plan, answer: dict[str, Any], sent: dict[str, Any], strict: bool) -> None:
+def _set_output(
+    plan: RequestPlan, answer: dict[str, Any], sent: dict[str, Any], strict: bool
+) -> None:
     if plan.prompt.rules.structured_output == "json":
         plan.prompt = plan.prompt.with_schema_instruction(sent)
         plan.prompt.json_mode = True
@@ -200,7 +204,7 @@ def _set_output(plan: Plan, answer: dict[str, Any], sent: dict[str, Any], strict
         plan.prompt.output = OutputSchema(name or "response", sent, strict)
 
 
-def _ask_in_words(plan: Plan, answer: dict[str, Any]) -> None:
+def _ask_in_words(plan: RequestPlan, answer: dict[str, Any]) -> None:
     """Even here a union's tags are made required, or an answer could leave its branch open."""
     rewrite = plan.rewrite or rewrite_schema(answer, Subset())
     plan.prompt = plan.prompt.with_schema_instruction(rewrite.json_schema)
