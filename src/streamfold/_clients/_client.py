@@ -2,7 +2,6 @@
 
 import base64
 import contextlib
-import ipaddress
 import json
 import re
 from typing import Any, Final, NoReturn
@@ -13,6 +12,7 @@ from .._base.json.paths import Path
 from .._base.json.scan import BracketScanner
 from ..prompt import MediaPart
 from ..prompt._internal import Author, HistoryError
+from ._links import is_public_link
 from .tokens import PREFIX, SEALED_PREFIX, Seal, Token, check_seal
 
 _MAX_DEPTH: Final = 256
@@ -20,13 +20,6 @@ _MAX_DEPTH: Final = 256
 _dumps = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":")).encode
 
 _FILE_KEY = re.compile(r"(file|container|vectorstore|connector)ids?|s3location|serverurl")
-_WEB_LINK = re.compile(r"https?://([a-z0-9._-]+|\[[0-9a-f:]+\])(:\d*)?(?:[/?#]|\Z)", re.I | re.A)
-# Google's APIs open these with the caller's rights, though they look like any other link.
-_STORAGE_HOST = re.compile(r"(.*\.)?(googleapis\.com|storage(\.mtls)?\.cloud\.google\.com)")
-# A server of your own fetches a link from inside your network.
-_PUBLIC_NAME = re.compile(
-    r".+\.(?!(?:localhost|local|internal|lan|home|arpa|svc)\Z)[a-z][a-z0-9-]*"
-)
 
 
 class Client(Author):
@@ -61,7 +54,7 @@ class Client(Author):
         self.files.setdefault(file, path)
         if file.file_id and not self.allow_files:
             self.refuse((*path, *source), "a file id is not taken from this client")
-        if file.url and not (self.allow_files or _is_public_link(file.url)):
+        if file.url and not (self.allow_files or is_public_link(file.url)):
             reason = "only a data: URL or a public web link is taken from this client"
             self.refuse((*path, *source), reason)
 
@@ -106,18 +99,6 @@ def with_whole_characters(value: object) -> Any:
     return value
 
 
-def _is_public_link(url: str) -> bool:
-    """Whether a provider would fetch this as anyone could."""
-    link = _WEB_LINK.match(url)
-    if link is None:
-        return False
-    host = link[1].lower().rstrip(".")
-    try:
-        return ipaddress.ip_address(host.strip("[]")).is_global
-    except ValueError:
-        return bool(_PUBLIC_NAME.fullmatch(host)) and not _STORAGE_HOST.fullmatch(host)
-
-
 def names_a_file(value: Any) -> bool:
     if isinstance(value, list):
         return any(map(names_a_file, value))
@@ -128,7 +109,7 @@ def names_a_file(value: Any) -> bool:
     for key, member in value.items():
         name = str(key).lower().replace("_", "")
         is_link = name.endswith(("url", "uri")) and isinstance(member, str)
-        is_private = is_link and not member.startswith("data:") and not _is_public_link(member)
+        is_private = is_link and not member.startswith("data:") and not is_public_link(member)
         if member and (is_private or _FILE_KEY.fullmatch(name) or names_a_file(member)):
             return True
     return False
