@@ -300,7 +300,8 @@ def test_ollama(monkeypatch):
         format=ANSWER,
     )
     assert list(stream) == []
-    wire.check(ours("ollama", options=attrs.evolve(OPTIONS, tool_choice=None)))
+    request = ours("ollama", options=attrs.evolve(OPTIONS, tool_choice=None))
+    wire.check(request, truncate=False, shift=False)
 
 
 @pytest.mark.parametrize(

@@ -367,4 +367,5 @@ def test_ollama(reasoning, think, monkeypatch):
     )
     list(stream)
     wire.body = json.dumps({key: v for key, v in json.loads(wire.body).items() if v != []})
-    wire.check(ours("ollama", "qwen3", [READ], top_p=0.5, seed=7, stop="END", reasoning=reasoning))
+    request = ours("ollama", "qwen3", [READ], top_p=0.5, seed=7, stop="END", reasoning=reasoning)
+    wire.check(request, truncate=False, shift=False)

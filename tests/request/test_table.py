@@ -215,6 +215,83 @@ def test_a_users_dialect_gets_only_what_it_says_that_it_takes():
     assert body_of(Model(mine, "m"), options=options) == {"stop": ["x"], "choice": None}
 
 
+ON_GEMINI = pytest.mark.parametrize("dialect", ["gemini", "gemini-interactions"])
+IMAGE_MODELS = [
+    "gemini-2.0-flash-preview-image-generation",
+    "gemini-2.5-flash-image",
+    "gemini-3-pro-image-preview",
+    "gemini-3.1-flash-image",
+    "gemini-3.1-flash-lite-image",
+    "gemini-nano-banana-2.1",
+    "gemini-nano-banana-3",
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_old"),
+    [
+        ("gemini-2.5-flash", True),
+        ("gemini-flash-1.5", True),
+        ("gemini-live-2.5-flash", True),
+        ("gemini-nano-banana-2.1", False),
+        ("gemini-omni-1.1-flash", False),
+    ],
+)
+def test_only_geminis_own_version_makes_a_model_old(name, is_old):
+    assert model_of("gemini", name).rules.output_beside_tools is not is_old
+
+
+@ON_GEMINI
+@pytest.mark.parametrize("name", IMAGE_MODELS)
+def test_an_image_model_is_refused_tools(dialect, name):
+    model = model_of(dialect, name)
+    with pytest.raises(MisuseError, match="tools is set, and this model calls no tools"):
+        body_of(model, options={"tools": [Tool("look")]})
+    with pytest.raises(MisuseError, match="tool is set, and this model calls no tools"):
+        body_of(model, schema=Place, tool="answer")
+    assert body_of(model, options={"extra_body": {"tools": [{"googleSearch": {}}]}})["tools"]
+    assert body_of(model.with_rules(takes_tools=True), options={"tools": [Tool("look")]})["tools"]
+
+
+@pytest.mark.slow
+@ON_GEMINI
+@pytest.mark.parametrize(
+    "name",
+    [
+        *IMAGE_MODELS,
+        *("gemini-2.5-flash", "gemini-3-flash-preview", "gemini-3.1-pro-preview"),
+        *("gemini-3.8-flash", "gemini-4-argon", "gemini-4-neon", "gemini-helium"),
+    ],
+)
+def test_geminis_rules_agree_with_pydantic_ais_profiles(dialect, name):
+    google = pytest.importorskip("pydantic_ai.profiles.google")
+    profile, rules = google.google_model_profile(name), model_of(dialect, name).rules
+    assert rules.takes_tools == profile["supports_tools"]
+    assert (rules.structured_output == "schema") == profile["supports_json_schema_output"]
+    assert ("video" in rules.media) == profile["supports_video_input"]
+    assert (rules.effort_field is not None) == profile["supports_thinking"]
+    if levels := profile.get("google_thinking_levels"):
+        assert {effort.upper() for effort in rules.efforts} == levels
+
+
+@ON_GEMINI
+@pytest.mark.parametrize("name", ["gemini-3.1-flash-image", "gemini-nano-banana-2.1"])
+def test_an_image_model_that_refuses_low_thinking_gets_minimal(dialect, name):
+    body = body_of(model_of(dialect, name), options={"reasoning": "low"})
+    assert values_at(body, "thinkingLevel", "thinking_level") in (["MINIMAL"], ["minimal"])
+
+
+def test_gpt_on_bedrock_takes_no_document_but_reads_a_text_file():
+    def asking(**file):
+        return [{"role": "user", "content": ["Sum up.", {"type": "document", **file}]}]
+
+    model = model_of("bedrock", "us.openai.gpt-6-sol")
+    with pytest.raises(MisuseError, match="takes no document"):
+        body_of(model, asking(data=b"%PDF-1.7"))
+    body = body_of(model, asking(data=b"a,b", name="rows.csv"))
+    assert body["messages"][0]["content"] == [{"text": "Sum up."}, {"text": "rows.csv:\na,b"}]
+
+
 if __name__ == "__main__":
     text = IN_PAGE.sub(lambda found: as_markdown(), PAGE.read_text(encoding="utf-8"))
     PAGE.write_text(text, encoding="utf-8")

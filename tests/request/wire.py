@@ -37,9 +37,10 @@ class Wire:
             camel = re.sub("_(.)", lambda found: found[1].upper(), field)
             self.body = self.body.replace(field.encode(), camel.encode())
 
-    def check(self, request):
+    def check(self, request, **added):
+        """`added` has the fields that we send on purpose, and the SDK does not."""
         assert request.url == self.url
-        assert json.loads(request.body) == json.loads(self.body)
+        assert json.loads(request.body) == json.loads(self.body) | added
         assert request.headers == {name: self.headers.get(name) for name in request.headers}
 
 

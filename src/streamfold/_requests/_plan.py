@@ -4,6 +4,7 @@ What the model can't take is refused if that would change the answer, asked for 
 words can ask for it, and left out if it is only a hint.
 """
 
+import copy
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -49,6 +50,9 @@ class RequestPlan:
             answer_tool = "answer"
         as_tool, is_native = answer_tool is not None, options.schema_mode == "native"
         has_tools = bool(options.tools or as_tool or (options.extra_body or {}).get("tools"))
+        if (options.tools or as_tool) and not self.prompt.rules.takes_tools:
+            option = "tools" if options.tools else "tool"
+            self.refuse(option, "is set, and this model calls no tools", OVERRIDE_HINT)
         self._set_reasoning(has_tools)
         self._set_sampling()
         prefill = self._set_prefill(enforced=has_schema and is_native and not as_tool)
@@ -103,12 +107,7 @@ class RequestPlan:
         if not reasons and rules.stale_reasoning == "dropped":
             # Only a request that reasons can ask for stale reasoning to be dropped.
             prompt.rules = attrs.evolve(rules, stale_reasoning="refused")
-        for path, value in fields.items():
-            *parents, last = path.split(".")
-            target = prompt.reasoning
-            for key in parents:
-                target = target.setdefault(key, {})
-            target[last] = value
+        prompt.reasoning = _nested(fields)
         self._refused = rules.refused_while_reasoning if reasons else ()
 
     def _set_sampling(self) -> None:
@@ -208,6 +207,32 @@ def _reasoning_fields(
         return {}, rules.reasons_by_default
     fields = {rules.effort_field: effort}
     return fields if level == "none" else {**rules.reasoning_on, **fields}, effort not in _OFF
+
+
+def _nested(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """`{"a.b": 1, "a": {"c": 2}}` gives `{"a": {"b": 1, "c": 2}}`.
+
+    It shares nothing with `fields`, whose values are the model's rules for every request.
+    """
+    root: dict[str, Any] = {}
+    for path, value in fields.items():
+        _put(root, path.split("."), value)
+    return root
+
+
+def _put(target: dict[str, Any], path: Sequence[str], value: object) -> None:
+    """Set a copy of `value` at `path`. An object is merged with one that is already there."""
+    key, *rest = path
+    if not rest and not isinstance(value, Mapping):
+        target[key] = copy.deepcopy(value)
+        return
+    if not isinstance(target.get(key), dict):
+        target[key] = {}
+    if rest:
+        _put(target[key], rest, value)
+    elif isinstance(value, Mapping):
+        for inner_key, inner_value in value.items():
+            _put(target[key], [inner_key], inner_value)
 
 
 def _reasons_by_extra_body(extra: Mapping[str, Any], rules: Rules) -> bool | None:

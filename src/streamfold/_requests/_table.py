@@ -16,9 +16,13 @@ import attrs
 from ..dialects import as_dialect
 from ..dialects._internal import THINKING_BUDGET
 from ..prompt import Rules
+from ..prompt._internal import MEDIA_KINDS
 
 # As in "claude-3-5-haiku", "claude-opus-4-1-20250805", "gemini-2.5-pro" and "qwen/qwen3-32b".
-_VERSION = r"[a-z-]*(\d)(?!\d)(?:[-.](\d\d?)(?![\da-z]))?"
+_VERSION = r"(\d)(?!\d)(?:[-.](\d\d?)(?![\da-z]))?"
+_BEFORE_VERSION = "[a-z-]*"
+# Google numbers its other lines of models afresh: "gemini-nano-banana-2.1" is newer than Gemini 3.
+_BEFORE_GEMINIS_VERSION = "(?:-flash|-pro|-live)?-?"
 
 
 @attrs.frozen
@@ -42,14 +46,21 @@ class Row:
 
 
 def _is_named(model: str, name: str) -> bool:
+    """Whether `name`, such as "gpt-oss" or "claude<4.6", holds for a model."""
     word, _, bound = name.partition("<")
-    ending = "(?![a-z])" if word[-1].isalpha() else ""  # "gpt" is not in "qwen3-gptq".
-    pattern = rf"(?<![a-z0-9]){re.escape(word)}{ending}{_VERSION if bound else ''}"
-    found = re.search(pattern, model) if word in model else None
-    if found is None or not bound:
-        return found is not None
+    if word not in model:
+        return False
+    whole_word = rf"(?<![a-z0-9]){re.escape(word)}"
+    if word[-1].isalpha():
+        whole_word += "(?![a-z])"  # "gpt" is not in "qwen3-gptq".
+    if not bound:
+        return re.search(whole_word, model) is not None
+    gap = _BEFORE_GEMINIS_VERSION if word == "gemini" else _BEFORE_VERSION
+    version = re.search(whole_word + gap + _VERSION, model)
+    if version is None:
+        return False
     major, _, minor = bound.partition(".")
-    return (int(found[1]), int(found[2] or 0)) < (int(major), int(minor or 0))
+    return (int(version[1]), int(version[2] or 0)) < (int(major), int(minor or 0))
 
 
 def _at(dialects: str = "", hosts: str = "") -> Callable[..., Row]:
@@ -94,6 +105,7 @@ _CLAUDE_BEFORE_5_5 = "claude<5.1 claude-opus<5.5 claude-sonnet<5.5"
 _CLAUDE_THAT_CAN_STOP = "claude<5 claude-opus<5.5 claude-sonnet<5.5 claude-haiku<5.6"
 _MISTRALS = "mistral ministral magistral codestral devstral pixtral voxtral"
 _NEW_MISTRALS = "magistral ministral-3 mistral-large-3 voxtral"
+_OLD_IMAGE_MODELS = "gemini-2.5-flash-image image-generation"
 _WITHOUT_THINKING = "gemma<4 llama<5 mistral phi<4 qwen<3 qwen3-coder smollm<3"
 
 _SAMPLING = ("temperature", "top_p")
@@ -106,6 +118,7 @@ _ON_OR_OFF = ("none", "high", "high", "high", "high")
 _LOW_OR_HIGH = ("low", "low", "high", "high", "high")
 _NONE_LOW_OR_HIGH = ("none", "low", "high", "high", "high")
 _LOW_TO_HIGH = ("low", "low", "medium", "high", "high")
+_LOW_TO_XHIGH = ("low", "low", "medium", "high", "xhigh")
 _LOW_TO_MAX = ("low", "low", "medium", "high", "max")
 _MINIMAL_TO_HIGH = ("minimal", "low", "medium", "high", "high")
 _MINIMAL_OR_HIGH = ("minimal", "minimal", "high", "high", "high")
@@ -149,7 +162,7 @@ TABLE = (
     _openai_apis("ft:gpt ft:o4", refused_keywords=_NOT_IF_TUNED),
     _openai_or_azure("ft-", refused_keywords=_NOT_IF_TUNED),
     _gpt(_GPT_THAT_CAN_STOP, efforts=("none", "low", "medium", "high", "max")),
-    _chat("gpt", efforts=("low", "low", "medium", "high", "xhigh")),
+    _chat("gpt", efforts=_LOW_TO_XHIGH),
     _chat(_GPT_THAT_CAN_STOP, efforts=_NONE_TO_XHIGH),
     _gpt("gpt<5.6", efforts=_NONE_TO_XHIGH),
     _gpt("gpt<5.2", efforts=_NONE_TO_HIGH),
@@ -225,7 +238,10 @@ TABLE = (
     _gemini_apis("latest", api_version="v1beta"),
     _gemini_apis("gemini<3.7 gemini-helium", efforts=_MINIMAL_TO_HIGH),
     _anywhere("gemini<3.6", prefill="ignored"),
-    _gemini_apis("gemini-3-pro gemini-3.1-pro gemini<3", efforts=_LOW_OR_HIGH),
+    _gemini_apis("gemini-3.1-pro", efforts=_LOW_TO_HIGH),
+    _gemini_apis("gemini-3-pro gemini<3", efforts=_LOW_OR_HIGH),
+    _gemini_apis("gemini-4-hydrogen gemini-4-neon", efforts=_LOW_TO_XHIGH),
+    _gemini_apis("gemini-helium", efforts=("minimal", "low", "medium", "high", "xhigh")),
     _anywhere("gemini<3", signed_calls=False, output_beside_tools=False),
     _gemini_apis("gemini<3 gemma", result_media=()),
     _gemini("gemini<3", effort_field="thinkingConfig.thinkingBudget"),
@@ -233,6 +249,15 @@ TABLE = (
     _gemini("gemini-2.5-pro", efforts=(128, 2_048, 8_192, 16_384, 32_768)),
     _gemini_apis("gemini<2.5 gemma", effort_field=None, strict_tools=False),
     _gemini("gemma-4", effort_field="thinkingConfig.thinkingLevel", efforts=_MINIMAL_OR_HIGH),
+    _at("gemini", VERTEX)("gemini", streams_arguments=True),
+    _gemini("gemini<3", streams_arguments=False),
+    # Gemini's models that make images
+    _gemini_apis("image nano-banana", takes_tools=False, strict_tools=False),
+    _gemini_apis("image", media=("image", "document", "audio")),
+    _gemini_apis("flash-image flash-lite-image", efforts=_MINIMAL_OR_HIGH),
+    _gemini_apis("nano-banana", efforts=("minimal", "minimal", "medium", "high", "high")),
+    _gemini_apis(f"{_OLD_IMAGE_MODELS} nano-banana", structured_output="none"),
+    _gemini_apis(_OLD_IMAGE_MODELS, effort_field=None),
     # Other families
     _at(f"{_OPENAI_APIS} anthropic")("deepseek", **_DEEPSEEK_V4),
     _at(hosts=_DEEPSEEK)(**_DEEPSEEK_V4),
@@ -301,7 +326,7 @@ TABLE = (
     _xai("non-reasoning", settings=_EVERY_SETTING),
     _xai("fast-non-reasoning", settings=_WITHOUT_STOP),
     _openrouter(effort_field="reasoning.effort", document_part="file or link"),
-    _at(_CHAT, "openrouter.ai")("claude", cache_field="cache_control"),
+    _at(_CHAT, "openrouter.ai")("claude", cache_field="cache_control", streams_arguments=True),
     _openrouter("claude gemini", efforts=_LOW_TO_HIGH),
     _openrouter(f"{_CLAUDE_THAT_CAN_STOP} haiku gemini<3.5", efforts=_NONE_TO_HIGH),
     _openrouter(
@@ -322,7 +347,7 @@ TABLE = (
     _at(hosts=_OLLAMA)("cloud", structured_output="none"),
     # Bedrock
     _bedrock("claude", tool_names=_WORD % 64, citations=True, settings=("stop",)),
-    _bedrock("claude", cache_field="cachePoint", caches_tools=True),
+    _bedrock("claude", cache_field="cachePoint", caches_tools=True, streams_arguments=True),
     _bedrock("claude<4.7", settings=(*_SAMPLING, "stop")),
     _bedrock("claude<4.5", cache_ttl=False),
     _bedrock(
@@ -337,6 +362,8 @@ TABLE = (
     _bedrock("claude meta.", result_media=("image", "document")),
     _bedrock("mistral.", result_media=("document",)),
     _bedrock("qwen. kimi openai.", result_media=()),
+    _bedrock("openai.gpt", media=("image",)),
+    _bedrock("gpt-oss", media=MEDIA_KINDS),
     _bedrock(
         "ai21. cohere. deepseek.r1 google. gpt-oss minimax. mistral. nvidia. qwen. writer.",
         tool_choices=(),

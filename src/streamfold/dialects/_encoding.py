@@ -126,6 +126,13 @@ def function_of(tool: Tool, schema_field: str = "parameters") -> JSONObject:
     return present(name=tool.name, description=tool.description) | {schema_field: tool.parameters}
 
 
+def streamed_tools(prompt: Prompt) -> set[str]:
+    """The names of the tools that ask for their arguments in pieces, if the model can be asked."""
+    if not prompt.rules.streams_arguments:
+        return set()
+    return {tool.name for tool in prompt.tools if tool.stream_arguments}
+
+
 def mark_in(parts: Iterable[object]) -> CacheMark | None:
     return next((part for part in parts if isinstance(part, CacheMark)), None)
 

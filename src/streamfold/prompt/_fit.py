@@ -31,6 +31,7 @@ from ._prompt import (
     ToolTurn,
     Turn,
     UserTurn,
+    join_words,
 )
 from ._rules import OVERRIDE_HINT, Rules
 
@@ -408,14 +409,17 @@ def _portable(parts: list[AssistantPart]) -> tuple[AssistantPart, ...]:
             break
     else:
         return tuple(parts)
-    kind = TextPart if any(type(part) is TextPart and part.text for part in parts) else RefusalPart
-    said: list[Any] = []
-    calls: list[Any] = []
+    said: list[AssistantPart] = []
+    calls: list[AssistantPart] = []
     for part in parts:
-        if isinstance(part, (PastCall, CacheMark)):
-            (calls if calls or isinstance(part, PastCall) else said).append(part)
-        elif isinstance(part, kind):
+        if isinstance(part, PastCall) or (calls and isinstance(part, CacheMark)):
+            calls.append(part)
+        else:
             said.append(part)
-    runs = (list(run) for _, run in itertools.groupby(said, type))
-    said = [TextPart("".join(p.text for p in r)) if type(r[0]) is kind else r[0] for r in runs]
-    return (*(part for part in said if part != TextPart("")), *calls)
+    joined: list[AssistantPart] = []
+    for is_mark, run in itertools.groupby(said, lambda part: isinstance(part, CacheMark)):
+        if is_mark:
+            joined.append(next(run))
+        elif text := join_words(run):
+            joined.append(TextPart(text))
+    return (*joined, *calls)

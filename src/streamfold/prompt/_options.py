@@ -15,13 +15,13 @@ from ._rules import REASONING_LEVELS, ReasoningLevel
 SchemaMode: TypeAlias = Literal["native", "prompt", "tool"]
 
 _SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema")
-_TOOL_KEYS = ("name", "description", *_SCHEMA_KEYS, "strict", "cache", "type")
+_TOOL_KEYS = ("name", "description", *_SCHEMA_KEYS, "strict", "cache", "stream_arguments", "type")
 # What an MCP server says of a tool to its client, and not to the model, as `mcp` names it.
 _MCP_KEYS = ("title", "annotations", "icons", "execution", "output_schema", "meta")
 
 
-@attrs.frozen
-class Tool:
+@attrs.frozen(getstate_setstate=False)
+class Tool(Stored):
     """A function that the model may call.
 
     `parameters` is any schema that describes an object, or `None` for no parameters. Pass the
@@ -35,6 +35,8 @@ class Tool:
     """Hold the model to the schema, where the provider can. `parse` checks it in any case."""
     cache: bool | str = attrs.field(default=False, kw_only=True)
     """End a prefix to cache with this tool. A time, such as `"1h"`, says how long to keep it."""
+    stream_arguments: bool = attrs.field(default=False, kw_only=True)
+    """Ask for the arguments as they are written, where the provider would hold them back."""
 
     def __attrs_post_init__(self) -> None:
         if not expect(self.name, str, "a tool's name"):
@@ -46,6 +48,7 @@ class Tool:
             )
         expect(self.description or "", str, "a tool's description")
         expect(self.strict, bool, "a tool's strict")
+        expect(self.stream_arguments, bool, "a tool's stream_arguments")
         check_cache(self.cache, "a tool's cache")
 
 
@@ -79,6 +82,7 @@ def _as_tool(tool: Any, where: str) -> Tool:
         description=function.get("description"),
         strict=function.get("strict") or False,
         cache=function.get("cache") or tool.get("cache") or False,
+        stream_arguments=function.get("stream_arguments") or tool.get("stream_arguments") or False,
     )
 
 

@@ -1,5 +1,6 @@
 """A request once it has been checked, in no vendor's shape: what a dialect's `encode` takes."""
 
+from collections.abc import Iterable
 from typing import Any, Literal, Self, TypeAlias
 
 import attrs
@@ -85,6 +86,20 @@ AssistantPart: TypeAlias = (
 """A part of an earlier reply. Each complete call is a `PastCall`, and the others are gone."""
 
 
+def join_words(parts: Iterable[AssistantPart]) -> str:
+    """The text and the refusals among some parts, with a blank line where one meets the other."""
+    pieces: list[str] = []
+    was_refusal = False
+    for part in parts:
+        if isinstance(part, (TextPart, RefusalPart)) and part.text:
+            is_refusal = isinstance(part, RefusalPart)
+            if pieces and is_refusal != was_refusal:
+                pieces.append("\n\n")
+            pieces.append(part.text)
+            was_refusal = is_refusal
+    return "".join(pieces)
+
+
 class AssistantTurn(Struct):
     """What the model said. Any vendor data on its parts is that of the request's dialect."""
 
@@ -97,9 +112,8 @@ class AssistantTurn(Struct):
 
     @property
     def text(self) -> str:
-        """The answer's text, or else the refusal's."""
-        answer = "".join([part.text for part in self.parts if type(part) is TextPart])
-        return answer or "".join([part.text for part in self.parts if type(part) is RefusalPart])
+        """All that it said. A refusal's words are a paragraph of their own."""
+        return join_words(self.parts)
 
     @property
     def calls(self) -> tuple[PastCall, ...]:

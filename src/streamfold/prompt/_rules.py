@@ -28,6 +28,10 @@ class Rules(Stored):
     """Whether it takes a schema, only a JSON mode, or neither."""
     output_beside_tools: bool = True
     """Whether structured output works in a request that has tools."""
+    takes_tools: bool = True
+    """Whether it can call the caller's tools at all."""
+    streams_arguments: bool = False
+    """Whether it can be asked to send a call's arguments in pieces. If not, that is left out."""
     tool_choices: Sequence[_Choice] = ("auto", "none", "required", "named")
     """The tool choices that it takes, of `auto`, `none`, `required` and `named`."""
     strict_tools: bool = False

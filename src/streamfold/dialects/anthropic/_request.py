@@ -7,7 +7,7 @@ from ..._reply import OtherContent, ReasoningPart, RefusalPart, Reply, TextPart
 from ...prompt import AssistantTurn, MediaPart, PastCall, Prompt, Rules, Tool, ToolResult
 from ...prompt._internal import essence_of, fit_conversation, read_given
 from .._dialect import Draft
-from .._encoding import JSONObject, function_of, settings_of
+from .._encoding import JSONObject, function_of, settings_of, streamed_tools
 from .._google import vertex_resource
 from .._way_back import THINKING_BUDGET, BlockEncoder, data_of, native_of
 
@@ -17,6 +17,7 @@ _SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
 
 RULES = Rules(
     settings=("temperature", "top_p", "stop", "parallel_tool_calls"),
+    streams_arguments=True,
     strict_tools=True,
     anchored_patterns=True,
     call_ids="[A-Za-z0-9_-]{1,64}",
@@ -83,9 +84,10 @@ def resume(body: JSONObject, reply: Reply) -> JSONObject:
 class _Encoder(BlockEncoder):
     def tools(self) -> list[JSONObject]:
         tools = []
+        streamed = streamed_tools(self.prompt)
         for tool in self.prompt.tools:
             # Otherwise each argument is held back until it is whole, and an answer has no previews.
-            eager = tool.name == self.prompt.answer_tool
+            eager = tool.name in streamed or tool.name == self.prompt.answer_tool
             flags = present(strict=tool.strict or None, eager_input_streaming=eager or None)
             tools.append(function_of(tool, "input_schema") | flags)
             if tool.cache:

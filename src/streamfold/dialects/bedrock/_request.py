@@ -21,7 +21,7 @@ from ...prompt import (
 )
 from ...prompt._internal import MEDIA_KINDS, MEDIA_TYPES, ending_of
 from .._dialect import Draft
-from .._encoding import JSONObject, mark_in, path_segment, refuse_file, settings_of
+from .._encoding import JSONObject, mark_in, path_segment, refuse_file, settings_of, streamed_tools
 from .._way_back import BlockEncoder, data_of, native_of
 
 _FORMATS = "png jpeg gif webp pdf csv doc docx xls xlsx html txt md"
@@ -48,6 +48,9 @@ def encode(prompt: Prompt) -> Draft:
     messages = encoder.messages()
     _name_documents(messages)
     additional, betas = encoder.reasoning(messages)
+    if streamed_tools(prompt):
+        # Converse has no field for one tool, so this holds for all the tools of the request.
+        betas.append("fine-grained-tool-streaming-2025-05-14")
     if betas:
         additional["anthropic_beta"] = betas
     # Converse has a field for the effort, but only on models that take `outputConfig` at all.

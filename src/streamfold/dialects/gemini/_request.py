@@ -16,7 +16,15 @@ from ...prompt import (
     text_of,
 )
 from .._dialect import Draft
-from .._encoding import Encoder, JSONObject, function_of, media_in, path_segment, settings_of
+from .._encoding import (
+    Encoder,
+    JSONObject,
+    function_of,
+    media_in,
+    path_segment,
+    settings_of,
+    streamed_tools,
+)
 from .._google import GOOGLE_RULES, continuation_token, google_mode, google_uri, vertex_resource
 from .._way_back import FOREIGN_SIGNATURE, data_of, native_of
 
@@ -40,6 +48,8 @@ def encode(prompt: Prompt) -> Draft:
     choice, mode = prompt.tool_choice, google_mode(prompt)
     names = [choice.name] if isinstance(choice, Tool) else None
     calling = present(mode=mode and mode.upper(), allowedFunctionNames=names)
+    if streamed_tools(prompt):
+        calling["streamFunctionCallArguments"] = True
     body = present(
         systemInstruction=prompt.system and {"role": "user", "parts": [{"text": prompt.system}]},
         contents=_Encoder(prompt).messages(),

@@ -17,12 +17,15 @@ from ...prompt import (
     UserTurn,
 )
 from .._dialect import Draft
-from .._encoding import Encoder, JSONObject, function_of, settings_of
+from .._encoding import Encoder, JSONObject, function_of, settings_of, streamed_tools
 from .._google import GOOGLE_RULES, continuation_token, google_mode, google_uri
 from .._way_back import FOREIGN_SIGNATURE, data_of, extras_of, field_of, groups_of, native_of
 
 RULES = Rules(
-    **GOOGLE_RULES, effort_field="thinking_level", reasoning_on={"thinking_summaries": "auto"}
+    **GOOGLE_RULES,
+    streams_arguments=True,
+    effort_field="thinking_level",
+    reasoning_on={"thinking_summaries": "auto"},
 )
 
 
@@ -38,7 +41,9 @@ def encode(prompt: Prompt) -> Draft:
         **settings_of(prompt, stop="stop_sequences", max_tokens="max_output_tokens"),
         tool_choice=choice,
         # Otherwise the arguments arrive whole, and an answer has no previews.
-        stream_function_call_arguments=True if prompt.answer_tool else None,
+        stream_function_call_arguments=True
+        if prompt.answer_tool or streamed_tools(prompt)
+        else None,
         **prompt.reasoning,
     )
     body = present(

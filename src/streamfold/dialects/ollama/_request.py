@@ -38,6 +38,10 @@ def encode(prompt: Prompt) -> Draft:
         model=prompt.model,
         messages=messages,
         stream=True,
+        # By default Ollama drops what its context can't hold, and says nothing: part of the prompt
+        # before it answers (`truncate`), and more of it while it writes (`shift`).
+        truncate=False,
+        shift=False,
         format="json" if prompt.json_mode else prompt.output and prompt.output.json_schema,
         options=settings_of(prompt, max_tokens="num_predict") or None,
         tools=[{"type": "function", "function": function_of(tool)} for tool in tools] or None,

@@ -20,7 +20,16 @@ from ...prompt import (
 )
 from ...prompt._internal import MEDIA_KINDS, ending_of, expect, expect_mapping, file_name
 from .._dialect import Draft
-from .._encoding import Encoder, JSONObject, flagged, function_of, mark_in, refuse_file, settings_of
+from .._encoding import (
+    Encoder,
+    JSONObject,
+    flagged,
+    function_of,
+    mark_in,
+    refuse_file,
+    settings_of,
+    streamed_tools,
+)
 from .._way_back import FOREIGN_SIGNATURE, data_of, dropping_stale_thinking, field_of, groups_of
 
 _NOT_IN_NAME = re.compile(r"[\s<|\\/>]+")
@@ -47,7 +56,6 @@ def encode(prompt: Prompt) -> Draft:
     if rules.stale_reasoning == "dropped" and any("thinking_blocks" in each for each in messages):
         reasoning = dropping_stale_thinking(reasoning)
     choice = prompt.tool_choice
-    functions = [function_of(tool) | present(strict=tool.strict or None) for tool in prompt.tools]
     body = present(
         model=prompt.model,
         messages=messages,
@@ -55,13 +63,24 @@ def encode(prompt: Prompt) -> Draft:
         stream_options={"include_usage": True} if rules.stream_options else None,
         store=prompt.store if prompt.store or rules.stores_by_default else None,
         response_format=encoder.openai_format(nested=True),
-        tools=list(map(_function, functions)) or None,
+        tools=_tools(prompt) or None,
         tool_choice=_function({"name": choice.name}) if isinstance(choice, Tool) else choice,
         parallel_tool_calls=prompt.parallel_tool_calls,
         **settings_of(prompt, max_tokens=rules.token_cap_field, seed=rules.seed_field),
         **reasoning,
     )
     return Draft("/chat/completions", body)
+
+
+def _tools(prompt: Prompt) -> list[JSONObject]:
+    streamed = streamed_tools(prompt)
+    tools = []
+    for tool in prompt.tools:
+        declared = _function(function_of(tool) | present(strict=tool.strict or None))
+        if tool.name in streamed:
+            declared["eager_input_streaming"] = True  # OpenRouter passes it on to Claude.
+        tools.append(declared)
+    return tools
 
 
 def _function(function: JSONObject) -> JSONObject:
@@ -137,7 +156,7 @@ class _Encoder(Encoder):
         for part in turn.parts:
             if isinstance(part, ReasoningPart) and field_of(part) == "content":
                 yield {**extras, "type": "thinking", "thinking": [self.text(part.text)]}
-            elif isinstance(part, TextPart) and part.text:
+            elif isinstance(part, (TextPart, RefusalPart)) and part.text:
                 yield self.text(part.text)
 
     def _call(self, call: PastCall) -> JSONObject:
