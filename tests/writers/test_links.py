@@ -24,7 +24,7 @@ PUBLIC_HOSTS = """
 def posted_link(host):
     picture = {"type": "image_url", "image_url": {"url": f"http://{host}/a.png"}}
     asked = read_request("openai-chat", {"messages": [{"role": "user", "content": [picture]}]})
-    return asked.messages[0]["content"][0].url
+    return asked.messages[0]["content"][0]["url"]
 
 
 @pytest.mark.parametrize("host", PRIVATE_HOSTS.split())
