@@ -63,6 +63,19 @@ class _Delta:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (*self._values(), self._part_index, self._item_id)
 
+    def __replace__(self, /, **changes: Any) -> Any:
+        """For `copy.replace`. The copy stays in its part, unless `changes` say otherwise."""
+        cls: Any = type(self)
+        fields = dict(zip(cls.__match_args__, self._values(), strict=True))
+        fields["part_index"] = self._part_index
+        if self._item_id is not None:
+            fields["item_id"] = self._item_id
+        copy = cls(**(fields | changes))
+        # A preview shows the arguments as they came, so it is good only for the same text.
+        if isinstance(self, ToolCallDelta) and "delta" not in changes:
+            _share_preview(self, copy)
+        return copy
+
 
 refuse_subclasses(_Delta)
 
@@ -157,6 +170,11 @@ def previewed_delta(
     event._preview = preview
     event._number = number
     return event
+
+
+def _share_preview(source: ToolCallDelta, target: ToolCallDelta) -> None:
+    target._preview = source._preview
+    target._number = source._number
 
 
 def is_same_part(earlier: _Delta, later: _Delta) -> bool:
