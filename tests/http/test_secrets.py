@@ -1,9 +1,11 @@
 """A secret leaves no trace in an error, however it is spelled and wherever a quote cuts it."""
 
+import collections
 import html
 import json
 import pickle
 import traceback
+import types
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -193,3 +195,26 @@ def test_every_cause_is_covered():
     assert "Opaque: cannot reach http://a.test/?k=[redacted]" in shown
     assert "Zq7" not in shown + repr(error.__cause__)
     assert isinstance(error.__cause__, ExceptionGroup)
+
+
+class Text(str):
+    """As LangChain's `chunk.text` is."""
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        Text,
+        lambda text: type("Data", (bytes,), {})(text.encode()),
+        lambda text: type("Rows", (list,), {})([text]),
+        lambda text: collections.namedtuple("Pair", "name value")("key", Text(text)),
+        lambda text: {text},
+        lambda text: types.MappingProxyType({"key": text}),
+        lambda text: TextPart(Text(text)),
+    ],
+)
+def test_a_subclass_or_another_container_is_redacted_too(wrap):
+    secret = "sk-0123456789abcdef"
+    assert redact(wrap(f"Bad {secret}"), [Text(secret)]) == wrap("Bad [redacted]")
+    harmless = wrap("Bad luck")
+    assert redact(harmless, [secret]) is harmless

@@ -5,9 +5,10 @@ and secrets are compared with their escapes undone, and either end of a secret c
 the whole. The cost is linear in the text, for each secret.
 """
 
+import enum
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product, repeat
 from operator import is_
 from typing import Any, TypeVar, cast
@@ -84,33 +85,55 @@ def _redact_chain(error: BaseException, secrets: Sequence[str]) -> None:
 
 
 def _redact_value(value: Any, secrets: Sequence[str], cut: bool = False) -> Any:
-    """Returns `value` itself if it has nothing to hide."""
-    kind = type(value)
-    if kind is str:
-        return _redact_text(value, secrets, cut)
-    if kind in (bytes, bytearray):
-        text = value.decode("latin-1")
-        hidden = _redact_text(text, secrets, cut)
-        return value if hidden is text else hidden.encode("latin-1")
-    if kind in (list, tuple):
-        members = value
-    elif isinstance(value, dict):
-        members = [*value, *value.values()]
-    elif attrs.has(kind) and not isinstance(value, BaseException):
-        # A dialect's name is ours, even if a header for a gateway has the same word.
-        fields = [field for field in attrs.fields(kind) if field.init and field.name != "dialect"]
-        members = [getattr(value, field.name) for field in fields]
-    else:
-        return value
+    """Returns `value` itself if it has nothing to hide. With `cut`, text may end in a secret."""
+    if isinstance(value, (str, bytes, bytearray)):
+        return _redact_string(value, secrets, cut)
+    members = _members_of(value)
     # `map` takes no frame of its own, as a comprehension would at each level.
     redacted = list(map(_redact_value, members, repeat(secrets), repeat(cut)))
-    if all(map(is_, redacted, members)):
+    is_unchanged = all(map(is_, redacted, members))
+    return value if is_unchanged else _with_members(value, redacted)
+
+
+def _redact_string(value: str | bytes | bytearray, secrets: Sequence[str], cut: bool) -> Any:
+    if isinstance(value, enum.Enum):  # A constant, such as a `FinishReason`, quotes nothing.
         return value
-    if isinstance(value, dict):
-        return dict(zip(redacted[: len(value)], redacted[len(value) :], strict=True))
-    if kind in (list, tuple):
-        return kind(redacted)
-    return attrs.evolve(value, **{f.alias: new for f, new in zip(fields, redacted, strict=True)})
+    # A subclass of `str` may have methods of its own, so work on a plain copy.
+    text = str.__str__(value) if isinstance(value, str) else value.decode("latin-1")
+    hidden = _redact_text(text, secrets, cut)
+    if hidden is text:
+        return value
+    return hidden if isinstance(value, str) else hidden.encode("latin-1")
+
+
+def _members_of(value: Any) -> list[Any]:
+    """What a container holds. For a mapping that is its keys, and then its values."""
+    if isinstance(value, (list, tuple, set, frozenset)):
+        return list(value)
+    if isinstance(value, Mapping):
+        return [*value.keys(), *value.values()]
+    return [getattr(value, field.name) for field in _fields_to_redact(value)]
+
+
+def _with_members(value: Any, members: list[Any]) -> Any:
+    """A container like `value` that holds these, in the order of `_members_of`."""
+    if isinstance(value, Mapping):
+        half = len(members) // 2
+        return dict(zip(members[:half], members[half:], strict=True))
+    if isinstance(value, tuple) and hasattr(value, "_make"):  # A named tuple.
+        return value._make(members)
+    for kind in (list, tuple, set, frozenset):
+        if isinstance(value, kind):
+            return kind(members)
+    names = [field.alias for field in _fields_to_redact(value)]
+    return attrs.evolve(value, **dict(zip(names, members, strict=True)))
+
+
+def _fields_to_redact(value: Any) -> list[Any]:
+    if not attrs.has(type(value)) or isinstance(value, BaseException):
+        return []
+    # A dialect's name is ours, even if a header for a gateway has the same word.
+    return [field for field in attrs.fields(type(value)) if field.init and field.name != "dialect"]
 
 
 def _redact_text(text: str, secrets: Sequence[str], cut: bool) -> str:
