@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import attrs
 
-from ._base.error_kinds import ErrorKind, classify, wait_in_body
+from ._base.error_kinds import ErrorKind, classify, may_pass, wait_in_body
 from ._base.json.paths import Path, format_path
 
 ErrorT = TypeVar("ErrorT", bound=BaseException)
@@ -22,6 +22,9 @@ class StreamfoldError(Exception):
 
     answers: int = 1
     """The answers that the call asked for before it gave up: the first, and one for each reask."""
+
+    retryable: bool = False
+    """Whether the fault may pass by itself, so that the same request is worth sending again."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         # The default calls __init__ with the message alone, which subclasses don't accept.
@@ -39,13 +42,19 @@ class ProtocolError(StreamfoldError):
 class TruncatedError(StreamfoldError):
     """The input stopped before its ending. A transport's failure is the `__cause__`."""
 
+    retryable = True
+
 
 class TokenLimitError(TruncatedError):
     """The model reached its token limit before it finished the object."""
 
+    retryable = False
+
 
 class TransportError(StreamfoldError):
     """No response arrived: the connection failed or timed out. See `__cause__`."""
+
+    retryable = True
 
 
 class LimitError(StreamfoldError):
@@ -60,7 +69,7 @@ class LimitError(StreamfoldError):
 class ProviderError(StreamfoldError):
     """The provider reported a failure, as an HTTP status or inside the stream.
 
-    `kind` and `retry_after` are read from the other arguments, unless they are given.
+    `kind`, `retryable` and `retry_after` are read from the other arguments, unless they are given.
     """
 
     def __init__(
@@ -69,7 +78,7 @@ class ProviderError(StreamfoldError):
         *,
         status: int | None = None,
         code: str | int | None = None,
-        retryable: bool = False,
+        retryable: bool | None = None,
         request_id: str | None = None,
         native: Any = None,
         kind: ErrorKind | None = None,
@@ -79,20 +88,26 @@ class ProviderError(StreamfoldError):
         self.message = message
         self.status = status
         self.code = code
-        self.retryable = retryable
         self.request_id = request_id
         self.native = native
         if kind is not None:
             self.kind = kind
+        if retryable is not None:
+            self.retryable = retryable
         if retry_after is not None:
             self.retry_after = retry_after
 
-    # These two are worked out when first read, so an error that was pickled without them has them.
+    # These are worked out when first read, so an error that was pickled without them has them.
 
     @cached_property
     def kind(self) -> ErrorKind:
         """What went wrong, in the same words for every provider."""
         return classify(str(self.message), self.status, self.code, self.native)
+
+    @cached_property
+    def retryable(self) -> bool:  # type: ignore[override]
+        """Whether the fault may pass by itself, so that the same request is worth sending again."""
+        return may_pass(self.kind, self.status, [self.code])
 
     @cached_property
     def retry_after(self) -> float | None:

@@ -171,3 +171,56 @@ def test_any_report_has_a_kind_and_a_usable_wait(status, report):
     error = from_status(status, report)
     assert error.kind in KINDS
     assert error.retry_after is None or 0 <= error.retry_after < float("inf")
+
+
+@pytest.mark.parametrize("status", [400, 422])
+@pytest.mark.parametrize("field", ["store", "api_key", "max_input_tokens", "permission"])
+def test_a_field_that_pydantic_forbids_is_a_bad_parameter(status, field):
+    issue = {
+        "type": "extra_forbidden",
+        "loc": ["body", field],
+        "msg": "Extra inputs are not permitted",
+    }
+    for body in ({"detail": [issue]}, {"message": {"detail": [issue]}}, {"message": str([issue])}):
+        assert from_status(status, body).kind == "other"
+
+
+@pytest.mark.parametrize(
+    ("report", "kind"),
+    [
+        ({"type": "null_forbidden", "message": "No."}, "other"),
+        ({"message": "An empty stop sequence is forbidden"}, "other"),
+        ({"code": "forbidden", "message": "No."}, "auth"),
+        ({"message": "Upstream said 403 Forbidden"}, "auth"),
+        ({"message": "Access forbidden"}, "auth"),
+    ],
+)
+def test_forbidden_means_auth_only_where_it_is_said_of_the_caller(report, kind):
+    assert from_status(400, {"error": report}).kind == kind
+
+
+def test_credit_that_other_requests_hold_comes_back():
+    metadata = {"reason": "in_flight_budget_exhausted", "headers": {"Retry-After": "20"}}
+    words = "This request would exceed your available credits"
+    coded = {"error": {"code": 402, "message": words, "metadata": metadata}}
+    for error in (from_status(402, coded), from_stream("openai-chat", event(coded))):
+        assert (error.kind, error.retryable, error.retry_after) == ("rate-limit", True, 20)
+    said = from_status(402, {"error": f"{words} given your current in-flight requests."})
+    assert (said.kind, said.retryable) == ("rate-limit", True)
+    spent = from_status(402, {"error": words})
+    assert (spent.kind, spent.retryable) == ("quota", False)
+
+
+@pytest.mark.parametrize(
+    ("error_code", "kind"),
+    [
+        ("enforced_spend_limit_reached", "quota"),
+        ("credits_required", "quota"),
+        ("concurrent_limit_reached", "rate-limit"),
+    ],
+)
+def test_anthropics_detailed_code_decides(error_code, kind):
+    report = {"type": "rate_limit_error", "message": "No.", "details": {"error_code": error_code}}
+    body = {"type": "error", "error": report}
+    for error in (from_status(429, body), from_stream("anthropic", event(body))):
+        assert (error.kind, error.retryable) == (kind, kind == "rate-limit")

@@ -8,7 +8,7 @@ for every quota. So the words count too. Patterns are compiled at the first erro
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -43,6 +43,8 @@ _REJECTED = (
 
 # The first rule whose ideas all occur in one sentence, or in one code, gives the kind.
 _RULES: tuple[tuple[ErrorKind, *tuple[str, ...]], ...] = (
+    # pydantic's words for an unknown field. The field's name stands beside them, and may be any.
+    ("other", r"extra forbidden|extra (inputs are|fields) not permitted"),
     # Gemini lists every quota that was passed, and suggests a short wait even for a day's.
     ("quota", r"^[a-z ]* per day[a-z ]*$|quota exceeded for metric.*limit: 0\b"),
     # A limit for a minute passes by itself, though it speaks of tokens, quotas or billing.
@@ -81,7 +83,9 @@ _RULES: tuple[tuple[ErrorKind, *tuple[str, ...]], ...] = (
     ("context-length", r"(?<!budget )tokens|token ?(limit|count|数)", _OVER),
     ("auth", _CREDENTIAL, _REJECTED),
     ("auth", r"(invalid|expired) (api |access )?token$|token (is |has )?(invalid|expired)"),
-    ("auth", r"(un|not )auth[oe]|authentication|permission|access denied|forbidden|鉴权|认证"),
+    ("auth", r"(un|not )auth[oe]|authentication|permission|access denied|鉴权|认证"),
+    # The name of status 403, but not "null is forbidden here" or a code such as `null_forbidden`.
+    ("auth", r"(^\W*|: |403\W+|\b(access|request|key|account|user|model) (is )?)forbidden"),
     # Inside a stream there is no status, and Google and Bedrock have a word for their 503.
     ("overloaded", r"(^|service |temporarily )unavailable"),
 )
@@ -101,8 +105,31 @@ _NAMES = (
     r"""https?://[^\s#"]+|\bproperties[.\[]\S+|(?<!\w)(['"`])"""
     r"(?!max_|\S{0,40}(content|text|inputs?|output|prompt|messages)\1)[\w.\[\]-]+\1(?![,}])"
 )
-_CODE_FIELDS = ("code", "type", "status", "reason", "quotaId", "error_type", "provider_code")
-_WAIT_FIELDS = ("retryDelay", "retry_after", "retry_after_seconds", "resets_in_seconds")
+# OpenRouter sets credit aside for each running request. Its 402 then passes when those end.
+_HELD_BY_OTHER_REQUESTS = r"in flight (budget|requests?)"
+# Vendors' codes for a passing failure of no particular kind, in lower case and without underscores.
+_PASSING_CODES = (
+    r"aborted|(api|modelstream|network|server)error|deadlineexceeded|insufficientsystemresource"
+    r"|internal|timeout|unavailable"
+)
+_CODE_FIELDS = (
+    "code",
+    "type",
+    "status",
+    "reason",
+    "quotaId",
+    "error_code",
+    "errorCode",
+    "error_type",
+    "provider_code",
+)
+_WAIT_FIELDS = (
+    "retryDelay",
+    "retry_after",
+    "retry_after_seconds",
+    "resets_in_seconds",
+    "Retry-After",  # OpenRouter repeats its headers in the body.
+)
 _MAX_VALUES = 500
 _MAX_CODE_CHARS = 200
 _MAX_MESSAGE_CHARS = 4000
@@ -113,16 +140,36 @@ _SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 
 
 def classify(message: str, status: int | None, code: str | int | None, body: Any) -> ErrorKind:
-    codes = [code, *(report.get(name) for report in _reports_in(body) for name in _CODE_FIELDS)]
-    words = [each[:_MAX_CODE_CHARS] for each in codes if isinstance(each, str)]
-    words.append(re.sub(_NAMES, "", message[:_MAX_MESSAGE_CHARS]))
-    text = re.sub(r"[_-](?=[A-Za-z])|(?<=[a-z])(?=[A-Z])", " ", "\n".join(words)).lower()
+    text = _plain_words(message, code, body)
+    if status in (402, None) and re.search(_HELD_BY_OTHER_REQUESTS, text):
+        return "rate-limit"
     sentences = set(re.split(r"[.!?](?:\s+|$)|\n", text))
     possible: tuple[ErrorKind, ...] = _KINDS_BY_STATUS.get(status, get_args(ErrorKind))
     for (kind, *ideas), sentence in itertools.product(_RULES, sentences):
         if kind in possible and all(re.search(idea, sentence) for idea in ideas):
             return kind
     return possible[0]
+
+
+def may_pass(kind: ErrorKind, status: int | None, codes: Iterable[object]) -> bool:
+    """Whether a provider's failure may pass by itself, so that a retry is worth it."""
+    if kind != "other":
+        # With 413, Groq says that this one request is over the limit for a whole minute.
+        return kind in ("rate-limit", "overloaded") and status != 413
+    if status is not None:
+        return status in (408, 409, 429) or status >= 500  # As in the vendors' SDKs.
+    words = " ".join(map(str, codes)).lower().replace("_", "")
+    return re.search(_PASSING_CODES, words) is not None
+
+
+def _plain_words(message: str, code: str | int | None, body: Any) -> str:
+    """Each code and then the message, a line each. `ContextFull` becomes "context full"."""
+    codes = [code]
+    for report in _reports_in(body):
+        codes += [report.get(name) for name in _CODE_FIELDS]
+    lines = [each[:_MAX_CODE_CHARS] for each in codes if isinstance(each, str)]
+    lines.append(re.sub(_NAMES, "", message[:_MAX_MESSAGE_CHARS]))
+    return re.sub(r"[_-](?=[A-Za-z])|(?<=[a-z])(?=[A-Z])", " ", "\n".join(lines)).lower()
 
 
 def wait_in_body(message: str, body: Any) -> float | None:

@@ -6,14 +6,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .._errors import ProviderError
-from .error_kinds import decode_report, find_retry_after
+from .error_kinds import decode_report, find_retry_after, may_pass
 from .secrets import redact, worth_hiding
 
 MAX_ERROR_BODY_BYTES = 64 * 1024
 """How much of an error's body is worth reading. `http_error` ignores the rest."""
 
-# Vendors' codes for a passing failure of no particular kind, in lower case and without underscores.
-_TRANSIENT = r"aborted|(api|modelstream|server)error|deadlineexceeded|internal|timeout|unavailable"
 _REPORT_FIELDS = ("error", "errors", "base_resp")
 # Where a report has its words, or another report. The first that has any counts.
 _CAUSE_FIELDS = (
@@ -115,14 +113,7 @@ def provider_error(
         request_id=request_id if isinstance(request_id, str) else None,
         native=body,
     )
-    if error.kind != "other":
-        # With 413, Groq says that this one request is over the limit for a whole minute.
-        error.retryable = error.kind in ("rate-limit", "overloaded") and status != 413
-    elif status is not None:
-        error.retryable = status in (408, 409, 429) or status >= 500  # As in the vendors' SDKs.
-    else:
-        words = " ".join(map(str, codes)).lower().replace("_", "")
-        error.retryable = re.search(_TRANSIENT, words) is not None
+    error.retryable = may_pass(error.kind, status, codes)
     return error
 
 
