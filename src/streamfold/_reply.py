@@ -76,9 +76,9 @@ def _total(usage: Usage) -> int | None:
     return usage.input_tokens + usage.output_tokens
 
 
-@attrs.frozen
-class Usage:
-    """Token counts. A count that the provider never reported is `None`."""
+@attrs.frozen(getstate_setstate=False)
+class Usage(Stored):
+    """Token counts, and their cost. A figure that the provider never reported is `None`."""
 
     input_tokens: int | None = None
     """Cached tokens included."""
@@ -89,22 +89,40 @@ class Usage:
     cache_write_tokens: int | None = None
     reasoning_tokens: int | None = None
     native: dict[str, Any] = attrs.field(factory=dict, repr=False, hash=False)
+    """The vendor's own object. A sum of several requests has none, so it has `{}`."""
+    cost: float | None = attrs.field(default=None, kw_only=True)
+    """What the provider says that it charges, in US dollars."""
 
     def __add__(self, later: Usage | None) -> Usage:
-        """The sum of each count that either has, with the later `native`. `None` adds nothing."""
-        if later is None:
+        """The sum of each count that either has, and of the cost if both have one.
+
+        `None` and `Usage()` add nothing.
+        """
+        if later is None or later == _NO_USAGE:
             return self
         if not isinstance(later, Usage):
             return NotImplemented
-        sums: dict[str, Any] = {}
-        for name, count in attrs.asdict(self, recurse=False).items():
-            if name != "native" and count is not None:
-                sums[name] = count + (getattr(later, name) or 0)
-        both = attrs.evolve(later, **sums)
+        if self == _NO_USAGE:
+            return later
+        counts: dict[str, Any] = {
+            name: _sum_of_known(getattr(self, name), getattr(later, name)) for name in _TOKEN_COUNTS
+        }
+        cost = None if self.cost is None or later.cost is None else self.cost + later.cost
+        both = Usage(**counts, cost=cost)
         # One side may have had no total, as when it ended before its output was counted.
         least = _total(both)
         is_short = least is not None and least > (both.total_tokens or 0)
         return attrs.evolve(both, total_tokens=least) if is_short else both
+
+
+_NO_USAGE = Usage()
+_TOKEN_COUNTS = tuple(name for name in attrs.fields_dict(Usage) if name.endswith("_tokens"))
+
+
+def _sum_of_known(earlier: int | None, later: int | None) -> int | None:
+    if earlier is None:
+        return later
+    return earlier + (later or 0)
 
 
 @attrs.frozen

@@ -202,10 +202,32 @@ def test_done_with_no_finish_reason_and_no_usage_is_not_known_to_be_whole():
 
 def test_usage_stands_in_for_a_finish_reason():
     reply = fold(
-        call_chunk("", "g", id="b"), chunk(usage={"prompt_tokens": 1}), "[DONE]"
+        call_chunk("", "g", id="b"), chunk(usage={"completion_tokens": 1}), "[DONE]"
     ).last.reply
     reply.check()
     assert reply.tool_calls[0].complete
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"prompt_tokens": 0, "completion_tokens": 0, "total_tokens": 0},
+        {"prompt_tokens": 9},
+        {"prompt_tokens": 9, "completion_tokens": 0, "total_tokens": 9},
+        {"prompt_tokens": 9, "completion_tokens": None},
+        {"input_tokens": 9, "output_tokens": 0},
+        {"cost": 0},
+    ],
+)
+def test_usage_that_counts_no_output_is_no_finish_reason(usage):
+    said = [chunk({"content": "12"}), call_chunk("", "g", id="b")]
+    streamed = fold(*said, {"choices": [], "usage": usage}, "[DONE]").last.reply
+    whole = fold({"choices": [{"message": {"content": "12"}}], "usage": usage}).last.reply
+    assert not streamed.tool_calls[0].complete
+    for reply in (streamed, whole):
+        assert reply.text == "12"
+        with pytest.raises(TruncatedError, match="no finish reason"):
+            reply.check()
 
 
 @pytest.mark.parametrize(
@@ -446,7 +468,7 @@ def test_usages_add_up():
         Usage(1, 2, cache_read_tokens=1),
         Usage(3, 4, reasoning_tokens=2, native={"a": 1}),
     )
-    assert first + later == Usage(4, 6, 10, 1, None, 2, {"a": 1})
+    assert first + later == Usage(4, 6, 10, 1, None, 2)
     assert first + None == first
     with pytest.raises(TypeError):
         first + 1

@@ -21,12 +21,15 @@ from ..prompt._internal import read_result
 
 VERSION: Final = 1
 
-_COUNTS: Final = "input output total cache_read cache_write reasoning"
+_USAGE_MEMBERS: Final = (
+    "input_tokens output_tokens total_tokens cache_read_tokens cache_write_tokens "
+    "reasoning_tokens native cost"
+)
 # Each type, its class, and its members in order.
 _TABLE: Final[dict[str, tuple[Any, str]]] = {
     "reply": (Reply, "id model choices usage dialect native"),
     "choice": (Choice, "index parts finish_reason native_finish_reason continuation_token"),
-    "usage": (Usage, "".join([f"{name}_tokens " for name in _COUNTS.split()]) + "native"),
+    "usage": (Usage, _USAGE_MEMBERS),
     "vendor": (VendorData, "dialect data field checksum"),
     "text": (TextPart, "text commentary vendor"),
     "reasoning": (_reply.ReasoningPart, "text vendor"),
@@ -51,10 +54,16 @@ _TABLE: Final[dict[str, tuple[Any, str]]] = {
 # Compiled deltas have no annotations. The members that `ToolCallStart` has too are of its types.
 _DELTA_HINTS: Final = get_type_hints(_events.ToolCallStart) | {"delta": str, "commentary": bool}
 # Members that came after the form did. They are written only if they have a value.
-_OPTIONAL: Final = frozenset(["context", "citations"])
+_OPTIONAL: Final = frozenset(["context", "citations", "cost"])
 _TYPES: Final[dict[type, str]] = {form[0]: name for name, form in _TABLE.items()}
 _ANY_TYPE: Final = " ".join(_TABLE)
-_SCALARS: Final[dict[type, str]] = {str: "str", int: "int", bool: "bool", NoneType: "null"}
+_SCALARS: Final[dict[type, str]] = {
+    str: "str",
+    int: "int",
+    float: "float",
+    bool: "bool",
+    NoneType: "null",
+}
 _WORDS: Final[dict[Any, str]] = {dict: "object", Any: "any", Literal: "str", FinishReason: "str"}
 # In data, an object with just one of these keys stands for what JSON has no word for.
 _ESCAPES: Final = frozenset(["$bytes", "$float", "$object", "$value"])
@@ -65,6 +74,8 @@ def _allowed(annotation: Any) -> str:
     origin = get_origin(annotation) or annotation
     if origin is tuple:
         return f"* {_allowed(get_args(annotation)[0])}"
+    if origin is float:
+        return "float int"  # A database may store 1.0 as 1.
     if origin is UnionType:
         return " ".join([_allowed(each) for each in get_args(annotation)])
     return _TYPES.get(origin) or _SCALARS.get(origin) or _WORDS[origin]
@@ -167,9 +178,10 @@ def _write(value: Any) -> dict[str, Any]:
             member = _write_data(member)
         elif allowed.startswith("*"):
             member = [_write(element) for element in member]
-        elif member is not None and not isinstance(member, (str, int)):
+        elif member is not None and not isinstance(member, (str, int, float)):
             member = _write(member)
-        if member or key not in _OPTIONAL:
+        is_unset = member is None or member is False or member == ""
+        if not (is_unset and key in _OPTIONAL):
             stored[key] = member
     return stored
 

@@ -47,7 +47,8 @@ class PayloadReader:
         shared.emits_part_ends = not self.is_plain_text
         self._has_folded = False
         self._has_replayed = False
-        self._is_known = False
+        self.is_known = False
+        """The current response has had a payload of this dialect."""
         self._has_unknown = False
         self._has_ended_early = False
         self._templates = Templates(shared.budget)
@@ -69,7 +70,9 @@ class PayloadReader:
         if usage is None or self.builder.is_usage_final or not self._has_ended_early:
             return usage
         # Anthropic says 1 output token until its last events, however many have come.
-        return attrs.evolve(usage, output_tokens=None, total_tokens=None, reasoning_tokens=None)
+        return attrs.evolve(
+            usage, output_tokens=None, total_tokens=None, reasoning_tokens=None, cost=None
+        )
 
     def keep_alive(self) -> None:
         self._sink.put(_KEEP_ALIVE)
@@ -119,7 +122,7 @@ class PayloadReader:
                 self.fold.receive(payload, event)
             raise provider_error(payload)
         if self.fold.receive(payload, event) is not False:
-            self._is_known = True
+            self.is_known = True
             if self._early is not None and self.builder.has_choices():
                 self._start()
             if self._shared.has_ended:
@@ -130,7 +133,7 @@ class PayloadReader:
         if not payload or kind in KEEP_ALIVES:
             self.keep_alive()
         else:
-            check_unknown(payload, event, self._name, not self._is_known)
+            check_unknown(payload, event, self._name, not self.is_known)
             self._keep_unknown(kind, payload)
 
     def begin_replay(self, has_start: bool) -> None:
@@ -158,12 +161,12 @@ class PayloadReader:
     def end(self, saw_done: bool, is_one_object: bool = False) -> None:
         """The input is over: at EOF, or at `[DONE]` if `saw_done`."""
         quoted = f": {self.stray!r}" if self.stray else ""
-        if not self._is_known and (self.stray or self._has_unknown):
+        if not self.is_known and (self.stray or self._has_unknown):
             raise ProtocolError(f"the body holds no event of the dialect {self._name!r}{quoted}")
-        if is_one_object and self._is_known:
+        if is_one_object and self.is_known:
             self.fold.take_as_unstreamed()
         if not self.fold.is_complete(saw_done):
-            empty = "" if self._is_known else ", with no event at all"
+            empty = "" if self.is_known else ", with no event at all"
             after = f", after the text{quoted}" if quoted else ""
             raise TruncatedError(f"the stream stopped before its ending{empty}{after}")
         raise EndOfResponse
@@ -188,7 +191,7 @@ class PayloadReader:
 
     def expect_continuation(self) -> None:
         self.stray = ""
-        self._is_known = self._has_unknown = False
+        self.is_known = self._has_unknown = False
         self._templates.forget()
         self.fold.expect_continuation()
         for choice in self.builder.choices():

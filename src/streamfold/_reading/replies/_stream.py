@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any, TypeVar, final
 
+import attrs
+
 from ..._base.limits import DEFAULT_LIMITS, Limits
 from ..._base.machine import Framer, Machine, Outbox, Sink, State
 from ..._base.secrets import redact, redact_reply, worth_hiding
@@ -37,6 +39,7 @@ class ResponseMachine(Machine[EventT]):
         self._sink = sink
         self._continuations: int = continuations
         self._earlier_usage: Usage | None = None
+        self._has_uncounted_response = False
         self._replay: Replay | None = None
         self._secrets: list[str] = []
         self._last_reply: Reply | None = None
@@ -53,7 +56,13 @@ class ResponseMachine(Machine[EventT]):
         if self._last_reply is not None:
             return self._last_reply.usage
         usage = self._payloads.usage()
-        return usage if self._earlier_usage is None else self._earlier_usage + usage
+        is_uncounted = usage is None and self._payloads.is_known
+        if self._earlier_usage is not None:
+            usage = self._earlier_usage + usage
+        if usage is not None and (is_uncounted or self._has_uncounted_response):
+            # One response's cost and `native` must not pass for those of all.
+            return attrs.evolve(usage, cost=None, native={})
+        return usage
 
     @property
     def progress(self) -> int:
@@ -70,6 +79,8 @@ class ResponseMachine(Machine[EventT]):
         if not self.paused:
             raise MisuseError("only a paused stream can resume")
         self._earlier_usage = self.usage
+        if self._payloads.usage() is None:
+            self._has_uncounted_response = True
         self._payloads.expect_continuation()
         self._move("resume")
         self._framer = self._new_reader()

@@ -75,12 +75,17 @@ class ChatFold(Fold):
         for choice in self.builder.choices():
             # Some servers never send a finish reason, and end with the usage. With neither, this
             # is a gateway that closes a stream whose upstream broke.
-            if choice.finish_reason is None and not (self._usage and self.builder.is_usage_final):
+            if choice.finish_reason is None and not self._has_counted_the_output():
                 choice.finish(None)
         return True
 
+    def _has_counted_the_output(self) -> bool:
+        """A gateway whose upstream broke still sends a usage, with zeros or only the input."""
+        usage = self.read_usage() if self.builder.is_usage_final else None
+        return usage is not None and (usage.output_tokens or 0) > 0
+
     def read_usage(self) -> Usage | None:
-        return openai_usage(self._usage)
+        return openai_usage(self._usage, {"cost": self._envelope.latest("cost")})
 
     def conclude(self) -> None:
         for message in self._messages.values():

@@ -29,10 +29,14 @@ class Extras:
         self._builder = builder
         self._later: JSONObject = {}
 
+    def latest(self, key: str) -> object:
+        if len(self._later) > 0 and key in self._later:
+            return self._later[key]
+        return self.opening.get(key)
+
     def has(self, key: str, value: object) -> bool:
         """Whether this is the field's latest value."""
-        is_later = len(self._later) > 0 and key in self._later
-        return bool((self._later if is_later else self.opening).get(key) == value)
+        return bool(self.latest(key) == value)
 
     def replace(self, key: str, value: object) -> None:
         """Take a field that each chunk restates in full."""

@@ -74,7 +74,7 @@ class ResponsesFold(Fold):
         return self.builder.native | ({"output": output} if self.builder.has_choices() else {})
 
     def read_usage(self) -> Usage | None:
-        return openai_usage(details_at(self.builder.native, "usage"))
+        return openai_usage(details_at(self.builder.native, "usage"), self.builder.native)
 
     def _find(self, payload: JSONObject, *ids: str) -> OutputItem | None:
         # Compatible servers may omit the index, or change an item's id between events.
