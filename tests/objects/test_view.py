@@ -226,3 +226,18 @@ class Priced(msgspec.Struct):
 def test_a_decimal_in_quotes_shows_when_it_is_whole_though_nothing_follows(schema):
     result = run(ObjectStream(schema, dialect="text"), '{"amount": "12.50"}', "receive_event")
     assert [partial.view.amount for partial in result.of(Partial)] == [None, Decimal("12.50")]
+
+
+def test_a_mapping_has_a_key_only_in_its_declared_type():
+    result = run(ObjectStream(dict[int, str], dialect="text"), b'{"1": "a"}')
+    view = result.of(Partial)[-1].view
+    assert (view[1], view["1"], "1" in view) == ("a", None, False)
+
+
+@pytest.mark.parametrize("others", [0, 3, 20])
+def test_an_open_object_shows_the_last_of_a_repeated_key(others):
+    filler = "".join(f'"k{number}": 0, ' for number in range(others))
+    parser = PartialParser()
+    earlier = parser.feed(f'{{"a": 1, {filler}"b": "x')
+    later = parser.feed('", "a": 2, "c": "y')
+    assert (later.view["a"], earlier.view["a"], earlier.view["c"]) == (2, 1, None)

@@ -92,3 +92,8 @@ def test_appends_change_neither_the_value_nor_the_operations():
     value, patch = ["a" * 99], [{"op": "append", "path": "/0", "value": "b" * 99}] * 3
     assert apply_patch(value, patch) == ["a" * 99 + "b" * 297]
     assert (value, patch[0]["value"]) == (["a" * 99], "b" * 99)
+
+
+def test_only_text_can_be_appended():
+    with pytest.raises(ProtocolError, match="append of text to text"):
+        apply_patch(["a"], [{"op": "append", "path": "/0", "value": 1}])

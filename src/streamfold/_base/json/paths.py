@@ -23,21 +23,32 @@ _STEP = re.compile(
 
 def parse_pattern(text: str) -> Pattern:
     """Read a path such as `rows[*].name`, `$.a[0]` or `["odd.key"]`. Raises `ValueError`."""
-    rest = text[1:] if text[:2] in ("$", "$.", "$[") else text if text[:1] == "[" else f".{text}"
+    rest = _from_first_step(text)
     steps: list[str | int | EllipsisType] = []
-    at = 0
-    while at < len(rest):
-        step = _STEP.match(rest, at)
-        if step is None:
+    position = 0
+    while position < len(rest):
+        match = _STEP.match(rest, position)
+        if match is None:
             raise ValueError(f"{text!r} is not a path such as 'rows[*].name'")
-        if step["json"] is not None:
-            steps.append(json.loads(step["json"]))
-        elif step["quoted"] is not None:
-            steps.append(re.sub(r"\\(.)", r"\1", step["quoted"]))
-        else:
-            steps.append(... if step["name"] in (None, "*") else step["name"])
-        at = step.end()
+        steps.append(_parse_step(match))
+        position = match.end()
     return tuple(steps)
+
+
+def _from_first_step(text: str) -> str:
+    """Make the first step look like any other: `$.rows` and `rows` both give `.rows`."""
+    if text == "$" or text.startswith(("$.", "$[")):
+        return text.removeprefix("$")
+    return text if text.startswith("[") else f".{text}"
+
+
+def _parse_step(match: re.Match[str]) -> str | int | EllipsisType:
+    if match["json"] is not None:
+        index_or_key: str | int = json.loads(match["json"])
+        return index_or_key
+    if match["quoted"] is not None:
+        return re.sub(r"\\(.)", r"\1", match["quoted"])
+    return ... if match["name"] in (None, "*") else match["name"]
 
 
 def format_path(path: Pattern) -> str:

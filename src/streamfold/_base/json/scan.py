@@ -83,10 +83,7 @@ class BracketScanner:
         while True:
             quote = text.find('"', at, stop)
             end = stop if quote < 0 else quote
-            before = end
-            while before > at and ord(text[before - 1]) == BACKSLASH:
-                before -= 1
-            escaped = (end - before) & 1 == 1
+            escaped = _ends_in_escape(text, at, end)
             if quote < 0:
                 self._escaped = escaped
                 return stop
@@ -94,6 +91,14 @@ class BracketScanner:
             if not escaped:
                 self._in_string = False
                 return at
+
+
+def _ends_in_escape(text: str, start: int, stop: int) -> bool:
+    """Whether an odd number of backslashes ends this part of the text."""
+    first = stop
+    while first > start and ord(text[first - 1]) == BACKSLASH:
+        first -= 1
+    return (stop - first) % 2 == 1
 
 
 def is_closed(text: str) -> bool:

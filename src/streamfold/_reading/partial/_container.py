@@ -17,6 +17,8 @@ Tag: TypeAlias = tuple[int, str | int, object]
 
 # A float keeps this many digits of any decimal number.
 _EXACT_DIGITS: Final = 15
+# Up to this many keys, a search costs less than making an index.
+_FEW_KEYS: Final = 8
 _decode: Final = msgspec.json.Decoder().decode
 
 
@@ -44,6 +46,21 @@ class Notes:
         noted = self.literals.get(id(value))
         return value if noted is None else msgspec.Raw(noted[1])
 
+    def literal_of(self, scalar: object) -> str:
+        """A number as the model spelt it, such as "1.50". It is empty where nothing was lost."""
+        if len(self.literals) > 0 and id(scalar) in self.literals:
+            return self.literals[id(scalar)][1]
+        return repr(scalar) if isinstance(scalar, float) else ""
+
+    def add_tag(self, plain: object, tag: Tag) -> None:
+        """Note a tag in the list or dict `plain`."""
+        _, tags = self.tags.setdefault(id(plain), (plain, []))
+        tags.append(tag)
+
+    def tags_in(self, plain: object) -> list[Tag]:
+        noted = self.tags.get(id(plain))
+        return [] if noted is None else noted[1]
+
     def keep_digits(self, number: object, literal: str) -> None:
         is_plain = "e" not in literal and "E" not in literal and not literal.endswith("0")
         if not is_plain or len(literal) > _EXACT_DIGITS:
@@ -54,6 +71,21 @@ class Notes:
         number: object = _decode(literal)
         self.keep_digits(number, literal)
         return number
+
+
+@final
+class _KeyIndex:
+    """Finds the keys of an object, which may repeat, without a search."""
+
+    def __init__(self) -> None:
+        self.slots_of_key: dict[str, list[int]] = {}
+        self.sizes = [0]
+        """How many distinct keys the first `n` slots have, for each `n`."""
+
+    def extend(self, keys: list[str], count: int) -> None:
+        for slot in range(len(self.sizes) - 1, count):
+            self.slots_of_key.setdefault(keys[slot], []).append(slot)
+            self.sizes.append(len(self.slots_of_key))
 
 
 @final
@@ -72,7 +104,7 @@ class Container:
         self.cursor: Cursor | None = None
         self.is_guided = False
         """The values in it need their cursors."""
-        self._index: tuple[dict[str, list[int]], list[int]] | None = None
+        self._index: _KeyIndex | None = None
 
     def plain(self) -> object:
         """The list or dict that grows. It is the container's value once that has closed."""
@@ -112,15 +144,17 @@ class Container:
             return step if isinstance(step, int) and 0 <= step < count else -1
         if count == 0 or isinstance(step, int):
             return -1
+        if count <= _FEW_KEYS:
+            return _last_slot_of(step, keys, count)
         if keys[count - 1] == step:
             return count - 1
-        slots = self._indexed(keys, count)[0].get(step, [])
+        slots = self._indexed(keys, count).slots_of_key.get(step, [])
         earlier = bisect_left(slots, count)
         return slots[earlier - 1] if earlier > 0 else -1
 
     def size(self, count: int) -> int:
         """How many elements or distinct keys the first `count` slots have."""
-        return count if self.keys is None else self._indexed(self.keys, count)[1][count]
+        return count if self.keys is None else self._indexed(self.keys, count).sizes[count]
 
     def step(self, slot: int) -> str | int:
         return slot if self.keys is None else self.keys[slot]
@@ -138,12 +172,20 @@ class Container:
     def path(self) -> Path:
         return () if self.parent is None else self.parent.path_to(self.slot)
 
-    def _indexed(self, keys: list[str], count: int) -> tuple[dict[str, list[int]], list[int]]:
-        """The slots of each key, and the count of distinct keys up to each slot, built as asked."""
+    def _indexed(self, keys: list[str], count: int) -> _KeyIndex:
+        """The index of at least the first `count` keys. It is built only as far as it is asked."""
         # A reader takes the index away while it adds to it, so another thread never sees half.
-        (slots, sizes), self._index = self._index or ({}, [0]), None
-        for slot in range(len(sizes) - 1, count):
-            slots.setdefault(keys[slot], []).append(slot)
-            sizes.append(len(slots))
-        self._index = (slots, sizes)
-        return slots, sizes
+        index = self._index
+        self._index = None
+        if index is None:
+            index = _KeyIndex()
+        index.extend(keys, count)
+        self._index = index
+        return index
+
+
+def _last_slot_of(key: str, keys: list[str], count: int) -> int:
+    for slot in range(count - 1, -1, -1):
+        if keys[slot] == key:
+            return slot
+    return -1

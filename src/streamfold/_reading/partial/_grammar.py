@@ -2,6 +2,9 @@
 
 It is iterative, and reads each character once. Only an escape or a literal that a delta cuts is
 carried over and read again, which is a dozen characters at most.
+
+Throughout, `at` is an index in the current piece of text. Each `_read_` method reads from there,
+and returns the index at which to go on.
 """
 
 from typing import Final, final
@@ -78,10 +81,7 @@ class Grammar:
             self._carry = ""
         at = 0
         if self.position == 0 and len(text) >= _WHOLE_CHARS and self._state == _VALUE:
-            # An object or array that comes all at once has no moments to show.
-            whole = text.rstrip(" \t\r\n")
-            if whole.endswith(("}", "]")) and self.tree.take_whole(whole):
-                self._state, at = _CLOSED, len(whole)
+            at = self._read_if_whole(text)
         while at < len(text):
             state = self._state
             if state == _IN_STRING or state == _IN_KEY:
@@ -102,6 +102,14 @@ class Grammar:
             self._close_number(0)
         if self._state < _CLOSED:
             self._stop("the text ends before the value does", len(self._carry))
+
+    def _read_if_whole(self, text: str) -> int:
+        """An object or array that comes all at once has no moments to show, so msgspec reads it."""
+        whole = text.rstrip(" \t\r\n")
+        if not (whole.endswith(("}", "]")) and self.tree.take_whole(whole)):
+            return 0
+        self._state = _CLOSED
+        return len(whole)
 
     def _stop(self, problem: str, at: int) -> int:
         self._state = _STOPPED
@@ -193,8 +201,9 @@ class Grammar:
             # Good JSON that no float can show, such as 1e999. A Decimal may yet take it.
             self.tree.freeze()
             value = float(literal)
+        notes = self.tree.innermost.notes
         # Not `isinstance(value, float)`, after which compiled code would take the id of a copy.
-        if not isinstance(value, int) and (notes := self.tree.innermost.notes).cursor is not None:
+        if not isinstance(value, int) and notes.cursor is not None:
             notes.keep_digits(value, literal)
         self._close_scalar(value, stop)
 
@@ -243,7 +252,7 @@ class Grammar:
 
 def _is_in_number(char: int) -> bool:
     # Letters count, so that `12px` is one bad number and never shows as 12.
-    is_letter = ord("a") <= char | 0x20 <= ord("z")
+    is_letter = ord("a") <= char <= ord("z") or ord("A") <= char <= ord("Z")
     return ord("0") <= char <= ord("9") or is_letter or char in (ord("."), ord("-"), ord("+"))
 
 
@@ -260,8 +269,12 @@ def _read_unit(text: str, at: int) -> tuple[int, int]:
     letter = text[at + 1]
     if letter != "u":
         index = _LETTERS.find(letter)
-        return _BAD_ESCAPE if index < 0 else ord(_MEANINGS[index]), at + 2
+        if index < 0:
+            return _BAD_ESCAPE, at + 2
+        return ord(_MEANINGS[index]), at + 2
     digits = text[at + 2 : at + 6]
     if len(digits.strip(_HEX)) > 0:
         return _BAD_ESCAPE, at
-    return (_INCOMPLETE, at) if len(digits) < 4 else (int(digits, 16), at + 6)
+    if len(digits) < 4:
+        return _INCOMPLETE, at
+    return int(digits, 16), at + 6

@@ -8,12 +8,11 @@ from typing import Any, Final, NoReturn, final
 import msgspec
 
 from ..._base.json.scan import COMMA, is_json
-from ..._base.json.text import TextBuffer
 from ..._base.limits import DEFAULT_LIMITS, Limits
 from ..._errors import InvalidJSONError, LimitError, MisuseError
 from ._grammar import Grammar
+from ._sketch import Sketch
 from ._snapshot import Partial
-from ._tree import Sketch
 
 _SHORT_TAIL_BYTES: Final = 200
 _decode: Final = msgspec.json.Decoder().decode
@@ -89,69 +88,37 @@ def _preview_of(text: str, limits: Limits, default: Any = None) -> Any:
 
 
 def _ways_to_close(sketch: Sketch, limits: Limits) -> Iterator[bytes]:
-    """Texts that, if they are JSON, have the preview as their value."""
+    """Texts that, if they are JSON, have the preview as their value. The cheapest comes first."""
     data = sketch.data
     closers = sketch.closers
-    cut = sketch.last_sign()
-    if len(data) - cut > _SHORT_TAIL_BYTES and sketch.ends_in_string:
-        yield data + b'"' + closers
-    elif len(data) - cut > _SHORT_TAIL_BYTES and data.endswith(b'"'):
-        yield data + closers
-    if cut < 0 or len(closers) == 0:
+    last_sign = sketch.last_sign()
+    if len(data) - last_sign > _SHORT_TAIL_BYTES:  # A long string is too slow for the grammar.
+        if sketch.ends_in_string:
+            yield data + b'"' + closers
+        elif data.endswith(b'"'):
+            yield data + closers
+    if last_sign < 0 or len(closers) == 0:
         yield data
-    elif data[cut] in b"]}":
-        yield data[: cut + 1] + closers
+    elif data[last_sign] in b"]}":
+        yield data[: last_sign + 1] + closers
     else:
-        # The grammar says what shows of the last member or element.
-        opener = "{" if closers.startswith(b"}") else "["
-        last = _preview_of(opener + data[cut + 1 :].decode(errors="surrogatepass"), limits)
-        if last:
-            yield data[: cut + 1] + msgspec.json.encode(last)[1:-1] + closers
-        elif data[cut] != COMMA:
-            yield data[: cut + 1] + closers
-        else:
-            yield data[:cut] + closers
+        yield _with_last_member_previewed(sketch, last_sign, limits) + closers
 
 
-@final
-class LazyPreview:
-    """Previews of a growing text that cost nothing until one is asked for.
+def _with_last_member_previewed(sketch: Sketch, last_sign: int, limits: Limits) -> bytes:
+    """The text, with only as much of its last member or element as the grammar would show.
 
-    Read in order, they need one parse. The first step backwards starts a second, which keeps the
-    snapshot of every delta that it passes.
+    `[1, "ab` gives `[1,"ab"`, and `[1, tr` gives `[1`.
     """
-
-    def __init__(self, text: TextBuffer, limits: Limits) -> None:
-        self._text = text
-        self._limits = limits
-        self._ends: list[int] = []
-        self._parser: PartialParser | None = None
-        self._passed = 0
-        self._kept: list[Partial[Any] | None] | None = None
-
-    def end_delta(self) -> int:
-        """Note that a delta ends here, and return the number by which `at` knows it."""
-        self._ends.append(self._text.size())
-        return len(self._ends) - 1
-
-    def at(self, delta: int) -> Partial[Any] | None:
-        """The preview of the text up to the end of a delta. Raises `LimitError`."""
-        kept = self._kept
-        if kept is not None and delta < self._passed:
-            return kept[delta]
-        if self._parser is None or delta < self._passed:
-            kept = self._kept = None if self._parser is None else []
-            self._parser = PartialParser(limits=self._limits)
-            self._passed = 0
-        partial = None
-        while self._passed <= delta:
-            start = self._ends[self._passed - 1] if self._passed > 0 else 0
-            piece = self._text.slice(start, self._ends[self._passed])
-            partial = self._parser.feed(piece) or self._parser.partial
-            self._passed += 1
-            if kept is not None:
-                kept.append(partial)
-        return partial
+    data = sketch.data
+    opener = "{" if sketch.closers.startswith(b"}") else "["
+    last_text = data[last_sign + 1 :].decode(errors="surrogatepass")
+    last_alone = _preview_of(opener + last_text, limits)
+    if last_alone:
+        return data[: last_sign + 1] + msgspec.json.encode(last_alone)[1:-1]
+    if data[last_sign] == COMMA:
+        return data[:last_sign]
+    return data[: last_sign + 1]
 
 
 def check_json(text: str, limits: Limits = DEFAULT_LIMITS) -> None:
@@ -167,5 +134,7 @@ def check_json(text: str, limits: Limits = DEFAULT_LIMITS) -> None:
         raise LimitError("max_depth", sys.getrecursionlimit())
 
 
-def invalid_json(reason: str, text: str, at: int) -> InvalidJSONError:
-    return InvalidJSONError(reason, text.count("\n", 0, at) + 1, at - text.rfind("\n", 0, at))
+def invalid_json(reason: str, text: str, position: int) -> InvalidJSONError:
+    line = text.count("\n", 0, position) + 1
+    column = position - text.rfind("\n", 0, position)
+    return InvalidJSONError(reason, line, column)

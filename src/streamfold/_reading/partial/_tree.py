@@ -3,22 +3,18 @@
 It follows the schema's cursor, applies the limits on depth and size, and tells its watcher.
 """
 
-import re
-from typing import Any, Final, final
+from typing import Any, final
 
 import msgspec
 
 from ..._base.json.cursor import Cursor, NoValue
-from ..._base.json.scan import CLOSE_ARRAY, CLOSE_OBJECT, OPEN_ARRAY, OPEN_OBJECT, QUOTE, is_json
+from ..._base.json.scan import is_json
 from ..._base.json.text import TextBuffer
 from ..._base.limits import Limits
 from ..._errors import LimitError
 from ._container import Container
+from ._sketch import Sketch
 from ._snapshot import Partial
-
-_NOT_SIGNS: Final = bytes([byte for byte in range(256) if byte not in b'"[]{}'])
-_LEVELS_DROPPED: Final = 2
-_is_in_number: Final = re.compile(rb"[0-9A-Za-z.+-]+").fullmatch
 
 
 class Watcher:
@@ -66,10 +62,11 @@ class Tree:
         self._limits = limits
         self._max_depth: int = limits.max_depth
         self._max_values: int = limits.max_values
-        self._values = 0
+        self._value_count = 0
         self._serial = 0
-        self._start = 0
         self._root_cursor = cursor
+        # These four describe the value that began last.
+        self._start = 0
         self._cursor: Cursor | None = None
         self._step: str | int = 0
         self._is_repeat = False
@@ -107,8 +104,7 @@ class Tree:
     def take_whole(self, text: str) -> bool:
         """Take the root from msgspec, unless something in it needs the grammar's attention."""
         cursor = self._root_cursor
-        is_guided = self.watcher is not None or (cursor is not None and not cursor.is_plain)
-        if is_guided or self._wrapper is not None or not is_json(text):
+        if self._needs_each_value() or not is_json(text):
             return False
         sketch = Sketch(text)
         if not sketch.is_surely_within(self._limits):
@@ -125,9 +121,14 @@ class Tree:
         self._fill_slot(root)
         return True
 
+    def _needs_each_value(self) -> bool:
+        if self.watcher is not None or self._wrapper is not None:
+            return True
+        return self._root_cursor is not None and not self._root_cursor.is_plain
+
     def begin_value(self, start: int) -> None:
-        self._values += 1
-        if self._values > self._max_values:
+        self._value_count += 1
+        if self._value_count > self._max_values:
             raise LimitError("max_values", self._max_values)
         self._start = start
         if self._root_cursor is None:
@@ -151,7 +152,8 @@ class Tree:
             raise LimitError("max_depth", self._max_depth)
         self._announce("object" if is_object else "array")
         self._open_slot()
-        container = self.innermost = Container(parent, is_object, self._start)
+        container = Container(parent, is_object, self._start)
+        self.innermost = container
         if self._cursor is not None:
             container.cursor = self._cursor
             is_watched = self.watcher is not None and self.watcher.looks_inside()
@@ -177,7 +179,8 @@ class Tree:
             self.changed = True
 
     def close_scalar(self, value: object, stop: int) -> None:
-        container, cursor = self.innermost, self._cursor
+        container = self.innermost
+        cursor = self._cursor
         if cursor is not None:
             if self.watcher is not None:
                 self.watcher.scalar_closed(container, self._step, cursor, value, self._start, stop)
@@ -219,9 +222,10 @@ class Tree:
         if narrowed is cursor:
             return
         container.cursor = narrowed
-        slot = len(container.values) - (0 if self._string is None else 1)
-        plain = container.plain()
-        container.notes.tags.setdefault(id(plain), (plain, []))[1].append((slot, step, value))
+        slot = len(container.values)
+        if self._string is not None:  # A string that showed as it grew already has its slot.
+            slot -= 1
+        container.notes.add_tag(container.plain(), (slot, step, value))
         if self.watcher is not None:
             self.watcher.narrowed(container, step, self._is_repeat)
 
@@ -234,64 +238,7 @@ class Tree:
         self.innermost.fill_slot(value)
         if self._around is not None and self.innermost.parent is None:
             self.freeze()  # The root has closed, and the rest of its wrapper does not show.
-            self.innermost, self._around = self._around, None
+            self.innermost = self._around
+            self._around = None
             self.innermost.open_slot(self._wrapper or "")
             self.innermost.fill_slot(None)
-
-
-@final
-class Sketch:
-    """The brackets and strings of a text. It is right for as long as the text is JSON.
-
-    msgspec reads a text at once, but knows neither our limits nor where a cut text was going.
-    """
-
-    def __init__(self, text: str) -> None:
-        self.data = text.encode(errors="surrogatepass")
-        bare = self.data
-        if b"\\" in bare and bare.find(b'\\"') >= 0:
-            bare = bare.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-        self._bare = bare
-        # Dropping two quotes in a row moves no bracket into a string, or out of one.
-        runs = bare.translate(None, _NOT_SIGNS).replace(b'""', b"").split(b'"')
-        self.ends_in_string = len(runs) % 2 == 0
-        # Most containers hold no other, and need no turn of the loop.
-        signs = b"".join(runs[::2]).replace(b"[]", b"").replace(b"{}", b"")
-        self._deepest = _LEVELS_DROPPED
-        closers: list[int] = []
-        for sign in signs:
-            if sign == OPEN_OBJECT or sign == OPEN_ARRAY:
-                closers.append(CLOSE_OBJECT if sign == OPEN_OBJECT else CLOSE_ARRAY)
-                self._deepest = max(self._deepest, len(closers) + _LEVELS_DROPPED)
-            elif len(closers) > 0:
-                closers.pop()
-        self.closers = bytes(reversed(closers))
-
-    def is_surely_within(self, limits: Limits) -> bool:
-        bare = self._bare
-        if self._deepest > limits.max_depth:
-            return False
-        if len(bare) > limits.max_values and sum(map(bare.count, b",[{")) >= limits.max_values:
-            return False
-        # A number that is too long fills one of these windows.
-        size: int = (limits.max_number_digits + 1) // 2
-        starts = range(0, len(bare) - size + 1, size)
-        return not any(_is_in_number(bare, start, start + size) for start in starts)
-
-    def may_repeat_a_key(self, decoded: object) -> bool:
-        """A member that decoding drops takes its colon with it."""
-        if b"\\" in self.data and self.data.find(b"\\u003") >= 0:
-            return True  # An escaped colon could make up for it.
-        return msgspec.json.encode(decoded).count(b":") != self.data.count(b":")
-
-    def last_sign(self) -> int:
-        """Where the last comma or bracket outside a string is in `data`, or -1."""
-        bare = self._bare
-        at = bare.rfind(b'"') if self.ends_in_string else len(bare)
-        while at > 0:
-            at -= 1
-            if bare[at] == QUOTE:
-                at = bare.rfind(b'"', 0, at)
-            elif bare[at] in b",[]{}":
-                return at
-        return -1
