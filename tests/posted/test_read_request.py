@@ -14,7 +14,6 @@ from streamfold import (
     FinishReason,
     HistoryError,
     MisuseError,
-    Model,
     Options,
     Reply,
     ReplyDone,
@@ -27,22 +26,10 @@ from streamfold import (
 from streamfold.writers import ApprovalRequest
 
 from ..support.shared import cases
-from .support import VENDOR_FORMATS, payloads, write
-from .test_history import HISTORIES, JUNK
+from ..writers.support import VENDOR_FORMATS, payloads, write
+from .asking import CITY, CLAUDE, MODELS, WEATHER, ask, said, sent
+from .samples import ASK, HISTORIES, JUNK
 
-ASK = {"role": "user", "content": "Hi"}
-CITY = {"type": "object", "properties": {"city": {"type": "string"}}}
-WEATHER = {"name": "weather", "description": "The sky.", "parameters": CITY}
-MODELS = {
-    name: Model(dialect, name, api_key="example")
-    for dialect, name in [
-        ("openai-chat", "gpt-4.1"),
-        ("openai-responses", "gpt-5.2"),
-        ("anthropic", "claude-sonnet-4-5"),
-        ("gemini", "gemini-3-flash"),
-    ]
-}
-CLAUDE = MODELS["claude-sonnet-4-5"]
 BODIES = {
     "openai-chat": {
         "messages": [{"role": "developer", "content": "Be brief."}, ASK],
@@ -77,15 +64,6 @@ BODIES = {
         "include": ["reasoning.encrypted_content"],
     },
 }
-
-
-def ask(format, *messages, **fields):
-    key = "input" if format == "openai-responses" else "messages"
-    return read_request(format, {key: list(messages) or [ASK], **fields})
-
-
-def sent(asked, model=CLAUDE):
-    return json.loads(model.request(asked.messages, asked.options).body)
 
 
 @pytest.mark.parametrize("format", VENDOR_FORMATS)
@@ -358,10 +336,6 @@ def test_an_item_that_declares_or_approves_is_left_out_and_takes_no_other_along(
 
 
 PNG = "data:image/png;base64,AAAA"
-
-
-def said(role, *blocks):
-    return {"role": role, "content": list(blocks)}
 
 
 @pytest.mark.parametrize(

@@ -26,8 +26,8 @@ from streamfold import (
 
 from ..support.rebuilding import follow_up, request_body
 from ..support.shared import recordings
+from ..writers.support import FORMATS, decoded, read, succeeds
 from .posting import ASK, posted
-from .support import FORMATS, decoded, read, succeeds
 
 SEAL = Fernet(Fernet.generate_key())
 OLD = list(map(json.loads, Path(__file__).with_name("tokens-0.2.0.jsonl").read_text().splitlines()))

@@ -4,7 +4,7 @@ import json
 
 from streamfold import ReplyDone, ReplyWriter
 
-from .support import payloads, write
+from ..writers.support import payloads, write
 
 ASK = {"role": "user", "content": "Weather?"}
 
