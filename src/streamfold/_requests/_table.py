@@ -145,10 +145,14 @@ _CLAUDES_OWN = {"media_types": (*_PICTURES_AND_PDF, "text/plain"), "citations": 
 FOUNDRY_CLAUDE = {"key_headers": ("x-api-key", "api-key")}
 
 TABLE = (
-    # Any other server may be llama.cpp.
+    # Any other server may be llama.cpp, Ollama or vLLM, which make only a grammar of a schema.
+    _at(f"{_OPENAI_APIS} anthropic ollama")(local_grammar=True, sees_descriptions=False),
     _at(hosts=f"{_OPENAI} {_AZURE} {_ANTHROPIC} {_GOOGLE} {_DEEPSEEK} {_MISTRAL} {_OTHERS}")(
-        anchored_patterns=False
+        anchored_patterns=False, local_grammar=False, sees_descriptions=True
     ),
+    # A gateway passes these on to their vendors, whose servers show the model its schema.
+    _at(f"{_OPENAI_APIS} anthropic")(f"{_GPT} claude gemini", sees_descriptions=True),
+    _at(f"{_OPENAI_APIS} anthropic")("gpt-oss", sees_descriptions=False),
     _at(_OPENAI_APIS, f"{_DEEPSEEK} {_MISTRAL}")(tool_names=_WORD % 64),
     # GPT. A deployment on Azure may have any name.
     _at(_OPENAI_APIS, _AZURE_OPENAI)(refused_while_reasoning=("sampling",)),
@@ -231,6 +235,8 @@ TABLE = (
     _openai_apis("claude", media_types=_PICTURES_AND_PDF),
     _responses("claude", settings=("parallel_tool_calls",)),
     # Gemini
+    _gemini_apis(max_list_items=500),
+    _openai_apis("gemini", max_list_items=500),
     _gemini_apis("gemini", signed_calls=True, prefill="refused"),
     _chat("gemini", prefill="refused"),
     _at(_CHAT, _GOOGLE)("gemini", signed_calls=True),

@@ -40,6 +40,12 @@ class Rules(Stored):
     """The most strict tools in one request."""
     anchored_patterns: bool = False
     """Whether a `pattern` must start with `^` and end with `$`."""
+    local_grammar: bool = False
+    """Whether a schema must do without what llama.cpp, Ollama or vLLM can't compile."""
+    sees_descriptions: bool = True
+    """Whether structured output shows the model its schema. If not, the prompt describes it."""
+    max_list_items: int | None = None
+    """The most values that the bounded lists in a request's schemas may hold together."""
     refused_keywords: Sequence[str] = ()
     """The keywords that it refuses in a strict schema, though its dialect takes them."""
     tool_names: str | None = None
