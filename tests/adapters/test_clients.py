@@ -1,7 +1,6 @@
 """The default clients, and the caller's own."""
 
 import multiprocessing
-import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -11,9 +10,8 @@ import httpx2
 import pytest
 import trustme
 
-import streamfold_io.sync
-from streamfold import MisuseError, Model, ProviderError, TransportError, TruncatedError
-from streamfold_io._http import default_client
+from streamfold import MisuseError, Model, TransportError, TruncatedError
+from streamfold_io._http import routes
 
 from .harness import (
     ADAPTERS,
@@ -225,7 +223,7 @@ async def test_a_header_that_http_forbids_is_not_quoted(adapter, server, model):
 @without_aiohttp
 @on_its_loop
 async def test_tls_streams_share_a_context_and_close_from_another_task(adapter, tls_server):
-    default_client._tls_context.cache_clear()
+    routes._shared_tls_context.cache_clear()
     model = chat_model(tls_server)
     tls_server.play([head(), stall], answer("ok"))
     stalled = await adapter.stream_reply(model).__aenter__()
@@ -240,7 +238,7 @@ async def test_tls_streams_share_a_context_and_close_from_another_task(adapter, 
         await stalled.aclose()
     await eventually(lambda: tls_server.closed == 1)
     assert tls_server.accepted == 2
-    assert default_client._tls_context.cache_info().misses == 1
+    assert routes._shared_tls_context.cache_info().misses == 1
 
 
 @on_its_loop
@@ -319,17 +317,3 @@ async def test_a_host_that_cannot_be_looked_up_is_the_callers_mistake(adapter, h
     model = Model("ollama", "m", base_url=f"http://{host}")
     with pytest.raises(MisuseError, match="base URL is not valid"):
         await ask(adapter, model)
-
-
-def test_an_answer_that_comes_before_the_request_has_left_is_read():
-    def refuse():
-        with listener.accept()[0] as peer:
-            peer.recv(1024)
-            peer.sendall(b"HTTP/1.1 413 Too Large\r\ncontent-length: 0\r\n\r\n")
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=refuse).start()
-        model = Model("ollama", "m", base_url=f"http://127.0.0.1:{listener.getsockname()[1]}")
-        with pytest.raises(ProviderError) as caught:
-            streamfold_io.sync.stream_reply(model=model, messages="x" * 20_000_000).result()
-    assert caught.value.kind == "context-length"

@@ -17,7 +17,7 @@ import httpx2
 import pytest
 
 from streamfold import Limits, MisuseError, Model, StreamfoldError, TransportError
-from streamfold_io._http import default_client
+from streamfold_io._http import routes
 
 from .harness import eventually, on_its_loop, read_all, text_of, without_aiohttp
 from .server import Server, answer, drop, end, failure, finish, head, send, stall, text
@@ -155,7 +155,7 @@ def port_of(server):
     ],
 )
 def test_every_name_for_this_machine_counts(hosts, is_local):
-    assert {default_client._is_this_machine(host) for host in hosts.split()} == {is_local}
+    assert {routes._is_this_machine(host) for host in hosts.split()} == {is_local}
 
 
 @without_aiohttp
@@ -171,7 +171,7 @@ def test_every_name_for_this_machine_counts(hosts, is_local):
 )
 @on_its_loop
 async def test_an_unusable_variable_is_named(adapter, server, model, monkeypatch, variable, value):
-    monkeypatch.setenv("HTTPS_PROXY", server.url)  # Whatever happens, nothing leaves the machine.
+    monkeypatch.setenv("ALL_PROXY", server.url)  # Whatever happens, nothing leaves the machine.
     monkeypatch.delenv("SSL_CERT_FILE", raising=False)
     monkeypatch.setenv(variable, value.format(port=port_of(server)))
     remote = Model("openai-chat", "m", base_url=f"https://model.invalid:{port_of(server)}")

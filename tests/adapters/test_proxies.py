@@ -11,7 +11,7 @@ import httpx2
 import pytest
 
 from streamfold import MisuseError, Model, Timeouts, TransportError, TruncatedError
-from streamfold_io._http import default_client
+from streamfold_io._http import routes
 
 from .harness import KEY, eventually, first_text, on_its_loop, read_all, text_of, without_aiohttp
 from .server import Server, answer, drop, head, send, stall, text
@@ -192,7 +192,7 @@ async def test_a_port_that_speaks_no_tls_is_a_failed_connection(adapter, tls, se
 def test_no_proxy(monkeypatch, url, exempt, proxied):
     def proxy_for(entries):
         monkeypatch.setenv("NO_PROXY", entries.replace(",", " , "))
-        return default_client.find_route(url)[1].proxy
+        return routes.find_route(url)[1].proxy
 
     monkeypatch.setenv("ALL_PROXY", "proxy.invalid:3128")
     assert [entries for entries in exempt.split() if proxy_for(entries)] == []
@@ -203,11 +203,11 @@ def test_no_proxy(monkeypatch, url, exempt, proxied):
 def test_a_proxy_with_no_address_is_named(monkeypatch, proxy):
     monkeypatch.setenv("http_proxy", proxy)
     with pytest.raises(MisuseError, match="proxy in http_proxy:"):
-        default_client.find_route("http://model.invalid")[1].connect(None, None)
+        routes.find_route("http://model.invalid")[1].connect(None, None)
 
 
 def test_stale_certificates_are_named_for_a_proxy_too(monkeypatch):
     monkeypatch.setenv("HTTP_PROXY", "https://proxy.invalid")
     monkeypatch.setenv("SSL_CERT_FILE", "/no/such/file.pem")
     with pytest.raises(MisuseError, match="of SSL_CERT_FILE"):
-        default_client.find_route("http://model.invalid")[1].connect(None, None)
+        routes.find_route("http://model.invalid")[1].connect(None, None)

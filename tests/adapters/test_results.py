@@ -34,7 +34,7 @@ from streamfold_io import sync
 from streamfold_io.testing import ScriptedModel
 
 from .harness import ADAPTERS, KEY, MESSAGES, eventually, on_its_loop, read_all
-from .server import answer, chat_event, drop, failure, finish, head, send, stall, text
+from .server import ENDING, answer, chat_event, drop, failure, finish, head, send, stall, text
 from .test_continuations import anthropic, whole
 
 DONE = b"data: [DONE]\n\n"
@@ -236,7 +236,7 @@ class Checked(pydantic.BaseModel):
 
 
 @pytest.mark.parametrize(
-    ("watch", "then"), [([], finish()), (["items[*]"], stall)], ids=["end", "item"]
+    ("watch", "then"), [([], send(ENDING)), (["items[*]"], stall)], ids=["end", "item"]
 )
 @on_its_loop
 async def test_a_validators_own_exception_is_raised(adapter, server, model, watch, then):

@@ -6,10 +6,13 @@ event loop again for every read. That costs more than parsing what the read brin
 """
 
 import asyncio
+import functools
 import math
+import os
 import socket
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import aiohappyeyeballs
@@ -20,16 +23,30 @@ _MAX_UNREAD_BYTES = 64 * 1024
 _NEXT_ADDRESS_SECONDS = 0.25  # RFC 8305.
 
 
-async def connect_tcp(host: str, port: int, timeout: float | None = None, **_: object) -> "_Stream":
+async def connect_tcp(host: str, port: int, timeout: float | None) -> "_Stream":
     loop = asyncio.get_running_loop()
     async with _connecting(timeout):
-        addresses: Any = await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        addresses = await _look_up(host, port)
         opened = await aiohappyeyeballs.start_connection(
             addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
         )
         stream = _Stream(opened)
-        stream.transport = (await loop.create_connection(lambda: stream, sock=opened))[0]
+        stream.transport, _ = await loop.create_connection(lambda: stream, sock=opened)
     return stream
+
+
+async def _look_up(host: str, port: int) -> Any:
+    """Not with `loop.getaddrinfo`, which waits its turn behind the app's own `to_thread` work."""
+    look_up = functools.partial(socket.getaddrinfo, host, port, type=socket.SOCK_STREAM)
+    with suppress(socket.gaierror):  # An IP address needs no thread.
+        return look_up(flags=socket.AI_NUMERICHOST)
+    return await asyncio.get_running_loop().run_in_executor(_resolver(os.getpid()), look_up)
+
+
+@functools.cache
+def _resolver(process_id: int) -> ThreadPoolExecutor:
+    """One for each process, since threads don't survive a fork."""
+    return ThreadPoolExecutor(thread_name_prefix="streamfold-resolver")
 
 
 @asynccontextmanager
@@ -49,7 +66,7 @@ class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
     transport: asyncio.Transport
 
     def __init__(self, opened: socket.socket) -> None:
-        self._socket = opened
+        self.socket = opened
         self._loop = asyncio.get_running_loop()
         self._buffer = memoryview(bytearray(_READ_BYTES))
         self._unread = b""
@@ -91,7 +108,8 @@ class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
             else:  # Only a SOCKS handshake has one. The driver times all other reads.
                 async with _connecting(timeout):
                     await self._reader
-        data, self._unread = self._unread[:max_bytes], self._unread[max_bytes:]
+        data = self._unread[:max_bytes]
+        self._unread = self._unread[max_bytes:]
         if not data and self._failure is not None:
             raise httpcore2.ReadError(self._failure)
         return data
@@ -102,18 +120,15 @@ class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
             raise httpcore2.WriteError("the connection has closed")
         self.transport.write(buffer)
 
-    async def aclose(self) -> None:
-        self.abort()
-
     def abort(self) -> None:
-        if self._socket.fileno() >= 0:
+        if self.socket.fileno() >= 0:
             self.transport.abort()
 
     async def start_tls(
         self, ssl_context: Any, server_hostname: str | None = None, timeout: float | None = None
     ) -> "_Stream":
         # A new stream, so that nothing which came in clear can pass for the server's.
-        secure = _Stream(self._socket)
+        secure = _Stream(self.socket)
         async with _connecting(timeout):
             transport = None
             if not self.transport.is_closing():
@@ -133,7 +148,7 @@ class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
         if info != "is_readable":
             return self.transport.get_extra_info(info)
         try:  # The event loop may not have turned since the server hung up.
-            self._socket.recv(1, socket.MSG_PEEK)
+            self.socket.recv(1, socket.MSG_PEEK)
         except BlockingIOError:
             return bool(self._unread) or self._has_ended
         except OSError:

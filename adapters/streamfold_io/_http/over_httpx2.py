@@ -1,15 +1,11 @@
-"""The transports over the caller's own httpx2 client, and what the default client shares with them.
+"""The transports over the caller's own httpx2 client.
 
 httpx2 shows neither the socket nor the HTTP version until the response has come. Its `trace` hook
 is told of each step before that, so both are taken from there.
 """
 
-import logging
-import re
-import socket
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Generator, Iterable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
-from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -17,20 +13,13 @@ import anyio
 import attrs
 import httpx2
 
-from streamfold import MisuseError, find_secrets, redact
+from streamfold import MisuseError, find_secrets
 
 from ..transport import AsyncResponse, Attempt, Response
+from .common import HTTPX2Errors, decompress, decompress_async, hiding_secrets, parse_url, shut_down
 
 # More than httpcore2 can have buffered: it reads 64 KiB at a time.
 _UNWIND_BYTES = 128 * 1024
-
-_find_secrets: ContextVar[Callable[[], Iterable[str]]] = ContextVar("streamfold_io.find_secrets")
-"""Set while this thread or task sends one of our requests."""
-
-
-class HTTPX2Errors:
-    failures = (httpx2.RequestError, OSError)  # OSError includes TimeoutError and ssl.SSLError.
-    disconnects = (httpx2.RemoteProtocolError, httpx2.ReadError)
 
 
 @attrs.frozen
@@ -52,7 +41,8 @@ class HTTPX2Transport(HTTPX2Errors):
                 # `iter_bytes` would hand the connection on at the body's end, while another
                 # thread could still interrupt it.
                 assert isinstance(response.stream, httpx2.SyncByteStream)
-                if isinstance(chunks := iter(response.stream), Generator):
+                chunks = iter(response.stream)
+                if isinstance(chunks, Generator):
                     cleanup.callback(chunks.close)
                 chunks = decompress(chunks, response.headers)
             return Response(response.status_code, response.headers, chunks, cleanup.pop_all().close)
@@ -69,15 +59,15 @@ class AsyncHTTPX2Transport(HTTPX2Errors):
             response = await self._client.send(request, stream=True, follow_redirects=False)
         attempt.hide(str(response.url), response.request.headers.multi_items())
         assert isinstance(response.stream, httpx2.AsyncByteStream)
-        was_read = response.is_stream_consumed
-        chunks = raw = response.aiter_bytes() if was_read else aiter(response.stream)
+        was_decoded = response.is_stream_consumed  # By an event hook or a mock.
+        chunks = response.aiter_bytes() if was_decoded else aiter(response.stream)
         cleanup = AsyncExitStack()
-        if isinstance(raw, AsyncGenerator):
-            cleanup.push_async_callback(raw.aclose)
-        cleanup.push_async_callback(_unwind, raw)
+        if isinstance(chunks, AsyncGenerator):
+            cleanup.push_async_callback(chunks.aclose)
+        cleanup.push_async_callback(_unwind, chunks)
         cleanup.push_async_callback(response.aclose)
-        if not was_read:
-            chunks = decompress_async(raw, response.headers, cleanup)
+        if not was_decoded:
+            chunks = decompress_async(chunks, response.headers, cleanup)
         return AsyncResponse(response.status_code, response.headers, chunks, cleanup.aclose)
 
 
@@ -97,7 +87,7 @@ def _prepare(
         timeout=httpx2.Timeout(read_timeout, connect=attempt.timeouts.connect),
     )
     try:
-        with sending(lambda: find_secrets(str(request.url), request.headers.multi_items())):
+        with hiding_secrets(lambda: find_secrets(str(request.url), request.headers.multi_items())):
             yield request
     except httpx2.RequestError as failure:  # It carries the request, with its headers and query.
         failure.request = httpx2.Request("POST", url.copy_with(query=None))
@@ -125,13 +115,10 @@ async def _follow_async_step(attempt: Attempt, step: str, details: dict[str, Any
 
 def _allow_interrupt(attempt: Attempt, network_stream: Any) -> None:
     """Given anything but one of httpcore2's network streams, it forbids interrupts."""
-    own = hasattr(network_stream, "get_extra_info") and network_stream.get_extra_info("socket")
-    attempt.on_interrupt(partial(shut_down, own) if own else None)
-
-
-def shut_down(opened: socket.socket) -> None:
-    """Wakes a thread that is blocked on the socket. `SSLSocket.shutdown` would also drop TLS."""
-    socket.socket.shutdown(opened, socket.SHUT_RDWR)
+    opened = None
+    if hasattr(network_stream, "get_extra_info"):
+        opened = network_stream.get_extra_info("socket")
+    attempt.on_interrupt(partial(shut_down, opened) if opened else None)
 
 
 async def _unwind(chunks: AsyncIterator[bytes]) -> None:
@@ -142,66 +129,6 @@ async def _unwind(chunks: AsyncIterator[bytes]) -> None:
     size = 0
     with anyio.move_on_after(0), suppress(*HTTPX2Errors.failures):
         async for chunk in chunks:
-            if (size := size + len(chunk)) >= _UNWIND_BYTES:
+            size += len(chunk)
+            if size >= _UNWIND_BYTES:
                 break
-
-
-def parse_url(url: str) -> httpx2.URL:
-    try:
-        parsed = httpx2.URL(url)
-        parsed.raw_host.decode().encode("idna")  # As the resolver will. It refuses "api..test".
-        return parsed
-    except (httpx2.InvalidURL, UnicodeError) as error:
-        raise MisuseError(f"the model's base URL is not valid: {error}") from None
-
-
-@contextmanager
-def sending(find_secrets: Callable[[], Iterable[str]]) -> Iterator[None]:
-    """Keeps a request's secrets out of the libraries' logs, and out of their complaints."""
-    token = _find_secrets.set(find_secrets)
-    try:
-        yield
-    except httpx2.LocalProtocolError as error:
-        # h11 quotes what it refuses, as in "Illegal header value b'sk-123\n'".
-        reason = re.split(r" \w*[('\"]", str(error))[0]
-        try:
-            raise MisuseError(f"the request is not valid HTTP: {reason}")
-        except MisuseError as misuse:
-            misuse.__context__ = None  # `from None` would only hide it from tracebacks.
-            raise
-    finally:
-        _find_secrets.reset(token)
-
-
-def decompress(chunks: Iterator[bytes], headers: httpx2.Headers) -> Iterator[bytes]:
-    if "content-encoding" not in headers:
-        return chunks
-    return httpx2.Response(200, headers=headers, content=chunks).iter_bytes()
-
-
-def decompress_async(
-    chunks: AsyncIterator[bytes], headers: httpx2.Headers, cleanup: AsyncExitStack
-) -> AsyncIterator[bytes]:
-    if "content-encoding" not in headers:
-        return chunks
-    decoded = httpx2.Response(200, headers=headers, content=chunks).aiter_bytes()
-    cleanup.push_async_callback(decoded.aclose)
-    return decoded
-
-
-def _hide_in_log(record: logging.LogRecord) -> bool:
-    """Leaves alone the records of every request that is not ours."""
-    if (find_secrets := _find_secrets.get(None)) is not None:
-        if isinstance(record.args, tuple):
-            record.args = tuple(
-                each.copy_with(query=None) if isinstance(each, httpx2.URL) else each
-                for each in record.args
-            )
-        message = record.getMessage()
-        if (hidden := redact(message, find_secrets())) != message:
-            record.msg, record.args = hidden, ()
-    return True
-
-
-for _logger in ("httpx2", "httpcore2.http11", "httpcore2.socks"):
-    logging.getLogger(_logger).addFilter(_hide_in_log)
