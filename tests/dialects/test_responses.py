@@ -1,7 +1,7 @@
 import pytest
 
 from streamfold import FinishReason, ReplyStream, Reset, TextPart, ToolCallEnd, TruncatedError
-from tests.support.feeding import run_every_way
+from tests.support.feeding import run, run_every_way
 from tests.support.wire import response_event as event
 from tests.support.wire import sse
 
@@ -165,3 +165,44 @@ def test_an_empty_first_part_does_not_cost_the_item_its_encrypted_content():
     ]
     (part,) = fold(*deltas, event("output_item.done", item=item), completed(item)).last.reply.parts
     assert (part.text, part.vendor.data["item"]["encrypted_content"]) == ("Hm.", "c2ln")
+
+
+def as_parts(texts):
+    return [
+        {"type": "message", "content": [{"type": "output_text", "text": text} for text in texts]}
+    ]
+
+
+def as_items(texts):
+    return [said(text) for text in texts]
+
+
+@pytest.mark.parametrize(
+    ("index_key", "arrange"), [("content_index", as_parts), ("output_index", as_items)]
+)
+@pytest.mark.parametrize(("right", "gone"), [(0, 0), (200, 0), (200, 199)])
+def test_correcting_many_parts_at_the_end_is_linear(index_key, arrange, right, gone):
+    streamed = [f"{number} was said" * 50 for number in range(400)]
+    final = streamed[:right] + [f"{number} is meant" for number in range(right, 400 - gone)]
+    deltas = [
+        event("output_text.delta", delta=text, **{index_key: number})
+        for number, text in enumerate(streamed)
+    ]
+    result = run(ReplyStream("openai-responses"), sse(*deltas, completed(*arrange(final))))
+    assert [part.text for part in result.last.reply.parts if part.text] == final
+    assert len(result.events) <= 4 * len(streamed) + 2
+    assert sum(len(reset.kept) for reset in result.of(Reset)) <= len("".join(streamed))
+    shown = ""
+    for each in result.events:
+        if each.type == "reset":
+            shown = each.kept
+        elif each.type == "text-delta":
+            shown += each.delta
+    assert shown == "".join(final)
+
+
+def test_a_correction_leaves_the_text_before_it_standing():
+    deltas = [event("output_text.delta", delta=text, output_index=ord(text)) for text in "abc"]
+    result = fold(*deltas, completed(*as_items("aBc")))
+    assert result.of(Reset) == [Reset("text", "c", "a"), Reset("text", "b", "a")]
+    assert result.last.reply.text == "aBc"

@@ -175,6 +175,65 @@ def test_reasoning_tags(text, data):
     assert in_full(replayed(result.events)) == in_full(reply)
 
 
+ANALYSIS = "<|channel|>analysis<|message|>"
+NEXT = "<|start|>assistant"
+
+
+def tagged_reply(text):
+    """The same reply, whether the text comes whole or a character at a time."""
+    whole, cut = (
+        run(ReplyStream("openai-chat", reasoning_tags=True), wire.chat(*deltas)).last.reply
+        for deltas in ([text], text)
+    )
+    assert in_full(whole) == in_full(cut)
+    assert next_request(whole)["messages"][1]["content"] == text
+    return whole
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        NEXT + "<|channel|>commentary to=functions.look <|constrain|>json<|message|>{}<|call|>",
+        NEXT + " to=functions.look<|channel|>commentary json<|message|>{}",
+        NEXT + "<|channel|>analysis to=browser.search<|message|>{}",
+        "<|channel|>commentary to=functions.look<|message|>{}",
+    ],
+)
+def test_a_gpt_oss_call_is_no_reasoning_and_no_answer(call):
+    reply = tagged_reply(f"{ANALYSIS}Hm.<|end|>{call}")
+    assert (reply.reasoning, reply.text) == ("Hm.", call)
+    with pytest.raises(TruncatedError, match="no call came"):
+        reply.check()
+
+
+@pytest.mark.parametrize(
+    ("rest", "reasoning", "text"),
+    [
+        (f"{NEXT}<|channel|>final<|message|>Hi", "Hm.", "Hi"),
+        (f"{NEXT}{ANALYSIS}So.<|end|>{NEXT}<|channel|>final<|message|>Hi", "Hm.So.", "Hi"),
+        (
+            f"{NEXT}<|channel|>commentary<|message|>Hi",
+            "Hm.",
+            f"{NEXT}<|channel|>commentary<|message|>Hi",
+        ),
+        ("Hi", "Hm.", "Hi"),
+    ],
+)
+def test_gpt_oss_reasoning_stops_at_its_own_end(rest, reasoning, text):
+    reply = tagged_reply(f"{ANALYSIS}Hm.<|end|>{rest}")
+    assert (reply.reasoning, reply.text) == (reasoning, text)
+    reply.check()
+
+
+@pytest.mark.parametrize(
+    "tag", ["<tool_call>", "<seed:tool_call>", "<|tool_calls_section_begin|>", "[TOOL_CALLS]"]
+)
+def test_a_call_in_reasoning_that_never_closed_fails_the_check(tag):
+    with pytest.raises(TruncatedError, match="no call came"):
+        tagged_reply(f"<think>Hm.{tag}look").check()
+    tagged_reply(f"<think>No {tag} is needed.</think>Hi").check()
+
+
 def test_reasoning_tags_are_left_in_the_text_unless_asked_for():
     assert (
         run(ReplyStream("openai-chat"), wire.chat("<think>a</think>b")).last.reply.reasoning == ""

@@ -1,7 +1,8 @@
 """Assembles a reply from primitive pieces, and emits its events. Every dialect folds into it."""
 
 from ._blocks import Block, CallBlock, OtherBlock, TextBlock
-from ._builder import ChoiceBuilder, ReplyBuilder, TextKind
+from ._builder import ReplyBuilder
+from ._choice import ChoiceBuilder, TextKind
 
 __all__ = [
     "Block",

@@ -60,6 +60,7 @@ class Shared:
         """The format's terminal event has come."""
 
     def number_part(self, choice: int, given: int | None = None) -> int:
+        """The `part_index` for a new part: the one that is `given`, or else the next."""
         count = self.part_counts.get(choice, 0)
         number = count if given is None else given
         self.part_counts[choice] = max(count, number + 1)
@@ -138,15 +139,19 @@ class GrowingBlock(Block):
             try:
                 size = len(delta.encode())
             except UnicodeEncodeError:
-                self._half = delta[-1] if 0xD800 <= ord(delta[-1]) <= 0xDBFF else ""
-                # Join surrogate pairs. A half with no partner becomes U+FFFD.
-                units = delta.removesuffix(self._half).encode("utf-16", "surrogatepass")
-                delta = units.decode("utf-16", "replace")
+                delta = self._join_surrogates(delta)
                 size = len(delta.encode())
         if size > 0:
             self._budget.count_text(size)
             self._text.append(delta)
         return delta
+
+    def _join_surrogates(self, delta: str) -> str:
+        """A first half at the end waits for its partner. Any other lone half becomes U+FFFD."""
+        ends_in_first_half = 0xD800 <= ord(delta[-1]) <= 0xDBFF
+        self._half = delta[-1] if ends_in_first_half else ""
+        units = delta.removesuffix(self._half).encode("utf-16", "surrogatepass")
+        return units.decode("utf-16", "replace")
 
     def continues_with(self, delta: str) -> bool:
         """Whether this delta is sure to be more of this block, given that the last one was."""
@@ -183,6 +188,9 @@ class TextBlock(GrowingBlock):
     def has_ended(self) -> bool:
         return self._ended_as is not None
 
+    def has_closing_tag(self) -> bool:
+        return self.tags is not None and self.tags[1].size() > 0
+
     def stop(self) -> None:
         self.flush()
         if not self.has_ended():
@@ -200,11 +208,7 @@ class TextBlock(GrowingBlock):
         """Make the part. A block with nothing in it gives its number back instead, if it can."""
         vendor = self._vendor_data(self.render())
         is_empty = self.size() == 0 and (vendor is None or not any(vendor.data.values()))
-        counts = self._shared.part_counts
-        if is_empty and not self.was_shown and self.part_index in (None, counts[self.choice] - 1):
-            if self.part_index is not None:
-                counts[self.choice] = self.part_index
-            self.part_index = None
+        if is_empty and not self.was_shown and self._give_number_back():
             return
         if self._was_ended:
             # Each end holds the whole part again.
@@ -214,6 +218,17 @@ class TextBlock(GrowingBlock):
         part = self._ended_as = self._as_part(vendor)
         if emits:
             self._shared.sink.put(PartEnd(part, self.part_index, self.choice))
+
+    def _give_number_back(self) -> bool:
+        """Returns false if that is too late, since a later block has taken the next number."""
+        if self.part_index is None:
+            return True
+        counts = self._shared.part_counts
+        if self.part_index != counts[self.choice] - 1:
+            return False
+        counts[self.choice] = self.part_index
+        self.part_index = None
+        return True
 
     def clear(self) -> None:
         """Drop the text, and emit nothing."""
@@ -254,7 +269,7 @@ class TextBlock(GrowingBlock):
             sink.put(TextDelta(delta, self.choice, True, self.part_index, self.item_id))
 
 
-class CallState(enum.Enum):
+class _CallStage(enum.Enum):
     OPEN = enum.auto()
     UNFINISHED = enum.auto()
     """The format says that more is to come, so not even closed brackets end it."""
@@ -282,7 +297,7 @@ class CallBlock(GrowingBlock):
         self.id: str | None = None
         self.name = ""
         self.is_json = True
-        self._state = CallState.OPEN
+        self._stage = _CallStage.OPEN
         self._default = default
         self._brackets = BracketScanner()
         self._scanned = 0
@@ -316,15 +331,15 @@ class CallBlock(GrowingBlock):
 
     def expect_more(self, is_expected: bool) -> None:
         """Take the format's word on whether the call is unfinished. An end stands."""
-        if self._state is CallState.UNFINISHED and not is_expected:
-            self._state = CallState.OPEN
-        elif is_expected and self._state in (CallState.OPEN, CallState.STOPPED):
-            self._state = CallState.UNFINISHED
+        if self._stage is _CallStage.UNFINISHED and not is_expected:
+            self._stage = _CallStage.OPEN
+        elif is_expected and self._stage in (_CallStage.OPEN, _CallStage.STOPPED):
+            self._stage = _CallStage.UNFINISHED
 
     def stop_arguments(self) -> None:
         """The arguments are over, but the call's vendor data may still come."""
-        if self._state is CallState.OPEN:
-            self._state = CallState.STOPPED
+        if self._stage is _CallStage.OPEN:
+            self._stage = _CallStage.STOPPED
 
     def stop(self) -> None:
         """The format says that the call is over. End it now if the arguments have closed."""
@@ -339,10 +354,10 @@ class CallBlock(GrowingBlock):
             self.append(self._default)
 
     def has_stopped(self) -> bool:
-        return self._state is CallState.STOPPED
+        return self._stage is _CallStage.STOPPED
 
     def has_ended(self) -> bool:
-        return self._state is CallState.ENDED
+        return self._stage is _CallStage.ENDED
 
     def is_empty(self) -> bool:
         return self.size() == 0
@@ -352,10 +367,11 @@ class CallBlock(GrowingBlock):
         return not self.is_open() and self.is_json and self._brackets.deepest > 0
 
     def is_open(self) -> bool:
+        """Whether the arguments are plainly unfinished. It scans only what is new."""
         size = self._text.size()
         self._brackets.scan_all(self._text.slice(self._scanned, size))
         self._scanned = size
-        return self._state is CallState.UNFINISHED or (self.is_json and self._brackets.is_open())
+        return self._stage is _CallStage.UNFINISHED or (self.is_json and self._brackets.is_open())
 
     def end_if_closed(self) -> None:
         if self.is_closed():
@@ -363,17 +379,17 @@ class CallBlock(GrowingBlock):
 
     def end(self) -> None:
         """End the call unless it is plainly unfinished. Empty arguments count as whole."""
-        if self.has_ended() or self._state is CallState.VOID or not self.name or self.is_open():
+        if self.has_ended() or self._stage is _CallStage.VOID or not self.name or self.is_open():
             return
         if self.is_empty():
             self.append(self._default)
-        self._state = CallState.ENDED
+        self._stage = _CallStage.ENDED
         self._shared.sink.put(ToolCallEnd(self.part(), self.index, self.choice))
 
     def void(self, is_withdrawn: bool = False) -> None:
         """The call must not run, even if it has ended."""
-        is_news = is_withdrawn or self._state is not CallState.VOID
-        self._state = CallState.VOID
+        is_news = is_withdrawn or self._stage is not _CallStage.VOID
+        self._stage = _CallStage.VOID
         self._ended_as = None
         if self.name and is_news:
             text = self.render()
@@ -388,6 +404,7 @@ class CallBlock(GrowingBlock):
             self._shared.sink.put(reset)
 
     def continues_with(self, delta: str) -> bool:
+        # "{" may begin another call or a copy of this one, and "null" may be a placeholder.
         return len(delta) > 0 and not delta.startswith("{") and delta != "null"
 
     def render(self) -> str:
@@ -398,19 +415,21 @@ class CallBlock(GrowingBlock):
         return Parsed(self._text, self._budget.limits, self._default)
 
     def part(self) -> ToolCall:
-        part = self._ended_as
-        if not isinstance(part, ToolCall):
-            is_whole = self.has_ended()
-            vendor = self._vendor_data(self.render(), self.name) if is_whole else None
-            part = ToolCall(self.id, self.name, self.render(), is_whole, vendor=vendor)
-            self._ended_as = part if is_whole else None
+        if isinstance(self._ended_as, ToolCall):
+            return self._ended_as
+        arguments = self.render()
+        if not self.has_ended():
+            return ToolCall(self.id, self.name, arguments, complete=False)
+        vendor = self._vendor_data(arguments, self.name)
+        part = ToolCall(self.id, self.name, arguments, vendor=vendor)
+        self._ended_as = part
         return part
 
     def _emit(self, delta: str) -> None:
-        if self._state is CallState.ENDED:
+        if self._stage is _CallStage.ENDED:
             if not delta.isspace():
                 self.void()
-        elif self.name and self._state is not CallState.VOID:
+        elif self.name and self._stage is not _CallStage.VOID:
             number = self._preview.end_delta()
             self._shared.sink.put(
                 previewed_delta(

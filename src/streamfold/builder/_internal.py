@@ -2,7 +2,8 @@
 
 from ._blocks import REASONING, REFUSAL, TEXT, TOOL_CALL, GrowingBlock
 from ._budget import Budget, Changes, weigh
-from ._builder import build_reply, finish_reason, plain_usage, stops_short
+from ._builder import build_reply, plain_usage
+from ._finish_reasons import finish_reason, stops_short
 from ._native import OPEN_ENTRIES, render, snapshot
 from ._replay import Replay
 

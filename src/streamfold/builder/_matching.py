@@ -10,7 +10,8 @@ import msgspec
 
 from ._blocks import CallBlock
 
-_LONGEST_NOTHING: Final = 16
+# Of a placeholder such as `{ }` or `null`, with its white space.
+_MAX_PLACEHOLDER_CHARS: Final = 16
 
 
 @final
@@ -19,22 +20,29 @@ class CallMatcher:
         self._by_index: dict[int, CallBlock] = {}
         self._by_id: dict[str, CallBlock] = {}
         self._last: CallBlock | None = None
-        self._placed: set[int] = set()
+        self._indexed_calls: set[int] = set()
+        """Our own `index` of each call that `_by_index` has had."""
         self._named_again = False
 
     def find(self, index: int | None, id: str, name: str, arguments: str) -> CallBlock | None:
         """The call that this fragment continues, or `None` if it begins one."""
-        known = self._by_id.get(id)
-        call = self.at(index)
+        call_with_id = self._by_id.get(id)
+        call = self.call_at(index)
         if call is None:
-            # An index not seen before is a new call, unless the fragment can only be a middle.
-            call = known or (None if id or name else self._last)
-            if call is None or (name and name != call.name):
-                return None
-            return call if call.is_open() or (call.is_empty() and not name) else None
-        if known is not None and call.id != id:
-            call = known
+            return self._find_despite_new_index(call_with_id, id, name)
+        if call_with_id is not None and call.id != id:
+            call = call_with_id
         return None if self._begins_another(call, id, name, arguments) else call
+
+    def _find_despite_new_index(
+        self, call_with_id: CallBlock | None, id: str, name: str
+    ) -> CallBlock | None:
+        """An index not seen before is a new call, unless the fragment can only be a middle."""
+        call = call_with_id if id or name else self._last
+        if call is None or (name and name != call.name):
+            return None
+        awaits_arguments = call.is_empty() and not name
+        return call if call.is_open() or awaits_arguments else None
 
     def announced_name(self) -> str | None:
         """The name that came again, with nothing else, after the last call had closed."""
@@ -42,54 +50,78 @@ class CallMatcher:
 
     def remember(self, call: CallBlock, index: int | None, name: str, arguments: str) -> None:
         # An index that changes on every fragment must not grow the table.
-        if index is not None and (call.index not in self._placed or index in self._by_index):
+        if index is not None and (call.index not in self._indexed_calls or index in self._by_index):
             self._by_index[index] = call
-            self._placed.add(call.index)
+            self._indexed_calls.add(call.index)
         if call.id:
             self._by_id[call.id] = call
         self._last = call
         self._named_again = bool(name) and not arguments and call.is_closed()
 
-    def _begins_another(self, call: CallBlock, id: str, name: str, arguments: str) -> bool:
-        opens = arguments.startswith("{")
-        # A server that gave this call an id would give one to a second call.
-        if call.id and id in ("", call.id) and name in ("", call.name) and is_placeholder(call):
-            return False
-        renamed = bool(name and call.name) and name != call.name
-        if id and call.id and id != call.id:
-            # Some servers mint an id for every fragment of one call.
-            if not name:
-                return call.is_closed() and (opens or not arguments)
-            return renamed or not arguments or (opens and not call.is_open())
-        if renamed:
-            # Before any arguments, a name with no id of its own is the rest of the name.
-            return not (call.is_empty() and call.id and not id)
-        return opens and bool(name or self._named_again) and call.is_closed()
-
-    def at(self, index: int | None) -> CallBlock | None:
+    def call_at(self, index: int | None) -> CallBlock | None:
         return self._last if index is None else self._by_index.get(index)
 
-    def resent(self, index: int | None, id: str | None, arguments: str) -> CallBlock | None:
+    def find_resent(
+        self, index: int | None, id: str, name: str, arguments: str
+    ) -> CallBlock | None:
         """The call that this fragment adds nothing to: it is a copy, or a late placeholder."""
-        call = self._by_id.get(id or "") if index is None else self._by_index.get(index)
+        call = self._by_id.get(id) if index is None else self._by_index.get(index)
         # With no id to go by, the same arguments may well be a second call.
-        if call is None or not call.id or (id and id != call.id):
+        if call is None or not _is_identified_as(call, id, name):
             return None
-        if not (arguments.startswith("{") or arguments == "null"):
-            return None
-        if _is_nothing(arguments) and (call.is_closed() or is_placeholder(call)):
-            return call
-        if not call.is_closed() or call.size() > 2 * len(arguments):
-            return None
-        return call if _compact(call.render()) == _compact(arguments) else None
+        return call if _adds_nothing(call, arguments) else None
+
+    def _begins_another(self, call: CallBlock, id: str, name: str, arguments: str) -> bool:
+        """Whether a fragment is the start of a second call, though its index or id is `call`'s."""
+        # A server that gave this call an id would give one to a second call.
+        if _is_identified_as(call, id, name) and is_placeholder(call):
+            return False
+        if id and call.id and id != call.id:
+            return _new_id_begins_another(call, name, arguments)
+        if _is_renamed(call, name):
+            # Before any arguments, a name with no id of its own is the rest of the name.
+            return not (call.is_empty() and call.id and not id)
+        is_named = name != "" or self._named_again
+        return is_named and arguments.startswith("{") and call.is_closed()
+
+
+def _new_id_begins_another(call: CallBlock, name: str, arguments: str) -> bool:
+    """Some servers mint an id for every fragment of one call, so a new id is not enough."""
+    opens_arguments = arguments.startswith("{")
+    if not name:
+        return call.is_closed() and (opens_arguments or not arguments)
+    if _is_renamed(call, name) or not arguments:
+        return True
+    return opens_arguments and not call.is_open()
+
+
+def _is_identified_as(call: CallBlock, id: str, name: str) -> bool:
+    """Whether the call has an id, and the fragment gives no other id or name."""
+    return bool(call.id) and id in ("", call.id) and name in ("", call.name)
+
+
+def _is_renamed(call: CallBlock, name: str) -> bool:
+    return name != "" and call.name != "" and name != call.name
+
+
+def _adds_nothing(call: CallBlock, arguments: str) -> bool:
+    """Whether these arguments are a placeholder that comes too late, or the call's own again."""
+    if not (arguments.startswith("{") or arguments == "null"):
+        return False
+    if _says_nothing(arguments) and (call.is_closed() or is_placeholder(call)):
+        return True
+    # A copy may differ in white space. One that is far shorter is not worth comparing.
+    if not call.is_closed() or call.size() > 2 * len(arguments):
+        return False
+    return _compact(call.render()) == _compact(arguments)
 
 
 def is_placeholder(call: CallBlock) -> bool:
     """Whether the arguments so far may only hold the place of those to come."""
-    return call.size() <= _LONGEST_NOTHING and _is_nothing(call.render())
+    return call.size() <= _MAX_PLACEHOLDER_CHARS and _says_nothing(call.render())
 
 
-def _is_nothing(arguments: str) -> bool:
+def _says_nothing(arguments: str) -> bool:
     return "".join(arguments.split()) in ("{}", "null")
 
 

@@ -5,7 +5,7 @@ the tree as it stands, at a cost that does not grow with the tokens. `render` ma
 values of a tree or a snapshot.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any, Final, final
@@ -54,9 +54,9 @@ def snapshot(tree: object, logs: Container[int] | None) -> Any:
         if logs is not None and settled > 0 and id(tree) in logs:
             return partial(_render_log, tree, settled, snapshot(tree[settled:], logs))
         elements = tree.copy()
-        for at, element in enumerate(tree):
+        for index, element in enumerate(tree):
             if not is_scalar(element):
-                elements[at] = snapshot(element, logs)
+                elements[index] = snapshot(element, logs)
         return elements
     if isinstance(tree, Leaf):
         return tree.render() if logs is None else tree.snapshot()
@@ -105,12 +105,18 @@ def _whole_values(text: str, limits: Limits) -> Any:
     found = parser.partial
     if found is None:
         return {}
-    holder: Any = [found.value]
-    root = holder
-    step: Any = 0
-    if found.path is not None:
-        for following in found.path:
-            holder, step = holder[step], following
-        if isinstance(holder[step], str):
-            del holder[step]
-    return root[0] if root else {}
+    return _without_open_string(found.value, found.path)
+
+
+def _without_open_string(value: Any, open_path: Sequence[str | int] | None) -> Any:
+    """`{"a": 1, "b": "Hel` gives `{"a": 1}`. It changes `value`."""
+    if open_path is None:
+        return value
+    if len(open_path) == 0:
+        return {} if isinstance(value, str) else value
+    parent = value
+    for step in open_path[:-1]:
+        parent = parent[step]
+    if isinstance(parent[open_path[-1]], str):
+        del parent[open_path[-1]]
+    return value

@@ -29,12 +29,16 @@ _NAMES: Final = (
     "think thinking thought thoughts reasoning reflection scratchpad seed:think mm:think "
     "thinking_process thought_process inner_monologue"
 )
+# gpt-oss writes messages, each with a header that names its channel, and ends each with this.
+_END_OF_MESSAGE: Final = "<|end|>"
+_FINAL_HEADER: Final = "<|end|><|start|>assistant<|channel|>final<|message|>"
 CLOSING_TAGS: Final[dict[str, str]] = {
     **{f"<{name}>": f"</{name}>" for name in _NAMES.split()},
     "[think]": "[/think]",
     "◁think▷": "◁/think▷",
     "<|channel>thought": "<channel|>",
-    "<|channel|>analysis<|message|>": "<|end|><|start|>assistant<|channel|>final<|message|>",
+    "<|channel|>analysis<|message|>": _FINAL_HEADER,
+    "<|start|>assistant<|channel|>analysis<|message|>": _FINAL_HEADER,
     "<|start_thinking|>": "<|end_thinking|>",
     "<|begin_of_thought|>": "<|end_of_thought|>",
 }
@@ -103,9 +107,14 @@ class ReasoningScanner:
     """Splits the blocks of reasoning that lead a text from the rest, as the text arrives.
 
     It gives pieces, each a section and some text. Joined, they are the text as it came.
+
+    gpt-oss may follow its reasoning with other messages, such as a call, before any final one. They
+    hold no answer, so by default they count as more of the block. With `keeps_other_messages`, the
+    block stops at its own `<|end|>`, and they are text.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, keeps_other_messages: bool = False) -> None:
+        self._keeps_other_messages = keeps_other_messages
         self.is_past = False
         """All further text is `Section.TEXT`, so the scanner is no longer needed."""
         self.opening_tag = ""
@@ -154,6 +163,11 @@ class ReasoningScanner:
         self._section = Section.TEXT
         return len(text)
 
+    def _closes(self, tag: str, closing: str) -> bool:
+        if tag == _END_OF_MESSAGE:
+            return self._keeps_other_messages and closing == _FINAL_HEADER
+        return tag == closing
+
     def _read_block(self, text: str, start: int, is_last: bool) -> int:
         at = start
         while self._section is Section.BEFORE and at < len(text) and is_space(ord(text[at])):
@@ -165,7 +179,7 @@ class ReasoningScanner:
         at = text.find(closing[0], start)
         while at >= 0:
             tag = tag_at(text, at, is_last, self._two_before(text, at))
-            if tag == closing or tag == UNDECIDED:
+            if tag == UNDECIDED or self._closes(tag, closing):
                 break
             at = text.find(closing[0], at + 1)
         if at != start:

@@ -39,7 +39,7 @@ class ResponseMachine(Machine[EventT]):
         self._sink = sink
         self._continuations: int = continuations
         self._earlier_usage: Usage | None = None
-        self._has_uncounted_response = False
+        self._has_uncounted_request = False
         self._replay: Replay | None = None
         self._secrets: list[str] = []
         self._last_reply: Reply | None = None
@@ -59,7 +59,7 @@ class ResponseMachine(Machine[EventT]):
         is_uncounted = usage is None and self._payloads.is_known
         if self._earlier_usage is not None:
             usage = self._earlier_usage + usage
-        if usage is not None and (is_uncounted or self._has_uncounted_response):
+        if usage is not None and (is_uncounted or self._has_uncounted_request):
             # One response's cost and `native` must not pass for those of all.
             return attrs.evolve(usage, cost=None, native={})
         return usage
@@ -80,7 +80,7 @@ class ResponseMachine(Machine[EventT]):
             raise MisuseError("only a paused stream can resume")
         self._earlier_usage = self.usage
         if self._payloads.usage() is None:
-            self._has_uncounted_response = True
+            self.note_uncounted_request()
         self._payloads.expect_continuation()
         self._move("resume")
         self._framer = self._new_reader()
@@ -89,6 +89,10 @@ class ResponseMachine(Machine[EventT]):
         """Count the tokens of earlier requests, such as for an answer that was asked for again."""
         if earlier is not None:
             self._earlier_usage = earlier + self._earlier_usage
+
+    def note_uncounted_request(self) -> None:
+        """Say that an earlier request gave no usage, which leaves the whole `cost` unknown."""
+        self._has_uncounted_request = True
 
     def hide(self, secrets: Iterable[str | None]) -> None:
         """Keep these, such as the request's key, out of any error that quotes the peer."""

@@ -4,7 +4,7 @@ from typing import Final, final
 
 from ..._base.provider_errors import provider_error
 from ..._reply import FinishReason, Usage
-from ...builder import ReplyBuilder
+from ...builder import ReplyBuilder, TextBlock
 from ...builder._internal import GrowingBlock, finish_reason
 from .._dialect import JSONObject
 from .._fields import arguments_at, details_at, index_at, label_at, object_at, objects_at, text_at
@@ -194,9 +194,14 @@ class ResponsesFold(Fold):
 
     def _settle(self, output: list[JSONObject], is_whole: bool) -> None:
         pairs, leftovers = pair_items(self._items, output)
+        # All in one revision, since each one sends the text after it again.
+        texts: dict[TextBlock, str | None] = {}
         for item in leftovers:
-            for part_type in PART_TYPES:
-                item.withdraw_text(part_type)
+            texts |= dict.fromkeys(item.drop_blocks(list(PART_TYPES)))
+        for streamed, native in pairs:
+            if streamed is not None:
+                texts |= streamed.contradicted_by(native)
+        self.builder.choice().revise(texts)
         for streamed, native in pairs:
             if streamed is not None:
                 streamed.replace(native)

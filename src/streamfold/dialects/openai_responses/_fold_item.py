@@ -85,33 +85,39 @@ class OutputItem:
 
     def replace(self, native: JSONObject) -> None:
         """Take a whole copy of the item."""
-        was_commentary = self._is_commentary
-        if native.get("phase") is not None:
-            self._is_commentary = native["phase"] == "commentary"
+        self._choice.revise(self.contradicted_by(native))
+        has_new_phase = self._changes_phase(native)
+        if has_new_phase:
+            self._is_commentary = not self._is_commentary
         self._builder.keep(self._holder, "item", native)
         self.native = native
         self._last_part = {}
         if self._other is not None:
             self._other.native = native
         elif self.call is not None:
-            id = label_at(native, "call_id") or label_at(native, "id")
-            name = text_at(native, "name")
-            # A result must quote the id that goes back with the native item.
-            names = [(self.call.id, self.call_id()), (self.call.name, name)]
-            if any(known and stated and known != stated for known, stated in names):
-                streamed = self.call.render()
-                self._choice.withdraw(self.call)
-                self.call = self._choice.open_tool_call(id, name or self.call.name)
-                self.call.append(arguments_at(native, "arguments") or streamed)
-            self.call.identify(id, name)
-            self.settle_arguments(arguments_at(native, "arguments"))
-            if not self.call.has_ended():
-                data = native | self._link()
-                self.call.describe(data, "type", "call_id", "name", "arguments", "status")
-            self.call.expect_more(native.get("status") == "incomplete")
+            self._settle_call(self.call)
         else:
             for part_type in PART_TYPES:
-                self._settle_parts(part_type, was_commentary != self._is_commentary)
+                self._settle_parts(part_type, has_new_phase)
+
+    def _settle_call(self, call: CallBlock) -> None:
+        """Bring the call into line with the whole copy."""
+        native = self.native
+        id = self.call_id() or label_at(native, "id")
+        name = text_at(native, "name")
+        arguments = arguments_at(native, "arguments")
+        # A result must quote the id that goes back with the native item.
+        if _differ(call.id, self.call_id()) or _differ(call.name, name):
+            streamed = call.render()
+            self._choice.withdraw(call)
+            call = self._choice.open_tool_call(id, name or call.name)
+            call.append(arguments or streamed)
+            self.call = call
+        call.identify(id, name)
+        call = self.settle_arguments(arguments)
+        if not call.has_ended():
+            call.describe(native | self._link(), "type", "call_id", "name", "arguments", "status")
+        call.expect_more(native.get("status") == "incomplete")
 
     def stop(self) -> None:
         self.is_done = True
@@ -169,9 +175,30 @@ class OutputItem:
                 pairs.update(zip(blocks, natives, strict=True))
         return pairs
 
-    def withdraw_text(self, part_type: str) -> None:
-        for block in self._blocks.pop(part_type, {}).values():
-            self._choice.withdraw(block)
+    def drop_blocks(self, part_types: list[str]) -> list[TextBlock]:
+        """Forget the blocks of these types, and return them to be withdrawn."""
+        dropped: list[TextBlock] = []
+        for part_type in part_types:
+            dropped += self._blocks.pop(part_type, {}).values()
+        return dropped
+
+    def contradicted_by(self, native: JSONObject) -> dict[TextBlock, str | None]:
+        """The blocks whose text a whole copy does more than add to, each with its new text."""
+        corrections: dict[TextBlock, str | None] = {}
+        for part_type in self._blocks:
+            if part_type == "output_text" and self._changes_phase(native):
+                continue  # These are withdrawn, since their text is of another kind now.
+            blocks = self._parts(part_type)
+            for block, text in zip(
+                blocks, _new_texts(blocks, texts_of(native, part_type)), strict=False
+            ):
+                if not text.startswith(block.render()):
+                    corrections[block] = text
+        return corrections
+
+    def _changes_phase(self, native: JSONObject) -> bool:
+        phase = native.get("phase")
+        return phase is not None and (phase == "commentary") != self._is_commentary
 
     def _parts(self, part_type: str) -> list[TextBlock]:
         return list(self._blocks.get(part_type, {}).values())
@@ -190,12 +217,11 @@ class OutputItem:
         texts = texts_of(self.native, part_type)
         if has_new_phase and part_type == "output_text":
             texts = texts or [block.render() for block in self._parts(part_type)]
-            self.withdraw_text(part_type)
-        # Servers number parts from 0, from 1 or not at all, so go by their order.
+            self._choice.revise(dict.fromkeys(self.drop_blocks([part_type])))
         blocks = self._parts(part_type)
-        if not texts or "".join(texts) == "".join([block.render() for block in blocks]):
+        texts = _new_texts(blocks, texts)
+        if not texts:
             return
-        texts += [""] * (len(blocks) - len(texts))
         known = self._blocks.setdefault(part_type, {})
         free = max(known, default=-1) + 1
         for position, text in enumerate(texts):
@@ -204,6 +230,20 @@ class OutputItem:
             else:
                 block = known[free + position] = self._open_text(part_type)
                 block.append(text)
+
+
+def _new_texts(blocks: list[TextBlock], texts: list[str]) -> list[str]:
+    """A whole copy's text for each block and for any further part, or `[]` if it has no news.
+
+    Servers number parts from 0, from 1 or not at all, so they pair up by their order.
+    """
+    if not texts or "".join(texts) == "".join([block.render() for block in blocks]):
+        return []
+    return texts + [""] * (len(blocks) - len(texts))
+
+
+def _differ(known: str | None, stated: str) -> bool:
+    return bool(known) and stated != "" and known != stated
 
 
 def parts_of(item: JSONObject, part_type: str) -> list[JSONObject]:
