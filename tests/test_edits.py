@@ -255,3 +255,47 @@ def test_arguments_that_came_with_the_start_are_deltas_too():
         assert CARD in replay(events).tool_calls[0].arguments
         kept = [event for event in events if not isinstance(event, ToolCallDelta)]
         assert shows(CARD, [to_json(replay(kept)), *written(kept)]) is None
+
+
+def cited_after(text, quote):
+    """A text, and then another part whose citation has the quote."""
+    citation = {"type": "char_location", "cited_text": quote, "document_title": "Notes"}
+    cite = {"type": "citations_delta", "citation": citation}
+    later = wire.block(1, {"type": "text", "text": ""}, cite, {"type": "text_delta", "text": "So."})
+    return read("anthropic", wire.sse(*wire.message(*wire.text_block(0, text), *later)))
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "quote"),
+    [
+        ("The code is 737.", "737", "CVV:737"),
+        ("Order 17370 has the code 737!", " 737", "cvv737"),
+        ("737", "737", "737"),
+        ("Ask Li about it.", "Li", "(Li)"),
+        ("Спросите Яна", "Яна", "«Яна»"),
+        ("联系人是李明。", "李明", "李明住在北京"),
+        ("李华明天见李明", "见李明", "经理李明"),
+        ("他姓王", "王", "王先生"),
+        ("담당자는 김민수입니다", "김민수", "김민수가"),
+    ],
+)
+def test_a_short_word_that_was_taken_out_stays_in_no_citation(text, word, quote):
+    events = cited_after(text, quote)
+    assert shows("Notes", written(events))
+    assert shows("Notes", outputs_of(mask_parts(events[-1].reply, word))) is None
+    masked = mask_deltas(events, word)
+    assert shows("Notes", [*outputs_of(replay(masked)), *written(masked)]) is None
+
+
+@pytest.mark.parametrize(
+    ("text", "word", "quote"),
+    [
+        ("The code is 737.", "737", "Room 37, floor 7"),
+        ("Ask Li about it.", "Li", "Linux"),
+        ("联系人是李明。", "李明", "北京是首都。"),
+    ],
+)
+def test_a_citation_that_only_shares_letters_with_a_short_word_stays(text, word, quote):
+    events = cited_after(text, quote)
+    for edited in (mask_parts(events[-1].reply, word), replay(mask_deltas(events, word))):
+        assert edited.parts[1].vendor.data["citations"][0]["cited_text"] == quote

@@ -114,13 +114,15 @@ class Reset(Stored):
     """
 
 
-@attrs.frozen
-class ReplyDone:
+@attrs.frozen(getstate_setstate=False)
+class ReplyDone(Stored):
     """The stream reached its ending."""
 
     type: ClassVar[Literal["reply-done"]] = "reply-done"
 
     reply: Reply
+    was_streamed: bool = attrs.field(default=False, kw_only=True, eq=False, repr=False)
+    """Earlier events carried the reply's content, so this one never stands in for them."""
 
 
 @attrs.frozen

@@ -324,11 +324,16 @@ def without_stale_citations(
     if choices == originals or not any(data.get(key) for data in held for key in CITATION_KEYS):
         return choices
     removed = RemovedText()
-    removed.add(*["\n".join([choice.text for choice in each]) for each in (originals, choices)])
+    removed.add_parts(_texts_of(originals), _texts_of(choices))
     return tuple(
         attrs.evolve(each, parts=tuple(_with_data(part, removed.checked) for part in each.parts))
         for each in choices
     )
+
+
+def _texts_of(choices: tuple[Choice, ...]) -> list[str]:
+    parts = [part for choice in choices for part in choice.parts]
+    return [part.text for part in parts if isinstance(part, TextPart)]
 
 
 class _Native(dict[str, Any]):

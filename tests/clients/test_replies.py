@@ -8,6 +8,7 @@ import pytest
 from cryptography.fernet import Fernet
 
 from streamfold import (
+    KeepAlive,
     OtherContent,
     ProviderError,
     ReasoningDelta,
@@ -84,6 +85,12 @@ def shortened(events):
             yield type(first)("".join(e.delta for e in rest), *others, first.part_index)
 
 
+def kept_alive(events):
+    """The events with a keep-alive before the first, and another in their middle."""
+    middle = len(events) // 2
+    return [KeepAlive(), *events[:middle], KeepAlive(), *events[middle:]]
+
+
 def cases(format):
     """Events and a fault, by name."""
     found = {}
@@ -119,10 +126,10 @@ def client(request):
     drive, format = request.param
     writer, given = ReplyWriter(format), cases(format)
     bodies = [
-        b"".join(write_chunks(format, *case, seal=seal_for(case[0]))) for case in given.values()
+        b"".join(write_chunks(format, kept_alive(events), fault, seal=seal_for(events)))
+        for events, fault in given.values()
     ]
-    # A keep-alive may come before the first event.
-    firsts = [response([writer.keep_alive(), body], writer.headers) for body in bodies]
+    firsts = [response([body], writer.headers) for body in bodies]
     refused = writer.error_response(ProviderError("account 42", status=429))
     firsts.append(response([refused.body], refused.headers, status=refused.status))
     second = response(write_chunks(format, OK), writer.headers)

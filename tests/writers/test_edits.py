@@ -1,6 +1,8 @@
 """Deltas decide: what an app takes out of them reaches no client, in clear or in a token."""
 
+import copy
 import json
+import pickle
 
 import attrs
 import pytest
@@ -26,7 +28,11 @@ from streamfold import (
     ToolCallStart,
     ToolOutput,
     VendorData,
+    from_json,
+    to_json,
 )
+from streamfold_io.sync import stream_reply
+from streamfold_io.testing import ScriptedModel
 
 from ..support.feeding import run
 from ..support.shared import recordings
@@ -45,6 +51,10 @@ def edited(events, edit, kinds=SPOKEN | ToolCallDelta, is_numbered=True):
         elif (text := edit(event.delta)) is not None:
             others = [getattr(event, name) for name in event.__match_args__[1:]]
             yield type(event)(text, *others, event.part_index if is_numbered else None)
+
+
+def pickled(event):
+    return pickle.loads(pickle.dumps(event))
 
 
 def reply_with_a_card():
@@ -161,3 +171,21 @@ def test_no_recording_gives_away_what_was_taken_out(recording, mask, is_numbered
         assert [each for each in taken if each in sent] == [], format
         if mask and not source.fault and not read_back(format, write(format, source.events)).error:
             assert not read_back(format, write(format, events)).error, format
+
+
+@every_format
+@pytest.mark.parametrize("script", [CARD, {"card": CARD}, [ReasoningDelta(CARD), CARD]])
+@pytest.mark.parametrize("store", [copy.copy, lambda e: from_json(to_json(e)), pickled])
+def test_a_scripted_stream_whose_deltas_were_all_dropped_says_nothing(format, script, store):
+    events = map(store, stream_reply(model=ScriptedModel(script), messages="Hi"))
+    body = write(format, edited(events, lambda text: None))
+    assert CARD not in decoded(body)
+    assert read_back(format, body).text == ""
+
+
+@every_format
+def test_a_text_stream_whose_deltas_were_all_dropped_says_nothing(format):
+    [_, last] = run(ReplyStream("text"), CARD.encode()).events
+    assert CARD not in decoded(write(format, [last]))
+    assert run(ReplyStream("text"), [last], "receive_event").last.reply.text == ""
+    assert read_back(format, write(format, [ReplyDone(last.reply)])).text == CARD

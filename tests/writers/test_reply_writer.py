@@ -15,6 +15,8 @@ from streamfold import (
     KeepAlive,
     MisuseError,
     Model,
+    ObjectStream,
+    ObjectWriter,
     OtherContent,
     PartEnd,
     ProviderError,
@@ -114,6 +116,68 @@ class TestHandMadeEvents:
         assert read_back(format, body).calls == [("c1", "f", {})]
 
 
+class Accessor(str):
+    """Like LangChain's `chunk.text`, a subclass of `str`."""
+
+    def __str__(self):
+        return "not the text"
+
+
+class TestSubclassesOfStr:
+    @staticmethod
+    def events(text):
+        signed = VendorData(text("gemini"), {text("thoughtSignature"): text("c2ln")})
+        thought = ReasoningPart(text("Hm."), vendor=signed)
+        call = ToolCall(text("c1"), text("weather"), text('{"city":"Oslo"}'))
+        cited = {text("url"): text("https://a.example"), text("title"): text("A")}
+        parts = thought, TextPart(text("Hi")), call
+        choice = Choice(0, parts, FinishReason.TOOL_CALLS, text("tool_use"))
+        return [
+            ReplyStart(text("r"), text("m"), dialect=text("gemini")),
+            CustomEvent(text("step"), {text("now"): text("reading")}, id=text("e")),
+            ReasoningDelta(text("Hm."), 0, 0, text("rs_1")),
+            PartEnd(thought, 0),
+            *(TextDelta(text(piece), part_index=1) for piece in ["a", "b", "\ud83d", "\ude00"]),
+            RefusalDelta(text("No."), part_index=2),
+            OtherContent(text("citation"), cited, transient=True),
+            ToolCallStart(0, call.id, call.name),
+            ToolCallDelta(call.arguments),
+            ToolCallEnd(call),
+            ToolCallEnd(ToolCall(text("\ud83d"), call.name, call.arguments), 1),
+            ReplyDone(Reply(id=text("r"), model=text("m"), choices=(choice,))),
+        ]
+
+    @every_format
+    def test_every_text_in_a_stream_may_be_one(self, format):
+        def body(text):
+            events = self.events(text)
+            if format in BROWSER_FORMATS:
+                events.append(ToolOutput(text("c1"), text("Snow."), is_error=True))
+            return write(text(format), events, id=text("i"), model=text("m"), thread_id=text("t"))
+
+        assert body(Accessor) == body(str)
+
+    @pytest.mark.parametrize("format", VENDOR_FORMATS)
+    def test_every_text_in_a_whole_body_may_be_one(self, format):
+        bodies = [ReplyWriter(format).whole(self.events(t)[-1].reply) for t in (Accessor, str)]
+        assert bodies[0] == bodies[1]
+
+    @every_format
+    def test_the_words_for_an_error_may_be_one(self, format):
+        writer = ReplyWriter(format, describe_error=lambda error: Accessor("Sorry."))
+        assert b"Sorry." in writer.error_response(OSError()).body
+        assert read_back(format, writer.fail(OSError())).error == "Sorry."
+
+    @pytest.mark.parametrize("format", ["patches", "ag-ui", "vercel-object"])
+    def test_an_objects_text_may_be_one(self, format):
+        def body(text):
+            stream, writer = ObjectStream(dict, dialect="text"), ObjectWriter(format, id=text("i"))
+            pieces = map(text, ['{"', "key", '":"', "one", "two", '"}'])
+            return [*map(writer.send, run(stream, list(pieces), "receive_event").events)]
+
+        assert body(Accessor) == body(str)
+
+
 class TestStates:
     @every_format
     def test_closing_early_is_a_failure(self, format):
@@ -136,6 +200,14 @@ class TestStates:
     def test_a_keep_alive_changes_nothing(self, format):
         assert ReplyWriter(format).send(KeepAlive())
         assert seen(format, TextDelta("A"), KeepAlive(), TextDelta("B"), done()).text == "AB"
+
+    def test_responses_keeps_alive_with_an_event_that_never_comes_first(self):
+        events = KeepAlive(), ReplyStart("r", "m"), TextDelta("A"), KeepAlive(), done()
+        body = write("openai-responses", events)
+        types = [event["type"] for event in payloads(body)]
+        assert types[:3] == ["response.created", "response.in_progress", "keepalive"]
+        assert types.count("keepalive") == 2
+        assert read_back("openai-responses", body).reply.model == "m"
 
     @every_format
     def test_a_second_reply_does_not_hide_a_cut_one(self, format):
@@ -189,7 +261,7 @@ class TestFaults:
             (ProviderError("", status=401), 502, "api_error", "false"),
             (ProviderError("", status=400), 400, "invalid_request_error", "false"),
             (ProviderError("", status=429, retryable=True), 429, "rate_limit_error", "true"),
-            (ProviderError("", code="overloaded_error"), 503, "overloaded_error", "false"),
+            (ProviderError("", code="overloaded_error"), 503, "overloaded_error", "true"),
             (TransportError(""), 502, "api_error", "true"),
             (ValueError(), 500, "api_error", "false"),
         ],
@@ -377,7 +449,7 @@ class TestFlow:
         writer = ReplyWriter(format)
         writer.send(ToolCallStart(0, "c1", "weather"))
         writer.send(ToolCallStart(1, "c2", "time"))
-        waits = format in ("anthropic", "openai-responses")
+        waits = format in VENDOR_FORMATS
         assert (b"zone" in writer.send(ToolCallDelta('{"zone', 1))) != waits
         assert (b"zone" in writer.send(ToolCallEnd(CALL))) == waits
 

@@ -7,12 +7,17 @@ A part drops its own vendor data when its text changes. Two kinds of data reach 
 - A citation, such as Anthropic's `cited_text`, may quote what another part said.
 """
 
+import re
 from bisect import bisect_left, insort
 from collections.abc import Mapping
 from typing import Any
 
 CITATION_KEYS = ("citations", "annotations")
 _FRAGMENT_CHARS = 4
+# The letters of scripts that put spaces between words, from Latin to Sinhala.
+_SPACED_LETTERS = r"A-Za-z\u00c0-\u0dff\u1e00-\u1fff"
+_WORD = re.compile(rf"[{_SPACED_LETTERS}]+|[0-9]+")
+_UNSPACED_TEXT = re.compile(rf"[^\x00-\xbf\s{_SPACED_LETTERS}]+")
 
 
 class Items:
@@ -42,7 +47,7 @@ class Items:
 
 
 class RemovedText:
-    """What edits took out, as runs of a few characters, since not every script has words."""
+    """What edits took out: the fragments that a text had before them, and lacks after them."""
 
     def __init__(self) -> None:
         self._fragments: set[str] = set()
@@ -50,6 +55,11 @@ class RemovedText:
     def add(self, before: str, after: str) -> None:
         if before != after:
             self._fragments |= _fragments(before) - _fragments(after)
+
+    def add_parts(self, before: list[str], after: list[str]) -> None:
+        """`add`, for texts in parts. The bound between two parts may end a word, or cut one."""
+        if before != after:
+            self._fragments |= _fragments_of_parts(before) - _fragments_of_parts(after)
 
     def is_quoted_in(self, value: object) -> bool:
         if not self._fragments:
@@ -65,7 +75,25 @@ class RemovedText:
 
 
 def _fragments(text: str) -> set[str]:
-    return {text[at : at + _FRAGMENT_CHARS] for at in range(len(text) - _FRAGMENT_CHARS + 1)}
+    """Every run of four characters, and the shorter pieces that can be a secret by themselves.
+
+    Those are short words and numbers, such as "Li" and "737" in "Li's code is 737". A script with
+    no spaces doesn't show where a name ends, so there every shorter run counts.
+    """
+    fragments = _runs(text, _FRAGMENT_CHARS)
+    fragments.update(word for word in _WORD.findall(text) if len(word) < _FRAGMENT_CHARS)
+    for unspaced in _UNSPACED_TEXT.findall(text):
+        for length in range(1, _FRAGMENT_CHARS):
+            fragments |= _runs(unspaced, length)
+    return fragments
+
+
+def _fragments_of_parts(texts: list[str]) -> set[str]:
+    return _fragments("".join(texts)).union(*map(_fragments, texts))
+
+
+def _runs(text: str, length: int) -> set[str]:
+    return {text[start : start + length] for start in range(len(text) - length + 1)}
 
 
 def _without(data: dict[str, Any], keys: list[str]) -> dict[str, Any]:

@@ -270,4 +270,5 @@ def _matching(value: Any, rule: _Rule) -> Any:
         return [element for element in elements if element is not None]
     if isinstance(rule, re.Pattern):
         return value if isinstance(value, str) and rule.fullmatch(value) else None
-    return value if type(value) is rule else None
+    is_text = rule is str and isinstance(value, str)
+    return value if is_text or type(value) is rule else None

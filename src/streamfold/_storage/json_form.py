@@ -49,12 +49,12 @@ _TABLE: Final[dict[str, tuple[Any, str]]] = {
     "tool-call-end": (_events.ToolCallEnd, "call index choice"),
     "keep-alive": (_events.KeepAlive, ""),
     "reset": (_events.Reset, "kind voided kept index remains choice part_index"),
-    "reply-done": (_events.ReplyDone, "reply"),
+    "reply-done": (_events.ReplyDone, "reply was_streamed"),
 }
 # Compiled deltas have no annotations. The members that `ToolCallStart` has too are of its types.
 _DELTA_HINTS: Final = get_type_hints(_events.ToolCallStart) | {"delta": str, "commentary": bool}
 # Members that came after the form did. They are written only if they have a value.
-_OPTIONAL: Final = frozenset(["context", "citations", "cost"])
+_OPTIONAL: Final = frozenset(["context", "citations", "cost", "was_streamed"])
 _TYPES: Final[dict[type, str]] = {form[0]: name for name, form in _TABLE.items()}
 _ANY_TYPE: Final = " ".join(_TABLE)
 _SCALARS: Final[dict[type, str]] = {

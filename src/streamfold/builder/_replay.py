@@ -21,6 +21,7 @@ from .._reply import (
     Part,
     PartKind,
     Reply,
+    TextPart,
     ToolCall,
     Usage,
     kind_of,
@@ -65,7 +66,7 @@ class Replay:
         elif isinstance(event, ReplyStart):
             self._start(event)
         elif isinstance(event, ReplyDone):
-            self._take_ending(event.reply)
+            self._take_ending(event)
             return True
         else:
             raise MisuseError(f"expected text, a reply event or Usage, not {type(event).__name__}")
@@ -120,10 +121,12 @@ class Replay:
             builder.shared.emits_part_ends = True
             builder.shared.sink.put(start)
 
-    def _take_ending(self, reply: Reply) -> None:
-        builder = self._builder
+    def _take_ending(self, done: ReplyDone) -> None:
+        builder, reply = self._builder, done.reply
         has_content = any(choice.blocks for choice in builder.choices())
-        stands_alone = not (self._was_started or self._choices or has_content)
+        had_events = self._was_started or len(self._choices) > 0 or has_content
+        # A stream of plain text has no other event, so a filter may have left only this one.
+        stands_alone = not (had_events or done.was_streamed)
         self._given = reply
         self._identify(reply)
         builder.is_usage_final = True
@@ -160,20 +163,20 @@ class _ChoiceReplay:
         elif not isinstance(event, ToolCallDelta):
             self.add_text(REASONING if isinstance(event, ReasoningDelta) else REFUSAL, event)
         elif event.index in self.calls:
-            self.calls[event.index].append(event.delta)
+            self.calls[event.index].append(_plain(event.delta))
         else:
             raise MisuseError(f"a ToolCallDelta names call {event.index}, which never started")
 
     def add_text(self, kind: PartKind, event: _Delta) -> None:
         number = event.part_index
         if number is None:
-            block = self._builder.add_text(event.delta, kind)
+            block = self._builder.add_text(_plain(event.delta), kind)
             self._unclaimed.setdefault(kind, {})[block] = None
             self.blocks[block.part_index] = block
         else:
             block = self._text_block(kind, number)
             block.item_id = event.item_id
-            block.append(event.delta)
+            block.append(_plain(event.delta))
 
     def end_text(self, end: PartEnd, was_started: bool) -> None:
         part, number = end.part, end.part_index
@@ -228,7 +231,7 @@ class _ChoiceReplay:
         if whole.name != call.name and whole.name.startswith(call.name):
             call.rename(whole.name)
         if call.is_empty() and self._numbered.get(call.part_index or 0) is not call:
-            call.append(whole.arguments)  # It was made by hand, and never had deltas.
+            call.append(_plain(whole.arguments))  # It was made by hand, and never had deltas.
         call.vendor = whole.vendor
         if whole.complete:
             # Free text may leave a quote open, and the source has said that it is whole.
@@ -267,7 +270,7 @@ class _ChoiceReplay:
         else:
             block = self._builder.open_text(kind_of(part))
             self._register(block, None)
-            block.append(part.text)
+            block.append(_plain(part.text))
             block.end_with(part.vendor, emits_end or part.vendor is not None)
 
     def reset(self, reset: Reset) -> None:
@@ -284,7 +287,9 @@ class _ChoiceReplay:
     def finish(self, given: Choice) -> None:
         builder = self._builder
         if self.citations:
-            self._removed.add(given.text, builder.text(COMMENTARY) + builder.text(TEXT))
+            said = [part.text for part in given.parts if isinstance(part, TextPart)]
+            shown = [block.render() for block in builder.blocks if block.kind in (TEXT, COMMENTARY)]
+            self._removed.add_parts(said, shown)
         finals = {(call.id, call.name): call for call in given.tool_calls}
         for call in self.calls.values():
             final = finals.get((call.id, call.name))
@@ -333,7 +338,7 @@ class _ChoiceReplay:
         elif reset.remains and reset.voided in ("", block.render()):
             # Readers send the new text as deltas. Text here has passed no filter, so it may only
             # replace text that was not edited.
-            self._builder.correct(block, reset.remains)
+            self._builder.correct(block, _plain(reset.remains))
         else:
             self._builder.clear(block)
 
@@ -359,6 +364,11 @@ class _ChoiceReplay:
         self.blocks[block.part_index] = block
         if number is not None:
             self._numbered[number] = block
+
+
+def _plain(text: str) -> str:
+    """msgspec refuses a subclass of `str`, such as LangChain's `chunk.text`, so none is kept."""
+    return text if type(text) is str else str.__str__(text)
 
 
 def _content(choice: Choice) -> tuple[object, ...]:

@@ -8,9 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any, Final, cast, final
 
-import msgspec
-
-from .._base.json.encode import encode_strictly
+from .._base.json.encode import encode_strictly, to_builtins
 from .._base.limits import NO_LIMITS
 from .._base.machine import Outbox
 from .._clients.tokens import Seal
@@ -80,7 +78,7 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         """
         message = Message(self._given_format, self._message.settings)
         body = message.format.whole(_Reply(message, _start_of(reply)).end(reply, None))
-        return dict(msgspec.to_builtins(body))  # A copy, since it holds the reply's vendor data.
+        return dict(to_builtins(body))  # A copy, since it holds the reply's vendor data.
 
     def close(self) -> bytes:
         """End the body. Before the last event, that is a failure. After the ending, it is empty."""
@@ -114,7 +112,9 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
             self._reply, self._endings = None, reply.end(event.reply, earlier)
             message.write(b"" if format.several_replies else self._end())
         elif isinstance(event, KeepAlive):
-            return format.keep_alive()
+            if format.begins_to_keep_alive:
+                message.begin(NO_START)
+            return message.take() + format.keep_alive()
         elif isinstance(event, ReplyEvent):
             start = event if isinstance(event, ReplyStart) else NO_START
             reply = self._reply = self._reply or _Reply(message, start)

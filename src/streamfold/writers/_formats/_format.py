@@ -136,6 +136,8 @@ class ReplyFormat:
     """If not, only the first choice is written."""
     several_replies: ClassVar[bool] = False
     """A message goes on after a reply, with results and more replies, until `close()`."""
+    begins_to_keep_alive: ClassVar[bool] = False
+    """A keep-alive cannot come first, so one that is due before any event begins the response."""
     native_content: ClassVar[str | None] = None
     """The dialect whose `OtherContent` gets spans."""
     reply_start: ReplyStart = ReplyStart()

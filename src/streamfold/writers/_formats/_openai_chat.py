@@ -2,6 +2,9 @@
 
 Python's helper joins what is sent twice, and Node's keeps only the last copy of a field that it
 does not know. So each opaque field is sent once, at the end, and a token quotes the reasoning.
+
+Both helpers take a call for whole as soon as another begins, and with strict tools they parse it
+then. So calls never overlap.
 """
 
 from collections.abc import Sequence
@@ -26,7 +29,6 @@ _FIELDS = {
 
 class ChatFormat(OpenAIFormat):
     id_prefix = "chatcmpl-"
-    overlapping_calls = True
     several_choices = True
 
     def begin(self, start: ReplyStart) -> bytes:

@@ -30,6 +30,7 @@ _TEXTS = {
 class ResponsesFormat(OpenAIFormat):
     id_prefix = "resp_"
     native_content = DIALECT
+    begins_to_keep_alive = True  # The SDKs' helpers refuse any event before `response.created`.
 
     def begin(self, start: ReplyStart) -> bytes:
         self._start = start
@@ -151,6 +152,11 @@ class ResponsesFormat(OpenAIFormat):
         response = self._response("failed", error={"code": code, "message": fault.message})
         return frame(payload, "error") + self._event("failed", response=response) + SSE_DONE
 
+    def keep_alive(self) -> bytes:
+        """OpenAI's own event. A comment would not do, since Codex's idle timer counts events."""
+        self._sequence += 1
+        return frame({"type": "keepalive", "sequence_number": self._sequence}, "keepalive")
+
     def _new_item(self, span: Span) -> dict[str, Any]:
         match span.kind:
             case PartKind.TEXT | PartKind.COMMENTARY | PartKind.REFUSAL:
@@ -206,7 +212,7 @@ class ResponsesFormat(OpenAIFormat):
             "id": self._start.id,
             "object": "response",
             "created_at": self.settings.created,
-            "model": self._start.model or "",
+            "model": self._start.model or self.reply_start.model or "",
             "status": status,
             "output": self._output,
             # The specification requires the rest. Most echo the request, which a writer never sees.
