@@ -8,7 +8,7 @@ await run(async (responses, result) => {
   const subscriber = {
     onCustomEvent: ({ event }) => void result.data.push([event.name, event.value]),
     onRunErrorEvent: ({ event }) => void (result.error = event.message),
-    onRunFinishedEvent: () => void (result.reason = "finished"),
+    onRunFinishedEvent: ({ outcome }) => void (result.reason = outcome === "success" ? "finished" : outcome),
   };
 
   agent.addMessage({ id: "first", role: "user", content: "Weather?" });

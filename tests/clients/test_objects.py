@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from streamfold import CustomEvent, ObjectWriter, Partial, ProviderError, Reset
+from streamfold import CustomEvent, ObjectWriter, Partial, ProviderError, Reset, TruncatedError
 from streamfold_io.sync import stream_object
 from streamfold_io.testing import ScriptedModel
 from tests.writers.test_object_writer import Row, events_of, strict_events_of
@@ -36,6 +36,17 @@ def failures():
     return [*whole, events_of('{"name": 1}', Row)]
 
 
+def ended_early(format, end):
+    """Each of the `failures` but the last, with the ending that `end` gives for its writer."""
+    for events in failures()[:-1]:
+        writer = ObjectWriter(format)
+        yield response([*map(writer.send, events), end(writer)], writer.headers)
+
+
+def lost(writer):
+    return writer.error_frame(TruncatedError("the worker died"))
+
+
 REASKS = [
     (Row, {"name": 1, "note": "first"}, {"name": "a", "note": "second"}),
     (Row, {"name": 1, "note": "first"}, {"name": "a"}),
@@ -63,6 +74,8 @@ def use_object():
         strict=[written("vercel-object", strict_events_of(ROWS, list[Row]))],
         aborted=[written("vercel-object", events) for events in failures()],
         ended=[written("vercel-object", events, abort=False) for events in failures()],
+        stopped=list(ended_early("vercel-object", ObjectWriter.stop)),
+        lost=list(ended_early("vercel-object", lost)),
         refused=[response([refusal.body], refusal.headers, status=refusal.status)],
         reasked=[written("vercel-object", reasked(*pair), abort=False) for pair in REASKS],
         begun=[response(map(writer.send, events_of('{"a": [1, "bc')[:-1]), abort=True)],
@@ -89,12 +102,19 @@ def test_use_object_sees_each_failure_even_if_a_proxy_hides_the_abort(use_object
     assert "rate limit" in use_object["refused"][0]["error"]
 
 
+@pytest.mark.parametrize("ending", ["stopped", "lost"])
+def test_use_object_takes_no_early_ending_for_the_answer(use_object, ending):
+    assert {each["error"] for each in use_object[ending]} == {"AI_TypeValidationError"}
+
+
 @pytest.fixture(scope="module")
 def ag_ui():
     return drive(
         "shared_state",
         whole=[written("ag-ui", events) for events in STREAMS],
         failed=[written("ag-ui", events) for events in failures()],
+        stopped=list(ended_early("ag-ui", ObjectWriter.stop)),
+        lost=list(ended_early("ag-ui", lost)),
         custom=[written("ag-ui", [CustomEvent("progress", {"page": 1}), *STREAMS[0]])],
         odd=[written("ag-ui", events_of('{"a": "b", "__proto__": {"c": 1}, "d": 2,', size=9))],
     )
@@ -119,6 +139,11 @@ def test_ag_ui_sees_each_failure(ag_ui):
     kinds = {each["error"].split(":")[0] for each in ag_ui["failed"]}
     assert kinds == {"TruncatedError", "SchemaValidationError"}
     assert not any("finished" in each for each in ag_ui["failed"])
+
+
+def test_ag_ui_tells_a_stop_from_a_lost_writer(ag_ui):
+    assert {each["finished"]["outcome"]["type"] for each in ag_ui["stopped"]} == {"cancelled"}
+    assert {each["error"].split(":")[0] for each in ag_ui["lost"]} == {"TruncatedError"}
 
 
 def test_a_key_that_ag_ui_forbids_costs_no_other_its_preview(ag_ui):

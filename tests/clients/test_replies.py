@@ -23,6 +23,7 @@ from streamfold import (
     ToolCallDelta,
     ToolCallEnd,
     ToolOutput,
+    TruncatedError,
     read_messages,
 )
 
@@ -112,6 +113,18 @@ def cases(format):
     return found
 
 
+def ended_early(format):
+    """By name, some events and their body, which a stop ends, or the error of a lost writer."""
+    found, events = {}, scripted("anthropic")
+    lost = ReplyWriter(format).error_frame(TruncatedError("the worker died"))
+    for count in range(len(events)):
+        writer = ReplyWriter(format)
+        body = b"".join(map(writer.send, events[:count]))
+        found["lost", count] = events[:count], body + lost
+        found["stop", count] = events[:count], body + writer.stop()
+    return found
+
+
 @attrs.frozen
 class Outcome:
     name: tuple
@@ -129,6 +142,9 @@ def client(request):
         b"".join(write_chunks(format, kept_alive(events), fault, seal=seal_for(events)))
         for events, fault in given.values()
     ]
+    for name, (events, body) in ended_early(format).items():
+        given[name] = events, None
+        bodies.append(body)
     firsts = [response([body], writer.headers) for body in bodies]
     refused = writer.error_response(ProviderError("account 42", status=429))
     firsts.append(response([refused.body], refused.headers, status=refused.status))
@@ -170,6 +186,21 @@ def test_the_client_sees_each_cut_and_fault_as_an_error(client):
             assert written in (outcome.seen["error"] or ""), outcome.name
         else:
             assert outcome.name[0] != "cut"
+
+
+def test_the_client_sees_the_error_of_a_lost_writer_after_any_frame(client):
+    for outcome in of(client[1], "lost"):
+        assert "TruncatedError" in outcome.seen["error"], outcome.name
+
+
+def test_the_client_sees_a_stop_as_neither_an_error_nor_a_success(client):
+    format, outcomes = client
+    for outcome in of(outcomes, "stop"):
+        seen = outcome.seen
+        assert (seen["error"], seen["warnings"]) == (None, []), outcome.name
+        assert seen.get("reason") not in SUCCESSES, outcome.name
+        assert seen["text"] == read_back(format, outcome.body).text, outcome.name
+        assert '"streaming"' not in json.dumps(seen.get("messages")), outcome.name
 
 
 def test_a_reply_that_was_stopped_is_no_success(client):
@@ -253,9 +284,10 @@ def test_a_vendors_own_signatures_come_back_as_it_gave_them(client):
 def test_a_browser_can_go_on_after_any_cut(client):
     format, outcomes = client
     if format in BROWSER_FORMATS:
-        for outcome in of(outcomes, "cut"):
+        for outcome in of(outcomes, "cut", "stop"):
             history = read_messages(format, outcome.seen["history"])
-            assert history[-1] == {"role": "user", "content": "And then?"}
+            if outcome.name[0] == "cut":  # After a stop, the driver answers the whole calls.
+                assert history[-1] == {"role": "user", "content": "And then?"}
             assert request_body("anthropic", history)["messages"][-1]["role"] == "user"
 
 

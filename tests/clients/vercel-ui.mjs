@@ -5,7 +5,7 @@ import { address, replay, run } from "./harness.mjs";
 await run(async (responses, result) => {
   const fetch = replay(responses);
   const transport = new DefaultChatTransport({ api: address, fetch });
-  const onFinish = ({ finishReason }) => (result.reason ??= finishReason);
+  const onFinish = ({ finishReason }) => (result.reason ??= finishReason ?? "none");
   result.data = [];
   const chat = new Chat({ transport, onFinish, onData: (part) => result.data.push({ ...part }) });
 

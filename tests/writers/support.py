@@ -121,7 +121,7 @@ def _check_order(format, events):
 
 def _read_vercel(events):
     assert events[0]["type"] == "start"
-    assert [e for e in events if e["type"] in ("finish", "error")] == events[-1:]
+    assert [e for e in events if e["type"] in ("finish", "error", "abort")] == events[-1:]
     seen, before, open_ids = Seen(), None, set()
     for event in events:
         subject, _, action = event["type"].rpartition("-")
@@ -147,15 +147,18 @@ def _read_vercel(events):
 def _read_ag_ui(events):
     assert events[0]["type"] == "RUN_STARTED"
     assert [e for e in events if e["type"] in ("RUN_FINISHED", "RUN_ERROR")] == events[-1:]
-    seen, open_ids, calls = Seen(), set(), {}
+    seen, open_ids, calls, called_off = Seen(), set(), {}, set()
     for event in events:
         subject, _, action = event["type"].rpartition("_")
+        if event.get("content") == "the call was cut off":
+            del calls["TOOL_CALL", event["toolCallId"]]
+            called_off.add(event["toolCallId"])
         if action not in ("START", "CONTENT", "ARGS", "END"):
             continue
         id = subject, event.get("toolCallId") or event["messageId"]
         assert (id in open_ids) == (action != "START")
         (open_ids.discard if action == "END" else open_ids.add)(id)
-        if subject == "TOOL_CALL":
+        if subject == "TOOL_CALL" and id[1] not in called_off:
             call = calls.setdefault(id, [id[1], event.get("toolCallName"), ""])
             call[2] += event.get("delta", "")
         elif action == "CONTENT":
@@ -165,7 +168,7 @@ def _read_ag_ui(events):
         (*call[:2], value_of(call[2])) for id, call in calls.items() if id not in open_ids
     ]
     seen.error = events[-1].get("message")
-    seen.is_success = seen.error is None
+    seen.is_success = seen.error is None and "outcome" not in events[-1]
     assert seen.error or not open_ids
     return seen
 

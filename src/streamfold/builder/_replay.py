@@ -86,6 +86,14 @@ class Replay:
             for builder in self._builder.choices() or [self._builder.choice()]:
                 builder.finish(None)
 
+    def break_off(self) -> None:
+        """No more events will come, though the model had not finished."""
+        for choice in self._choices.values():
+            choice.citations.clear()  # Nothing will say whether the text they quote was edited.
+        self.conclude()
+        for builder in self._builder.choices():
+            builder.finish(None)
+
     def complete(self, reply: Reply) -> Reply:
         """The replayed reply, with what only the `ReplyDone` had, unless events were edited."""
         given = self._given

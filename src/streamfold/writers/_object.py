@@ -47,6 +47,8 @@ _MAX_PATH_CHARS: Final = 1024
 _SHORT_STRING_CHARS: Final = 1024
 _GROWTH_SHARE: Final = 32
 _MAX_CITATION_LENGTH: Final = 3
+# No parser can repair this: it is not JSON, inside a string or outside one.
+_NOT_JSON: Final = b"\n!"
 # AG-UI's client drops a whole patch for one such path.
 _find_prototype: Final = re.compile(r"/(?:__proto__|constructor/prototype)(?:/|$)").search
 
@@ -77,6 +79,7 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
             self._format = _SharedState(id, thread_id)
         elif format == "vercel-object":
             self._format = _GrowingJSON()
+            self.aborts_on_failure = True
             self.headers["content-type"] = "text/plain; charset=utf-8"
             self.headers["x-content-type-options"] = "nosniff"
         else:
@@ -133,8 +136,13 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
             return raw_json(done.json)
 
     def _write_fault(self, fault: Fault) -> bytes:
-        self.must_abort = isinstance(self._format, _GrowingJSON)
         return self._format.fault(fault)
+
+    def _write_stop(self) -> bytes:
+        return self._format.stop()
+
+    def _error_frame(self, fault: Fault) -> bytes:
+        return self._format.error_frame(fault)
 
 
 @final
@@ -161,6 +169,12 @@ class _Patches:
 
     def fault(self, fault: Fault) -> bytes:
         return frame({"valid": False, "error": fault.message}, "done")
+
+    def error_frame(self, fault: Fault) -> bytes:
+        return self.fault(fault)
+
+    def stop(self) -> bytes:
+        return frame({"valid": False, "stopped": True, "error": "the answer was stopped"}, "done")
 
     def keep_alive(self) -> bytes:
         return SSE_COMMENT
@@ -214,6 +228,13 @@ class _SharedState:
 
     def fault(self, fault: Fault) -> bytes:
         return self._in_run(self._change(self._grown_string()) + self._run.fail(fault))
+
+    def error_frame(self, fault: Fault) -> bytes:
+        return self._run.error_frame(fault)
+
+    def stop(self) -> bytes:
+        ending = Ending("", FinishReason.UNFINISHED, stopped=True)
+        return self._in_run(self._change(self._grown_string()) + self._run.end([ending]))
 
     def keep_alive(self) -> bytes:
         return self._change(self._grown_string()) or SSE_COMMENT
@@ -288,8 +309,15 @@ class _GrowingJSON:
         return None if operations is None else self._write(operations, ()) + self._close_to(0)
 
     def fault(self, fault: Fault) -> bytes:
-        """An ending that no parser can repair: it is not JSON, inside a string or outside one."""
-        return b"\n!" + self._close_to(0)
+        return self.stop()
+
+    def error_frame(self, fault: Fault) -> bytes:
+        """`useObject` reads up to the last bracket that fits, and one of these two does."""
+        return _NOT_JSON + b"]}"
+
+    def stop(self) -> bytes:
+        """`useObject` would repair text that just stops, and take it for the answer."""
+        return _NOT_JSON + self._close_to(0)
 
     def keep_alive(self) -> bytes:
         """Bytes that change nothing. Inside a string that may still grow there are none."""

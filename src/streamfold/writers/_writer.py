@@ -1,7 +1,7 @@
 """What both writing machines share: events in, frames of bytes out, and no IO.
 
 Most clients take a body that just stops for a success. So a body has exactly one ending, which is
-the format's own success or its own error, and nothing follows it.
+the format's own success, stop or error, and nothing follows it.
 """
 
 from collections.abc import Callable
@@ -37,8 +37,10 @@ class Writer(Generic[EventT]):
     """The body has its ending, and needs no more events."""
     error: BaseException | None = None
     """The failure that ended the body, with all that the client was not told."""
-    must_abort: bool = False
-    """The body failed in a format with no error of its own, so break the connection."""
+    stopped: bool = False
+    """`stop` ended the body."""
+    aborts_on_failure: bool = False
+    """The format has no error of its own, so the connection must break after a failure."""
 
     def __init__(self, describe_error: Callable[[BaseException], str] | None = None) -> None:
         self.headers = {
@@ -49,7 +51,13 @@ class Writer(Generic[EventT]):
         self._describe_error = describe_error
         self._error_body: Callable[[Fault], object] = plain_body
         self._gave_up = False
-        """It failed inside `send`. The caller can't know, so its later events are no misuse."""
+        """It failed inside `send`, or was stopped. Whoever sends the events can't know that, so
+        its later ones are no misuse."""
+
+    @property
+    def must_abort(self) -> bool:
+        """The body failed in a format with no error of its own, so break the connection."""
+        return self.aborts_on_failure and self.error is not None
 
     def send(self, event: EventT) -> bytes:
         """Write an event. Raises `MisuseError` after the ending.
@@ -83,6 +91,28 @@ class Writer(Generic[EventT]):
         self.finished, self.error = True, error
         return self._write_fault(self._fault(error))
 
+    def stop(self) -> bytes:
+        """End the body early, as when the user has pressed Stop. After the ending, this is empty.
+
+        The client gets no error, nor word that the answer is whole. Later events are dropped.
+        """
+        if self.finished:
+            return b""
+        self._gave_up = True
+        try:
+            ending = self._write_stop()
+        except StreamfoldError as error:
+            return self.fail(error)
+        self.finished = self.stopped = True
+        return ending
+
+    def error_frame(self, error: BaseException) -> bytes:
+        """The format's own error, in bytes that may follow any that this writer has returned.
+
+        It changes nothing. Keep it with a copy of the body, to end that if the writer is lost.
+        """
+        return self._error_frame(self._fault(error))
+
     def error_response(self, error: BaseException) -> ErrorResponse:
         """The HTTP error to send in place of the stream, if none of the stream was sent yet."""
         fault = self._fault(error)
@@ -100,6 +130,12 @@ class Writer(Generic[EventT]):
 
     def _write(self, event: object) -> bytes:
         """Write one event. Set `finished` if that was the ending."""
+        raise NotImplementedError
+
+    def _write_stop(self) -> bytes:
+        raise NotImplementedError
+
+    def _error_frame(self, fault: Fault) -> bytes:
         raise NotImplementedError
 
     def _write_fault(self, fault: Fault) -> bytes:

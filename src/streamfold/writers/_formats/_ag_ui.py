@@ -11,7 +11,7 @@ from ..._reply import PartKind
 from .._faults import Fault
 from .._values import CustomEvent, ToolOutput
 from .._writer import sse
-from ._format import BrowserFormat, Ending, Span, custom_data
+from ._format import CUT_CALL, BrowserFormat, Ending, Span, custom_data
 
 _COUNTED_ID = re.compile(r"(?:.*[\W_]|call|tool)?\d{1,3}")
 
@@ -70,10 +70,10 @@ class AgUiFormat(BrowserFormat):
 
     def end_reply(self, ending: Ending) -> bytes:
         self._count(ending)
-        if ending.has_cut_call:
+        if ending.has_cut_call and not ending.stopped:
             ending.check()
             raise TruncatedError("a tool call was cut off")
-        data = self._end_text()
+        data = self._end_text() + b"".join(map(self._call_off, ending.cut_calls))
         token = self.reply_token(ending)
         if self._last_message:
             data += _encrypted("message", self._last_message, token)
@@ -98,13 +98,22 @@ class AgUiFormat(BrowserFormat):
     def end(self, endings: Sequence[Ending]) -> bytes:
         ending = endings[0]
         # No field holds a finish reason, so a reply that was stopped would pass for a whole one.
-        if not ending.is_success:
+        if not (ending.is_success or ending.stopped):
             ending.check()
         self._count(ending)
-        return sse("RUN_FINISHED", **self._run, usage=self._usage)
+        outcome = {"type": "cancelled"} if ending.stopped else None
+        return sse("RUN_FINISHED", **self._run, outcome=outcome, usage=self._usage)
 
     def fail(self, fault: Fault) -> bytes:
         return sse("RUN_ERROR", message=fault.message, code=fault.code, usage=self._usage)
+
+    def error_frame(self, fault: Fault) -> bytes:
+        return sse("RUN_ERROR", message=fault.message, code=fault.code)
+
+    def _call_off(self, call: Span) -> bytes:
+        """A run can't finish with an open call. One that has its result is not left to run."""
+        failure = self.result(call, ToolOutput(call.call_id, CUT_CALL, is_error=True))
+        return failure + sse("TOOL_CALL_END", toolCallId=call.call_id)
 
     def _count(self, ending: Ending) -> None:
         if ending.usage is not None:

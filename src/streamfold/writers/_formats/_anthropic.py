@@ -137,6 +137,8 @@ def _event(name: str, /, **fields: object) -> bytes:
 
 
 def _stop_reason(ending: Ending) -> str:
+    if ending.stopped:
+        return "max_tokens"  # After `pause_turn`, an agent would ask for the rest by itself.
     reason = ending.common_reason
     if reason is FinishReason.OTHER and ending.dialect == DIALECT and ending.word:
         return ending.word

@@ -1,5 +1,6 @@
 """What a format is given and must do, and what several of the built-in ones need."""
 
+import copy
 import enum
 import json
 from collections.abc import Mapping, Sequence
@@ -23,6 +24,9 @@ _OPENAI_ERRORS = {
     "rate-limit": ("rate_limit_error", "rate_limit_exceeded"),
     "overloaded": ("server_error", "server_is_overloaded"),
 }
+
+
+CUT_CALL = "the call was cut off"
 
 
 class SpanState(enum.Enum):
@@ -91,6 +95,8 @@ class Ending:
     choice: int = 0
     spans: tuple[Span, ...] = attrs.field(default=(), repr=False)
     """In the order of the reply's parts, those that showed nothing included."""
+    stopped: bool = attrs.field(default=False, kw_only=True)
+    """The app called the writer's `stop`. The reason is then `UNFINISHED`."""
 
     @property
     def common_reason(self) -> FinishReason:
@@ -109,8 +115,13 @@ class Ending:
         return has_calls or self.reason is FinishReason.STOP
 
     @property
+    def cut_calls(self) -> list[Span]:
+        calls = [span for span in self.spans if span.kind is PartKind.TOOL_CALL]
+        return [call for call in calls if call.part is None]
+
+    @property
     def has_cut_call(self) -> bool:
-        return any(span.kind is PartKind.TOOL_CALL and span.part is None for span in self.spans)
+        return len(self.cut_calls) > 0
 
     def check(self) -> None:
         """Raise what `Reply.check` would, for a reason that the format has no word for."""
@@ -196,7 +207,7 @@ class ReplyFormat:
         return b""
 
     def end(self, endings: Sequence[Ending]) -> bytes:
-        """The response is whole. There is an ending for each choice of its last reply."""
+        """The response is over. There is an ending for each choice of its last reply."""
         raise NotImplementedError
 
     def whole(self, endings: Sequence[Ending]) -> dict[str, Any]:
@@ -206,6 +217,12 @@ class ReplyFormat:
     def fail(self, fault: Fault) -> bytes:
         """The response has failed. Spans may still be open."""
         raise NotImplementedError
+
+    def error_frame(self, fault: Fault) -> bytes:
+        """An error that may follow any frame, and changes no state. By default, a copy's `fail`."""
+        twin = copy.deepcopy(self)
+        twin.begin(ReplyStart(self.id_prefix))
+        return twin.fail(fault)
 
     def keep_alive(self) -> bytes:
         """Bytes that a client ignores."""
@@ -234,6 +251,9 @@ class BuiltInFormat(ReplyFormat):
         check_seal(settings.seal)
         self.settings = settings
         self._carried: dict[Span, object] = {}
+
+    def error_frame(self, fault: Fault) -> bytes:
+        return self.fail(fault)
 
     def note_carried(self, span: Span) -> None:
         self._carried[span] = span.part.vendor if span.part else None

@@ -126,7 +126,9 @@ class ResponsesFormat(OpenAIFormat):
         ending, response = endings[0], self.whole(endings)
         details = response["incomplete_details"]
         # An event may give a reason that the SDKs' type for a whole body lacks.
-        if ending.reason is FinishReason.UNFINISHED and ending.has_cut_call:
+        if ending.stopped:
+            details["reason"] = "interrupted"  # Codex takes any other reason for an error.
+        elif ending.reason is FinishReason.UNFINISHED and ending.has_cut_call:
             details["reason"] = "incomplete_tool_call"
         elif details and details["reason"] is None:
             details["reason"] = ending.word or ending.reason.value
@@ -142,8 +144,7 @@ class ResponsesFormat(OpenAIFormat):
     def fail(self, fault: Fault) -> bytes:
         error = self.error_body(fault)["error"]
         self._sequence += 1
-        # The event is declared flat and sent nested, and clients read one or the other.
-        payload = {**error, "type": "error", "error": error, "sequence_number": self._sequence}
+        payload = _error_event(error) | {"sequence_number": self._sequence}
         # Codex skips that event, and decides by this code whether to compact, wait or give up.
         code = "invalid_prompt" if fault.status < 500 else "server_error"
         code = code if fault.provider_kind in ("other", "auth") else error["code"]
@@ -151,6 +152,10 @@ class ResponsesFormat(OpenAIFormat):
             self._output[-1]["status"] = "incomplete"
         response = self._response("failed", error={"code": code, "message": fault.message})
         return frame(payload, "error") + self._event("failed", response=response) + SSE_DONE
+
+    def error_frame(self, fault: Fault) -> bytes:
+        """With no `response.failed`, which needs the response's id, and no sequence number."""
+        return frame(_error_event(self.error_body(fault)["error"]), "error") + SSE_DONE
 
     def keep_alive(self) -> bytes:
         """OpenAI's own event. A comment would not do, since Codex's idle timer counts events."""
@@ -252,6 +257,11 @@ class ResponsesFormat(OpenAIFormat):
         if status and item.get("status") == "in_progress":
             item["status"] = status
         return self._event("output_item.done", output_index=len(self._output) - 1, item=item)
+
+
+def _error_event(error: dict[str, Any]) -> dict[str, Any]:
+    """The event is declared flat and sent nested, and clients read one or the other."""
+    return {**error, "type": "error", "error": error}
 
 
 def _part(span: Span, text: str) -> dict[str, Any]:

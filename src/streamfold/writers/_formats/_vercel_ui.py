@@ -14,7 +14,7 @@ from ...prompt._internal import generated_url, json_text
 from .._faults import Fault
 from .._values import CustomEvent, ToolOutput
 from .._writer import SSE_DONE, raw_json, sse
-from ._format import BrowserFormat, Ending, Settings, Span, custom_data
+from ._format import CUT_CALL, BrowserFormat, Ending, Settings, Span, custom_data
 
 # The kinds of content, and the fields of vendor data, that name sources.
 _HOLDERS = re.compile(
@@ -112,7 +112,10 @@ class VercelFormat(BrowserFormat):
 
     def end(self, endings: Sequence[Ending]) -> bytes:
         ending = endings[0]
-        metadata = ending.usage and {"usage": self.counts(ending.usage)}
+        metadata = None if ending.usage is None else {"usage": self.counts(ending.usage)}
+        if ending.stopped:
+            usage = sse("message-metadata", messageMetadata=metadata) if metadata else b""
+            return usage + sse("abort") + SSE_DONE
         is_paused = ending.reason is FinishReason.UNFINISHED
         reason = "other" if is_paused else ending.common_reason.replace("_", "-")
         return sse("finish", finishReason=reason, messageMetadata=metadata) + SSE_DONE
@@ -144,7 +147,7 @@ class VercelFormat(BrowserFormat):
 
 def _problem_with(call: Span) -> str | None:
     if call.part is None:
-        return "the call was cut off"
+        return CUT_CALL
     try:
         check_json(call.text)
     except StreamfoldError:
