@@ -126,7 +126,7 @@ class Accessor(str):
 class TestSubclassesOfStr:
     @staticmethod
     def events(text):
-        signed = VendorData(text("gemini"), {text("thoughtSignature"): text("c2ln")})
+        signed = VendorData(text("gemini"), {"thoughtSignature": text("c2ln")})
         thought = ReasoningPart(text("Hm."), vendor=signed)
         call = ToolCall(text("c1"), text("weather"), text('{"city":"Oslo"}'))
         cited = {text("url"): text("https://a.example"), text("title"): text("A")}

@@ -28,7 +28,8 @@ from .._reply import (
     without_stale_citations,
 )
 from ._blocks import COMMENTARY, REASONING, REFUSAL, TEXT, Block, CallBlock, TextBlock
-from ._builder import ChoiceBuilder, ReplyBuilder
+from ._builder import ReplyBuilder
+from ._choice import ChoiceBuilder
 
 _CITATION_WORDS = ("citation", "annotation", "grounding")
 

@@ -145,7 +145,7 @@ class ResponseMachine(Machine[EventT]):
             self._replay.conclude()
         self._payloads.close()
         self._last_reply = redact_reply(self._build_reply(True), self._secrets)
-        self._sink.put(ReplyDone(self._last_reply))
+        self._sink.put(ReplyDone(self._last_reply, was_streamed=True))
         self._move("end")
 
     def _blame_peer(self, error: StreamfoldError) -> None:

@@ -105,7 +105,7 @@ class VercelFormat(BrowserFormat):
         return sse("tool-approval-request", approvalId=id, toolCallId=call.call_id)
 
     def custom(self, event: CustomEvent) -> bytes:
-        kind, data = f"data-{event.name}", custom_data(event)
+        kind, data = "data-" + event.name, custom_data(event)
         if event.transient:
             return sse(kind, data=data, id=event.id, transient=True)
         return self._extra(kind, data=data, id=event.id)
