@@ -122,7 +122,8 @@ class ReplyDone(Stored):
 
     reply: Reply
     was_streamed: bool = attrs.field(default=False, kw_only=True, eq=False, repr=False)
-    """Earlier events carried the reply's content, so this one never stands in for them."""
+    """Deltas carried the content, so this event never stands in for them. A stream of plain text
+    sets it, since it has no `ReplyStart` to show that."""
 
 
 @attrs.frozen
