@@ -3,6 +3,7 @@
 import logging
 from collections.abc import AsyncIterable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar
 
 import anyio
@@ -18,7 +19,7 @@ except ModuleNotFoundError as error:
 from streamfold import MisuseError, Writer
 from streamfold.pacing import Finish, Head, Pacer
 
-from ._serving.asynchronous import Relay, check_stream
+from ._serving.relay import Relay, check_stream
 
 __all__ = ["StreamResponse"]
 
@@ -60,10 +61,11 @@ class StreamResponse(Response):
         if not self._pacer.wants_events:
             raise MisuseError("the writer has ended: each response needs a new one")
         relay = Relay(self._stream, self._pacer)
+        send_step = partial(self._send_step, relay, send)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._respond, relay, receive, send)
             # In this task, so that the app's generator sees the request's context variables.
-            await relay.read()
+            await relay.read(send_step)
 
         if self._pacer.peer_error is not None:  # The client was told less.
             _log.warning("a streamed response failed: %r", self._pacer.peer_error)
@@ -75,14 +77,28 @@ class StreamResponse(Response):
             raise self._finish.error
 
     async def _respond(self, relay: Relay, receive: Receive, send: Send) -> None:
+        with relay.overseeing():
+            await self._send_steps(relay, receive, send)
+            relay.abandon()
+            await self._send_end(send)
+            await relay.wait_for_reader()
+
+    async def _send_steps(self, relay: Relay, receive: Receive, send: Send) -> None:
+        """Ends at the pacer's `Finish`, or when the client leaves."""
         async with anyio.create_task_group() as sending:
             sending.start_soon(_cancel_on_disconnect, receive, sending.cancel_scope)
-            with suppress(OSError):  # Since ASGI 2.4, a send to a client that has left raises it.
-                while not isinstance(step := await relay.next_step(), Finish):
-                    await send(self._message(step))
-                self._finish = step
+            while not isinstance(step := await relay.next_step(), Finish):
+                await self._send_step(relay, send, step)
+            self._finish = step
             sending.cancel_scope.cancel()
-        await relay.stop()
+
+    async def _send_step(self, relay: Relay, send: Send, step: Head | bytes) -> None:
+        try:
+            await send(self._message(step))
+        except OSError:  # Since ASGI 2.4, a send to a client that has left raises it.
+            relay.abandon()
+
+    async def _send_end(self, send: Send) -> None:
         # A server reports a disconnect during the last send too, so that one is not cancelled.
         with suppress(OSError):
             if self._finish is None and not self._has_head:

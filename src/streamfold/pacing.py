@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Final, Generic, TypeVar, final
 
 import attrs
 
-from ._errors import MisuseError
+from ._errors import MisuseError, PendingCallsError, TruncatedError
 from ._events import Invalid, Item, KeepAlive, ReplyDone, Reset, Valid
 from ._reading.partial import Partial
 
@@ -23,6 +23,7 @@ __all__ = ["Finish", "Head", "Pacer", "Wait"]
 EventT = TypeVar("EventT")
 
 _MAX_UNSENT_BYTES: Final = 64 * 1024
+_BETWEEN_REPLIES_SECONDS: Final = 0.5
 
 
 @attrs.frozen
@@ -59,7 +60,9 @@ class _Response(enum.Enum):
 
 
 # An enum is slow to give a member.
-_UNDECIDED, _STREAMING, _OVER = _Response
+_UNDECIDED = _Response.UNDECIDED
+_STREAMING = _Response.STREAMING
+_OVER = _Response.OVER
 
 
 @final
@@ -95,7 +98,8 @@ class Pacer(Generic[EventT]):
             raise MisuseError(f"keep_alive must be above 0 seconds, or None, not {keep_alive!r}")
         self.keep_alive = keep_alive or math.inf
         self.wants_events = True
-        self.peer_error = self.app_error = None
+        self.peer_error = None
+        self.app_error = None
         self._writer: Writer[Any] = writer
         self._frame_seconds = 1 / frame_rate
         self._response = _UNDECIDED
@@ -108,6 +112,7 @@ class Pacer(Generic[EventT]):
         self._next_frame = -math.inf
         self._silent_since: float | None = None
         self._waits_until = math.inf
+        self._last_event: object = None
 
     @property
     def is_full(self) -> bool:
@@ -117,26 +122,39 @@ class Pacer(Generic[EventT]):
     @property
     def has_news(self) -> bool:
         """The last `Wait` no longer holds, so ask for the next step now."""
-        if self._unsent or self._response is _OVER or (self._head and self._response is _STREAMING):
+        if self._unsent or self._response is _OVER:
+            return True
+        if self._head is not None and self._response is _STREAMING:
             return True
         return bool(self._held) and self._next_frame < self._waits_until
 
+    @property
+    def grace_seconds(self) -> float:
+        """Once events are not wanted, how long to let the stream wait before interrupting it.
+
+        In mid-reply it waits for the model, so this is 0. After the answer it can only be doing
+        the app's own work, such as storing it, so this is infinite. In between it may be either.
+        """
+        event = self._last_event
+        if _ends_the_answer(event):
+            return math.inf
+        if _is_between_replies(event):
+            return _BETWEEN_REPLIES_SECONDS
+        return 0
+
     def receive_event(self, event: EventT) -> None:
         """Take the stream's next event. What the writer raises counts as the app's failure."""
-        if isinstance(event, KeepAlive) or not self.wants_events:
+        if isinstance(event, KeepAlive):
             return  # Our keep-alives follow the client's silence, and not the provider's.
+        if not self.wants_events:
+            return
+        self._last_event = event
         if isinstance(event, Partial) and self._response is not _OVER:
-            self._held[:1] = [event]
+            self._held[:1] = [event]  # It takes the place of the preview before it.
         elif self._held and isinstance(event, Item):
             self._held.append(event)
         else:
-            if self._held and getattr(event, "type", None) in ("done", "custom"):
-                self._write_held()
-            elif isinstance(event, Reset) and event.kind != "reasoning":
-                self._held.clear()
-            self._write(self._writer.send, event)
-            if self._response is _OVER and not isinstance(event, (ReplyDone, Valid, Invalid)):
-                self.wants_events = False  # The writer gave up in mid-reply.
+            self._write_event(event)
         if self._response is _UNDECIDED:
             self._response = _STREAMING
 
@@ -149,18 +167,20 @@ class Pacer(Generic[EventT]):
 
     def receive_failure(self, error: BaseException) -> None:
         """The stream raised `error`. What had arrived is still sent."""
-        was_wanted, self.wants_events = self.wants_events, False
+        was_wanted = self.wants_events
+        self.wants_events = False
         self._write_held()
         if self._response is not _OVER:
             self._write(self._writer.fail, error)
         elif not _is_the_peers(error):
             self.app_error = self.app_error or error
-        elif was_wanted:  # Or else it is only the effect of our closing the stream.
+        elif was_wanted or not _is_the_effect_of_closing(error):
             self.peer_error = self.peer_error or error
 
     def receive_disconnect(self) -> None:
         """Nothing more can be sent: the client has left, or has had the whole response."""
-        self.wants_events &= self._response is _OVER
+        if self._response is not _OVER:  # After the ending, a generator may finish its own work.
+            self.wants_events = False
         self._response = _OVER
         self._head = None
         self._held.clear()
@@ -174,11 +194,13 @@ class Pacer(Generic[EventT]):
         if self._unsent or self._silent_since is None:
             self._silent_since = now
         elif now >= self._silent_since + self.keep_alive and self._response is not _OVER:
-            self._silent_since, self._response = now, _STREAMING
+            self._silent_since = now
+            self._response = _STREAMING
             self._write(self._writer.keep_alive)
 
         if self._head is not None and self._response is not _UNDECIDED:
-            head, self._head = self._head, None
+            head = self._head
+            self._head = None
             return head
         if self._unsent:
             data = bytes(self._unsent)
@@ -190,8 +212,23 @@ class Pacer(Generic[EventT]):
         self._waits_until = min(self._silent_since + self.keep_alive, next_frame)
         return Wait(self._waits_until)
 
+    def _write_event(self, event: object) -> None:
+        if self._held:
+            self._settle_held_before(event)
+        self._write(self._writer.send, event)
+        if self._response is _OVER and not isinstance(event, (ReplyDone, Valid, Invalid)):
+            self.wants_events = False  # The writer gave up in mid-reply.
+
+    def _settle_held_before(self, event: object) -> None:
+        """A held preview goes out ahead of an event that follows from it, or a reset voids it."""
+        if getattr(event, "type", None) in ("done", "custom"):
+            self._write_held()
+        elif isinstance(event, Reset) and event.kind != "reasoning":
+            self._held.clear()
+
     def _write_held(self) -> None:
-        held, self._held = self._held, []
+        held = self._held
+        self._held = []
         for event in held:
             if self._response is not _OVER:
                 self._write(self._writer.send, event)
@@ -213,21 +250,55 @@ class Pacer(Generic[EventT]):
         if error is not None and _is_the_peers(error):
             self.peer_error = error
         if self._response is _UNDECIDED and self.peer_error is not None:
-            refusal = self._writer.error_response(self.peer_error)
-            length = {"content-length": str(len(refusal.body))}
-            self._head = Head(refusal.status, refusal.headers | length)
-            self._unsent[:] = refusal.body
+            self._answer_with_http_error(self.peer_error)
         elif error is not None and (self._response is _UNDECIDED or self._writer.must_abort):
             self._abort(error)
         elif self.peer_error is None:
             self.app_error = error
         self._response = _OVER
 
+    def _answer_with_http_error(self, error: BaseException) -> None:
+        refusal = self._writer.error_response(error)
+        length = {"content-length": str(len(refusal.body))}
+        self._head = Head(refusal.status, refusal.headers | length)
+        self._unsent[:] = refusal.body
+
     def _abort(self, error: BaseException) -> None:
         if self._response is _UNDECIDED:
             self._head = None
             self._unsent.clear()
-        self._response, self._finish = _OVER, Finish(error)
+        self._response = _OVER
+        self._finish = Finish(error)
+
+
+def _ends_the_answer(event: object) -> bool:
+    """The model has said all, and has left no call for the app to run."""
+    if isinstance(event, ReplyDone):
+        return not event.reply.tool_calls
+    if isinstance(event, Invalid):
+        return not isinstance(event.error, PendingCallsError)
+    return isinstance(event, Valid)
+
+
+def _is_between_replies(last_event: object) -> bool:
+    from .writers import ApprovalRequest, CustomEvent, ToolOutput
+
+    if last_event is None:
+        return True
+    return isinstance(last_event, (ReplyDone, Invalid, ToolOutput, ApprovalRequest, CustomEvent))
+
+
+def _is_the_effect_of_closing(error: BaseException) -> bool:
+    """A stream that is closed raises a `TruncatedError`, and that is no news.
+
+    One from a call in the app's `finally` is. Its context is the exception that began the clean-up.
+    """
+    if not isinstance(error, TruncatedError):
+        return False
+    context = error.__context__
+    while isinstance(context, Exception) and not isinstance(context, TruncatedError):
+        context = context.__context__
+    return context is None
 
 
 def _is_the_peers(error: BaseException) -> bool:

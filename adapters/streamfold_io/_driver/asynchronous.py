@@ -42,7 +42,7 @@ from streamfold.call import (
 )
 
 from ..transport import AsyncClient, Attempt
-from .shared import BaseSource, BaseStream, EventT, T, new_call
+from .shared import BaseSource, BaseStream, EventT, T, before_waiting, new_call
 from .shared import collect_stream_object as collect
 
 if TYPE_CHECKING:
@@ -196,6 +196,8 @@ class AsyncStream(BaseStream[EventT]):
             cleanup = partial(self._source.release, Exception)
             self._finalizer = weakref.finalize(self, hooks.spawn, cleanup)
             self._finalizer.atexit = False
+            if (note := before_waiting.get()) is not None:
+                note(self)
         call, source, hooks = self._call, self._source, self._source.hooks
         self._waiting = True
         try:

@@ -35,7 +35,10 @@ T = TypeVar("T")
 _ONE_CHUNK = (str, bytes, bytearray)
 
 before_waiting: ContextVar[Callable[[Any], None] | None] = ContextVar("waiting", default=None)
-"""Is given each sync stream that is about to block. `serve` sets it, so that it can close them."""
+"""Is given a sync stream before each wait, and an async one before its first.
+
+A response sets it, to know what the app's generator is waiting for when the client leaves.
+"""
 
 
 def new_call(model: Any, messages: Any, keywords: Mapping[str, Any], **schema: object) -> Call:
@@ -190,6 +193,14 @@ class BaseStream(Generic[EventT]):
         self._events: Iterator[EventT] = iter(())
         # Only the reader changes the call. Another thread or task sets this, and wakes the reader.
         self._closed = False
+
+    @property
+    def _is_open(self) -> bool:
+        return self._source.stopped is None
+
+    @property
+    def _has_failed(self) -> bool:
+        return self._call.error is not None
 
     @property
     def request_id(self) -> str | None:

@@ -5,7 +5,8 @@ while the model is silent.
 """
 
 import contextvars
-import logging
+import math
+import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -15,36 +16,38 @@ from time import monotonic
 from typing import Any, TypeVar
 
 import streamfold
-from streamfold.pacing import Finish, Pacer, Wait
+from streamfold.pacing import Finish, Head, Pacer, Wait
 
 from .._driver.shared import before_waiting
+from .clean_up import (
+    CLEAN_UP_SECONDS,
+    CLOSING_SECONDS,
+    WAKING_SECONDS,
+    Activity,
+    log_failures,
+    log_overrun,
+)
 
 EventT = TypeVar("EventT")
 
-CLEAN_UP_SECONDS = 5.0  # For the app's generator to finish its own work, once the body is closed.
-WAKING_SECONDS = 0.25  # For a reader to notice that it is done. A wait in the app may never end.
 # A WSGI server learns that a client has left only when a write fails, usually the second.
 _PROBE_SECONDS = 1.0
 
-_log = logging.getLogger("streamfold_io.serve")
-
-
-def log_failures(pacer: Pacer[Any]) -> None:
-    """The client was told only the kind of error. Raising it now would break a finished body."""
-    if pacer.peer_error is not None:
-        _log.warning("a streamed response failed: %r", pacer.peer_error)
-    if pacer.app_error is not None:
-        _log.error("the app raised while it streamed a response", exc_info=pacer.app_error)
-
 
 class _Reader:
-    """Gives a stream's events to a pacer, which it shares with the server's thread."""
+    """Gives a stream's events to a pacer, which it shares with the server's thread.
+
+    A running generator can't be closed from outside. So to interrupt one, this closes the model's
+    stream that it waits for. That happens once, so that a call in its `finally` works.
+    """
 
     def __init__(self, events: Iterator[Any], pacer: Pacer[Any]) -> None:
         self._pacer = pacer
         self._changed = threading.Condition()
-        self._stream: Any = None
-        """The stream that the thread last waited for. Closing it ends the wait."""
+        self._activity = Activity(pacer)
+        self._has_read = False
+        self._closes_the_next_stream = False
+        self._overrun_timer: threading.Timer | None = None
         read = partial(contextvars.copy_context().run, self._read, events)
         self._thread = threading.Thread(target=read, name="streamfold-serve", daemon=True)
         self._thread.start()
@@ -52,44 +55,79 @@ class _Reader:
     def take(self) -> Any:
         """Wait for the `Head`, and after it for the next bytes."""
         try:
-            with self._changed:
-                while isinstance(step := self._pacer.next_step(now := monotonic()), Wait):
-                    self._changed.wait(min(step.until - now, threading.TIMEOUT_MAX))
-                self._changed.notify_all()  # There is room again.
+            step = self._next_step()
             if isinstance(step, Finish):
                 raise step.error or StopIteration
             return step
         except BaseException:
-            self.stop(WAKING_SECONDS)
+            self.close(WAKING_SECONDS)
             raise
 
     def abandon(self) -> None:
-        self._give(self._pacer.receive_disconnect)
-        if self._stream is not None and not self._pacer.wants_events:
-            self._stream.close()
+        self._end_early(self._pacer.receive_disconnect)
 
-    def stop(self, seconds_for_the_app: float) -> None:
+    def close(self, seconds_for_the_app: float) -> None:
         self.abandon()
         self._thread.join(seconds_for_the_app if self._pacer.wants_events else WAKING_SECONDS)
 
-    def _note_wait(self, stream: Any) -> None:
-        """A running generator can't be closed from outside, so this reaches a stream in one."""
-        self._stream = stream
-        if not self._pacer.wants_events:
+    def _next_step(self) -> Head | bytes | Finish:
+        with self._changed:
+            while True:
+                now = monotonic()
+                step = self._pacer.next_step(now)
+                if not isinstance(step, Wait):
+                    self._changed.notify_all()  # There is room again.
+                    return step
+                self._changed.wait(min(step.until - now, threading.TIMEOUT_MAX))
+
+    def _end_early(self, tell_the_pacer: Callable[[], None]) -> None:
+        with self._changed:
+            self._give(tell_the_pacer)
+            if self._pacer.wants_events or self._has_read or self._overrun_timer is not None:
+                return
+            self._overrun_timer = threading.Timer(CLEAN_UP_SECONDS, self._end_overrun)
+            self._overrun_timer.daemon = True
+            self._overrun_timer.start()
+            if self._activity.grace_seconds() == math.inf:
+                return
+            stream = self._activity.open_stream()
+            self._closes_the_next_stream = stream is None
+        if stream is not None:
             stream.close()
+
+    def _end_overrun(self) -> None:
+        log_overrun()
+        if (stream := self._activity.open_stream()) is not None:
+            stream.close()
+
+    def _note_wait(self, stream: Any) -> None:
+        if not hasattr(stream, "close"):
+            return  # An async one, in an event loop that the generator runs.
+        with self._changed:
+            self._activity.note_stream(stream)
+            is_in_finally = sys.exception() is not None
+            if is_in_finally or not self._closes_the_next_stream:
+                return
+            self._closes_the_next_stream = False
+        stream.close()
 
     def _read(self, events: Any) -> None:
         before_waiting.set(self._note_wait)
         try:
             with closing(events) if hasattr(events, "close") else nullcontext():
                 for event in events:
+                    self._activity.is_cleaning_up = False
                     self._give(self._pacer.receive_event, event)
                     if not self._pacer.wants_events:
                         break
         except Exception as error:
             self._give(self._pacer.receive_failure, error)
         finally:
-            self._give(self._pacer.receive_eof)
+            with self._changed:
+                self._has_read = True
+                self._give(self._pacer.receive_eof)
+            if self._overrun_timer is not None:
+                self._overrun_timer.cancel()
             log_failures(self._pacer)
 
     def _give(self, receive: Callable[..., None], *arguments: object) -> None:
@@ -114,7 +152,7 @@ class Body(Iterator[bytes]):
 
     def close(self) -> None:
         """Any thread may call this, any number of times. A WSGI server does so by itself."""
-        self._reader.stop(CLEAN_UP_SECONDS)
+        self._reader.close(CLOSING_SECONDS)
 
 
 def serve(
