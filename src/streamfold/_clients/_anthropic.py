@@ -5,56 +5,59 @@ import re
 from typing import Any, Final
 
 from .._reply import ReasoningPart, TextPart, ToolCall, VendorData
-from ..prompt import Content
+from ..prompt import Content, MediaPart
 from ..prompt._internal import Fields, read_cache_mark, read_content
 from ._client import names_a_file
-from ._conversation import Conversation, PostedReply, token_at
+from ._conversation import Conversation
+from ._posted_reply import PostedReply, token_at
 
 _DIALECT: Final = "anthropic"
 # What only Claude makes: encrypted reasoning, a summary, and the work of the provider's own tools.
-_NATIVE = re.compile(
+_NATIVE: Final = re.compile(
     r"redacted_thinking|compaction|fallback|mcp_tool_listing|(server|mcp)_tool_use|\w+_tool_result"
 )
 # These point into blocks that go on as plain text.
-_LOST_CITATIONS = ("search_result_location", "content_block_location")
-_SOURCE_KEYS = {"base64": "data", "text": "data", "url": "url", "file": "file_id"}
+_LOST_CITATIONS: Final = ("search_result_location", "content_block_location")
+# The field that holds a file, for each type of source.
+_SOURCE_KEYS: Final = {"base64": "data", "text": "data", "url": "url", "file": "file_id"}
 
 
 def read_message(message: Fields, conversation: Conversation) -> None:
     role = message.text("role")
     if role == "assistant":
-        reply = conversation.assistant(message)
-        reply.name = message.text("name")
-        if isinstance(message.value.get("content"), str):
-            reply.shown.append(TextPart(message.text("content")))
-        else:
-            for block in message.objects("content"):
-                marks = read_cache_mark(block)
-                _read_answered(block, reply, conversation)
-                reply.shown += marks
+        _read_reply(message, conversation)
         return
     content = read_content(message, "content", lambda block: _read_said(block, role, conversation))
-    if any(content) or role != "user" or not conversation.results:
+    has_only_results = role == "user" and len(conversation.results) > 0 and not any(content)
+    if not has_only_results:
         conversation.say(role, content, message)
     if role == "system":
-        conversation.settings.read_effort(message.object("output_config"), "effort")
+        conversation.options.read_effort(message.object("output_config"), "effort")
+
+
+# What the user and the system say
 
 
 def _read_said(block: Fields, role: str, conversation: Conversation) -> Content:
-    """A block of a user's or a system message. Some are no content of that message."""
+    """A block that is not text. Results and changes of tools add no content to their message."""
     kind = block.text("type")
     if kind == "tool_result" and role == "user":
         output = read_content(block, "content", read_block) + read_cache_mark(block)
         is_error = bool(block.take("is_error"))
         conversation.result(block, block.required("tool_use_id"), output, is_error)
-    elif kind in ("tool_addition", "tool_removal") and role == "system":
-        if (tool := block.object("tool")).text("type") == "tool_definition":
-            conversation.settings.read_tool(tool.object("definition"))
-        else:
-            block.leave_out()
+        return ()
+    if kind in ("tool_addition", "tool_removal") and role == "system":
+        _read_tool_change(block, conversation)
+        return ()
+    return read_block(block)
+
+
+def _read_tool_change(change: Fields, conversation: Conversation) -> None:
+    tool = change.object("tool")
+    if tool.text("type") == "tool_definition":
+        conversation.options.tools.read_one(tool.object("definition"))
     else:
-        return read_block(block)
-    return ()
+        change.leave_out()
 
 
 def read_block(block: Fields) -> Content:
@@ -67,27 +70,41 @@ def read_block(block: Fields) -> Content:
         return (block.author.dump(block.value, block.path),)
     if kind not in ("image", "document", "search_result"):
         block.unknown("type")
-    about: dict[str, Any] = {"name": block.text("title"), "context": block.text("context")}
-    citations = block.object("citations").optional("enabled", bool)
+    about: dict[str, Any] = {
+        "name": block.text("title"),
+        "context": block.text("context"),
+        "citations": block.object("citations").optional("enabled", bool),
+    }
     if kind == "search_result":
-        source, form, about["context"] = block, "content", block.text("source")
-    else:
-        source = block.object("source")
-        form = source.text("type")
-    if form in _SOURCE_KEYS:
-        key, media_type = _SOURCE_KEYS[form], source.text("media_type")
-        about[key] = source.text(key).encode() if form == "text" else source.text(key)
-        about["media_type"] = media_type or ("text/plain" if form == "text" else "")
-        return (block.file(kind, ("source", key), citations=citations, **about),)
-    if form != "content" or kind == "image":
+        about["context"] = block.text("source")
+        return _read_document_of_blocks(block, block, about)
+    source = block.object("source")
+    if kind == "document" and source.text("type") == "content":
+        return _read_document_of_blocks(block, source, about)
+    return (_read_file(block, source, about),)
+
+
+def _read_file(block: Fields, source: Fields, about: dict[str, Any]) -> MediaPart:
+    """`source` is such as `{"type": "base64", "media_type": "image/png", "data": "iVBOR"}`."""
+    form = source.text("type")
+    if form not in _SOURCE_KEYS:
         source.unknown("type", "a type of source")
-    content = read_content(source, "content", _read_image)
+    key = _SOURCE_KEYS[form]
+    media_type = source.text("media_type")
+    given: dict[str, Any] = {key: source.text(key), "media_type": media_type}
+    if form == "text":
+        given = {key: source.text(key).encode(), "media_type": media_type or "text/plain"}
+    return block.file(block.text("type"), ("source", key), **about, **given)
+
+
+def _read_document_of_blocks(block: Fields, holder: Fields, about: dict[str, Any]) -> Content:
+    """The texts and images in `holder`. They stay a document only if Claude is to cite them."""
+    content = read_content(holder, "content", _read_image)
     text = "\n\n".join([part for part in content if isinstance(part, str)])
-    if not citations or not text.strip():
-        return (*about.values(), *content)
-    # Claude cites only a document.
-    about |= {"data": text.encode(), "media_type": "text/plain", "citations": True}
-    return (block.file("document", (), **about), *[p for p in content if not isinstance(p, str)])
+    if not about["citations"] or not text.strip():
+        return (about["name"], about["context"], *content)
+    document = block.file("document", (), data=text.encode(), media_type="text/plain", **about)
+    return (document, *[part for part in content if not isinstance(part, str)])
 
 
 def _read_image(block: Fields) -> Content:
@@ -96,47 +113,81 @@ def _read_image(block: Fields) -> Content:
     return read_block(block)
 
 
-def _read_answered(block: Fields, reply: PostedReply, conversation: Conversation) -> None:
+# What the assistant said
+
+
+def _read_reply(message: Fields, conversation: Conversation) -> None:
+    reply = conversation.assistant(message)
+    reply.name = message.text("name")
+    if isinstance(message.value.get("content"), str):
+        reply.shown.append(TextPart(message.text("content")))
+        return
+    for block in message.objects("content"):
+        marks = read_cache_mark(block)
+        _read_reply_block(block, reply, conversation)
+        reply.shown += marks
+
+
+def _read_reply_block(block: Fields, reply: PostedReply, conversation: Conversation) -> None:
     kind = block.text("type")
     if kind == "text":
         block.ignore("parsed_output")  # The SDK's helpers add this.
-        vendor = _citations(block, conversation) if block.elements("citations") else None
+        vendor = _read_citations(block, conversation)
         reply.shown.append(TextPart(block.text("text"), vendor=vendor))
     elif kind == "thinking":
-        signature = "" if token_at(block, "signature") else block.text("signature")
-        vendor = VendorData(_DIALECT, {"signature": signature}) if signature else None
-        reply.add_with_token(ReasoningPart(block.text(kind), vendor=vendor), block, "signature")
+        reply.add_with_token(_read_thinking(block), block, "signature")
     elif kind == "tool_use":
-        data: dict[str, object] = {}
-        if block.value.get("caller"):
-            caller = block.object("caller")
-            data["caller"] = {k: caller.text(k) for k in ("type", "tool_id") if caller.text(k)}
-        if toolset := block.text("toolset_name"):
-            data["toolset_name"] = toolset
-        arguments = "{}" if block.take("input") is None else block.json("input")
-        vendor = VendorData(_DIALECT, data) if data else None
-        call = ToolCall(block.required("id"), block.required("name"), arguments, vendor=vendor)
-        reply.add_call(call, block)
+        reply.add_call(_read_call(block), block)
     elif kind == "redacted_thinking" and token_at(block, "data"):
         reply.add_with_token(None, block, "data")
-    elif kind == "compaction" and conversation.settings.is_request and block.text("content"):
-        # Claude takes the block only beside a setting that is not passed on, as with MCP below.
-        reply.shown.append(TextPart(block.text("content")))
     elif _NATIVE.fullmatch(kind):
-        needs_server = conversation.settings.is_request or kind.endswith("listing")
-        reply.add_native(_DIALECT, block, is_allowed=not (kind.startswith("mcp_") and needs_server))
+        _read_claudes_own_block(block, reply, conversation)
     else:
-        reply.shown += [TextPart(p) if isinstance(p, str) else p for p in read_block(block)]
+        for part in read_block(block):
+            reply.shown.append(TextPart(part) if isinstance(part, str) else part)
 
 
-def _citations(block: Fields, conversation: Conversation) -> VendorData | None:
+def _read_thinking(block: Fields) -> ReasoningPart:
+    signature = "" if token_at(block, "signature") else block.text("signature")
+    vendor = VendorData(_DIALECT, {"signature": signature}) if signature else None
+    return ReasoningPart(block.text("thinking"), vendor=vendor)
+
+
+def _read_call(block: Fields) -> ToolCall:
+    data: dict[str, object] = {}
+    if block.value.get("caller"):
+        caller = block.object("caller")
+        data["caller"] = {key: caller.text(key) for key in ("type", "tool_id") if caller.text(key)}
+    if toolset := block.text("toolset_name"):
+        data["toolset_name"] = toolset
+    arguments = "{}" if block.take("input") is None else block.json("input")
+    vendor = VendorData(_DIALECT, data) if data else None
+    return ToolCall(block.required("id"), block.required("name"), arguments, vendor=vendor)
+
+
+def _read_claudes_own_block(block: Fields, reply: PostedReply, conversation: Conversation) -> None:
+    """Claude takes a summary or an MCP block only beside a setting that a client can't pass on."""
+    kind = block.text("type")
+    lacks_setting = conversation.client.gives_whole_request
+    if kind == "compaction" and lacks_setting and block.text("content"):
+        reply.shown.append(TextPart(block.text("content")))
+        return
+    is_left_out = kind == "mcp_tool_listing" or (kind.startswith("mcp_") and lacks_setting)
+    reply.add_native(_DIALECT, block, is_allowed=not is_left_out)
+
+
+def _read_citations(block: Fields, conversation: Conversation) -> VendorData | None:
+    if not block.elements("citations"):
+        return None
     posted = json.loads(block.json("citations"))
-    kept = [
-        citation
-        for citation in posted
-        if isinstance(citation, dict) and citation.get("type") not in _LOST_CITATIONS
-        if conversation.client.allow_files or not names_a_file(citation)
-    ]
+    allow_files = conversation.client.allow_files
+    kept = [citation for citation in posted if _can_go_back(citation, allow_files)]
     if kept != posted:
         block.unread["citations"] = posted
     return VendorData(_DIALECT, {"citations": kept}) if kept else None
+
+
+def _can_go_back(citation: object, allow_files: bool) -> bool:
+    if not isinstance(citation, dict) or citation.get("type") in _LOST_CITATIONS:
+        return False
+    return allow_files or not names_a_file(citation)

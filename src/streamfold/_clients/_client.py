@@ -29,6 +29,12 @@ class Client(Author):
         self.allow_files = allow_files
         self.seal = seal
         self.call_paths: dict[str | None, Path] = {}
+        """Where the latest call with each id was posted."""
+
+    @property
+    def gives_whole_request(self) -> bool:
+        """The tools are then the client's and not the app's, so its calls change as they do."""
+        return not self.root
 
     def refuse(self, path: Path, reason: str) -> NoReturn:
         raise HistoryError(path, reason, self.root)
@@ -63,7 +69,8 @@ class Client(Author):
         try:
             encoded = text.removeprefix(SEALED_PREFIX if is_sealed else PREFIX)
             data = base64.b64decode(encoded, validate=True)
-            data = self._unseal(data, path) if is_sealed else data
+            if is_sealed:
+                data = self._unseal(data, path)
             self.check_depth(data.decode(), path)
             return msgspec.convert(parse_json(data), Token)
         except ValueError:
@@ -99,17 +106,24 @@ def with_whole_characters(value: object) -> Any:
     return value
 
 
-def names_a_file(value: Any) -> bool:
+def names_a_file(value: object) -> bool:
+    """Whether a provider's own content points, at any depth, to something in the account."""
     if isinstance(value, list):
-        return any(map(names_a_file, value))
+        return any(names_a_file(element) for element in value)
     if not isinstance(value, dict):
         return False
     if value.get("type") == "image_generation_call" and not value.get("result"):
         return True  # By its id alone, it stands for a picture that the account has stored.
-    for key, member in value.items():
-        name = str(key).lower().replace("_", "")
-        is_link = name.endswith(("url", "uri")) and isinstance(member, str)
-        is_private = is_link and not member.startswith("data:") and not is_public_link(member)
-        if member and (is_private or _FILE_KEY.fullmatch(name) or names_a_file(member)):
-            return True
-    return False
+    return any(_is_file_field(str(key), member) for key, member in value.items())
+
+
+def _is_file_field(key: str, value: object) -> bool:
+    """True of `"file_id": "file-1"`, of `"fileUri": "gs://a/b"`, and of what holds either."""
+    if not value:
+        return False
+    name = key.lower().replace("_", "")
+    if _FILE_KEY.fullmatch(name):
+        return True
+    if name.endswith(("url", "uri")) and isinstance(value, str):
+        return not (value.startswith("data:") or is_public_link(value))
+    return names_a_file(value)

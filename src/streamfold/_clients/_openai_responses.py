@@ -1,4 +1,4 @@
-"""OpenAI's two formats. Both stand on the reader of the app's own dicts, and add the tokens."""
+"""OpenAI's Responses. The items from one reply stand in a row, until a result or a message."""
 
 import re
 from typing import Any, Final
@@ -7,197 +7,214 @@ import attrs
 
 from .._reply import ReasoningPart, RefusalPart, TextPart, ToolCall, VendorData
 from ..prompt import Content
-from ..prompt._internal import (
-    Fields,
-    read_assistant,
-    read_cache_mark,
-    read_content,
-    read_file,
-    read_parts,
-)
-from ._conversation import ADJACENT, Conversation, PostedReply, token_at
-from ._settings import STORED
-from .tokens import PREFIX, allowed_data
+from ..prompt._internal import Fields, read_content, read_file, read_parts
+from . import _openai_chat
+from ._allow_list import allowed_data
+from ._conversation import ADJACENT, Conversation
+from ._posted_options import STORED
+from ._posted_reply import PostedReply, token_at
 
-
-def _read_output(result: Fields, key: str) -> Content:
-    """A tool's result is text or a list of parts. Anything else goes on as its JSON."""
-    output = result.value.get(key)
-    is_parts = isinstance(output, list) and all(isinstance(p, dict) and "type" in p for p in output)
-    is_text = output is None or isinstance(output, str)
-    content = read_content(result, key) if is_text or is_parts else (result.json(key),)
-    return content + read_cache_mark(result)
-
-
-# Chat Completions
-
-
-def read_chat(message: Fields, conversation: Conversation) -> None:
-    role = message.text("role")
-    if role == "assistant":
-        _read_chat_reply(message, conversation)
-    elif role == "tool":
-        id, name = message.text("tool_call_id"), message.text("name")
-        is_error = bool(message.take("is_error"))
-        conversation.result(message, id, _read_output(message, "content"), is_error, name)
-    else:
-        conversation.say(role, read_content(message, "content") + read_cache_mark(message), message)
-
-
-def _read_chat_reply(message: Fields, conversation: Conversation) -> None:
-    message.forbid("function_call", "is not supported: send tool_calls")
-    parts, reply = read_assistant(message), conversation.assistant(message)
-    reply.name, reply.takes_quotes = message.text("name"), True
-    reply.add_with_token(None, message, "extra_content", "streamfold")
-    details, calls = message.objects("reasoning_details"), message.objects("tool_calls")
-    for fields in details + calls:
-        fields.unread.clear()  # The shared reader has been through them.
-    for detail in details:
-        reply.add_with_token(None, detail, "data")
-    holders = iter(calls)
-    for part in parts:
-        if isinstance(part, (ReasoningPart, ToolCall)) and part.vendor:
-            part = attrs.evolve(part, vendor=_without_tokens(part.vendor))
-        if isinstance(part, ToolCall):
-            call = conversation.settings.as_function(part)
-            reply.add_call(call, next(holders, message), "extra_content", "streamfold")
-        else:
-            reply.shown.append(part)
-
-
-def _without_tokens(vendor: VendorData) -> VendorData | None:
-    """What a Chat server itself put on a message or a call."""
-    allowed = allowed_data(vendor, None)
-    holder = allowed.data.get("item", allowed.data)
-    details = holder.get("reasoning_details", [])
-    details[:] = [each for each in details if not each.get("data", "").startswith(PREFIX)]
-    for key in [key for key, value in holder.items() if not value]:
-        del holder[key]
-    if holder:
-        return allowed
-    return VendorData(vendor.dialect, {}, vendor.field) if vendor.field else None
-
-
-# Responses. The items from one reply stand in a row, until a result or a message.
-
-_RESPONSES: Final = "openai-responses"
+_DIALECT: Final = "openai-responses"
 # Built-in tools that the client runs. Their calls go on as calls to functions.
-_BUILT_IN = ("apply_patch", "computer", "local_shell", "shell", "tool_search")
+_BUILT_IN: Final = ("apply_patch", "computer", "local_shell", "shell", "tool_search")
 _CALLS: Final = {f"{tool}_call" for tool in ("function", "custom_tool", *_BUILT_IN)}
+_RESULTS: Final = {f"{call}_output" for call in _CALLS}
 # The work of the provider's own tools. Only a call that holds its own result goes back: the rest
 # may declare tools or approve calls.
-_NATIVE = re.compile(r"\w+_call(_output)?|mcp_\w+|program\w*|compaction")
-_SELF_CONTAINED = re.compile(r"(?!video|clock|tool_search)\w+_call|compaction")
+_NATIVE: Final = re.compile(r"\w+_call(_output)?|mcp_\w+|program\w*|compaction")
+_SELF_CONTAINED: Final = re.compile(r"(?!video|clock|tool_search)\w+_call|compaction")
+
+
+def as_items(input: object) -> object:
+    """`input` may be missing, or be the user's text alone."""
+    if input is None:
+        return []
+    return [{"role": "user", "content": input}] if isinstance(input, str) else input
 
 
 def read_item(item: Fields, conversation: Conversation) -> None:
-    kind = item.text("type") or ("message" if "role" in item.value else "item_reference")
+    kind = _kind_of(item)
     item.ignore("id", "status")
-    is_hosted = kind.startswith("tool_search") and item.text("execution") != "client"
-    if kind == "message" and item.text("role") == "assistant":
-        _read_answer(item, conversation.assistant(item, ADJACENT))
-    elif kind == "message":
-        read_chat(item, conversation)
-    elif kind in _CALLS and not is_hosted:
+    if kind == "message":
+        _read_message(item, conversation)
+    elif kind in _CALLS and not _is_hosted_search(item, kind):
         _read_call(item, kind, conversation)
-    elif kind.endswith("_output") and kind.removesuffix("_output") in _CALLS:
-        is_image = kind == "computer_call_output"
-        content = (read_file(item.object("output")),) if is_image else _read_output(item, "output")
-        id, is_error = item.text("call_id") or item.text("id"), item.text("status") == "failed"
-        conversation.result(item, id, content, is_error, conversation.settings.name_at(item))
-    elif kind == "reasoning" or (kind == "item_reference" and item.text("id").startswith("rs_")):
+    elif kind in _RESULTS:
+        _read_result(item, kind, conversation)
+    elif kind == "reasoning":
         _read_reasoning(item, conversation)
-        if kind != "reasoning":
-            item.leave_out()  # A model can answer without its stored reasoning.
+    elif kind == "item_reference":
+        _read_reference(item, conversation)
     elif kind in ("additional_tools", "tool_search_output"):
-        item.ignore("role")
-        names = conversation.settings.read_tools(item)
-        if is_hosted:
-            item.leave_out()
-        elif kind == "tool_search_output":
-            found = f"These tools are available: {', '.join(names) or 'none'}."
-            conversation.result(item, item.text("call_id"), (found,))
+        _read_new_tools(item, kind, conversation)
     elif kind == "agent_message":  # One of Codex's agents writes to another.
         heading = f"From {item.text('author')} to {item.text('recipient')}:"
         conversation.say("user", (heading, *read_content(item, "content")), item)
     elif _NATIVE.fullmatch(kind):
-        is_tied = item.value.get("role") or item.value.get("approval_request_id")
-        is_allowed = bool(_SELF_CONTAINED.fullmatch(kind)) and not is_tied
-        conversation.assistant(item, ADJACENT).add_native(_RESPONSES, item, is_allowed=is_allowed)
+        _read_providers_work(item, kind, conversation)
     elif kind == "configuration_update":
-        for key in ("tools", "text"):
-            item.forbid(key, "can be set only for the whole request")
-        conversation.settings.read_effort(item.object("reasoning"), "effort")
+        _read_configuration(item, conversation)
     elif kind in ("current_time_reminder", "reasoning_deadline"):
         item.leave_out()
-    elif kind == "item_reference":
-        item.refuse(f"is an item_reference, which {STORED}")
     else:
         item.unknown("type", "a type of item")
 
 
-def _read_answer(item: Fields, reply: PostedReply) -> None:
-    is_commentary, given = item.text("phase") == "commentary", read_parts(item, "content")
+def _kind_of(item: Fields) -> str:
+    """A message and a reference may leave their type out."""
+    if kind := item.text("type"):
+        return kind
+    return "message" if "role" in item.value else "item_reference"
+
+
+def _is_hosted_search(item: Fields, kind: str) -> bool:
+    return kind.startswith("tool_search") and item.text("execution") != "client"
+
+
+def _read_message(item: Fields, conversation: Conversation) -> None:
+    if item.text("role") != "assistant":
+        _openai_chat.read_message(item, conversation)
+        return
+    reply = conversation.assistant(item, ADJACENT)
+    is_commentary = item.text("phase") == "commentary"
+    given = read_parts(item, "content")
     parts = [TextPart(part, is_commentary) if isinstance(part, str) else part for part in given]
     if item.text("id"):
         said = [(part, "content") for part in parts if isinstance(part, (TextPart, RefusalPart))]
         rest = [part for part in parts if not isinstance(part, (TextPart, RefusalPart))]
-        own = _own(item, reply, "id", "status", "phase") | {"type": "message"}
-        parts = _as_item(said, own) + rest
+        fields = _own_fields(item, reply, "id", "status", "phase") | {"type": "message"}
+        parts = _parts_of_item(said, fields) + rest
     reply.shown += parts
 
 
 def _read_reasoning(item: Fields, conversation: Conversation) -> None:
     reply = conversation.assistant(item, ADJACENT)
-    pieces = [
-        (ReasoningPart(text), field)
-        for field in ("summary", "content")
-        for text in read_parts(item, field, lambda piece: [piece.text("text")])
-        if isinstance(text, str)
-    ]
+    pieces: list[tuple[Any, str]] = []
+    for field in ("summary", "content"):
+        texts = read_parts(item, field, _read_text)
+        pieces += [(ReasoningPart(text), field) for text in texts if isinstance(text, str)]
     if token_at(item, "encrypted_content"):
-        whole = ReasoningPart("".join(part.text for part, _ in pieces))
+        whole = ReasoningPart("".join([part.text for part, _ in pieces]))
         reply.add_with_token(whole, item, "encrypted_content")
-        if reply.entries is not None:
+        if reply.has_reply_token:
             conversation.end_reply()
     else:
-        keys = ("id", "encrypted_content", "format", "signature")
-        own = {"type": "reasoning"} | {key: item.text(key) for key in keys if item.text(key)}
-        reply.shown += _as_item(pieces or [(ReasoningPart(""), "summary")], own)
+        fields = _texts_at(item, "id", "encrypted_content", "format", "signature")
+        pieces = pieces or [(ReasoningPart(""), "summary")]
+        reply.shown += _parts_of_item(pieces, {"type": "reasoning"} | fields)
 
 
-def _own(item: Fields, reply: PostedReply, *keys: str) -> dict[str, Any]:
-    """An item's own fields. OpenAI takes reasoning only with the item that it led to."""
-    fields: dict[str, Any] = {key: item.text(key) for key in keys}
-    last = reply.shown[-1] if reply.shown else None
-    if isinstance(last, ReasoningPart) and last.vendor and last.vendor.dialect == _RESPONSES:
-        fields["after"] = last.vendor.data.get("item", {}).get("id")
-    return {key: value for key, value in fields.items() if value}
+def _read_text(piece: Fields) -> list[str]:
+    return [piece.text("text")]
 
 
-def _as_item(pieces: list[tuple[Any, str]], item: dict[str, Any]) -> list[Any]:
-    """The parts that reading this item from a stream would have given."""
-    parts = []
-    for position, (part, field) in enumerate(pieces):
-        data: dict[str, Any] = {"annotations": []} if isinstance(part, TextPart) else {}
-        data |= {"position": position, "item": item if position == len(pieces) - 1 else None}
-        vendor = allowed_data(VendorData(_RESPONSES, data, field), None)
-        parts.append(attrs.evolve(part, vendor=vendor))
-    return parts
+def _read_reference(item: Fields, conversation: Conversation) -> None:
+    if not item.text("id").startswith("rs_"):
+        item.refuse(f"is an item_reference, which {STORED}")
+    _read_reasoning(item, conversation)
+    item.leave_out()  # A model can answer without its stored reasoning.
 
 
 def _read_call(item: Fields, kind: str, conversation: Conversation) -> None:
-    reply, settings = conversation.assistant(item, ADJACENT), conversation.settings
+    reply = conversation.assistant(item, ADJACENT)
+    tools = conversation.options.tools
     item.ignore("parsed_arguments")
-    if (name := kind.removesuffix("_call")) in _BUILT_IN:
-        keys = ("operation", "action", "actions", "arguments")
-        given = {key: item.take(key) for key in keys if item.value.get(key)}
-        arguments, data = item.author.dump(given, item.path), _own(item, reply)
+    name = kind.removesuffix("_call")
+    if name in _BUILT_IN:
+        arguments = _arguments_of_built_in(item)
+        data = _own_fields(item, reply)
     else:
-        name = item.required("name") and settings.name_at(item)
+        item.required("name")
+        name = tools.name_at(item)
         arguments = item.text("arguments" if kind == "function_call" else "input")
-        data = _own(item, reply, "id", *(() if settings.is_request else ("namespace",)))
-        data |= {} if kind == "function_call" else {"type": kind}
-    vendor = VendorData(_RESPONSES, data) if data else None
-    call = ToolCall(item.text("call_id") or item.text("id") or None, name, arguments, vendor=vendor)
-    reply.add_call(settings.as_function(call), item)
+        if conversation.client.gives_whole_request:  # The namespace is then in the tool's name.
+            data = _own_fields(item, reply, "id")
+        else:
+            data = _own_fields(item, reply, "id", "namespace")
+        if kind != "function_call":
+            data["type"] = kind
+    vendor = VendorData(_DIALECT, data) if data else None
+    call = ToolCall(_call_id(item) or None, name, arguments, vendor=vendor)
+    reply.add_call(tools.as_function(call), item)
+
+
+def _arguments_of_built_in(item: Fields) -> str:
+    """A `shell_call` gives `{"action": {"commands": ["ls"]}}`."""
+    keys = ("operation", "action", "actions", "arguments")
+    arguments = {key: item.take(key) for key in keys if item.value.get(key)}
+    return item.author.dump(arguments, item.path)
+
+
+def _read_result(item: Fields, kind: str, conversation: Conversation) -> None:
+    content: Content
+    if kind == "computer_call_output":
+        content = (read_file(item.object("output")),)
+    else:
+        content = _openai_chat.read_output(item, "output")
+    id = _call_id(item)
+    is_error = item.text("status") == "failed"
+    conversation.result(item, id, content, is_error, conversation.options.tools.name_at(item))
+
+
+def _call_id(item: Fields) -> str:
+    """A local shell's items have only an `id`."""
+    return item.text("call_id") or item.text("id")
+
+
+def _read_new_tools(item: Fields, kind: str, conversation: Conversation) -> None:
+    item.ignore("role")
+    is_hosted = _is_hosted_search(item, kind)
+    names = conversation.options.tools.read_list(item)
+    if is_hosted:
+        item.leave_out()
+    elif kind == "tool_search_output":
+        found = f"These tools are available: {', '.join(names) or 'none'}."
+        conversation.result(item, item.text("call_id"), (found,))
+
+
+def _read_providers_work(item: Fields, kind: str, conversation: Conversation) -> None:
+    # With a role it could pass for a message, and an approval's request is left out.
+    needs_more = item.value.get("role") or item.value.get("approval_request_id")
+    is_allowed = _SELF_CONTAINED.fullmatch(kind) is not None and not needs_more
+    conversation.assistant(item, ADJACENT).add_native(_DIALECT, item, is_allowed=is_allowed)
+
+
+def _read_configuration(item: Fields, conversation: Conversation) -> None:
+    for key in ("tools", "text"):
+        item.forbid(key, "can be set only for the whole request")
+    conversation.options.read_effort(item.object("reasoning"), "effort")
+
+
+def _texts_at(item: Fields, *keys: str) -> dict[str, Any]:
+    """Those of the item's strings that are not empty."""
+    return {key: item.text(key) for key in keys if item.text(key)}
+
+
+def _own_fields(item: Fields, reply: PostedReply, *keys: str) -> dict[str, Any]:
+    """The item's fields at `keys`, and as `after` the id of the reasoning that led to it.
+
+    OpenAI takes a reasoning item only with the item that it led to.
+    """
+    fields = _texts_at(item, *keys)
+    before = reply.shown[-1] if reply.shown else None
+    if isinstance(before, ReasoningPart) and before.vendor and before.vendor.dialect == _DIALECT:
+        reasoning_id = before.vendor.data.get("item", {}).get("id")
+        if reasoning_id:
+            fields["after"] = reasoning_id
+    return fields
+
+
+def _parts_of_item(pieces: list[tuple[Any, str]], fields: dict[str, Any]) -> list[Any]:
+    """The parts that reading this item from a stream would have given.
+
+    Each piece is a part and the item's field that held it. The last one carries the `fields`.
+    """
+    parts = []
+    for position, (part, field) in enumerate(pieces):
+        data: dict[str, Any] = {"annotations": []} if isinstance(part, TextPart) else {}
+        data["position"] = position
+        if position == len(pieces) - 1:
+            data["item"] = fields
+        vendor = allowed_data(VendorData(_DIALECT, data, field), None)
+        parts.append(attrs.evolve(part, vendor=vendor))
+    return parts

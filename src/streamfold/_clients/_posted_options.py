@@ -1,88 +1,94 @@
-"""The options and tools of a client's request. The formats differ in little but their keys."""
+"""The options of a client's request. The formats differ in little but their keys."""
 
-import json
-import re
-import zlib
 from collections.abc import Mapping
 from typing import Any
 
 from .._errors import MisuseError
-from .._reply import ToolCall, VendorData
-from ..prompt import Options, Place, Tool
-from ..prompt._internal import Author, Fields, read_cache_mark
-from ..writers import DeclaredTool
+from ..prompt import Options, Place
+from ..prompt._internal import Fields
+from ._client import Client
+from ._posted_tools import PostedTools, schema_at
 
 STORED = "names what the provider has stored: send the content itself"
 
 # The option for each key that needs no translation. Of two keys for one option, the later wins.
 _OPTIONS = {
-    **{key: key for key in ("temperature", "top_p", "seed", "stop", "max_tokens")},
+    "temperature": "temperature",
+    "top_p": "top_p",
+    "seed": "seed",
+    "stop": "stop",
+    "max_tokens": "max_tokens",
     "parallel_tool_calls": "parallel_tool_calls",
     "random_seed": "seed",
     "stop_sequences": "stop",
     "max_completion_tokens": "max_tokens",
     "max_output_tokens": "max_tokens",
 }
-_EFFORTS = {"minimal": "low", "xhigh": "max"} | {
-    level: level for level in ("none", "low", "medium", "high", "max")
+# These ask for what happens anyway, so they are not listed as unread.
+_USUAL_VALUES = {"store": False, "include": ["reasoning.encrypted_content"]}
+_EFFORTS = {
+    "none": "none",
+    "minimal": "low",
+    "low": "low",
+    "medium": "medium",
+    "high": "high",
+    "xhigh": "max",
+    "max": "max",
 }
 _CHOICES = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
-_MAX_NAME_CHARS = 64
-_NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
-_CUSTOM_TYPES = ("custom", "custom_tool_call")
+_MAX_REASON_CHARS = 100
 
 
-class Settings:
-    def __init__(self, client: Author) -> None:
-        self.is_request = not client.root
-        """The tools are the client's, and not the app's, so its calls change as its tools do."""
-        self.declared: dict[str, DeclaredTool] = {}
-        """The tools that the model sees in another form, by the name that it sees."""
+class PostedOptions:
+    """Collects the values for an `Options`, and where the client posted each."""
+
+    def __init__(self, client: Client) -> None:
+        self.tools = PostedTools(client)
         self._client = client
         self._values: dict[str, Any] = {}
-        self._places: dict[Any, Place] = {("tools", None): client.place(("tools",))}
-        self._tools: dict[str, Tool] = {}
-        self._lacks_tools = False
+        self._places: dict[tuple[str, str | None], Place] = {}
 
     def read(self, body: Fields) -> None:
         """Read a body in any of the vendors' formats. Their servers take each other's keys."""
-        for key in ("previous_response_id", "conversation", "prompt"):
-            body.forbid(key, STORED)
-        body.forbid("functions", "is not supported: send tools")
-        if body.object("thread").value.get("previous_message_id"):
-            body.refuse(STORED, "thread")
-        if body.optional("n", int) not in (None, 1):
-            body.refuse("must be 1, since a reply is passed on with one choice", "n")
+        _refuse_what_cannot_be_passed_on(body)
         for key, option in _OPTIONS.items():
-            value = body.take(key)
-            if option == "stop" and isinstance(value, list):
-                value = [text for text in value if text != ""]
-            is_unlimited = option == "max_tokens" and value == -1  # As llama.cpp's clients say.
-            self._put(option, None if value in ("", []) or is_unlimited else value, body, key)
-        output = body.object("output_config")
-        self.read_effort(output, "effort")
-        for key in ("thinking", "reasoning"):
-            if isinstance(body.value.get(key), Mapping):
-                self._read_thinking(body, key)
-        self.read_effort(body, "reasoning_effort")
+            self._put(option, _value_if_set(option, body.take(key)), body, key)
+        output_config = body.object("output_config")
+        self._read_reasoning(body, output_config)
         self._read_format(body, "response_format")
         self._read_format(body, "output_format")
-        self._read_format(output, "format")
+        self._read_format(output_config, "format")
         self._read_format(body.object("text"), "format")
-        for key, usual in [("store", False), ("include", ["reasoning.encrypted_content"])]:
+        for key, usual in _USUAL_VALUES.items():
             if body.value.get(key) == usual:
                 body.ignore(key)
-        self.read_tools(body)
+        self.tools.read_list(body)
+
+    def finish(self) -> Options:
+        tools = self.tools.offered()
+        if not tools:
+            self._values.pop("parallel_tool_calls", None)
+        return Options(**self._values, tools=tools, places=self.tools.places | self._places)
 
     def _put(self, option: str, value: Any, holder: Fields, key: str) -> None:
+        """Set an option from the field at `key`, unless the value is `None`."""
         if value is None:
             return
         try:
             Options(**{option: value})
         except MisuseError as error:
-            holder.refuse(str(error).removeprefix(f"{option} ")[:100], key)
+            holder.refuse(str(error).removeprefix(f"{option} ")[:_MAX_REASON_CHARS], key)
         self._values[option] = value
         self._places[option, None] = self._client.place((*holder.path, key))
+
+    # Reasoning
+
+    def _read_reasoning(self, body: Fields, output_config: Fields) -> None:
+        self.read_effort(output_config, "effort")
+        for key in ("thinking", "reasoning"):
+            if isinstance(body.value.get(key), Mapping):
+                self._read_thinking(body, key)
+        self.read_effort(body, "reasoning_effort")
 
     def read_effort(self, holder: Fields, key: str) -> None:
         if level := _EFFORTS.get(str(holder.value.get(key))):
@@ -97,135 +103,79 @@ class Settings:
         if kind == "disabled" or enabled is False:
             self._put("reasoning", "none", holder, key)
         elif budget:
-            level = "low" if budget < 4096 else "medium" if budget < 16384 else "high"
-            self._put("reasoning", level, holder, key)
+            self._put("reasoning", _level_of_budget(budget), holder, key)
         elif (kind or enabled) and "reasoning" not in self._values:
             self._put("reasoning", "high" if kind else "medium", holder, key)
         self.read_effort(thinking, "effort")
 
+    # The form of the answer
+
     def _read_format(self, holder: Fields, key: str) -> None:
         format = holder.object(key)
-        if format.text("type") in ("json_schema", "json_object", "json"):
-            named = format.inner()
-            named.ignore("name", "strict")
-            # Hugging Face's servers call it `value`.
-            schema = _schema_at(named, "value" if "value" in named.value else "schema")
-            if schema and "description" not in schema and named.text("description"):
-                schema["description"] = named.text("description")
-            self._put("response_format", schema or "json", holder, key)
-        elif format.text("type") not in ("", "text"):
+        kind = format.text("type")
+        if kind in ("", "text"):
+            return
+        if kind not in ("json_schema", "json_object", "json"):
             format.unknown("type", "a format that can be passed on")
+        named = format.inner()
+        named.ignore("name", "strict")
+        # Hugging Face's servers call it `value`.
+        schema = schema_at(named, "value" if "value" in named.value else "schema")
+        if schema and "description" not in schema and named.text("description"):
+            schema["description"] = named.text("description")
+        self._put("response_format", schema or "json", holder, key)
 
-    # Tools
-
-    def read_tools(self, holder: Fields, namespace: str = "") -> list[str]:
-        """Declare the holder's `tools`, and give the names that the model sees."""
-        names: list[str] = []
-        # A namespace's description goes with its first tool.
-        preface = f"{about}\n\n" if namespace and (about := holder.text("description")) else ""
-        for tool in holder.objects("tools"):
-            if tool.text("type") == "namespace" and not namespace:
-                names += self.read_tools(tool, tool.required("name"))
-            else:
-                names += self.read_tool(tool, namespace, "" if names else preface)
-        return names
-
-    def read_tool(self, outer: Fields, namespace: str = "", preface: str = "") -> list[str]:
-        if outer.text("type") not in ("", "function", "custom"):
-            # A hosted tool would run at the server's cost, and others exist at one vendor only.
-            outer.leave_out()
-            self._lacks_tools = True
-            return []
-        tool = outer.object("function") if "function" in outer.value else outer.inner()
-        own_name = tool.required("name")
-        name = _flat_name(namespace, own_name)
-        # A tool search in the history gives again what `tools` has declared.
-        is_same = self.declared.get(name, DeclaredTool(name)).name == own_name
-        if name in self._tools and (tool.path[0] == "tools" or not is_same):
-            tool.refuse("is the name of an earlier tool", "name")
-        # For Anthropic, a custom tool is a function.
-        key = "input_schema" if "input_schema" in tool.value else "parameters"
-        is_custom = outer.text("type") == "custom" and key not in tool.value
-        if namespace or is_custom:
-            self.declared[name] = DeclaredTool(own_name, namespace or None, is_custom)
-        marks = read_cache_mark(tool) + read_cache_mark(outer)
-        self._tools[name] = Tool(
-            name,
-            _free_text_schema(tool.object("format")) if is_custom else _schema_at(tool, key),
-            description=preface + tool.text("description") or None,
-            strict=tool.optional("strict", bool) or False,
-            cache=(marks[-1].ttl or True) if marks else False,
-        )
-        self._places["tools", name] = self._client.place(tool.path)
-        return [name]
+    # The choice of a tool
 
     def read_choice(self, body: Fields) -> None:
         """Call this after the history, which may declare more tools."""
-        if isinstance(word := body.take("tool_choice"), str):
-            return self._choose(_CHOICES.get(word, word), body)
+        word = body.take("tool_choice")
+        if isinstance(word, str):
+            self._choose(_CHOICES.get(word, word), body)
+            return
         choice = body.object("tool_choice")
-        kind, inner = choice.text("type"), choice.inner()
+        kind = choice.text("type")
+        details = choice.inner()
         if choice.optional("disable_parallel_tool_use", bool):
             self._put("parallel_tool_calls", False, choice, "disable_parallel_tool_use")
         if kind == "allowed_tools":  # Only its mode can be passed on.
-            kind = inner.text("mode")
-            inner.leave_out()
+            kind = details.text("mode")
+            details.leave_out()
         elif kind not in ("", *_CHOICES, "function", "custom", "tool"):
-            return choice.leave_out()
-        return self._choose(_CHOICES.get(kind) or self.name_at(inner), body)
+            choice.leave_out()  # It forces a hosted tool.
+            return
+        self._choose(_CHOICES.get(kind) or self.tools.name_at(details), body)
 
     def _choose(self, choice: str, body: Fields) -> None:
-        if self._tools and (choice in ("auto", "none", "required") or choice in self._tools):
+        """`choice` is "auto", "none", "required", a tool's name, or "" if the client made none."""
+        names = [tool.name for tool in self.tools.offered()]
+        if names and choice in ("auto", "none", "required", *names):
             self._put("tool_choice", choice, body, "tool_choice")
         elif choice not in ("", "auto", "none"):
-            if not self._lacks_tools:
+            if not self.tools.some_were_left_out:
                 body.refuse("asks for a tool that is not declared", "tool_choice")
             self._client.left_out.append(("tool_choice",))
 
-    def name_at(self, holder: Fields) -> str:
-        """The model's name for the tool that a call or a choice names."""
-        name = holder.text("name")
-        flat = _flat_name(holder.text("namespace"), name)
-        # OpenAI gives a deferred function a namespace that nobody declared.
-        is_plain = name in self._tools and flat not in self._tools
-        return flat if self.is_request and not is_plain else name
 
-    def as_function(self, call: ToolCall) -> ToolCall:
-        """A custom tool's call as the model made it."""
-        if not (self.is_request and call.vendor and call.vendor.data.get("type") in _CUSTOM_TYPES):
-            return call
-        data = {key: value for key, value in call.vendor.data.items() if key not in ("type", "id")}
-        arguments = self._client.dump({"input": call.arguments}, ())
-        return ToolCall(call.id, call.name, arguments, vendor=VendorData(call.vendor.dialect, data))
-
-    def options(self) -> Options:
-        if not self._tools:
-            self._values.pop("parallel_tool_calls", None)
-        return Options(**self._values, tools=self._tools.values(), places=self._places)
+def _refuse_what_cannot_be_passed_on(body: Fields) -> None:
+    for key in ("previous_response_id", "conversation", "prompt"):
+        body.forbid(key, STORED)
+    body.forbid("functions", "is not supported: send tools")
+    if body.object("thread").value.get("previous_message_id"):
+        body.refuse(STORED, "thread")
+    if body.optional("n", int) not in (None, 1):
+        body.refuse("must be 1, since a reply is passed on with one choice", "n")
 
 
-def _free_text_schema(format: Fields) -> dict[str, Any]:
-    """A tool that takes free text becomes a function with that text as its one parameter."""
-    grammar, about = format.inner(), "The tool's input, as plain text."
-    if definition := grammar.text("definition"):
-        about += f" It must match this {grammar.text('syntax')} grammar:\n{definition}"
-    properties = {"input": {"type": "string", "description": about}}
-    return {"type": "object", "properties": properties, "required": ["input"]}
+def _value_if_set(option: str, value: Any) -> Any:
+    """`None` for each way in which clients say that they don't set an option."""
+    if option == "stop" and isinstance(value, list):
+        value = [text for text in value if text != ""]
+    is_unlimited = option == "max_tokens" and value == -1  # As llama.cpp's clients say.
+    return None if is_unlimited or value in ("", []) else value
 
 
-def _flat_name(namespace: str, name: str) -> str:
-    """`mcp__docs` and `search` give `mcp__docs__search`, within what every vendor takes."""
-    if namespace in ("", "functions"):  # OpenAI's name for no namespace
-        return name
-    whole = f"{namespace[: 4 * _MAX_NAME_CHARS]}__{name}"
-    flat = _NOT_IN_NAME.sub("_", whole)
-    if flat == whole and len(flat) <= _MAX_NAME_CHARS:
-        return flat
-    return f"t{zlib.crc32(whole.encode()):08x}_{flat[10 - _MAX_NAME_CHARS :]}"
-
-
-def _schema_at(holder: Fields, key: str) -> dict[str, Any] | None:
-    schema = json.loads(holder.json(key))
-    if not isinstance(schema, dict | None):
-        holder.refuse("must be an object", key)
-    return schema or None
+def _level_of_budget(tokens: int) -> str:
+    if tokens < 4096:
+        return "low"
+    return "medium" if tokens < 16384 else "high"

@@ -11,7 +11,7 @@ from .._reply import ToolCall
 from ..prompt import Options, ToolOutput
 from ..prompt._internal import Fields, HistoryError, UnfitError, read_cache_mark, read_content
 from ..writers import ClientContext, ReplyWriter
-from . import _anthropic, _browser, _openai
+from . import _ag_ui, _anthropic, _openai_chat, _openai_responses, _use_chat
 from ._client import Client, parse_json, with_whole_characters
 from ._conversation import Conversation
 from .tokens import Seal
@@ -21,11 +21,11 @@ if TYPE_CHECKING:
 
 # The reader of one message.
 _READERS = {
-    "openai-chat": _openai.read_chat,
+    "openai-chat": _openai_chat.read_message,
     "anthropic": _anthropic.read_message,
-    "openai-responses": _openai.read_item,
-    "vercel-ui": _browser.read_vercel_message,
-    "ag-ui": _browser.read_ag_ui_message,
+    "openai-responses": _openai_responses.read_item,
+    "vercel-ui": _use_chat.read_message,
+    "ag-ui": _ag_ui.read_message,
 }
 
 
@@ -44,7 +44,10 @@ class ClientRequest:
     """The path of each field that was not translated, such as `"tools[2]"`."""
     approved: tuple[ToolCall, ...]
     """Calls that the user of `useChat` has just approved. Give each a `ToolOutput`."""
-    _writing: dict[str, Any] = attrs.field(repr=False, eq=False)
+    _chat_id: str | None
+    _run_id: str | None = attrs.field(repr=False, eq=False)
+    _seal: Seal | None = attrs.field(repr=False, eq=False)
+    _context: ClientContext = attrs.field(repr=False, eq=False)
 
     def writer(
         self,
@@ -55,9 +58,15 @@ class ClientRequest:
         describe_error: Callable[[BaseException], str] | None = None,
     ) -> ReplyWriter:
         """A new `ReplyWriter` that knows what was asked. The arguments are those of its class."""
-        named: dict[str, Any] = {key: name for key, name in [("id", id), ("model", model)] if name}
         return ReplyWriter(
-            self.format, created=created, describe_error=describe_error, **self._writing | named
+            self.format,
+            id=id or self._run_id,
+            model=model or self.model,
+            thread_id=self._chat_id,
+            created=created,
+            describe_error=describe_error,
+            seal=self._seal,
+            context=self._context,
         )
 
 
@@ -78,7 +87,8 @@ def read_messages(
     """
     conversation = _begin(format, ("messages",), allow_system, allow_files, seal)
     read = _read_all(format, with_whole_characters(messages), (), conversation)
-    _try(model, read, None, conversation)
+    if model is not None:
+        _refuse_if_unfit(model, read, None, conversation.approved)
     return read
 
 
@@ -97,47 +107,67 @@ def read_request(
     path. The keywords are those of `read_messages`.
     """
     conversation = _begin(format, (), allow_system, allow_files, seal)
-    client, settings = conversation.client, conversation.settings
+    client = conversation.client
     fields = Fields(_parse(body), (), client)
-    writing: dict[str, Any] = {"seal": seal}
-    stream, include_usage = True, False
-    if format == "vercel-ui":
-        fields.ignore("id", "messageId", "trigger")
-    elif format == "ag-ui":
-        settings.read_tools(fields)
-        writing["id"] = fields.text("runId") or None
-        writing["thread_id"] = fields.text("threadId") or None
-    else:
-        settings.read(fields)
-        for key in filter(fields.value.get, ("system", "instructions")):
-            content = read_content(fields, key, _anthropic.read_block)
-            conversation.say("system", content, fields, key)
-        writing["model"] = fields.text("model") or None
-        stream = bool(fields.optional("stream", bool))
-        include_usage = bool(fields.object("stream_options").optional("include_usage", bool))
+    header = _read_header(format, fields, conversation)
     key = "input" if format == "openai-responses" else "messages"
     messages = _read_all(format, fields.take(key), (key,), conversation)
     if not client.is_browser:
-        settings.read_choice(fields)
-    options = settings.options()
-    _try(model, messages, options, conversation)
+        conversation.options.read_choice(fields)
+    options = conversation.options.finish()
+    if model is not None:
+        _refuse_if_unfit(model, messages, options, conversation.approved)
     for mark in read_cache_mark(fields):  # It stands for a mark on the last block.
         messages[-1].setdefault("cache", mark.ttl or True)
-    writing["context"] = ClientContext(
-        include_usage=include_usage,
-        tools=settings.declared,
+    context = ClientContext(
+        include_usage=header.include_usage,
+        tools=conversation.options.tools.declared,
         approved=conversation.approved,
         denied=conversation.denied,
     )
+    unread_paths = map(format_path, client.left_out + client.unread_keys())
     return ClientRequest(
         format=format,
-        model=writing.get("model"),
-        stream=stream,
+        model=header.model,
+        stream=header.stream,
         messages=messages,
         options=options,
-        unread=tuple(dict.fromkeys(map(format_path, client.left_out + client.unread_keys()))),
+        unread=tuple(dict.fromkeys(unread_paths)),
         approved=tuple(conversation.approved),
-        writing=writing,
+        chat_id=header.chat_id,
+        run_id=header.run_id,
+        seal=seal,
+        context=context,
+    )
+
+
+@attrs.frozen(kw_only=True)
+class _Header:
+    """What a request says about the response, beside its messages and options."""
+
+    model: str | None = None
+    stream: bool = True
+    include_usage: bool = False
+    chat_id: str | None = None
+    run_id: str | None = None
+
+
+def _read_header(format: str, body: Fields, conversation: Conversation) -> _Header:
+    """Read what stands beside the messages. Options and a system prompt go to `conversation`."""
+    if format == "vercel-ui":
+        body.ignore("id", "messageId", "trigger")
+        return _Header()
+    if format == "ag-ui":
+        conversation.options.tools.read_list(body)
+        return _Header(run_id=body.text("runId") or None, chat_id=body.text("threadId") or None)
+    conversation.options.read(body)
+    for key in ("system", "instructions"):
+        if body.value.get(key):
+            conversation.say("system", read_content(body, key, _anthropic.read_block), body, key)
+    return _Header(
+        model=body.text("model") or None,
+        stream=bool(body.optional("stream", bool)),
+        include_usage=bool(body.object("stream_options").optional("include_usage", bool)),
     )
 
 
@@ -148,8 +178,9 @@ def _begin(
         raise MisuseError(f"the formats to read are {', '.join(_READERS)}; not {format!r}")
     client = Client(root, allow_files=bool(allow_files), seal=seal)
     client.is_browser = format in ("vercel-ui", "ag-ui")
-    allow_system = not client.is_browser if allow_system is None else bool(allow_system)
-    return Conversation(client, allow_system=allow_system)
+    if allow_system is None:
+        allow_system = not client.is_browser
+    return Conversation(client, allow_system=bool(allow_system))
 
 
 def _parse(body: object) -> object:
@@ -164,25 +195,32 @@ def _parse(body: object) -> object:
 
 
 def _read_all(format: str, posted: object, path: Path, conversation: Conversation) -> list[Any]:
-    client, is_request = conversation.client, conversation.settings.is_request
-    if format == "openai-responses" and isinstance(posted, str | None):
-        posted = [] if posted is None else [{"role": "user", "content": posted}]
+    client = conversation.client
+    if format == "openai-responses":
+        posted = _openai_responses.as_items(posted)
     if not isinstance(posted, list | tuple):
         client.refuse(path, "is missing" if posted is None else "must be a list")
+    read_message = _READERS[format]
     for index, message in enumerate(posted):
-        _READERS[format](Fields(message, (*path, index), client), conversation)
+        read_message(Fields(message, (*path, index), client), conversation)
     messages = conversation.finish()
-    # The vendors' APIs answer a system prompt alone.
-    needs_more = client.is_browser or not is_request
-    if not any(not needs_more or message["role"] != "system" for message in messages):
+    if not _has_something_to_answer(messages, client):
         client.refuse(path, "has nothing to answer")
     return messages
 
 
-def _try(model: "Model | None", messages: list[Any], options: Any, read: Conversation) -> None:
-    """Only a request shows what a model can't take."""
-    if model is not None:
-        try:
-            model.request([*messages, *(ToolOutput(call, "?") for call in read.approved)], options)
-        except UnfitError as error:
-            raise HistoryError(error.path, error.reason, error.root) from error
+def _has_something_to_answer(messages: list[Any], client: Client) -> bool:
+    if client.gives_whole_request and not client.is_browser:
+        return len(messages) > 0  # The vendors' APIs answer a system prompt alone.
+    return any(message["role"] != "system" for message in messages)
+
+
+def _refuse_if_unfit(
+    model: "Model", messages: list[Any], options: Options | None, approved: list[ToolCall]
+) -> None:
+    """Only building a request shows what a model can't take."""
+    results_to_come = [ToolOutput(call, "?") for call in approved]
+    try:
+        model.request([*messages, *results_to_come], options)
+    except UnfitError as error:
+        raise HistoryError(error.path, error.reason, error.root) from error
