@@ -128,15 +128,15 @@ def shown_reasoning(parts: Sequence[Part]) -> str:
 
 def approval_entry(call: ToolCall) -> Entry:
     """A checksum could be matched by other arguments, so an approval holds a digest."""
-    digest = hashlib.sha256(_as_seen(call).encode(errors="replace")).hexdigest()
+    digest = hashlib.sha256(as_seen(call).encode(errors="replace")).hexdigest()
     return Entry("tool-call", name=call.id or "", content=digest)
 
 
 def checksum(part: Part) -> int:
-    return zlib.crc32(_as_seen(part).encode(errors="replace"))
+    return zlib.crc32(as_seen(part).encode(errors="replace"))
 
 
-def _as_seen(part: Part) -> str:
+def as_seen(part: Part) -> str:
     """What a client sees of a part. It may parse a call's arguments and write them its own way."""
     if isinstance(part, OtherContent):
         return ""
