@@ -29,6 +29,7 @@ from .._reply import (
 )
 from ._budget import Budget, Changes, weigh
 from ._native import Leaf, Parsed, is_scalar, render
+from ._seam import Seam
 
 # A compiled module reads a constant of its own much faster than a member of an enum.
 TEXT: Final = PartKind.TEXT
@@ -50,6 +51,8 @@ class Shared:
         self.dialect: str | None = None
         self.emits_part_ends = True
         """False for plain text, which has no `PartEnd`s of its own."""
+        self.whole_calls: list[str] = []
+        """The name of each call that has had a `ToolCallEnd`."""
         self.has_reasoning_tags = False
         self.tag_scanners = 0
         """How many choices are still looking for those, and so must see every piece of text."""
@@ -100,6 +103,10 @@ class Block(Leaf):
     def part(self) -> Part | None:
         raise NotImplementedError
 
+    def has_part(self) -> bool:
+        """Whether it has ended, and an event has carried its part."""
+        return self._ended_as is not None
+
     def stop(self) -> None:
         """The format says that this block is over."""
 
@@ -123,6 +130,8 @@ class GrowingBlock(Block):
         self._half = ""
         self.last_delta = ""
         self.item_id: str | None = None
+        self.seam: Seam | None = None
+        """Set while a later response begins to add to this block."""
 
     def append(self, delta: str) -> None:
         """Add text and emit its event. An empty delta does nothing."""
@@ -132,7 +141,10 @@ class GrowingBlock(Block):
 
     def append_quietly(self, delta: str) -> str:
         """Add text with no event. Returns it, less half a character that waits for the rest."""
-        self.last_delta = delta
+        given = delta
+        if self.seam is not None:
+            delta = self._cross_seam(self.seam, delta)
+        self.last_delta = given
         size = len(delta)
         if len(self._half) > 0 or not delta.isascii():
             delta = self._half + delta
@@ -145,6 +157,15 @@ class GrowingBlock(Block):
             self._budget.count_text(size)
             self._text.append(delta)
         return delta
+
+    def _cross_seam(self, seam: Seam, delta: str) -> str:
+        new = seam.take(delta)
+        if seam.is_passed:
+            self.seam = None
+        return new
+
+    def drop_half_character(self) -> None:
+        self._half = ""
 
     def _join_surrogates(self, delta: str) -> str:
         """A first half at the end waits for its partner. Any other lone half becomes U+FFFD."""
@@ -164,7 +185,11 @@ class GrowingBlock(Block):
         return self._text.text()
 
     def flush(self) -> None:
-        """Give up on the other half of a character."""
+        """Give up on the other half of a character, and let go of what a seam holds."""
+        seam = self.seam
+        if seam is not None:
+            self.seam = None
+            self.append(seam.finish())
         if len(self._half) > 0:
             self._half = ""
             self.append("\ufffd")
@@ -384,6 +409,7 @@ class CallBlock(GrowingBlock):
         if self.is_empty():
             self.append(self._default)
         self._stage = _CallStage.ENDED
+        self._shared.whole_calls.append(self.name)
         self._shared.sink.put(ToolCallEnd(self.part(), self.index, self.choice))
 
     def void(self, is_withdrawn: bool = False) -> None:

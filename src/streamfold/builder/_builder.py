@@ -58,8 +58,10 @@ class ReplyBuilder:
 
     def all_finished(self) -> bool:
         """Whether there is a choice, and each has a finish reason."""
-        choices = self._choices.values()
-        return self.has_choices() and all(choice.finish_reason is not None for choice in choices)
+        for choice in self._choices.values():  # It runs for each read, where `all` is slower.
+            if choice.finish_reason is None:
+                return False
+        return self.has_choices()
 
     def keep(self, target: dict[str, Any], key: str, value: Any) -> None:
         """Set a member somewhere in `native`."""

@@ -73,10 +73,21 @@ class ChoiceBuilder:
     def open_text(self, kind: TextKind = TEXT, *, part_index: int | None = None) -> TextBlock:
         """Begin a block of text. By default, parts are numbered in the order that they open."""
         known = _text_kind(kind)
+        last = self.last_text_block()
+        if last is not None and last.seam is not None:
+            if last.kind is known:
+                return last  # A response that resumes the reply goes on with the same part.
+            if known is REASONING:
+                last.seam.note_reasoning()
         self._end_last_block()
         block = TextBlock(self._shared, self.index, known, part_index)
         self.blocks.append(block)
         return block
+
+    def last_text_block(self) -> TextBlock | None:
+        """The last block, if it is text of any kind."""
+        last = self.blocks[-1] if self.blocks else None
+        return last if isinstance(last, TextBlock) else None
 
     def add_tool_call(
         self,

@@ -6,6 +6,7 @@ from ._builder import build_reply, plain_usage
 from ._finish_reasons import finish_reason, stops_short
 from ._native import OPEN_ENTRIES, render, snapshot
 from ._replay import Replay
+from ._seam import PrefillSeam, TokenSeam
 
 __all__ = [
     "OPEN_ENTRIES",
@@ -16,7 +17,9 @@ __all__ = [
     "Budget",
     "Changes",
     "GrowingBlock",
+    "PrefillSeam",
     "Replay",
+    "TokenSeam",
     "build_reply",
     "finish_reason",
     "plain_usage",

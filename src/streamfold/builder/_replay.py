@@ -17,6 +17,7 @@ from .._errors import MisuseError
 from .._events import KeepAlive, PartEnd, ReplyDone, ReplyStart, Reset, ToolCallEnd, ToolCallStart
 from .._reply import (
     Choice,
+    FinishReason,
     OtherContent,
     Part,
     PartKind,
@@ -42,10 +43,14 @@ class Replay:
         self._choices: dict[int, _ChoiceReplay] = {}
         self._given: Reply | None = None
         self._was_started = False
+        self._finish_reason: FinishReason | None = None
+        """It waits for the end of the input, since the usage may follow it."""
 
     def take(self, event: object) -> bool:
-        """Take text, a reply event or a `Usage`. Returns whether it was the `ReplyDone`."""
-        if isinstance(event, str):
+        """Take text, an event, a `Usage` or a `FinishReason`. True if it was the `ReplyDone`."""
+        if type(event) is FinishReason:  # It is a `str` too.
+            self._finish_reason = event
+        elif isinstance(event, str):
             self._choice(0).add_text(TEXT, TextDelta(event))
         elif isinstance(event, _Delta):
             self._choice(event.choice).add_delta(event)
@@ -81,11 +86,16 @@ class Replay:
         """Events that began with a `ReplyStart` and have no `ReplyDone` may have been cut off."""
         for choice in self._choices.values():
             choice.release_citations()
-            for call in choice.calls.values() if self._given is None else ():
+        if self._given is not None:
+            return
+        for choice in self._choices.values():
+            for call in choice.calls.values():
                 call.expect_more(self._was_started)
-        if self._was_started and self._given is None:
+        reason = self._finish_reason
+        if self._was_started or reason is not None:
+            word = None if reason is None else reason.value
             for builder in self._builder.choices() or [self._builder.choice()]:
-                builder.finish(None)
+                builder.finish(word, reason)
 
     def break_off(self) -> None:
         """No more events will come, though the model had not finished."""
@@ -290,7 +300,10 @@ class _ChoiceReplay:
         elif reset.kind != "other" and reset.kind != "preview":
             kind = PartKind(reset.kind)
             for block in [block for block in self._builder.blocks if block.kind is kind]:
-                self._withdraw(block, block.part_index)
+                self._withdraw(block, None)
+            # A reply that starts again uses the same numbers for other parts.
+            numbered = self._numbered.items()
+            self._numbered = {number: each for number, each in numbered if each.kind is not kind}
             self.add_text(kind, TextDelta(reset.kept))
 
     def finish(self, given: Choice) -> None:

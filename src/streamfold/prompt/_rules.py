@@ -116,6 +116,11 @@ class Rules(Stored):
     """Whether it takes a text that is only white space."""
     prefill: Literal["ignored", "continued", "echoed", "refused"] = "ignored"
     """What it makes of a last message that is the assistant's. `echoed` repeats it first."""
+    prefill_trust: Literal["none", "full", "ask"] = "none"
+    """Whether `resumes` may rely on `prefill`. With `ask`, Ollama is asked to show its prompt.
+
+    Setting `prefill` with `Model.with_rules` counts as `full`.
+    """
     after_results: Sequence[Literal["text", MediaKind]] = ("text", *MEDIA_KINDS)
     """What a user's message may hold right after tool results, of `text` and the kinds of file."""
 

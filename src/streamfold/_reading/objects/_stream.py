@@ -96,8 +96,11 @@ class ObjectStream(ResponseMachine[ObjectEvent[T]]):
         super().hide(secrets)
         self._reader.secrets = self._secrets
 
+    def _is_peers(self, error: BaseException) -> bool:
+        return error is not self._reader.validator_error
+
     def _blame_peer(self, error: StreamfoldError) -> None:
-        if error is self._reader.validator_error:
+        if not self._is_peers(error):
             raise error
         super()._blame_peer(error)
 

@@ -19,6 +19,7 @@ from ...dialects._internal import Fold
 from ...dialects.text import TextFold
 from ._decoding import copy_payload, decode, invoked_text
 from ._diagnosis import KEEP_ALIVES, check_unknown, reports_error
+from ._hold import Checkpoint
 from ._template import Templates
 
 _KEEP_ALIVE: Final = KeepAlive()
@@ -50,8 +51,10 @@ class PayloadReader:
         self.is_known = False
         """The current response has had a payload of this dialect."""
         self._has_unknown = False
-        self._has_ended_early = False
+        self.has_ended_early = False
         self._templates = Templates(shared.budget)
+        self._new_fold = dialect.fold
+        self.checkpoint: Checkpoint | None = None
 
     def reply(self, usage: Usage | None, is_last: bool) -> Reply:
         fold = self.fold
@@ -67,7 +70,7 @@ class PayloadReader:
     def usage(self) -> Usage | None:
         read = self.fold.read_usage() if self._has_folded else None
         usage = read or plain_usage(self.builder.usage)
-        if usage is None or self.builder.is_usage_final or not self._has_ended_early:
+        if usage is None or self.builder.is_usage_final or not self.has_ended_early:
             return usage
         # Anthropic says 1 output token until its last events, however many have come.
         return attrs.evolve(
@@ -123,6 +126,8 @@ class PayloadReader:
             raise provider_error(payload)
         if self.fold.receive(payload, event) is not False:
             self.is_known = True
+            if self.checkpoint is not None:
+                self.checkpoint.update(self.builder)
             if self._early is not None and self.builder.has_choices():
                 self._start()
             if self._shared.has_ended:
@@ -177,25 +182,40 @@ class PayloadReader:
         self.fold.conclude()
         self.builder.close()
         words = [choice.native_finish_reason for choice in self.builder.choices()]
-        self._has_ended_early = None in words
+        self.has_ended_early = None in words
 
-    def abandon(self) -> None:
-        """Hand out what is still held back, since the stream has failed."""
-        self._has_ended_early = True
+    def break_off(self) -> None:
+        """The response has failed, perhaps in the middle of its first or last payload."""
+        self.has_ended_early = True
         self._shared.has_ended = False
         if self.builder.has_choices():
             self._start()
+
+    def abandon(self) -> None:
+        """Hand out what is still held back, since the stream has failed."""
+        self.break_off()
         self.fold.conclude()
         for choice in self.builder.choices():
             choice.abandon()
 
     def expect_continuation(self) -> None:
         self.stray = ""
-        self.is_known = self._has_unknown = False
+        self.is_known = self._has_unknown = self.has_ended_early = False
+        if self.checkpoint is not None:
+            self.checkpoint.expect_continuation()
         self._templates.forget()
         self.fold.expect_continuation()
         for choice in self.builder.choices():
             choice.finish_reason = choice.native_finish_reason = choice.continuation_token = None
+
+    def use_new_fold(self) -> None:
+        """The next response is a message of its own, whose text goes on with this reply."""
+        builder = self.builder
+        self.fold.summarize()
+        builder.native = {}
+        builder.usage = None
+        builder.is_usage_final = True
+        self.fold = self._new_fold(builder)
 
     def as_error(self, text: str, code: str | None = None) -> ProviderError:
         """The error for a report that may be JSON or plain text."""

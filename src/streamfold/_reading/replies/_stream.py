@@ -15,6 +15,7 @@ from ..._reply import Reply, Usage
 from ...builder._internal import Replay
 from ...dialects import Dialect, for_reading
 from ._body import BodyReader, TextReader
+from ._hold import Hold
 from ._payloads import PayloadReader
 
 EventT = TypeVar("EventT")
@@ -43,6 +44,7 @@ class ResponseMachine(Machine[EventT]):
         self._replay: Replay | None = None
         self._secrets: list[str] = []
         self._last_reply: Reply | None = None
+        self._hold: Hold | None = None
         super().__init__(outbox, self._new_reader())
 
     @property
@@ -103,7 +105,7 @@ class ResponseMachine(Machine[EventT]):
         self._receive(payload, is_payload=True)
 
     def receive_event(self, event: str | ReplyEvent | Usage | Any) -> None:
-        """Take text, a reply event or the `Usage`, from a source that has already parsed them."""
+        """Take text, a reply event, the `Usage` or the `FinishReason`, already parsed."""
         self._receive(event, is_payload=False)
 
     def _receive(self, item: object, is_payload: bool) -> None:
@@ -141,12 +143,28 @@ class ResponseMachine(Machine[EventT]):
             self._continuations -= 1
             self._move("pause")
             return
+        if self._hold is not None and self._hold.take_ending(self._payloads.builder):
+            self._move("pause")
+            return
+        self._hold = None  # What goes wrong from here on, as in a validator, is no break.
         if self._replay is not None:
             self._replay.conclude()
         self._payloads.close()
         self._last_reply = redact_reply(self._build_reply(True), self._secrets)
-        self._sink.put(ReplyDone(self._last_reply, was_streamed=True))
+        self._sink.put(ReplyDone(self._last_reply, was_streamed=self._payloads.is_plain_text))
         self._move("end")
+
+    def _fail(self, error: BaseException) -> None:
+        hold = self._hold
+        if hold is not None and self._is_peers(error) and hold.take_fault(error):
+            self._payloads.break_off()
+            self._move("pause")
+        else:
+            super()._fail(error)
+
+    def _is_peers(self, error: BaseException) -> bool:
+        """Whether an error of ours tells of this response, and not of the caller's own code."""
+        return True
 
     def _blame_peer(self, error: StreamfoldError) -> None:
         with suppress(StreamfoldError):  # The first fault stands.
