@@ -60,7 +60,9 @@ def as_object(arguments: str) -> tuple[str, dict[str, Any]]:
     except (ValueError, RecursionError):
         pass
     try:  # Only `json` reads half a surrogate pair, and writing it again replaces that.
-        text = body_bytes(json.loads(json_text(json.loads(text), "a call"))).decode()
+        value = json.loads(text)
+        json_text(value, "a call")  # This refuses NaN, which `json` reads too.
+        text = body_bytes(value).decode()
         return text, _decode_object(text)
     except (ValueError, RecursionError, MisuseError):
         quoted = {"invalid_json": or_no_arguments(arguments)}

@@ -44,12 +44,12 @@ class Author:
 
     def unread_keys(self) -> list[Path]:
         """An empty value, as SDKs dump for a field that is not set, loses nothing."""
-        return [
-            (*path, str(key))
-            for path, unread in self.objects
-            for key, value in unread.items()
-            if value not in (None, "", [], {})
-        ]
+        paths: list[Path] = []
+        for path, unread in self.objects:
+            for key, value in unread.items():
+                if value not in (None, "", [], {}):
+                    paths.append((*path, str(key)))
+        return paths
 
 
 class Fields:
@@ -87,10 +87,16 @@ class Fields:
         if key not in self.value:
             return ""
         self.unread.pop(key, None)
-        return text if isinstance(text := self.value[key], str) else self.optional(key, str) or ""
+        value = self.value[key]
+        if isinstance(value, str):
+            return value
+        if value is not None:
+            self.refuse(f"must be {_TYPE_NAMES[str]}", key)
+        return ""
 
     def required(self, key: str) -> str:
-        if not (text := self.text(key)):
+        text = self.text(key)
+        if not text:
             self.refuse("is missing", key)
         return text
 
@@ -112,7 +118,7 @@ class Fields:
 
     def objects(self, key: str) -> list["Fields"]:
         listed = enumerate(self.elements(key))
-        return [Fields(each, (*self.path, key, at), self.author) for at, each in listed]
+        return [Fields(each, (*self.path, key, index), self.author) for index, each in listed]
 
     def json(self, key: str) -> str:
         """The JSON text of the value at `key`."""

@@ -64,6 +64,13 @@ class GivenResult(msgspec.Struct):
 Given: TypeAlias = GivenMessage | GivenReply | GivenResult
 
 
+class Pair(msgspec.Struct):
+    """A call and its results. A client may post none, or the same one twice."""
+
+    call: ToolCall
+    results: list[GivenResult]
+
+
 # The types of `messages`, for type checkers. At run time the readers check everything.
 _Role: TypeAlias = Literal["system", "developer", "user", "assistant", "tool", "function"]
 

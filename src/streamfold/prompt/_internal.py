@@ -2,9 +2,10 @@
 
 from ._checks import body_bytes, expect, expect_mapping, json_text
 from ._fields import Author, Fields
-from ._fit import Pair, Pairing, fit_conversation
-from ._given import GivenResult
-from ._media import MEDIA_KINDS, MEDIA_TYPES, ending_of, essence_of, file_name, generated_url
+from ._fit import fit_conversation
+from ._given import GivenResult, Pair
+from ._media import MEDIA_KINDS, file_name, generated_url
+from ._media_types import MEDIA_TYPES, ending_of, essence_of
 from ._messages import (
     FILE_KEYS,
     read_assistant,
@@ -15,6 +16,7 @@ from ._messages import (
     read_given,
     read_parts,
 )
+from ._pairing import Pairing
 from ._place import HistoryError, PostedMessage, UnfitError, place_of_option
 from ._results import read_result
 from ._rules import OVERRIDE_HINT, REASONING_LEVELS

@@ -70,12 +70,14 @@ def _read_object(given: Any, place: Place) -> Given:
         paused = given.finish_reason is FinishReason.UNFINISHED
         return GivenReply(place, tuple(given.parts), None, given.dialect or "", paused)
     call = given.call
-    id, name = (call.id or "", call.name) if isinstance(call, ToolCall) else (str(call), "")
-    return read_result(place, id, name, given.output, bool(given.is_error))
+    if isinstance(call, ToolCall):
+        return read_result(place, call.id or "", call.name, given.output, bool(given.is_error))
+    return read_result(place, str(call), "", given.output, bool(given.is_error))
 
 
 def _read_message(message: Fields, place: Place) -> Given:
-    role, name = message.text("role"), message.text("name")
+    role = message.text("role")
+    name = message.text("name")
     if role == "assistant":
         return GivenReply(place, read_assistant(message), name or None)
     if role in ("system", "developer", "user"):
@@ -85,8 +87,9 @@ def _read_message(message: Fields, place: Place) -> Given:
         message.unknown("role", "a role")
     if "content" not in message.value:
         message.refuse("has no content")
-    id, is_error = message.text("tool_call_id"), bool(message.take("is_error"))
-    result = read_result(place, id, name, message.take("content"), is_error)
+    call_id = message.text("tool_call_id")
+    is_error = bool(message.take("is_error"))
+    result = read_result(place, call_id, name, message.take("content"), is_error)
     result.content += read_cache_mark(message)
     return result
 
@@ -95,10 +98,12 @@ def read_cache_mark(fields: Fields) -> tuple[CacheMark, ...]:
     """Take the mark that a message or a part ends with: ours, Anthropic's or OpenAI's."""
     if not fields.unread or fields.author.is_browser:
         return ()
-    key, cache = "cache", fields.unread.pop("cache", None)
+    key = "cache"
+    cache = fields.unread.pop(key, None)
     for vendors_key in ("cache_control", "prompt_cache_breakpoint"):
         if fields.unread.get(vendors_key):
-            mark, key = fields.object(vendors_key), vendors_key
+            key = vendors_key
+            mark = fields.object(key)
             mark.ignore("type", "mode")
             cache = mark.text("ttl") or True
     try:
@@ -116,33 +121,55 @@ def _read_openai_part(part: Fields) -> Iterable[Any]:
         return [RefusalPart(part.text("refusal"))]
     if kind != "thinking":
         return [read_file(part)]
-    if not isinstance(part.value.get(kind), list):  # Claude's own block, as LiteLLM takes it
-        vendor = VendorData("anthropic", {"signature": part.text("signature")})
-        return [ReasoningPart(part.text(kind), vendor=vendor)]
-    part.ignore("closed")  # It is Mistral's.
-    text = "".join(each.text("text") for each in part.objects(kind) if each.text("type") == "text")
-    data = {"position": 0, "item": {"thinking_part": {"type": kind}}}
-    return [ReasoningPart(text, vendor=VendorData(_CHAT, data, "content"))]
+    if isinstance(part.value.get("thinking"), list):
+        return [_read_mistrals_thinking(part)]
+    # Claude's own block, as LiteLLM takes it.
+    vendor = VendorData("anthropic", {"signature": part.text("signature")})
+    return [ReasoningPart(part.text("thinking"), vendor=vendor)]
+
+
+def _read_mistrals_thinking(part: Fields) -> ReasoningPart:
+    """`{"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}], "closed": true}`"""
+    part.ignore("closed")
+    texts = [each.text("text") for each in part.objects("thinking") if each.text("type") == "text"]
+    data = {"position": 0, "item": {"thinking_part": {"type": "thinking"}}}
+    return ReasoningPart("".join(texts), vendor=VendorData(_CHAT, data, "content"))
 
 
 def read_file(part: Fields) -> MediaPart:
     """Chat puts a file's fields in an object of their own. We and Responses do not."""
-    if (kind := part.text("type")) not in _FILE_KINDS:
+    part_type = part.text("type")
+    if part_type not in _FILE_KINDS:
         part.unknown("type")
-    places = (kind, "image_url", "input_audio")
-    nested = [key for key in places if isinstance(part.value.get(key), Mapping)]
-    file = part.object(nested[0]) if nested else part
+    kind = _FILE_KINDS[part_type]
+    holder = _key_of_file_object(part, part_type)
+    file = part.object(holder) if holder else part
     values = {key: file.take(key) for key in FILE_KEYS}
     values["name"] = values["name"] or file.take("filename") or part.take("document_name")
+    source = _read_file_source(file, values)
+    if ending := file.text("format"):
+        values["media_type"] = ending if "/" in ending else f"{kind}/{ending}"
+    return part.file(kind, (holder, source) if holder else (source,), **values)
+
+
+def _key_of_file_object(part: Fields, part_type: str) -> str | None:
+    """It is "file" in `{"type": "file", "file": {...}}`."""
+    for key in (part_type, "image_url", "input_audio"):
+        if isinstance(part.value.get(key), Mapping):
+            return key
+    return None
+
+
+def _read_file_source(file: Fields, values: dict[str, Any]) -> str:
+    """Put a vendor's link or data into `values`, and give the key at which the file is named."""
     source = "file_id" if values["file_id"] else "url"
     for key in (*_LINK_KEYS, "file_data", "input_audio"):
         if text := file.text(key):
             # OpenAI documents `file_data` as base64, which has no colon, and shows a data: URL.
             is_base64 = key not in _LINK_KEYS and ":" not in text[:8]
-            values["data" if is_base64 else "url"], source = text, key
-    if ending := file.text("format"):
-        values["media_type"] = ending if "/" in ending else f"{_FILE_KINDS[kind]}/{ending}"
-    return part.file(_FILE_KINDS[kind], (*nested[:1], source), **values)
+            values["data" if is_base64 else "url"] = text
+            source = key
+    return source
 
 
 def read_parts(holder: Fields, key: str, read_other: _PartReader = _read_openai_part) -> list[Any]:
@@ -160,16 +187,19 @@ def read_parts(holder: Fields, key: str, read_other: _PartReader = _read_openai_
             parts.append(part)
             continue
         fields = Fields(part, (*holder.path, key, index), holder.author)
-        is_text = fields.text("type") in ("text", "input_text", "output_text")
-        parts += [fields.text("text")] if is_text else read_other(fields)
+        if fields.text("type") in ("text", "input_text", "output_text"):
+            parts.append(fields.text("text"))
+        else:
+            parts += read_other(fields)
         parts += read_cache_mark(fields)
     return parts
 
 
 def read_content(holder: Fields, key: str, read_other: _PartReader = _read_openai_part) -> Content:
     """Text, files and cache marks."""
-    if isinstance(text := holder.take(key), str):
-        return (text,)
+    given = holder.take(key)
+    if isinstance(given, str):
+        return (given,)
     content: list[Any] = []
     for part in read_parts(holder, key, read_other):
         if not isinstance(part, (str, TextPart, MediaPart, CacheMark)):
@@ -185,19 +215,11 @@ def read_content(holder: Fields, key: str, read_other: _PartReader = _read_opena
 def read_assistant(message: Fields) -> tuple[Any, ...]:
     # These repeat or annotate the content, and no server takes them back.
     message.ignore("annotations", "parsed", "provider_specific_fields")
-    said = read_parts(message, "content") if message.take("content") else []
-    if message.value.get("audio"):
-        audio = message.object("audio")
-        audio.ignore("id", "data", "expires_at")
-        said = said or [audio.required("transcript")]
-    parts: list[Any] = [] if _THINKING_KEYS.isdisjoint(message.value) else _read_reasoning(message)
-    follows_string = False
-    for part in said:
-        if not isinstance(part, str):
-            parts.append(part)
-        elif part:
-            parts.append(TextPart("\n\n" * follows_string + part))  # Strings are paragraphs.
-            follows_string = True
+    content = _read_content_or_transcript(message)
+    parts: list[Any] = []
+    if not _THINKING_KEYS.isdisjoint(message.value):
+        parts += _read_reasoning(message)
+    parts += _with_strings_as_paragraphs(content)
     if refusal := message.text("refusal"):
         parts.append(RefusalPart(refusal))
     for index, call in enumerate(message.elements("tool_calls")):
@@ -205,19 +227,46 @@ def read_assistant(message: Fields) -> tuple[Any, ...]:
             parts.append(call)
         else:
             fields = Fields(call, (*message.path, "tool_calls", index), message.author)
-            parts += (read_chat_call(fields), *read_cache_mark(fields))
-    return tuple(parts) + read_cache_mark(message)
+            parts.append(read_chat_call(fields))
+            parts += read_cache_mark(fields)
+    parts += read_cache_mark(message)
+    return tuple(parts)
+
+
+def _read_content_or_transcript(message: Fields) -> list[Any]:
+    """A message that the model spoke has its words in `audio`."""
+    content = read_parts(message, "content") if message.take("content") else []
+    if not message.value.get("audio"):
+        return content
+    audio = message.object("audio")
+    audio.ignore("id", "data", "expires_at")
+    return content or [audio.required("transcript")]
+
+
+def _with_strings_as_paragraphs(content: list[Any]) -> list[Any]:
+    """A reply's texts are joined as they are, so each string after the first gets a blank line."""
+    parts: list[Any] = []
+    gap = ""
+    for part in content:
+        if not isinstance(part, str):
+            parts.append(part)
+        elif part:
+            parts.append(TextPart(gap + part))
+            gap = "\n\n"
+    return parts
 
 
 def _read_reasoning(message: Fields) -> list[ReasoningPart]:
     """The part that reading this message from a stream would have given."""
-    field, *also = [key for key in CHAT_REASONING_KEYS if message.take(key)] or [""]
-    item = {key: value for key in CHAT_SIGNED_KEYS if (value := message.take(key))}
-    if not field and not item:
+    text_keys = [key for key in CHAT_REASONING_KEYS if message.take(key)]
+    item = {key: message.value[key] for key in CHAT_SIGNED_KEYS if message.take(key)}
+    if not text_keys and not item:
         return []
-    data = {"position": 0, "item": item | ({"also": also} if also else {})}
+    if len(text_keys) > 1:  # Some servers send the same text in several fields.
+        item["also"] = text_keys[1:]
+    field = text_keys[0] if text_keys else None
     text = message.text(field) if field else ""
-    return [ReasoningPart(text, vendor=VendorData(_CHAT, data, field or None))]
+    return [ReasoningPart(text, vendor=VendorData(_CHAT, {"position": 0, "item": item}, field))]
 
 
 def read_chat_call(call: Fields) -> ToolCall:
@@ -225,11 +274,15 @@ def read_chat_call(call: Fields) -> ToolCall:
     data: dict[str, Any] = {}
     if extra := call.take("extra_content"):
         data["extra_content"] = extra
+    key = "arguments"
     if call.value.get("custom"):
-        called, key = call.object("custom"), "input"
+        called = call.object("custom")
+        key = "input"
         data["type"] = "custom"
+    elif "function" in call.value:
+        called = call.object("function")
     else:
-        called, key = call.object("function") if "function" in call.value else call, "arguments"
+        called = call  # Our own form is flat: {"id": ..., "name": ..., "arguments": ...}.
     called.ignore("parsed_arguments")  # The openai SDK's helpers add this.
     arguments: object = called.take(key) or ""
     return ToolCall(

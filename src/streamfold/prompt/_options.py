@@ -14,7 +14,8 @@ from ._rules import REASONING_LEVELS, ReasoningLevel
 
 SchemaMode: TypeAlias = Literal["native", "prompt", "tool"]
 
-_SCHEMA_KEYS = ("parameters", "inputSchema", "input_schema")
+_MCP_SCHEMA_KEYS = ("inputSchema", "input_schema")
+_SCHEMA_KEYS = ("parameters", *_MCP_SCHEMA_KEYS)
 _TOOL_KEYS = ("name", "description", *_SCHEMA_KEYS, "strict", "cache", "stream_arguments", "type")
 # What an MCP server says of a tool to its client, and not to the model, as `mcp` names it.
 _MCP_KEYS = ("title", "annotations", "icons", "execution", "output_schema", "meta")
@@ -53,32 +54,30 @@ class Tool(Stored):
 
 
 def _as_tools(tools: Iterable[object] | None) -> tuple[Tool, ...]:
-    """An MCP server's list of tools has them under `tools`, as an attribute or as a key."""
-    listed = tools.get("tools", tools) if isinstance(tools, Mapping) else tools
-    listed = getattr(listed, "tools", () if listed is None else listed)
+    # An MCP server's list of tools has them under `tools`, as a key or as an attribute.
+    if isinstance(tools, Mapping):
+        listed = tools.get("tools", tools)
+    else:
+        listed = getattr(tools, "tools", tools)
+    if listed is None:
+        return ()
     if isinstance(listed, str | Mapping) or not isinstance(listed, Iterable):
         raise MisuseError(f"tools must be a list, not {type(listed).__name__}")
     return tuple(_as_tool(tool, f"tools[{index}]") for index, tool in enumerate(listed))
 
 
-def _as_tool(tool: Any, where: str) -> Tool:
-    if isinstance(tool, Tool):
-        return tool
-    if not isinstance(tool, type) and any(hasattr(tool, key) for key in _SCHEMA_KEYS[1:]):
-        tool = {key: getattr(tool, key, None) for key in ("name", "description", *_SCHEMA_KEYS)}
-    if not isinstance(tool, Mapping):
-        raise MisuseError(f"{where} must be a Tool or a dict, not {type(tool).__name__}")
+def _as_tool(given: object, where: str) -> Tool:
+    if isinstance(given, Tool):
+        return given
+    tool = _tool_as_mapping(given, where)
     if tool.get("type", "function") != "function":
         raise MisuseError(f"{where} is not a function; a vendor's own tools go in extra_body")
     function = expect_mapping(tool.get("function", tool), f"{where}.function")
-    # MCP's JSON may have any other keys. An empty key, as SDKs dump them, loses nothing.
-    for key in () if "inputSchema" in function else function.keys() - {*_TOOL_KEYS, *_MCP_KEYS}:
-        if function[key] not in (None, [], {}):
-            known = ", ".join(_TOOL_KEYS)
-            raise MisuseError(f"{where} has the unknown key {key!r}; it takes {known}")
+    _refuse_unknown_keys(function, where)
+    schemas = [function[key] for key in _SCHEMA_KEYS if function.get(key) is not None]
     return Tool(
         expect(function.get("name"), str, f"{where}.name"),
-        next((function[key] for key in _SCHEMA_KEYS if function.get(key) is not None), None),
+        schemas[0] if schemas else None,
         description=function.get("description"),
         strict=function.get("strict") or False,
         cache=function.get("cache") or tool.get("cache") or False,
@@ -86,10 +85,31 @@ def _as_tool(tool: Any, where: str) -> Tool:
     )
 
 
+def _tool_as_mapping(tool: object, where: str) -> Mapping[str, Any]:
+    """A dict as it is, or the fields of one of the `mcp` package's tools."""
+    if not isinstance(tool, type) and any(hasattr(tool, key) for key in _MCP_SCHEMA_KEYS):
+        return {key: getattr(tool, key, None) for key in ("name", "description", *_SCHEMA_KEYS)}
+    if not isinstance(tool, Mapping):
+        raise MisuseError(f"{where} must be a Tool or a dict, not {type(tool).__name__}")
+    return tool
+
+
+def _refuse_unknown_keys(function: Mapping[str, Any], where: str) -> None:
+    if "inputSchema" in function:
+        return  # MCP's JSON may have any other keys.
+    for key, value in function.items():
+        is_known = key in _TOOL_KEYS or key in _MCP_KEYS
+        # An empty value, as SDKs dump for a field that is not set, loses nothing.
+        if not is_known and value not in (None, [], {}):
+            known = ", ".join(_TOOL_KEYS)
+            raise MisuseError(f"{where} has the unknown key {key!r}; it takes {known}")
+
+
 def _as_stop(stop: str | Iterable[str] | None) -> tuple[str, ...]:
     if stop is None:
         return ()
-    texts = tuple(stop) if isinstance(stop, Iterable) and not isinstance(stop, str) else (stop,)
+    is_list = isinstance(stop, Iterable) and not isinstance(stop, str)
+    texts: tuple[Any, ...] = tuple(stop) if is_list else (stop,)
     if not all(isinstance(text, str) and text for text in texts):
         raise MisuseError(f"stop must be a text that is not empty, or a list of them, not {stop!r}")
     return texts
@@ -149,9 +169,11 @@ class Options(Stored):
 
     def __attrs_post_init__(self) -> None:
         for name, (wanted, is_valid) in _SETTINGS.items():
-            if (value := getattr(self, name)) is not None and not is_valid(value):
+            value = getattr(self, name)
+            if value is not None and not is_valid(value):
                 raise MisuseError(f"{name} must be {wanted}, not {value!r}")
-        if self.schema_mode not in (modes := get_args(SchemaMode)):
+        modes = get_args(SchemaMode)
+        if self.schema_mode not in modes:
             raise MisuseError(f"schema_mode must be one of {modes}, not {self.schema_mode!r}")
         expect(self.store, bool, "store")
         for name in ("response_schema", "extra_body", "extra_headers"):
@@ -191,8 +213,10 @@ _DEFAULTS = Options()
 
 def as_options(options: OptionsLike | Mapping[str, Any] | None) -> Options:
     """Accept `Options`, a mapping of its fields, or `None` for the defaults."""
-    if options is None or isinstance(options, Options):
-        return options or _DEFAULTS
+    if options is None:
+        return _DEFAULTS
+    if isinstance(options, Options):
+        return options
     given = expect_mapping(options, "options")
     known = OptionsDict.__annotations__
     for name in given:

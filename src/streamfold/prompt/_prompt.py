@@ -1,6 +1,6 @@
 """A request once it has been checked, in no vendor's shape: what a dialect's `encode` takes."""
 
-from collections.abc import Iterable
+import itertools
 from typing import Any, Literal, Self, TypeAlias
 
 import attrs
@@ -86,7 +86,7 @@ AssistantPart: TypeAlias = (
 """A part of an earlier reply. Each complete call is a `PastCall`, and the others are gone."""
 
 
-def join_words(parts: Iterable[AssistantPart]) -> str:
+def join_words(parts: tuple[AssistantPart, ...]) -> str:
     """The text and the refusals among some parts, with a blank line where one meets the other."""
     pieces: list[str] = []
     was_refusal = False
@@ -173,8 +173,8 @@ class Prompt(Struct, kw_only=True):
     @property
     def system_content(self) -> Content:
         """All system messages, for vendors that take them beside the conversation."""
-        turns = [turn for turn in self.turns if type(turn) is SystemTurn]
-        return tuple(part for turn in turns for part in turn.content)
+        contents = [turn.content for turn in self.turns if type(turn) is SystemTurn]
+        return tuple(itertools.chain.from_iterable(contents))
 
     @property
     def system(self) -> str | None:
