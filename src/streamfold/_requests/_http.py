@@ -13,6 +13,7 @@ from urllib.parse import SplitResult, quote, unquote, unquote_to_bytes, urlsplit
 from .._base.secrets import SHORT_SECRET_CHARS
 from .._errors import MisuseError
 from ..prompt._internal import expect, expect_mapping
+from ._table import VERTEX
 
 _OLLAMA_PORT = 11434
 # All that may stand in a path or a query. The rest is escaped here, before a request is signed.
@@ -85,7 +86,9 @@ def ollama_url(host: str) -> str:
     """Read `OLLAMA_HOST` as Ollama does: without a scheme, the host and port are optional."""
     if "://" in host:
         return host
-    parts = split_base_url(f"http://{'127.0.0.1' * host.startswith(':')}{host}", "OLLAMA_HOST")
+    if host.startswith(":"):
+        host = f"127.0.0.1{host}"
+    parts = split_base_url(f"http://{host}", "OLLAMA_HOST")
     if parts.port is None:
         parts = parts._replace(netloc=f"{parts.netloc.rstrip(':')}:{_OLLAMA_PORT}")
     return parts.geturl()
@@ -93,12 +96,27 @@ def ollama_url(host: str) -> str:
 
 def bedrock_url(region: str, environ: Mapping[str, str]) -> str:
     """The address that botocore would use."""
-    fips = environ.get("AWS_USE_FIPS_ENDPOINT", "").lower() == "true"
-    ending = {"cn": "com.cn", "eusc": "eu"}.get(region.split("-")[0])
-    domain = f"amazonaws.{ending or 'com'}"
-    if environ.get("AWS_USE_DUALSTACK_ENDPOINT", "").lower() == "true":
+    partition = region.split("-")[0]  # China and the European Sovereign Cloud have their own.
+    ending = {"cn": "com.cn", "eusc": "eu"}.get(partition)
+    if _is_true(environ, "AWS_USE_DUALSTACK_ENDPOINT"):
         domain = f"api.amazonwebservices.{ending}" if ending else "api.aws"
-    return f"https://bedrock-runtime{'-fips' * fips}.{region}.{domain}"
+    else:
+        domain = f"amazonaws.{ending or 'com'}"
+    suffix = "-fips" if _is_true(environ, "AWS_USE_FIPS_ENDPOINT") else ""
+    return f"https://bedrock-runtime{suffix}.{region}.{domain}"
+
+
+def _is_true(environ: Mapping[str, str], variable: str) -> bool:
+    return environ.get(variable, "").lower() == "true"
+
+
+def vertex_url(location: str) -> str:
+    """The address that Google's SDK would use."""
+    if location == "global":
+        return f"https://{VERTEX}"
+    if location in ("us", "eu"):
+        return f"https://aiplatform.{location}.rep.googleapis.com"
+    return f"https://{location}-{VERTEX}"
 
 
 def check_url_part(part: object, what: str) -> None:
@@ -131,6 +149,16 @@ def as_headers(headers: Mapping[str, str] | None) -> dict[str, str]:
             raise MisuseError("content-length can't be given as a header: it follows from the body")
         check_value(value, f"the value of {name}")
     return {name.lower(): value for name, value in headers.items()}
+
+
+def merge_headers(ours: Mapping[str, str], callers: Mapping[str, str]) -> dict[str, str]:
+    """The caller's headers win, but betas add up: the body may need one of ours."""
+    merged = {**ours, **callers}
+    if "anthropic-beta" in ours and "anthropic-beta" in callers:
+        both = f"{callers['anthropic-beta']},{ours['anthropic-beta']}"
+        betas = [beta for beta in both.replace(" ", "").split(",") if beta]
+        merged["anthropic-beta"] = ",".join(dict.fromkeys(betas))
+    return merged
 
 
 def find_secrets(url: str, headers: Iterable[tuple[str, str]]) -> tuple[str, ...]:

@@ -9,11 +9,11 @@ import attrs
 
 from .._errors import MisuseError
 from ..dialects import DIALECT_NAMES, Dialect, as_dialect
-from ..prompt import Messages, OptionsLike, Prompt, Rules, as_options
+from ..prompt import Messages, Options, OptionsLike, Prompt, Rules, as_options
 from ..prompt._internal import expect, expect_mapping, fit_conversation, read_given
 from . import _http
 from ._plan import RequestPlan
-from ._providers import ON_VERTEX, PROVIDERS, Provider, read_variables
+from ._providers import ON_VERTEX, PROVIDERS, Provider, read_model_string, read_variables
 from ._request import Request, sent_settings, write_body
 from ._table import VERTEX, rules_for
 
@@ -84,17 +84,8 @@ class Model:
 
         Raises `MisuseError` if the provider is unknown, or a variable that it needs is not set.
         """
-        word, colon, name = expect(model, str, "model").partition(":")  # A name may have colons.
-        if not colon or word not in PROVIDERS:
-            known = ", ".join(PROVIDERS)
-            raise MisuseError(f"{model!r} is not 'provider:name' with one of the providers {known}")
-        if word == "vertex" and name.rpartition("/")[2].startswith("claude"):
-            word = "vertex-anthropic"
-        elif word in ("openai", "azure") and (url := PROVIDERS[word].url_in(environ)):
-            base = _http.split_base_url(url)
-            if rules_for("openai-chat", base.hostname or "", base.port, name).prefers_responses:
-                word += "-responses"
-        return cls(PROVIDERS[word].dialect, name)._configure(PROVIDERS[word], environ)
+        provider, name = read_model_string(expect(model, str, "model"), environ)
+        return cls(provider.dialect, name)._configure(provider, environ)
 
     def with_environ(self, environ: Mapping[str, str]) -> Self:
         """Fill in the key and address of the dialect's own vendor from `environ`.
@@ -110,13 +101,7 @@ class Model:
         if not self.base_url and as_dialect(provider.dialect) == self.dialect:
             return self._configure(provider, environ)
         if self.credentials and self.base_url:
-            urls = (self._default_url({}), self._default_url(environ), provider.url_in(environ))
-            allowed = [url.rstrip("/") for url in urls if url]
-            if self.base_url.rstrip("/") not in allowed:
-                raise MisuseError(
-                    "a cloud's credentials are not sent to a base_url given in code: set the "
-                    f"environment variable {next(iter(provider.url_variables))}, or pass an api_key"
-                )
+            self._check_address_for_credentials(self.base_url, provider, environ)
         return self
 
     @property
@@ -128,15 +113,7 @@ class Model:
     @cached_property
     def rules(self) -> Rules:
         """What this model accepts at its host. An unknown model gets its family's newest rules."""
-        name, rules = self.dialect.name, self.dialect.rules
-        if name in DIALECT_NAMES and rules in (None, as_dialect(name).rules):
-            host, port = "", None
-            if self._cloud == "google":
-                host = VERTEX
-            elif self.base_url or self.dialect.base_url:
-                host, port = self._base.hostname or "", self._base.port
-            rules = rules_for(name, host, port, self.name)
-        rules = rules or Rules()
+        rules = self._known_rules()
         return attrs.evolve(rules, **self.overrides) if self.overrides else rules
 
     def with_rules(self, **rules: Any) -> Self:
@@ -156,37 +133,59 @@ class Model:
         With `schema`, it asks for an object: as the text, or as the arguments of the tool that
         `tool` names.
         """
-        if (encode := self.dialect.encode) is None:
+        encode = self.dialect.encode
+        if encode is None:
             raise MisuseError(f"the dialect {self.dialect.name!r} reads, but writes no requests")
         options = as_options(options)
-        base, rules, extra = self._base, self.rules, options.extra_body or {}
-        prompt = Prompt(model=self.name, host=base.hostname or "", rules=rules, tools=options.tools)
-        prompt.api_version = self.api_version or rules.api_version
-        if self._cloud == "google":  # An API key stands for its project, and so needs no path.
-            path = f"/projects/{self.google_project}/locations/{self.google_location or 'global'}"
-            prompt.vertex_parent = path if self.google_project else ""
-        is_sequel = any(map(extra.get, _STORED_HISTORY))
+        extra_body = options.extra_body or {}
+        prompt = self._start_prompt(options)
+        is_sequel = any(extra_body.get(field) for field in _STORED_HISTORY)
         fit_conversation(prompt, read_given(messages), self.dialect.name, is_sequel=is_sequel)
         plan = RequestPlan(self.dialect, prompt, options)
         plan.complete(schema, tool)
         draft = encode(plan.prompt)
-        ours = {"content-type": "application/json", **_http.as_headers(draft.headers)}
-        given = {**self._own_headers, **_http.as_headers(options.extra_headers)}
-        headers = ours | given
-        if "anthropic-beta" in ours and "anthropic-beta" in given:  # The body may need one of ours.
-            betas = f"{given['anthropic-beta']},{ours['anthropic-beta']}".replace(" ", "")
-            headers["anthropic-beta"] = ",".join(dict.fromkeys(filter(None, betas.split(","))))
+        our_headers = {"content-type": "application/json", **_http.as_headers(draft.headers)}
+        callers_headers = {**self._own_headers, **_http.as_headers(options.extra_headers)}
         return Request(
-            _http.join_url(base, draft.path),
-            headers,
-            write_body(draft.body, extra, plan.needs()),
+            _http.join_url(self._base, draft.path),
+            _http.merge_headers(our_headers, callers_headers),
+            write_body(draft.body, extra_body, plan.needs()),
             plan.rewrite,
             plan.prompt.answer_tool,
             prefix=plan.prefix,
-            secrets=_http.find_secrets(base.geturl(), given.items()),
+            secrets=_http.find_secrets(self._base.geturl(), callers_headers.items()),
             dialect=self.dialect,
-            settings=sent_settings(plan.prompt, extra),
+            settings=sent_settings(plan.prompt, extra_body),
         )
+
+    def _start_prompt(self, options: Options) -> Prompt:
+        return Prompt(
+            model=self.name,
+            host=self._base.hostname or "",
+            rules=self.rules,
+            tools=options.tools,
+            api_version=self.api_version or self.rules.api_version,
+            vertex_parent=self._vertex_parent(),
+        )
+
+    def _vertex_parent(self) -> str | None:
+        if self._cloud != "google":
+            return None
+        if not self.google_project:
+            return ""  # An API key stands for its project, and so needs no path.
+        return f"/projects/{self.google_project}/locations/{self.google_location or 'global'}"
+
+    def _known_rules(self) -> Rules:
+        """The table holds for a built-in dialect, unless the app gave that rules of its own."""
+        name = self.dialect.name
+        own_rules = self.dialect.rules
+        if name not in DIALECT_NAMES or own_rules not in (None, as_dialect(name).rules):
+            return own_rules or Rules()
+        if self._cloud == "google":
+            return rules_for(name, VERTEX, None, self.name)
+        if self.base_url or self.dialect.base_url:
+            return rules_for(name, self._base.hostname or "", self._base.port, self.name)
+        return rules_for(name, "", None, self.name)
 
     @property
     def _cloud(self) -> Literal["aws", "google"] | None:
@@ -203,37 +202,65 @@ class Model:
 
     @cached_property
     def _own_headers(self) -> dict[str, str]:
-        names = self.rules.key_headers or filter(None, [self.dialect.key_header])
-        key = self.api_key or ""
-        keys = {name.lower(): key for name in names} or {"authorization": f"Bearer {key}"}
-        return {**(keys if key else {}), **_http.basic_authorization(self._base), **self.headers}
+        return {**self._key_headers(), **_http.basic_authorization(self._base), **self.headers}
+
+    def _key_headers(self) -> dict[str, str]:
+        if not self.api_key:
+            return {}
+        if self.rules.key_headers:
+            return {name.lower(): self.api_key for name in self.rules.key_headers}
+        if self.dialect.key_header:
+            return {self.dialect.key_header.lower(): self.api_key}
+        return {"authorization": f"Bearer {self.api_key}"}
 
     def _default_url(self, environ: Mapping[str, str]) -> str | None:
         if self._cloud == "google":
-            location = self.google_location or "global"
-            if location in ("us", "eu"):
-                return f"https://aiplatform.{location}.rep.googleapis.com"
-            return f"https://{VERTEX}" if location == "global" else f"https://{location}-{VERTEX}"
+            return _http.vertex_url(self.google_location or "global")
         if self.aws_region:
             return _http.bedrock_url(self.aws_region, environ)
         return self.dialect.base_url
 
     def _configure(self, provider: Provider, environ: Mapping[str, str]) -> Self:
         """Take from the environment what the code left out."""
-        fields = {name: getattr(self, name) or v for name, v in provider.fields_in(environ).items()}
+        found = provider.fields_in(environ)
+        fields = {name: getattr(self, name) or value for name, value in found.items()}
         headers = read_variables(environ, provider.header_variables) | dict(self.headers)
         model = attrs.evolve(self, headers=headers, **fields)
-        default = None if provider.needs_url else model._default_url(environ)
-        if not (url := provider.url_in(environ) or default):
-            raise self._unset(provider.field_variables.get("aws_region", provider.url_variables))
-        key = self.api_key
-        if not key and headers.keys().isdisjoint(_KEY_HEADERS):
-            key = read_variables(environ, {"key": provider.key_variables}).get("key")
-            if provider.needs_key and not key:
-                raise self._unset(provider.key_variables)
+        url = model._find_url(provider, environ)
+        key = model._find_key(provider, environ)
         if model.credentials == "google" and not model.google_project:
             raise self._unset(provider.field_variables["google_project"])
         return attrs.evolve(model, base_url=url, api_key=key)
+
+    def _find_url(self, provider: Provider, environ: Mapping[str, str]) -> str:
+        url = provider.url_in(environ)
+        if not url and not provider.needs_url:
+            url = self._default_url(environ)
+        if not url:
+            # Bedrock's address follows from its region, so that is the variable to name.
+            raise self._unset(provider.field_variables.get("aws_region", provider.url_variables))
+        return url
+
+    def _find_key(self, provider: Provider, environ: Mapping[str, str]) -> str | None:
+        has_key_header = not self.headers.keys().isdisjoint(_KEY_HEADERS)
+        if self.api_key or has_key_header:
+            return self.api_key
+        key = read_variables(environ, {"key": provider.key_variables}).get("key")
+        if provider.needs_key and not key:
+            raise self._unset(provider.key_variables)
+        return key
+
+    def _check_address_for_credentials(
+        self, base_url: str, provider: Provider, environ: Mapping[str, str]
+    ) -> None:
+        """A cloud's credentials go only to its own address, or to one that `environ` names."""
+        urls = (self._default_url({}), self._default_url(environ), provider.url_in(environ))
+        allowed = [url.rstrip("/") for url in urls if url]
+        if base_url.rstrip("/") not in allowed:
+            raise MisuseError(
+                "a cloud's credentials are not sent to a base_url given in code: set the "
+                f"environment variable {next(iter(provider.url_variables))}, or pass an api_key"
+            )
 
     def _unset(self, variables: Iterable[str]) -> MisuseError:
         names = " or ".join(variables)

@@ -5,8 +5,9 @@ from typing import Any
 
 import attrs
 
+from .._errors import MisuseError
 from ._http import check_url_part, check_value, ending_in, ollama_url, split_base_url
-from ._table import FOUNDRY_CLAUDE
+from ._table import FOUNDRY_CLAUDE, rules_for
 
 
 @attrs.frozen
@@ -55,6 +56,10 @@ def read_variables(environ: Mapping[str, str], names: Mapping[str, Any]) -> dict
 def _foundry_url(resource: str) -> str:
     check_url_part(resource, "ANTHROPIC_FOUNDRY_RESOURCE")
     return f"https://{resource}.services.ai.azure.com/anthropic"
+
+
+def _without_version(url: str) -> str:
+    return url.rstrip("/").removesuffix("/v1")
 
 
 _OPENAI = Provider(
@@ -132,7 +137,7 @@ PROVIDERS = {
     "vertex-anthropic": attrs.evolve(
         _VERTEX,
         dialect="anthropic",
-        url_variables={"ANTHROPIC_VERTEX_BASE_URL": lambda u: u.rstrip("/").removesuffix("/v1")},
+        url_variables={"ANTHROPIC_VERTEX_BASE_URL": _without_version},
         field_variables={
             "google_project": ("ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT"),
             "google_location": ("CLOUD_ML_REGION", "GOOGLE_CLOUD_LOCATION"),
@@ -157,3 +162,24 @@ PROVIDERS = {
 }
 # The provider that has each dialect on Vertex AI.
 ON_VERTEX = {each.dialect: word for word, each in PROVIDERS.items() if word.startswith("vertex")}
+
+
+def read_model_string(model: str, environ: Mapping[str, str]) -> tuple[Provider, str]:
+    """The provider and the model's name in `"provider:name"`. The name may have colons too."""
+    word, colon, name = model.partition(":")
+    if not colon or word not in PROVIDERS:
+        known = ", ".join(PROVIDERS)
+        raise MisuseError(f"{model!r} is not 'provider:name' with one of the providers {known}")
+    if word == "vertex" and name.rpartition("/")[2].startswith("claude"):
+        word = "vertex-anthropic"
+    elif word in ("openai", "azure") and _prefers_responses(PROVIDERS[word], name, environ):
+        word += "-responses"
+    return PROVIDERS[word], name
+
+
+def _prefers_responses(provider: Provider, name: str, environ: Mapping[str, str]) -> bool:
+    url = provider.url_in(environ)
+    if url is None:
+        return False
+    base = split_base_url(url)
+    return rules_for("openai-chat", base.hostname or "", base.port, name).prefers_responses

@@ -76,10 +76,10 @@ def continuation(request: Request, reply: Reply) -> Request:
 def sent_settings(prompt: Prompt, extra: Mapping[str, Any]) -> dict[str, Any]:
     """The settings as they were fitted, or as `extra_body` then set them in a vendor's words."""
     settings = settings_of(prompt)
-    for group in filter(None, (extra, *map(extra.get, _SETTING_GROUPS))):
-        for key in group if isinstance(group, Mapping) else ():
-            if key in _SETTINGS:
-                settings[_SETTINGS[key]] = group[key]
+    groups = [extra, *(extra.get(name) for name in _SETTING_GROUPS)]
+    for group in groups:
+        if isinstance(group, Mapping):
+            settings |= {_SETTINGS[key]: group[key] for key in group if key in _SETTINGS}
     return {name: value for name, value in settings.items() if value is not None}
 
 

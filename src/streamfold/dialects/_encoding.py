@@ -58,7 +58,7 @@ class Encoder(ABC):
         return [{"role": "user", "content": self.blocks(turn.content)}]
 
     def results(self, turn: ToolTurn) -> list[JSONObject]:
-        return list(map(self.result, turn.results))
+        return [self.result(result) for result in turn.results]
 
     def messages(self) -> list[JSONObject]:
         messages: list[JSONObject] = []
@@ -86,15 +86,18 @@ class Encoder(ABC):
 
     def text_or_blocks(self, content: Content) -> object:
         """A bare string where that says all, as every server takes one."""
-        is_text = all(isinstance(part, str) for part in content)
-        return text_of(content) if is_text else self.blocks(content)
+        texts = [part for part in content if isinstance(part, str)]
+        return "\n\n".join(texts) if len(texts) == len(content) else self.blocks(content)
 
     def openai_format(self, *, nested: bool) -> JSONObject | None:
         """What asks for JSON. Chat has the schema's fields in an object of their own."""
-        if output := self.prompt.output:
-            schema = {"name": output.name, "schema": output.json_schema, "strict": output.strict}
-            return {"type": "json_schema", **({"json_schema": schema} if nested else schema)}
-        return {"type": "json_object"} if self.prompt.json_mode else None
+        output = self.prompt.output
+        if output is None:
+            return {"type": "json_object"} if self.prompt.json_mode else None
+        schema = {"name": output.name, "schema": output.json_schema, "strict": output.strict}
+        if nested:
+            return {"type": "json_schema", "json_schema": schema}
+        return {"type": "json_schema", **schema}
 
     def mark(self, blocks: list[JSONObject], ttl: bool | str | None) -> None:
         """End a prefix to cache at the last block. Bedrock's mark is a block of its own."""
@@ -118,8 +121,16 @@ def path_segment(name: str, safe: str = "") -> str:
 
 def settings_of(prompt: Prompt, **names: str) -> JSONObject:
     """The sampling settings and the token cap that are set. `names` has the format's own names."""
-    values = {name: getattr(prompt, name) for name in _SETTINGS}
-    return {names.get(name, name): v for name, v in values.items() if v not in (None, ())}
+    settings: JSONObject = {}
+    for name in _SETTINGS:
+        value = getattr(prompt, name)
+        if value not in (None, ()):
+            settings[names.get(name, name)] = value
+    return settings
+
+
+def output_schema_of(prompt: Prompt) -> JSONObject | None:
+    return None if prompt.output is None else prompt.output.json_schema
 
 
 def function_of(tool: Tool, schema_field: str = "parameters") -> JSONObject:
@@ -141,7 +152,7 @@ def media_in(content: Content) -> list[MediaPart]:
     return [part for part in content if isinstance(part, MediaPart)]
 
 
-def flagged(result: ToolResult) -> Content:
+def with_error_in_words(result: ToolResult) -> Content:
     """A result's content for a format that has no error flag, so that the model still knows."""
     if not result.is_error:
         return result.content
@@ -150,6 +161,11 @@ def flagged(result: ToolResult) -> Content:
 
 
 def refuse_file(prompt: Prompt, part: MediaPart, advice: str) -> NoReturn:
-    source = "data" if part.data else "a url" if part.url else "a file_id"
+    if part.data:
+        source = "data"
+    elif part.url:
+        source = "a url"
+    else:
+        source = "a file_id"
     reason = f"has a file, and this model takes no {part.media_type or part.kind} as {source}"
     prompt.places.get(part, Place(())).refuse(f"{reason}; {advice}")

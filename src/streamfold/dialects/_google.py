@@ -28,8 +28,10 @@ def vertex_resource(model: str, parent: str, publisher: str) -> str:
     """The path of a model on Vertex AI, from any of the names that Google's SDK takes."""
     segments = model.split("/")
     if segments[0] not in ("projects", "publishers", "endpoints", "models"):
-        *owner, name = model.split("/", 1)
-        segments = ["publishers", *(owner or [publisher]), "models", name]
+        name = model
+        if "/" in model:  # As in "meta/llama-4".
+            publisher, name = model.split("/", 1)
+        segments = ["publishers", publisher, "models", name]
     path = "".join(f"/{path_segment(segment, '@')}" for segment in segments)
     return path if segments[0] == "projects" else parent + path
 

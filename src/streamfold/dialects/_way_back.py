@@ -5,13 +5,15 @@ out too, so that the vendor never gets a signature that no longer holds.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._errors import MisuseError
 from .._reply import OtherContent, ReasoningPart
 from ..prompt import AssistantPart, AssistantTurn, CacheMark, PastCall, ToolTurn
 from ..prompt._internal import expect_mapping
 from ._encoding import Encoder, JSONObject
+
+_Group: TypeAlias = tuple[list[AssistantPart], JSONObject | None]
 
 FOREIGN_SIGNATURE = "skip_thought_signature_validator"
 """What Gemini takes in place of a signature, on a call that it did not make."""
@@ -48,29 +50,33 @@ def extras_of(part: AssistantPart) -> JSONObject:
     return {key: value for key, value in data_of(part).items() if key not in ("position", "item")}
 
 
-def groups_of(
-    parts: Iterable[AssistantPart],
-) -> Iterator[tuple[list[AssistantPart], JSONObject | None]]:
+def groups_of(parts: Iterable[AssistantPart]) -> Iterator[_Group]:
     """Put together again the items whose parts are all there, unchanged and in order.
 
     Each comes with its other fields, which may be signed over its text. A loose part has `None`.
     """
-    run: list[AssistantPart] = []
+    run: list[AssistantPart] = []  # The parts so far of the item that is being put together.
     for part in parts:
         if isinstance(part, CacheMark):
             continue
         data = {} if isinstance(part, PastCall) else data_of(part)
-        if data.get("position") != len(run):
-            yield from (([loose], None) for loose in run)
+        position = data.get("position")
+        if position != len(run):  # A part is missing, so that item can't be whole.
+            yield from _as_loose(run)
             run = []
-        if data.get("position") != len(run):
-            yield [part], None
-        elif isinstance(data.get("item"), Mapping):
-            yield [*run, part], dict(data["item"])
+            if position != 0:
+                yield [part], None
+                continue
+        run.append(part)
+        item = data.get("item")
+        if isinstance(item, Mapping):  # An item's last part holds its other fields.
+            yield run, dict(item)
             run = []
-        else:
-            run.append(part)
-    yield from (([loose], None) for loose in run)
+    yield from _as_loose(run)
+
+
+def _as_loose(parts: list[AssistantPart]) -> list[_Group]:
+    return [([part], None) for part in parts]
 
 
 # Claude's thinking, in the three dialects that carry it
@@ -79,15 +85,8 @@ def groups_of(
 class BlockEncoder(Encoder):
     """Anthropic's format and Bedrock's: the roles alternate, each with a list of blocks."""
 
-    def messages(self, *earlier: JSONObject) -> list[JSONObject]:
-        """None is empty, and no role follows itself."""
-        merged = list(earlier)
-        for message in super().messages():
-            if merged and merged[-1]["role"] == message["role"]:
-                merged[-1]["content"] += message["content"]
-            elif message["content"]:
-                merged.append(message)
-        return merged
+    def messages(self) -> list[JSONObject]:
+        return alternating(super().messages())
 
     def results(self, turn: ToolTurn) -> list[JSONObject]:
         return [{"role": "user", "content": super().results(turn)}]
@@ -112,33 +111,67 @@ class BlockEncoder(Encoder):
         parts = list(turn.parts)
         while parts and _is_thought(parts[-1]) and not turn.paused:
             parts.pop()  # Cut off, it has no signature, and must not void the blocks before it.
-        signatures = [data_of(p).get("signature") for p in parts if isinstance(p, ReasoningPart)]
-        # With none at all it was edited, and may have needed its signature.
-        is_valid = {"refused": all(signatures), "taken": None not in signatures, "needed": True}
-        if not is_valid[unsigned] or self.rules.stale_reasoning == "refused":
+        thoughts = [part for part in parts if isinstance(part, ReasoningPart)]
+        if not self._takes_back(thoughts):
             return [part for part in parts if not _is_thought(part)]
-        if unsigned == "needed" and turn.calls and not signatures:
+        if unsigned == "needed" and turn.calls and not thoughts:
             return [ReasoningPart(""), *parts]
         return parts
+
+    def _takes_back(self, thoughts: list[ReasoningPart]) -> bool:
+        if self.rules.stale_reasoning == "refused":
+            return False
+        signatures = [data_of(thought).get("signature") for thought in thoughts]
+        if self.rules.unsigned_reasoning == "refused":
+            return all(signatures)
+        if self.rules.unsigned_reasoning == "taken":
+            # An empty signature is how it came. With none at all it was edited, and may have
+            # needed the one that it had.
+            return None not in signatures
+        return True
 
     def reasoning(self, messages: list[JSONObject]) -> tuple[JSONObject, list[str]]:
         """The fields for Claude's reasoning, and the betas that they need."""
         fields = dict(self.prompt.reasoning)
-        if "budget_tokens" in fields.get("thinking", {}):
-            # Claude refuses a budget inside a tool loop that does not begin with thinking.
-            opening = None
-            for message in reversed(messages):
-                first = message["content"][0]
-                if message["role"] == "assistant":
-                    opening = first
-                elif "toolResult" not in first and first.get("type") != "tool_result":
-                    break
-            fields = fields if opening is None or _is_thinking(opening) else {}
-        own = (t.parts for t in self.prompt.turns if type(t) is AssistantTurn and not t.foreign)
-        blocks = (block for message in messages for block in message["content"])
-        if self.rules.stale_reasoning == "dropped" and any(own) and any(map(_is_thinking, blocks)):
+        has_budget = "budget_tokens" in fields.get("thinking", {})
+        if has_budget and _is_in_a_tool_loop_without_thinking(messages):
+            fields = {}  # Claude refuses a budget there.
+        if self.rules.stale_reasoning == "dropped" and self._sends_own_thinking(messages):
             return dropping_stale_thinking(fields), ["thinking-binding-controls-2026-08-01"]
         return fields, []
+
+    def _sends_own_thinking(self, messages: list[JSONObject]) -> bool:
+        turns = [turn for turn in self.prompt.turns if isinstance(turn, AssistantTurn)]
+        if not any(turn.parts and not turn.foreign for turn in turns):
+            return False
+        return any(_is_thinking(block) for message in messages for block in message["content"])
+
+
+def alternating(messages: list[JSONObject]) -> list[JSONObject]:
+    """Merge messages in place, so that none is empty and no role follows itself."""
+    merged: list[JSONObject] = []
+    for message in messages:
+        if merged and merged[-1]["role"] == message["role"]:
+            merged[-1]["content"] += message["content"]
+        elif message["content"]:
+            merged.append(message)
+    return merged
+
+
+def _is_in_a_tool_loop_without_thinking(messages: list[JSONObject]) -> bool:
+    """Whether the assistant has begun to answer the user's last words, and not by thinking."""
+    opening: JSONObject | None = None
+    for message in reversed(messages):
+        first_block = message["content"][0]
+        if message["role"] == "assistant":
+            opening = first_block
+        elif not _is_result(first_block):
+            break
+    return opening is not None and not _is_thinking(opening)
+
+
+def _is_result(block: JSONObject) -> bool:
+    return block.get("type") == "tool_result" or "toolResult" in block
 
 
 def dropping_stale_thinking(fields: JSONObject) -> JSONObject:

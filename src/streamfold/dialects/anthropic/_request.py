@@ -9,7 +9,7 @@ from ...prompt._internal import essence_of, fit_conversation, read_given
 from .._dialect import Draft
 from .._encoding import JSONObject, function_of, settings_of, streamed_tools
 from .._google import vertex_resource
-from .._way_back import THINKING_BUDGET, BlockEncoder, data_of, native_of
+from .._way_back import THINKING_BUDGET, BlockEncoder, alternating, data_of, native_of
 
 _VERSION = "2026-10-21"
 _LAST_VERSION_WITH_SAMPLING = "2023-06-01"
@@ -43,24 +43,17 @@ def encode(prompt: Prompt) -> Draft:
     if prompt.output:
         output = {"format": {"type": "json_schema", "schema": prompt.output.json_schema}}
         reasoning["output_config"] = reasoning.get("output_config", {}) | output
-    choice = prompt.tool_choice
-    if isinstance(choice, Tool):
-        chosen: JSONObject = {"type": "tool", "name": choice.name}
-    else:
-        chosen = present(type="any" if choice == "required" else choice)
-    if prompt.parallel_tool_calls is False and choice != "none":
-        chosen = {"type": "auto", **chosen, "disable_parallel_tool_use": True}
+    settings = {"max_tokens": RULES.default_max_tokens} | settings_of(prompt, stop="stop_sequences")
     body = present(
-        **{"max_tokens": RULES.default_max_tokens} | settings_of(prompt, stop="stop_sequences"),
+        **settings,
         system=encoder.text_or_blocks(prompt.system_content) or None,
         messages=messages,
         stream=True,
         **reasoning,
         tools=encoder.tools() or None,
-        tool_choice=chosen or None,
+        tool_choice=_tool_choice(prompt) or None,
     )
-    samples = prompt.temperature is not None or prompt.top_p is not None
-    version = prompt.api_version or (_LAST_VERSION_WITH_SAMPLING if samples else _VERSION)
+    version = _api_version(prompt)
     if prompt.vertex_parent is None:
         headers["anthropic-version"] = version
         return Draft("/v1/messages", {"model": prompt.model, **body}, headers)
@@ -70,15 +63,33 @@ def encode(prompt: Prompt) -> Draft:
     return Draft(f"/v1{resource}:streamRawPredict", body, headers)
 
 
+def _tool_choice(prompt: Prompt) -> JSONObject:
+    choice = prompt.tool_choice
+    if isinstance(choice, Tool):
+        chosen: JSONObject = {"type": "tool", "name": choice.name}
+    else:
+        chosen = present(type="any" if choice == "required" else choice)
+    if prompt.parallel_tool_calls is False and choice != "none":
+        return {"type": "auto", **chosen, "disable_parallel_tool_use": True}
+    return chosen
+
+
+def _api_version(prompt: Prompt) -> str:
+    if prompt.api_version:
+        return prompt.api_version
+    has_sampling = prompt.temperature is not None or prompt.top_p is not None
+    return _LAST_VERSION_WITH_SAMPLING if has_sampling else _VERSION
+
+
 def resume(body: JSONObject, reply: Reply) -> JSONObject:
     """A paused turn goes back as it is, as the last message, and its code runs on where it was."""
     body = present(container=reply.choices[0].continuation_token) | body
     encoder = _Encoder(Prompt(model="", host=""))
     fit_conversation(encoder.prompt, read_given([reply]), "anthropic")
-    last = body["messages"][-1]
+    *earlier, last = body["messages"]
     if isinstance(last["content"], str):
         last["content"] = [encoder.text(last["content"])]
-    return body | {"messages": encoder.messages(*body["messages"])}
+    return body | {"messages": earlier + alternating([last, *encoder.messages()])}
 
 
 class _Encoder(BlockEncoder):
@@ -142,11 +153,15 @@ class _Encoder(BlockEncoder):
         if not (turn.foreign or turn.paused):
             # After a pause or beside a call, a server's tool with no result runs in the next turn.
             if not turn.calls:
-                answered = {str(block.get("tool_use_id")) for block in blocks}
-                blocks = [
-                    block
-                    for block in blocks
-                    if block.get("type") not in _SERVER_CALLS or str(block.get("id")) in answered
-                ]
+                blocks = _without_unanswered_server_calls(blocks)
             self.drop_trailing_thinking(blocks)
         return [{"role": "assistant", "content": blocks}]
+
+
+def _without_unanswered_server_calls(blocks: list[JSONObject]) -> list[JSONObject]:
+    answered = {str(block.get("tool_use_id")) for block in blocks}
+    return [
+        block
+        for block in blocks
+        if block.get("type") not in _SERVER_CALLS or str(block.get("id")) in answered
+    ]

@@ -18,6 +18,7 @@ from ...prompt import (
     ToolResult,
     ToolTurn,
     UserTurn,
+    text_of,
 )
 from ...prompt._internal import MEDIA_KINDS, MEDIA_TYPES, ending_of
 from .._dialect import Draft
@@ -53,21 +54,16 @@ def encode(prompt: Prompt) -> Draft:
         betas.append("fine-grained-tool-streaming-2025-05-14")
     if betas:
         additional["anthropic_beta"] = betas
-    # Converse has a field for the effort, but only on models that take `outputConfig` at all.
-    has_output = prompt.rules.structured_output == "schema"
-    output = dict(additional.pop("output_config", {})) if has_output else {}
-    if prompt.output:
-        schema = {"name": prompt.output.name, "schema": json.dumps(prompt.output.json_schema)}
-        output["textFormat"] = {"type": "json_schema", "structure": {"jsonSchema": schema}}
-    system = prompt.system_content
-    if prompt.system and not mark_in(system):
-        system = (prompt.system,)
+    output = _output_config(prompt)
+    if prompt.rules.structured_output == "schema":
+        # Converse has a field for the effort, but only on models that take `outputConfig` at all.
+        output = additional.pop("output_config", {}) | output
     tool_config = encoder.tool_config()
     if tool_config and prompt.tool_choice == "none":
         additional["tool_choice"] = {"type": "none"}
     settings = settings_of(prompt, top_p="topP", stop="stopSequences", max_tokens="maxTokens")
     body = present(
-        system=encoder.blocks(system) or None,
+        system=encoder.system_blocks() or None,
         messages=messages,
         inferenceConfig=settings or None,
         outputConfig=output or None,
@@ -77,54 +73,100 @@ def encode(prompt: Prompt) -> Draft:
     return Draft(f"/model/{path_segment(prompt.model)}/converse-stream", body)
 
 
+def _output_config(prompt: Prompt) -> JSONObject:
+    if prompt.output is None:
+        return {}
+    schema = {"name": prompt.output.name, "schema": json.dumps(prompt.output.json_schema)}
+    return {"textFormat": {"type": "json_schema", "structure": {"jsonSchema": schema}}}
+
+
 def _name_documents(messages: list[JSONObject]) -> None:
-    """No two documents of a conversation may have the same name."""
+    """No two documents of a conversation may have the same name: a second "a" becomes "a (2)"."""
     uses: Counter[str] = Counter()
-    asked = (message["content"] for message in messages if message["role"] == "user")
-    for block in (block for content in asked for block in content):
-        for inner in block.get("toolResult", {}).get("content") or [block]:
-            if document := inner.get("document"):
-                name = stem = document["name"]
-                while uses[name]:
-                    uses[stem] += 1
-                    name = f"{stem} ({uses[stem]})"
-                uses[name] += 1
-                document["name"] = name
+    for document in _documents_in(messages):
+        stem = document["name"]
+        name = stem
+        while uses[name]:
+            uses[stem] += 1
+            name = f"{stem} ({uses[stem]})"
+        uses[name] += 1
+        document["name"] = name
+
+
+def _documents_in(messages: list[JSONObject]) -> list[JSONObject]:
+    """Those that the user gave, and those in tool results."""
+    blocks: list[JSONObject] = []
+    for message in messages:
+        if message["role"] == "user":
+            for block in message["content"]:
+                blocks += block["toolResult"]["content"] if "toolResult" in block else [block]
+    return [block["document"] for block in blocks if "document" in block]
+
+
+def _names_of_called_tools(prompt: Prompt) -> list[str]:
+    names: list[str] = []
+    for turn in prompt.turns:
+        if isinstance(turn, ToolTurn):
+            names += [result.call.name for result in turn.results]
+    return list(dict.fromkeys(names))
+
+
+def _tool_choice(prompt: Prompt) -> JSONObject | None:
+    if isinstance(prompt.tool_choice, Tool):
+        return {"tool": {"name": prompt.tool_choice.name}}
+    return _CHOICES.get(prompt.tool_choice)
 
 
 class _Encoder(BlockEncoder):
+    def system_blocks(self) -> list[JSONObject]:
+        """One text, unless a cache mark divides it."""
+        content = self.prompt.system_content
+        if content and mark_in(content) is None:
+            return [self.text(text_of(content))]
+        return self.blocks(content)
+
     def tool_config(self) -> JSONObject:
         """Bedrock refuses a conversation that has tool calls but declares no tools."""
-        prompt, choice = self.prompt, self.prompt.tool_choice
-        answers = (turn.results for turn in prompt.turns if isinstance(turn, ToolTurn))
-        called = dict.fromkeys(result.call.name for results in answers for result in results)
-        if choice == "none" and not called:
-            return {}
-        if choice == "none" and "none" not in self.rules.tool_choices:
+        prompt = self.prompt
+        called = _names_of_called_tools(prompt)
+        if prompt.tool_choice == "none":
+            if not called:
+                return {}
+            self._check_takes_no_tool_as_a_choice()
+        tools = prompt.tools or tuple(Tool(name, {"type": "object"}) for name in called)
+        return present(tools=self._tool_specs(tools) or None, toolChoice=_tool_choice(prompt))
+
+    def _check_takes_no_tool_as_a_choice(self) -> None:
+        if "none" not in self.rules.tool_choices:
             reason = "is set, and this model has no tool_choice 'none' once a tool has been called"
-            prompt.places.get("tool_choice", Place(())).refuse(reason)
-        tools = []
-        for tool in prompt.tools or [Tool(name, {"type": "object"}) for name in called]:
-            spec = present(name=tool.name, description=tool.description or None)
-            spec |= present(inputSchema={"json": tool.parameters}, strict=tool.strict or None)
-            tools.append({"toolSpec": spec})
+            self.prompt.places.get("tool_choice", Place(())).refuse(reason)
+
+    def _tool_specs(self, tools: tuple[Tool, ...]) -> list[JSONObject]:
+        specs: list[JSONObject] = []
+        for tool in tools:
+            spec = present(
+                name=tool.name,
+                description=tool.description or None,
+                inputSchema={"json": tool.parameters},
+                strict=tool.strict or None,
+            )
+            specs.append({"toolSpec": spec})
             if tool.cache:
-                self.mark(tools, tool.cache)
-        named = {"tool": {"name": choice.name}} if isinstance(choice, Tool) else None
-        return present(tools=tools or None, toolChoice=named or _CHOICES.get(choice))
+                self.mark(specs, tool.cache)
+        return specs
 
     def text(self, text: str) -> JSONObject:
         return {"text": text}
 
     def media(self, part: MediaPart) -> JSONObject:
-        if part.media_type is None or not (part.data or (part.url or "").startswith("s3://")):
+        is_in_s3 = part.url is not None and part.url.startswith("s3://")
+        if part.media_type is None or not (part.data or is_in_s3):
             refuse_file(self.prompt, part, "pass its data or an s3:// url, with a media_type")
         source = {"s3Location": {"uri": part.url}} if part.url else {"bytes": part.data}
         ending = ending_of(part.media_type)
         if part.kind != "document":
             return {part.kind: {"format": ending.replace("3gp", "three_gp"), "source": source}}
-        stem = (part.name or "").removesuffix(f".{ending}")
-        name = " ".join(re.findall(r"[A-Za-z0-9()\[\]-]+", stem))[:190].strip() or "document"
+        name = _document_name(part.name or "", ending)
         cited = {"enabled": True} if part.citations else None
         notes = present(context=part.context, citations=cited)
         return {"document": {"format": ending, "name": name, "source": source, **notes}}
@@ -137,7 +179,8 @@ class _Encoder(BlockEncoder):
 
     def user(self, turn: UserTurn) -> list[JSONObject]:
         blocks = self.blocks(turn.content)
-        if str not in map(type, turn.content) and any("document" in block for block in blocks):
+        has_text = any(isinstance(part, str) for part in turn.content)
+        if not has_text and any("document" in block for block in blocks):
             blocks.append(self.text("See the document."))  # It is refused without some text.
         return [{"role": "user", "content": blocks}]
 
@@ -156,8 +199,7 @@ class _Encoder(BlockEncoder):
         return {"toolResult": {"toolUseId": result.call.id, "content": blocks, **status}}
 
     def assistant(self, turn: AssistantTurn) -> list[JSONObject]:
-        others = [part for part in turn.parts if isinstance(part, OtherContent)]
-        answered = {_use_id(part) for part in others if part.kind == "toolResult"}
+        answered = _server_calls_with_results(turn)
         blocks: list[JSONObject] = []
         for part in self.valid_parts(turn):
             if isinstance(part, CacheMark):
@@ -169,9 +211,10 @@ class _Encoder(BlockEncoder):
                 signed = present(text=part.text, signature=data_of(part).get("signature") or None)
                 blocks.append({"reasoningContent": {"reasoningText": signed}})
             elif isinstance(part, OtherContent):
-                kind = "reasoningContent" if part.kind == "redactedContent" else part.kind
-                if kind != "toolUse" or _use_id(part) in answered:
-                    blocks.append({kind: part.native})
+                if part.kind == "redactedContent":
+                    blocks.append({"reasoningContent": part.native})
+                elif part.kind != "toolUse" or _use_id(part) in answered:
+                    blocks.append({part.kind: part.native})
             elif citations := data_of(part).get("citations"):
                 cited = {"content": [self.text(part.text)], "citations": citations}
                 blocks.append({"citationsContent": cited})
@@ -179,6 +222,17 @@ class _Encoder(BlockEncoder):
                 blocks.append(self.text(part.text))
         self.drop_trailing_thinking(blocks)
         return [{"role": "assistant", "content": blocks}]
+
+
+def _document_name(file_name: str, ending: str) -> str:
+    """In the characters that Bedrock takes, with room for a number: "Q1_v2.pdf" gives "Q1 v2"."""
+    words = re.findall(r"[A-Za-z0-9()\[\]-]+", file_name.removesuffix(f".{ending}"))
+    return " ".join(words)[:190].strip() or "document"
+
+
+def _server_calls_with_results(turn: AssistantTurn) -> set[str]:
+    others = [part for part in turn.parts if isinstance(part, OtherContent)]
+    return {_use_id(part) for part in others if part.kind == "toolResult"}
 
 
 def _use_id(part: OtherContent) -> str:

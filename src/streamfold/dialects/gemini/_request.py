@@ -21,6 +21,7 @@ from .._encoding import (
     JSONObject,
     function_of,
     media_in,
+    output_schema_of,
     path_segment,
     settings_of,
     streamed_tools,
@@ -36,35 +37,53 @@ RULES = Rules(
 
 
 def encode(prompt: Prompt) -> Draft:
+    system = prompt.system
     functions = [function_of(tool, "parametersJsonSchema") for tool in prompt.tools]
-    config = present(
-        **settings_of(prompt, top_p="topP", stop="stopSequences", max_tokens="maxOutputTokens"),
-        responseMimeType="application/json" if prompt.output or prompt.json_mode else None,
-        responseJsonSchema=prompt.output and prompt.output.json_schema,
-        **prompt.reasoning,
-    )
-    if isinstance(level := config.get("thinkingConfig", {}).get("thinkingLevel"), str):
-        config["thinkingConfig"] |= {"thinkingLevel": level.upper()}
-    choice, mode = prompt.tool_choice, google_mode(prompt)
-    names = [choice.name] if isinstance(choice, Tool) else None
-    calling = present(mode=mode and mode.upper(), allowedFunctionNames=names)
-    if streamed_tools(prompt):
-        calling["streamFunctionCallArguments"] = True
+    calling = _function_calling_config(prompt)
     body = present(
-        systemInstruction=prompt.system and {"role": "user", "parts": [{"text": prompt.system}]},
+        systemInstruction={"role": "user", "parts": [{"text": system}]} if system else None,
         contents=_Encoder(prompt).messages(),
-        generationConfig=config or None,
+        generationConfig=_generation_config(prompt) or None,
         tools=[{"functionDeclarations": functions}] if functions else None,
         toolConfig={"functionCallingConfig": calling} if calling else None,
     )
-    collection, _, name = prompt.model.partition("/")
+    path = f"/{prompt.api_version or 'v1'}{_resource(prompt)}"
+    return Draft(f"{path}:streamGenerateContent?alt=sse", body)
+
+
+def _generation_config(prompt: Prompt) -> JSONObject:
+    config = present(
+        **settings_of(prompt, top_p="topP", stop="stopSequences", max_tokens="maxOutputTokens"),
+        responseMimeType="application/json" if prompt.output or prompt.json_mode else None,
+        responseJsonSchema=output_schema_of(prompt),
+        **prompt.reasoning,
+    )
+    thinking = config.get("thinkingConfig", {})
+    level = thinking.get("thinkingLevel")
+    if isinstance(level, str):  # The rules spell it as Interactions does.
+        config["thinkingConfig"] = thinking | {"thinkingLevel": level.upper()}
+    return config
+
+
+def _function_calling_config(prompt: Prompt) -> JSONObject:
+    config: JSONObject = {}
+    if mode := google_mode(prompt):
+        config["mode"] = mode.upper()
+    if isinstance(prompt.tool_choice, Tool):
+        config["allowedFunctionNames"] = [prompt.tool_choice.name]
+    if streamed_tools(prompt):
+        config["streamFunctionCallArguments"] = True
+    return config
+
+
+def _resource(prompt: Prompt) -> str:
+    """The model's path, such as "/models/gemini-3-flash"."""
     if prompt.vertex_parent is not None:
-        path = vertex_resource(prompt.model.removeprefix("models/"), prompt.vertex_parent, "google")
-    elif collection in ("models", "tunedModels"):
-        path = f"/{collection}/{path_segment(name)}"
-    else:
-        path = f"/models/{path_segment(prompt.model)}"
-    return Draft(f"/{prompt.api_version or 'v1'}{path}:streamGenerateContent?alt=sse", body)
+        return vertex_resource(prompt.model.removeprefix("models/"), prompt.vertex_parent, "google")
+    collection, _, name = prompt.model.partition("/")
+    if collection in ("models", "tunedModels"):
+        return f"/{collection}/{path_segment(name)}"
+    return f"/models/{path_segment(prompt.model)}"
 
 
 def resume(body: JSONObject, reply: Reply) -> JSONObject:
@@ -109,8 +128,7 @@ class _Encoder(Encoder):
         for part in turn.parts:
             data = data_of(part)
             if isinstance(part, PastCall):
-                was_edited = part.vendor is not None and not data
-                if is_first_call and (turn.foreign or was_edited or self.rules.signed_calls):
+                if is_first_call and self._needs_a_signature(part, turn):
                     data = {"thoughtSignature": FOREIGN_SIGNATURE, **data}
                 blocks.append({"functionCall": _id_and_name(part) | {"args": part.input}, **data})
                 is_first_call = False
@@ -120,6 +138,11 @@ class _Encoder(Encoder):
                 thought = {"thought": True} if isinstance(part, ReasoningPart) else {}
                 blocks.append({"text": part.text, **thought, **data})
         return [{"role": "model", "parts": blocks}]
+
+    def _needs_a_signature(self, first_call: PastCall, turn: AssistantTurn) -> bool:
+        """Whether a turn's first call gets the placeholder, if it has no signature of its own."""
+        was_edited = first_call.vendor is not None and not first_call.vendor.data
+        return turn.foreign or was_edited or self.rules.signed_calls
 
 
 def _id_and_name(call: PastCall) -> JSONObject:

@@ -1,7 +1,6 @@
 """Writes an Interactions request."""
 
 import base64
-from collections.abc import Iterator
 
 from ..._base.json.fields import present
 from ..._reply import OtherContent, ReasoningPart, Reply
@@ -17,7 +16,14 @@ from ...prompt import (
     UserTurn,
 )
 from .._dialect import Draft
-from .._encoding import Encoder, JSONObject, function_of, settings_of, streamed_tools
+from .._encoding import (
+    Encoder,
+    JSONObject,
+    function_of,
+    output_schema_of,
+    settings_of,
+    streamed_tools,
+)
 from .._google import GOOGLE_RULES, continuation_token, google_mode, google_uri
 from .._way_back import FOREIGN_SIGNATURE, data_of, extras_of, field_of, groups_of, native_of
 
@@ -30,20 +36,12 @@ RULES = Rules(
 
 
 def encode(prompt: Prompt) -> Draft:
-    response_format = None
-    if prompt.output or prompt.json_mode:
-        schema = prompt.output and prompt.output.json_schema
-        response_format = present(type="text", mime_type="application/json", schema=schema)
-    choice: object = google_mode(prompt)
-    if isinstance(prompt.tool_choice, Tool):
-        choice = {"allowed_tools": {"mode": choice, "tools": [prompt.tool_choice.name]}}
+    # Otherwise the arguments arrive whole, and an answer has no previews.
+    wants_pieces = bool(prompt.answer_tool or streamed_tools(prompt))
     config = present(
         **settings_of(prompt, stop="stop_sequences", max_tokens="max_output_tokens"),
-        tool_choice=choice,
-        # Otherwise the arguments arrive whole, and an answer has no previews.
-        stream_function_call_arguments=True
-        if prompt.answer_tool or streamed_tools(prompt)
-        else None,
+        tool_choice=_tool_choice(prompt),
+        stream_function_call_arguments=wants_pieces or None,
         **prompt.reasoning,
     )
     body = present(
@@ -53,10 +51,23 @@ def encode(prompt: Prompt) -> Draft:
         stream=True,
         store=prompt.store,
         generation_config=config or None,
-        response_format=response_format,
+        response_format=_response_format(prompt),
         tools=[{"type": "function", **function_of(tool)} for tool in prompt.tools] or None,
     )
     return Draft(f"/{prompt.api_version or 'v1'}{prompt.vertex_parent or ''}/interactions", body)
+
+
+def _tool_choice(prompt: Prompt) -> object:
+    mode = google_mode(prompt)
+    if isinstance(prompt.tool_choice, Tool):
+        return {"allowed_tools": {"mode": mode, "tools": [prompt.tool_choice.name]}}
+    return mode
+
+
+def _response_format(prompt: Prompt) -> JSONObject | None:
+    if prompt.output is None and not prompt.json_mode:
+        return None
+    return present(type="text", mime_type="application/json", schema=output_schema_of(prompt))
 
 
 def resume(body: JSONObject, reply: Reply) -> JSONObject:
@@ -86,37 +97,53 @@ class _Encoder(Encoder):
         )
 
     def assistant(self, turn: AssistantTurn) -> list[JSONObject]:
-        steps = [step for step in _said(turn) if any(step[key] for key in step.keys() - {"type"})]
-        # A turn's first call needs a signature: its own, or that of a thought before it.
-        for step in steps if self.rules.signed_calls else ():
-            if step.get("type") == "function_call" and not step.get("signature"):
-                step["signature"] = base64.b64encode(FOREIGN_SIGNATURE.encode()).decode()
-            if step.get("signature"):
-                break
+        steps = [_step(parts, item) for parts, item in groups_of(turn.parts)]
+        steps = [step for step in steps if _has_content(step)]
+        if self.rules.signed_calls:
+            _sign_first_call(steps)
         return steps
 
 
-def _said(turn: AssistantTurn) -> Iterator[JSONObject]:
-    for parts, item in groups_of(turn.parts):
-        part = parts[0]
-        if isinstance(part, PastCall):
-            call = {"id": part.id, "name": part.name, "arguments": part.input}
-            yield {**data_of(part), "type": "function_call", **call}
-        elif isinstance(part, OtherContent) and field_of(part) is None:
-            yield native_of(part)
-        elif item is not None:
-            pieces = [piece for piece in map(_piece, parts) if piece] or None
-            if item.get("type") == "thought":
-                yield {**item, **present(summary=pieces)}
-            else:
-                yield {**item, **present(type="model_output", content=pieces)}
-        elif not isinstance(part, ReasoningPart) and field_of(part) != "summary":
-            # A thought is nothing without its signature, but output needs none.
-            yield {"type": "model_output", "content": list(filter(None, [_piece(part)]))}
+def _has_content(step: JSONObject) -> bool:
+    return any(value for key, value in step.items() if key != "type")
+
+
+def _sign_first_call(steps: list[JSONObject]) -> None:
+    """A turn's first call needs a signature: its own, or that of a thought before it."""
+    for step in steps:
+        if step.get("signature"):
+            return
+        if step.get("type") == "function_call":
+            step["signature"] = base64.b64encode(FOREIGN_SIGNATURE.encode()).decode()
+            return
+
+
+def _step(parts: list[AssistantPart], item: JSONObject | None) -> JSONObject:
+    """The step for a whole item with its other fields, or for one loose part. It may be empty."""
+    part = parts[0]
+    if isinstance(part, PastCall):
+        call = {"id": part.id, "name": part.name, "arguments": part.input}
+        return {**data_of(part), "type": "function_call", **call}
+    if isinstance(part, OtherContent) and field_of(part) is None:  # It is a step by itself.
+        return native_of(part)
+    if item is None:
+        # A thought is nothing without its signature, but output needs none.
+        is_thought = isinstance(part, ReasoningPart) or field_of(part) == "summary"
+        return {} if is_thought else {"type": "model_output", "content": _pieces(parts)}
+    if item.get("type") == "thought":
+        return {**item, **present(summary=_pieces(parts) or None)}
+    return {**item, **present(type="model_output", content=_pieces(parts) or None)}
+
+
+def _pieces(parts: list[AssistantPart]) -> list[JSONObject]:
+    pieces = [_piece(part) for part in parts]
+    return [piece for piece in pieces if piece]
 
 
 def _piece(part: AssistantPart) -> JSONObject:
     if isinstance(part, OtherContent):
         return native_of(part)
     text = getattr(part, "text", "")
-    return extras_of(part) | {"type": "text", "text": text} if text else {}
+    if not text:
+        return {}
+    return extras_of(part) | {"type": "text", "text": text}

@@ -2,13 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 from ..._base.json.fields import present
 from ..._reply import CHAT_REASONING_KEYS, CHAT_SIGNED_KEYS, ReasoningPart, RefusalPart, TextPart
 from ...prompt import (
     AssistantTurn,
     CacheMark,
+    Content,
     MediaPart,
     PastCall,
     Prompt,
@@ -23,12 +24,12 @@ from .._dialect import Draft
 from .._encoding import (
     Encoder,
     JSONObject,
-    flagged,
     function_of,
     mark_in,
     refuse_file,
     settings_of,
     streamed_tools,
+    with_error_in_words,
 )
 from .._way_back import FOREIGN_SIGNATURE, data_of, dropping_stale_thinking, field_of, groups_of
 
@@ -47,7 +48,8 @@ RULES = Rules(
 
 
 def encode(prompt: Prompt) -> Draft:
-    rules, encoder = prompt.rules, _Encoder(prompt)
+    rules = prompt.rules
+    encoder = _Encoder(prompt)
     messages = encoder.messages()
     if rules.prefill == "echoed" and messages and messages[-1]["role"] == "assistant":
         messages[-1]["prefix"] = True
@@ -106,34 +108,40 @@ class _Encoder(Encoder):
         return [self._message("user", self.text_or_blocks(turn.content), turn.name)]
 
     def result(self, result: ToolResult) -> JSONObject:
-        content = self.text_or_blocks(flagged(result))
+        content = self.text_or_blocks(with_error_in_words(result))
         return {"role": "tool", "tool_call_id": result.call.id, "content": content}
 
     def assistant(self, turn: AssistantTurn) -> list[JSONObject]:
-        rules, text = self.rules, turn.text
-        calls = [self._call(part) for part in turn.parts if type(part) is PastCall]
+        text = turn.text
+        calls = [self._call(part) for part in turn.parts if isinstance(part, PastCall)]
         if not text and not calls:
             return []
         message = self._message("assistant", text or None, turn.name)
-        if text and rules.cache_field and mark_in(turn.parts):
-            said = [p for p in turn.parts if isinstance(p, (TextPart, RefusalPart, CacheMark))]
-            content = (p if isinstance(p, CacheMark) else p.text for p in said)
-            message["content"] = self.text_or_blocks(tuple(filter(None, content)))
+        if text and self.rules.cache_field and mark_in(turn.parts):
+            message["content"] = self.text_or_blocks(_words_and_marks(turn))
         if calls:
             message["tool_calls"] = calls
-        if calls and rules.signed_calls:
-            signature = {"google": {"thought_signature": FOREIGN_SIGNATURE}}
-            calls[0].setdefault("extra_content", signature)
-        taken: JSONObject = {}
-        if not turn.foreign and rules.stale_reasoning != "refused":
-            reasoning = _reasoning(turn)
-            extras = expect_mapping(reasoning.pop("thinking_part", None) or {}, "vendor data")
-            if reasoning.pop("content", None) and "content" in rules.reasoning_back:
-                message["content"] = list(self._thinking_and_text(turn, dict(extras)))
-            taken = self._taken_back(reasoning)
-        if calls and rules.unsigned_reasoning == "needed" and not taken:
-            taken = {"reasoning_content": ""}
-        return [message | taken]
+            if self.rules.signed_calls:
+                signature = {"google": {"thought_signature": FOREIGN_SIGNATURE}}
+                calls[0].setdefault("extra_content", signature)
+        has_reasoning = self._add_reasoning(turn, message)
+        if calls and self.rules.unsigned_reasoning == "needed" and not has_reasoning:
+            message["reasoning_content"] = ""
+        return [message]
+
+    def _add_reasoning(self, turn: AssistantTurn, message: JSONObject) -> bool:
+        """Put the turn's reasoning back where it came from. Says whether that added a field."""
+        if turn.foreign or self.rules.stale_reasoning == "refused":
+            return False
+        fields = _reasoning_fields(turn)
+        # Mistral has its reasoning among the content, in parts that may have other fields.
+        part_fields = expect_mapping(fields.pop("thinking_part", None) or {}, "vendor data")
+        was_in_content = bool(fields.pop("content", None))
+        if was_in_content and "content" in self.rules.reasoning_back:
+            message["content"] = self._thinking_and_text(turn, dict(part_fields))
+        taken = self._taken_back(fields)
+        message.update(taken)
+        return bool(taken)
 
     def _message(self, role: str, content: object, name: str | None) -> JSONObject:
         message = {"role": role, "content": content}
@@ -152,36 +160,61 @@ class _Encoder(Encoder):
             refuse_file(self.prompt, part, "pass its data")
         return {"type": "file", "file": {"filename": file_name(part), "file_data": part.as_url()}}
 
-    def _thinking_and_text(self, turn: AssistantTurn, extras: JSONObject) -> Iterator[JSONObject]:
+    def _thinking_and_text(self, turn: AssistantTurn, part_fields: JSONObject) -> list[JSONObject]:
+        blocks: list[JSONObject] = []
         for part in turn.parts:
             if isinstance(part, ReasoningPart) and field_of(part) == "content":
-                yield {**extras, "type": "thinking", "thinking": [self.text(part.text)]}
+                thinking = [self.text(part.text)]
+                blocks.append({**part_fields, "type": "thinking", "thinking": thinking})
             elif isinstance(part, (TextPart, RefusalPart)) and part.text:
-                yield self.text(part.text)
+                blocks.append(self.text(part.text))
+        return blocks
 
     def _call(self, call: PastCall) -> JSONObject:
         data = data_of(call)
+        sent: JSONObject
         if data.get("type") == "custom":  # Its input is free text, and not JSON.
-            called = {"type": "custom", "custom": {"name": call.name, "input": call.made.arguments}}
+            custom = {"name": call.name, "input": call.made.arguments}
+            sent = {"id": call.id, "type": "custom", "custom": custom}
         else:
-            called = _function({"name": call.name, "arguments": call.arguments})
-        return {"id": call.id, **called, **(data and self._taken_back(data))}
+            function = {"name": call.name, "arguments": call.arguments}
+            sent = {"id": call.id, "type": "function", "function": function}
+        if data:
+            sent.update(self._taken_back(data))
+        return sent
 
     def _taken_back(self, fields: Mapping[str, object]) -> JSONObject:
+        """Those of the fields that this server takes, and that hold something or an empty text."""
         taken = self.rules.reasoning_back
-        return {key: v for key, v in fields.items() if key in taken and (v or v == "")}
+        return {
+            key: value for key, value in fields.items() if key in taken and (value or value == "")
+        }
 
 
-def _reasoning(turn: AssistantTurn) -> JSONObject:
+def _words_and_marks(turn: AssistantTurn) -> Content:
+    content: list[str | CacheMark] = []
+    for part in turn.parts:
+        if isinstance(part, CacheMark):
+            content.append(part)
+        elif isinstance(part, (TextPart, RefusalPart)) and part.text:
+            content.append(part.text)
+    return tuple(content)
+
+
+def _reasoning_fields(turn: AssistantTurn) -> JSONObject:
     """The message's reasoning fields. Opaque ones repeat the text, so an edit ends them."""
     parts = [part for part in turn.parts if isinstance(part, ReasoningPart)]
-    texts = defaultdict(list)
+    texts: defaultdict[str, list[str]] = defaultdict(list)
     for part in parts:
-        texts[field_of(part)].append(part.text)
-    fields = {field: "".join(pieces) for field, pieces in texts.items() if field and any(pieces)}
+        if field := field_of(part):
+            texts[field].append(part.text)
+    fields: JSONObject = {field: "".join(pieces) for field, pieces in texts.items() if any(pieces)}
     groups = list(groups_of(parts))
-    if len(groups) != 1 or (item := groups[0][1]) is None:
+    opaque_fields = groups[0][1] if len(groups) == 1 else None
+    if opaque_fields is None:
         return fields
-    also = map(str, expect(item.pop("also", []), list, "vendor data"))
-    echoes = dict.fromkeys(also, "".join(part.text for part in parts))
-    return echoes | fields | item
+    # `also` names the other fields in which the server sent the same text.
+    also = expect(opaque_fields.pop("also", []), list, "vendor data")
+    whole_text = "".join(part.text for part in parts)
+    echoes: JSONObject = {str(field): whole_text for field in also}
+    return echoes | fields | opaque_fields

@@ -18,7 +18,15 @@ from ...prompt import (
 )
 from ...prompt._internal import MEDIA_KINDS, file_name
 from .._dialect import Draft
-from .._encoding import Encoder, JSONObject, flagged, function_of, mark_in, refuse_file, settings_of
+from .._encoding import (
+    Encoder,
+    JSONObject,
+    function_of,
+    mark_in,
+    refuse_file,
+    settings_of,
+    with_error_in_words,
+)
 from .._way_back import data_of, extras_of, field_of, groups_of, native_of
 
 _CUSTOM_CALL = "custom_tool_call"
@@ -42,16 +50,18 @@ def encode(prompt: Prompt) -> Draft:
     items = encoder.messages()
     # `instructions` is a bare string, which can hold no cache mark, and it needs some input.
     system = prompt.system_content
-    is_item = mark_in(system) or not prompt.rules.cached_instructions or not items
-    if system and is_item:
+    system_is_an_item = bool(mark_in(system)) or not prompt.rules.cached_instructions or not items
+    if system and system_is_an_item:
         items.insert(0, {"role": "system", "content": encoder.text_or_blocks(system)})
     # Unless told otherwise, this API makes a tool strict and so every parameter required.
-    tools = [{"type": "function", **function_of(t), "strict": t.strict} for t in prompt.tools]
+    tools = [
+        {"type": "function", **function_of(tool), "strict": tool.strict} for tool in prompt.tools
+    ]
     if encoder.has_video:  # The model sees it no other way.
         tools.append({"type": "video_read", "execution": "server"})
     body = present(
         model=prompt.model,
-        instructions=None if is_item else prompt.system,
+        instructions=None if system_is_an_item else prompt.system,
         input=items,
         stream=True,
         store=prompt.store,
@@ -97,37 +107,71 @@ class _Encoder(Encoder):
         return {
             "type": "custom_tool_call_output" if is_custom else "function_call_output",
             "call_id": result.call.id,
-            "output": self.text_or_blocks(flagged(result)),
+            "output": self.text_or_blocks(with_error_in_words(result)),
         }
 
     def assistant(self, turn: AssistantTurn) -> list[JSONObject]:
+        if turn.foreign:
+            parts = [part for part in turn.parts if not isinstance(part, CacheMark)]
+            return [self._item([part], None) for part in parts]
+        items = [self._item(parts, fields) for parts, fields in groups_of(turn.parts)]
+        return self._with_ties_kept([item for item in items if _is_whole(item)])
+
+    def _with_ties_kept(self, items: list[JSONObject]) -> list[JSONObject]:
         """A reasoning item and the next are tied by their ids: both go back, or neither does.
 
         Once reasoning is lost, the turn's other items go without ids, as new input.
         """
-        if turn.foreign:
-            return [_item([p], None, self.rules) for p in turn.parts if type(p) is not CacheMark]
         sent: list[JSONObject] = []
-        held: list[JSONObject] = []
-        is_tied = True
-        items = (_item(*group, self.rules) for group in groups_of(turn.parts))
-        for item in filter(_is_whole, items):
+        held: list[JSONObject] = []  # Reasoning that waits for the item after it.
+        are_ties_whole = True
+        for item in items:
             if item.get("type") == "reasoning":
-                # A bare id refers to stored reasoning, and is a 404 if nothing was stored.
-                is_stored = self.prompt.store and item.get("id")
-                if is_stored or item.get("encrypted_content") or item.get("content"):
+                if self._can_go_back(item):
                     held.append(item)
                 else:
-                    is_tied = False
+                    are_ties_whole = False
                 continue
             if item.get("type") in ("message", "function_call"):
-                if item.pop("after", None) != (held[-1].get("id") if held else None):
-                    is_tied = False
-                    held = list(filter(_stands_alone, held))
-                item = item if is_tied else present(**item | {"id": None})
+                # `after` is our note of the reasoning that the item followed in the reply.
+                followed = item.pop("after", None)
+                now_follows = held[-1].get("id") if held else None
+                if followed != now_follows:
+                    are_ties_whole = False
+                    held = [each for each in held if _stands_alone(each)]
+                if not are_ties_whole:
+                    item = _without_id(item)
             sent += [*held, item]
             held = []
-        return [*sent, *filter(_stands_alone, held)] if sent else []
+        if not sent:
+            return []
+        return sent + [each for each in held if _stands_alone(each)]
+
+    def _can_go_back(self, reasoning: JSONObject) -> bool:
+        # A bare id refers to stored reasoning, and is a 404 if nothing was stored.
+        is_stored = self.prompt.store and reasoning.get("id")
+        return bool(is_stored or reasoning.get("encrypted_content") or reasoning.get("content"))
+
+    def _item(self, parts: list[AssistantPart], fields: JSONObject | None) -> JSONObject:
+        """The item for parts that are whole and have its other `fields`, or for one loose part."""
+        part = parts[0]
+        if isinstance(part, PastCall):
+            return _call_item(part)
+        if fields is not None:
+            return _rebuilt_item(parts, fields)
+        if isinstance(part, (TextPart, RefusalPart)):
+            return _new_message(part)
+        if isinstance(part, OtherContent):
+            is_an_item_itself = field_of(part) is None
+            return native_of(part) if is_an_item_itself else {"type": "message"}
+        if isinstance(part, ReasoningPart) and self.rules.unsigned_reasoning == "needed":
+            content = [{"type": "reasoning_text", "text": part.text}]
+            return {"type": "reasoning", "summary": [], "content": content}
+        return {"type": "reasoning"}  # This can't go back, and so breaks the ties after it.
+
+
+def _without_id(item: JSONObject) -> JSONObject:
+    return {key: value for key, value in item.items() if key != "id" and value is not None}
 
 
 def _stands_alone(reasoning: JSONObject) -> bool:
@@ -143,33 +187,32 @@ def _is_whole(item: JSONObject) -> bool:
     return item.get("type") in ("function_call", "reasoning") or item.get("status") != "in_progress"
 
 
-def _item(parts: list[AssistantPart], item: JSONObject | None, rules: Rules) -> JSONObject:
-    part = parts[0]
-    if isinstance(part, PastCall):
-        call = {**data_of(part), "call_id": part.id, "name": part.name}
-        if call.get("type") == _CUSTOM_CALL:
-            return call | {"input": part.made.arguments}
-        return call | {"type": "function_call", "arguments": part.arguments}
-    if item is not None:
-        # Vendor data may have come back through a client, so it has no say in who spoke.
-        thought = {"type": "reasoning", "summary": []}
-        said = {"type": "message", "role": "assistant"}
-        pieces = defaultdict(list)
-        for member in parts:
-            if piece := _piece(member):
-                pieces["summary" if field_of(member) == "summary" else "content"].append(piece)
-        return {**item, **(thought if isinstance(part, ReasoningPart) else said), **pieces}
-    if isinstance(part, (TextPart, RefusalPart)):
-        # OpenAI infers the type, but llama.cpp needs it.
-        message = {"type": "message", "role": "assistant", "content": part.text}
-        is_commentary = isinstance(part, TextPart) and part.commentary
-        return message | {"phase": "commentary"} if is_commentary else message
-    if isinstance(part, OtherContent):
-        return native_of(part) if field_of(part) is None else {"type": "message"}
-    if isinstance(part, ReasoningPart) and rules.unsigned_reasoning == "needed":
-        content = [{"type": "reasoning_text", "text": part.text}]
-        return {"type": "reasoning", "summary": [], "content": content}
-    return {"type": "reasoning"}
+def _call_item(call: PastCall) -> JSONObject:
+    item = {**data_of(call), "call_id": call.id, "name": call.name}
+    if item.get("type") == _CUSTOM_CALL:
+        return item | {"input": call.made.arguments}
+    return item | {"type": "function_call", "arguments": call.arguments}
+
+
+def _rebuilt_item(parts: list[AssistantPart], fields: JSONObject) -> JSONObject:
+    # Vendor data may have come back through a client, so it has no say in who spoke.
+    if isinstance(parts[0], ReasoningPart):
+        item = fields | {"type": "reasoning", "summary": []}
+    else:
+        item = fields | {"type": "message", "role": "assistant"}
+    pieces: defaultdict[str, list[JSONObject]] = defaultdict(list)
+    for part in parts:
+        if piece := _piece(part):
+            pieces["summary" if field_of(part) == "summary" else "content"].append(piece)
+    return {**item, **pieces}
+
+
+def _new_message(part: TextPart | RefusalPart) -> JSONObject:
+    # OpenAI infers the type, but llama.cpp needs it.
+    message = {"type": "message", "role": "assistant", "content": part.text}
+    if isinstance(part, TextPart) and part.commentary:
+        message["phase"] = "commentary"
+    return message
 
 
 def _piece(part: AssistantPart) -> JSONObject | None:
