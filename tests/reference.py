@@ -1,4 +1,4 @@
-"""Writes docs/reference/api.md from the source: `python -m tests.reference`.
+"""Writes the API pages, docs/reference/api*.md, from the source: `python -m tests.reference`.
 
 It reads the source as text, so that compiled classes read like the rest.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 import attrs
 
 ROOT = Path(__file__).parents[1]
-PAGE = ROOT / "docs/reference/api.md"
+FOLDER = ROOT / "docs/reference"
 WIDTH = 100
 
 # What most apps use, in the order that they meet it.
@@ -56,11 +56,20 @@ MODULES = [
     "streamfold_io.testing",
 ]
 MADE_INSIDE = r"\b(Outbox|Container|Sink|Shared|Hooks|Relay|_[A-Z]\w+)\b"
+# Each page's title, and the start of the titles of its sections.
+PAGES = {
+    "api.md": ("apps", ("Start here", "For apps")),
+    "api-servers.md": ("servers", ("For servers",)),
+    "api-adapters.md": ("adapters", ("For adapters", "For parsing")),
+    "api-extensions.md": ("extensions", ("For extensions",)),
+}
 INTRODUCTION = """\
-# API reference
+# API for {audience}
 
-Most apps need only the names under "Start here". A name imports from `streamfold`, unless its
-heading names another module. `streamfold_io.trio` has the same names as `streamfold_io.asyncio`.
+A name imports from `streamfold`, unless its heading names another module. `streamfold_io.trio` has
+the same names as `streamfold_io.asyncio`. [Stability](stability.md) says which names may change.
+The other pages are for {others}.
+
 This page is generated from the source by `python -m tests.reference`.
 """
 
@@ -100,13 +109,8 @@ def find(module, name):
 
 
 def exports(module):
-    """Its `__all__`, or else what it imports in the form `name as name`."""
-    body = body_of(module)
-    given = [node.value for node in body if name_of(node) == "__all__"]
-    listed = [ast.literal_eval(value) for value in given if isinstance(value, ast.List)]
-    aliases = [alias for node in body if isinstance(node, ast.ImportFrom) for alias in node.names]
-    names = listed[0] if listed else sorted(a.name for a in aliases if a.asname == a.name)
-    return sorted(names, key=str.isupper)
+    (listed,) = [node.value for node in body_of(module) if name_of(node) == "__all__"]
+    return sorted(ast.literal_eval(listed), key=str.isupper)
 
 
 def is_overload_of(name, node):
@@ -293,22 +297,33 @@ def public_names():
     return found
 
 
-def page():
-    public = public_names()
+def names_by_section(public):
     first = [(find(module, name), name) for module in FIRST for name in FIRST[module].split()]
     sections = {"Start here": first, **{title: [] for title in SECTIONS}}
     for home, name in public:
         if (home, name) not in first:
             sections[section_of(home)].append((home, name))
-    sections = {title: names for title, names in sections.items() if names}
-    contents = [
-        f"- [{title}](#{title.lower().replace(':', '').replace(' ', '-')})" for title in sections
-    ]
-    pieces = [INTRODUCTION, "\n".join(contents) + "\n"]
+    return sections
+
+
+def page(file_name):
+    audience, starts = PAGES[file_name]
+    others = [f"[{title}]({name})" for name, (title, _) in PAGES.items() if name != file_name]
+    public = public_names()
+    sections = {
+        title.removeprefix(f"For {audience}: ").capitalize(): names
+        for title, names in names_by_section(public).items()
+        if title.startswith(starts)
+    }
+    pieces = [INTRODUCTION.format(audience=audience, others=", ".join(others))]
+    if len(sections) > 1:
+        links = [f"- [{title}](#{title.lower().replace(' ', '-')})\n" for title in sections]
+        pieces.append("".join(links))
     for title, names in sections.items():
         pieces += [f"## {title}\n", *[entry(home, name, public) for home, name in names]]
     return "\n".join(pieces)
 
 
 if __name__ == "__main__":
-    PAGE.write_text(page(), encoding="utf-8")
+    for file_name in PAGES:
+        (FOLDER / file_name).write_text(page(file_name), encoding="utf-8")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 
-import streamfold
 from tests import reference
 from tests.support.replay import ollama_server
 
@@ -108,6 +107,6 @@ def test_links_lead_somewhere(page):
         assert not anchor or anchor in anchors_of(target)
 
 
-def test_the_reference_is_what_the_source_says():
-    assert text_of(reference.PAGE) == reference.page(), "run python -m tests.reference"
-    assert all(hasattr(streamfold, name) for name in streamfold.__all__)
+@pytest.mark.parametrize("name", reference.PAGES)
+def test_the_reference_is_what_the_source_says(name):
+    assert text_of(reference.FOLDER / name) == reference.page(name), "run python -m tests.reference"

@@ -99,6 +99,8 @@ if TYPE_CHECKING:
         read_request,
     )
 
+__version__ = "0.4.0"
+
 __all__ = [
     "DIALECT_NAMES",
     "END",
