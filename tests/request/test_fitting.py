@@ -332,3 +332,19 @@ def test_a_response_format_leaves_nothing_to_undo(dialect, asked):
     sent = json.dumps(body_of(dialect, options={"response_format": asked}))
     assert ("JSON object" if asked == "json" else "city") in sent
     assert not any(word in sent for word in ('"null"', '"value"'))
+
+
+def test_a_result_with_a_made_up_id_answers_a_call_of_its_name_that_has_none():
+    calls = [ToolCall(None, "look", '{"n":1}'), ToolCall(None, "look", '{"n":2}')]
+    results = [ToolOutput(ToolCall(f"made-up-{n}", "look", ""), f"r{n}") for n in (1, 1, 2)]
+    body = body_of("openai-chat", [QUESTION, {"role": "assistant", "tool_calls": calls}, *results])
+    ids = [call["id"] for call in body["messages"][1]["tool_calls"]]
+    answers = [(each["tool_call_id"], each["content"]) for each in body["messages"][2:]]
+    assert answers == [(ids[0], "r1"), (ids[1], "r2")]
+
+
+@pytest.mark.parametrize(("call_id", "name"), [("c1", "look"), (None, "other"), (None, "")])
+def test_a_result_with_an_unknown_id_answers_no_other_call(call_id, name):
+    asking = {"role": "assistant", "tool_calls": [ToolCall(call_id, "look", "{}")]}
+    with pytest.raises(MisuseError, match="is unanswered"):
+        body_of("openai-chat", [QUESTION, asking, ToolOutput(ToolCall("c2", name, ""), "r")])

@@ -14,7 +14,7 @@ from .._reply import TextPart
 from ..dialects import Dialect
 from ..prompt import AssistantTurn, Options, Prompt, SystemTurn, Tool, Turn, UserTurn
 from ..prompt._internal import OVERRIDE_HINT, json_text, place_of_option
-from ._reasoning import Reasoning, is_turned_on_by, reasoning_at
+from ._reasoning import Reasoning, is_turned_on_by, reasoning_at, with_effort
 
 if TYPE_CHECKING:
     from ..schema import Rewrite
@@ -133,6 +133,8 @@ class RequestPlan:
         reasoning = reasoning_at(level, rules, self.prompt.max_tokens)
         if is_on_by_extra_body is not None and is_on_by_extra_body != reasoning.is_on:
             return Reasoning(is_on_by_extra_body)  # Our fields would contradict the caller's own.
+        if self.options.effort is not None and level in (None, "none"):
+            return with_effort(reasoning, self.options.effort, rules, self.prompt.max_tokens)
         return reasoning
 
     def _set_sampling(self) -> None:

@@ -10,6 +10,7 @@ from ..prompt import Rules
 from ..prompt._internal import REASONING_LEVELS
 
 _SMALLEST_BUDGET = 1_024
+_EFFORT_OF_THE_WHOLE_REPLY = "output_config.effort"  # Claude's, which holds without thinking too.
 _VALUES_FOR_OFF = ("none", "disabled", "between_tools", 0)
 
 
@@ -46,6 +47,20 @@ def reasoning_at(level: str | None, rules: Rules, max_tokens: int | None) -> Rea
             effort = min(effort, max(max_tokens // 2, _SMALLEST_BUDGET))  # The answer needs room.
     beside_effort = {} if level == "none" else rules.reasoning_on
     return Reasoning(effort not in _VALUES_FOR_OFF, {**beside_effort, rules.effort_field: effort})
+
+
+def with_effort(
+    reasoning: Reasoning, effort: str, rules: Rules, max_tokens: int | None
+) -> Reasoning:
+    """Ask for an effort, and leave reasoning as on or as off as it is."""
+    if rules.effort_field == _EFFORT_OF_THE_WHOLE_REPLY:
+        value = rules.efforts[REASONING_LEVELS.index(effort)]
+        return Reasoning(reasoning.is_on, {**reasoning.fields, rules.effort_field: value})
+    # Any other effort is that of the reasoning, and would turn it on. Fields that are there
+    # already ask for as little of it as can be.
+    if reasoning.is_on and not reasoning.fields:
+        return reasoning_at(effort, rules, max_tokens)
+    return reasoning
 
 
 def is_turned_on_by(extra_body: Mapping[str, Any], rules: Rules) -> bool | None:

@@ -13,6 +13,8 @@ from ._place import Place
 from ._rules import REASONING_LEVELS, ReasoningLevel
 
 SchemaMode: TypeAlias = Literal["native", "prompt", "tool"]
+Effort: TypeAlias = Literal["low", "medium", "high", "max"]
+_EFFORTS = get_args(Effort)
 
 _MCP_SCHEMA_KEYS = ("inputSchema", "input_schema")
 _SCHEMA_KEYS = ("parameters", *_MCP_SCHEMA_KEYS)
@@ -125,6 +127,7 @@ _SETTINGS: dict[str, tuple[str, Callable[[Any], bool]]] = {
     "seed": ("an integer", lambda seed: type(seed) is int),
     "max_tokens": ("a positive integer", lambda cap: type(cap) is int and cap > 0),
     "reasoning": (f"one of {', '.join(REASONING_LEVELS)}", REASONING_LEVELS.__contains__),
+    "effort": (f"one of {', '.join(_EFFORTS)}", _EFFORTS.__contains__),
     "tool_choice": ("a str", lambda choice: isinstance(choice, str)),
     "parallel_tool_calls": ("a bool", lambda flag: isinstance(flag, bool)),
     "response_format": ("'json' or a dict", lambda it: it == "json" or isinstance(it, Mapping)),
@@ -143,6 +146,8 @@ class Options(Stored):
     max_tokens: int | None = None
     reasoning: ReasoningLevel | None = None
     """How hard to think, as the nearest level that the model has. It also asks for a summary."""
+    effort: Effort | None = None
+    """How hard to work, without turning reasoning on. A level of `reasoning` takes its place."""
     tools: tuple[Tool, ...] = attrs.field(default=(), converter=_as_tools)
     tool_choice: str | None = None
     """`"auto"`, `"none"`, `"required"`, or the name of the tool to call."""
@@ -193,6 +198,7 @@ class OptionsDict(TypedDict, total=False):
     stop: str | Iterable[str] | None
     max_tokens: int | None
     reasoning: ReasoningLevel | None
+    effort: Effort | None
     tools: Iterable[object] | None
     tool_choice: str | None
     parallel_tool_calls: bool | None

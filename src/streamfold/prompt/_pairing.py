@@ -43,22 +43,30 @@ class Pairing:
 
         A result with no id answers the first waiting call of its name, or of any.
         """
-        if result.call_id:
+        if not result.call_id:
+            pair = self._waiting_call_named(result.name)
+        elif result.call_id in self._by_id:
             pair = self._call_with_id(result.call_id)
         else:
-            pair = self._waiting_call_named(result.name)
+            pair = self._give_id_to_a_call(result.call_id, result.name)
         if pair is not None:
             pair.results.append(result)
         return pair
 
-    def _call_with_id(self, call_id: str) -> Pair | None:
-        pairs = self._by_id.get(call_id)
-        if not pairs:
-            return None
+    def _call_with_id(self, call_id: str) -> Pair:
+        pairs = self._by_id[call_id]
         # The last call with this id stays, to take a result that is posted again.
         while len(pairs) > 1 and pairs[-1].results:
             pairs.pop()
         return pairs[-1]
+
+    def _give_id_to_a_call(self, call_id: str, name: str) -> Pair | None:
+        """Gemini's calls have no id. A writer makes one up for the page, and the result has it."""
+        pair = self._waiting_call_named(name) if name else None
+        if pair is None or pair.call.id:
+            return None
+        self._by_id[call_id] = [pair]  # The result may be posted again.
+        return pair
 
     def _waiting_call_named(self, name: str) -> Pair | None:
         for turn in self._turns_to_list_by_name:
