@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from .._clients.tokens import Seal
 from ._faults import ErrorResponse, Fault, HistoryError
 from ._formats._format import Ending, ReplyFormat, Span
-from ._object import ObjectWriter
+from ._object_writer import ObjectWriter
 from ._reply_writer import ReplyWriter
 from ._values import ApprovalRequest, ClientContext, CustomEvent, DeclaredTool, ToolOutput
 from ._writer import Writer

@@ -7,110 +7,27 @@ behind one that may still grow and that it can't overlap: an earlier text of its
 format that has one block at a time, an unfinished call.
 """
 
-import hashlib
-import uuid
 from collections import deque
 from typing import Final, final
 
 from .._base.json.encode import encode_json
 from .._deltas import _Delta
-from .._errors import MisuseError, ProtocolError, TruncatedError
-from .._events import PartEnd, ReplyStart, Reset, ToolCallEnd, ToolCallStart
-from .._reply import FinishReason, OtherContent, Part, ReasoningPart, ToolCall, or_no_arguments
+from .._errors import ProtocolError, TruncatedError
+from .._events import PartEnd, Reset, ToolCallEnd, ToolCallStart
+from .._reply import FinishReason, OtherContent, Part, ReasoningPart, or_no_arguments
 from ..builder import CallBlock, ChoiceBuilder
 from ..builder._internal import REASONING, REFUSAL, TOOL_CALL, GrowingBlock, Replay
-from ._formats._ag_ui import AgUiFormat
-from ._formats._anthropic import AnthropicFormat
-from ._formats._format import BuiltInFormat, ReplyFormat, Settings, Span, SpanState
-from ._formats._openai_chat import ChatFormat
-from ._formats._openai_responses import ResponsesFormat
-from ._formats._vercel_ui import VercelFormat
+from ._formats._format import Span, SpanState
+from ._message import OutgoingMessage
 
-_FORMATS: dict[str, type[BuiltInFormat]] = {
-    "openai-chat": ChatFormat,
-    "anthropic": AnthropicFormat,
-    "openai-responses": ResponsesFormat,
-    "vercel-ui": VercelFormat,
-    "ag-ui": AgUiFormat,
-}
-NO_START: Final = ReplyStart()
 _OPENED: Final = (SpanState.OPEN, SpanState.BLANK)
-
-
-@final
-class Message:
-    """What the replies of one response share: the format, the bytes not yet taken, and ids."""
-
-    def __init__(self, format: str | ReplyFormat, settings: Settings) -> None:
-        if not isinstance(format, ReplyFormat) and format not in _FORMATS:
-            names = ", ".join(_FORMATS)
-            raise MisuseError(f"there is no reply format {format!r}; the formats are {names}")
-        self.format = format if isinstance(format, ReplyFormat) else _FORMATS[format](settings)
-        self.settings = settings
-        self._pieces: list[bytes] = []
-        self.call_ids: set[str] = set()
-        self._key = ""
-        self._replies = self._ids = 0
-        self._unanswered: dict[object, dict[Span, None]] = {}
-        """The calls that wait for a result, under each of the ways in which it can name them."""
-        for call in settings.context.approved:
-            span = Span(TOOL_CALL, name=call.name, part=call, model_id=call.id)
-            span.id = span.call_id = call.id or ""
-            self.expect_result(span)
-
-    def begin(self, start: ReplyStart) -> None:
-        if self._key:
-            return
-        # A message that spans replies is not named after its first, which may come again.
-        id = self.settings.id or (None if self.format.several_replies else start.id)
-        seed = id.encode(errors="replace") if id else uuid.uuid4().bytes
-        self._key = hashlib.sha256(seed).hexdigest()[:16]
-        id, model = id or self.format.id_prefix + self._key, self.settings.model or start.model
-        self.write(self.format.begin(ReplyStart(id, model, start.usage, dialect=start.dialect)))
-
-    def begin_reply(self, start: ReplyStart) -> None:
-        self.begin(start)
-        self._replies += 1
-        self._unanswered.clear()
-        self.format.reply_start = start
-        self.write(self.format.begin_reply(0))
-
-    def write(self, data: bytes) -> None:
-        if data:
-            self.begin(NO_START)  # The app's own events may come before the first reply.
-            self._pieces.append(data)
-
-    def take(self) -> bytes:
-        pieces, self._pieces = self._pieces, []
-        return b"".join(pieces)
-
-    def new_id(self) -> str:
-        self._ids += 1
-        return f"{self._key}_{self._replies}_{self._ids}"
-
-    def expect_result(self, call: Span) -> None:
-        for key in _names_of(call):
-            self._unanswered.setdefault(key, {})[call] = None
-
-    def answer(self, call: ToolCall | str) -> Span:
-        """Take the span that a result is for. Calls may share an id, or have none."""
-        spans = self._unanswered.get(call)
-        if not spans and isinstance(call, ToolCall):
-            spans = self._unanswered.get((call.id, call.name))  # Its arguments were edited.
-        if not spans:
-            name = call.name if isinstance(call, ToolCall) else call
-            raise MisuseError(f"no call {name!r} in the last reply is waiting for a result")
-        span = next(iter(spans))
-        for key in _names_of(span):
-            self._unanswered.get(key, {}).pop(span, None)
-        return span
 
 
 @final
 class ChoiceWriter:
     """Holds everything back until it has a `position`: clients need choices to begin in order."""
 
-    def __init__(self, message: Message, replay: Replay, index: int) -> None:
+    def __init__(self, message: OutgoingMessage, replay: Replay, index: int) -> None:
         self.position = -1
         """The index that the client is told."""
         self.spans: list[Span] = []
@@ -133,56 +50,66 @@ class ChoiceWriter:
     def take(self, event: object) -> Span | None:
         """Write an event. For a delta, returns its span if more text can go straight out."""
         if isinstance(event, _Delta):
-            span = self._span(event.part_index)
-            span.item_id = event.item_id or span.item_id
-            span.part = None
-            self._extend(span, event.delta)
-            return span if span._state is SpanState.OPEN else None
+            return self._take_delta(event)
         if isinstance(event, PartEnd):
             self._end(self._span(event.part_index), event.part)
         elif isinstance(event, ToolCallStart):
-            span = self._by_call[event.index] = self._span(event.part_index)
-            span.name, span.item_id, span._model_id = event.name, event.item_id, event.id
-            self._queue(span)
+            self._start_call(event)
         elif isinstance(event, ToolCallEnd):
-            span = self._by_call[event.index]
-            was_misnamed = span.rank > 0 and span.name != event.call.name
-            span.name, span._model_id = event.call.name, event.call.id
-            if was_misnamed and not self._restart():
-                raise ProtocolError("the name of a call changed after the client was sent it")
-            self._end(span, event.call)
+            self._end_call(event)
         elif isinstance(event, OtherContent):
-            if self.position == 0 and not self._is_native(event):
-                self._message.write(self._format.other(event))
-            if not event.transient and event.vendor is not None:
-                self._end(self._span(event.part_index), event)
-        elif isinstance(event, Reset) and event.part_index in self._by_part:
-            self._reset(self._by_part[event.part_index], event)
+            self._take_other(event)
+        elif isinstance(event, Reset):
+            self._reset(event)
         return None
 
     def finish(self, built: ChoiceBuilder, lists_cut_call: bool) -> FinishReason:
         """Write and close all that is left. Returns the reason, in view of what was written."""
         self.spans.sort(key=lambda span: span._part_index)
         calls = [block for block in built.blocks if isinstance(block, CallBlock)]
-        complete = [call for call in calls if call.has_ended()]
-        for call in complete:
-            self._by_call[call.index].part = call.part()  # A signature can come after its end.
-
-        reason = built.finish_reason or FinishReason.STOP
-        if reason is FinishReason.STOP or reason is FinishReason.TOOL_CALLS:
-            if lists_cut_call:
-                reason = FinishReason.UNFINISHED
-            elif len(complete) < len(calls):
-                raise TruncatedError("a tool call was cut off, though the model is said to be done")
-            elif complete:
-                reason = FinishReason.TOOL_CALLS
-            elif built.text(REFUSAL):
-                reason = FinishReason.REFUSAL
+        for call in calls:
+            if call.has_ended():
+                self._by_call[call.index].part = call.part()  # A signature can come after its end.
+        reason = _true_reason(built, calls, lists_cut_call)
         while self._waiting:
             self._open(self._waiting.popleft())
         for span in self.spans:
             self._close(span)
         return reason
+
+    # The events
+
+    def _take_delta(self, delta: _Delta) -> Span | None:
+        span = self._span(delta.part_index)
+        span.item_id = delta.item_id or span.item_id
+        span.part = None
+        self._extend(span, delta.delta)
+        return span if span._state is SpanState.OPEN else None
+
+    def _start_call(self, start: ToolCallStart) -> None:
+        span = self._by_call[start.index] = self._span(start.part_index)
+        span.name = start.name
+        span.item_id = start.item_id
+        span._model_id = start.id
+        self._queue(span)
+
+    def _end_call(self, end: ToolCallEnd) -> None:
+        span = self._by_call[end.index]
+        was_misnamed = span.was_shown and span.name != end.call.name
+        span.name = end.call.name
+        span._model_id = end.call.id
+        if was_misnamed and not self._restart():
+            raise ProtocolError("the name of a call changed after the client was sent it")
+        self._end(span, end.call)
+
+    def _take_other(self, content: OtherContent) -> None:
+        if self.position == 0 and not self._is_native(content):
+            self._message.write(self._format.other(content))
+        goes_back_to_vendor = not content.transient and content.vendor is not None
+        if goes_back_to_vendor:
+            self._end(self._span(content.part_index), content)
+
+    # A span's way from waiting to closed
 
     def _span(self, part_index: int | None) -> Span:
         if part_index not in self._by_part:
@@ -229,52 +156,66 @@ class ChoiceWriter:
             self._open(self._waiting.popleft())
 
     def _must_wait(self, span: Span) -> bool:
-        if self.position < 0 or (self._current is not None and self._current.kind is TOOL_CALL):
+        is_behind_call = self._current is not None and self._current.kind is TOOL_CALL
+        if self.position < 0 or is_behind_call:
             return True
+        if span.kind is TOOL_CALL:
+            return False
+        # Clients join the texts of a kind, so they must come in order.
         earlier = self._latest.get(span.kind, span)
-        return earlier is not span and earlier.part is None and span.kind is not TOOL_CALL
+        return earlier is not span and earlier.part is None
 
     def _open(self, span: Span) -> None:
-        if span.rank > 0 and self._latest[span.kind] is not span:
+        if span.was_shown and self._latest[span.kind] is not span:
             raise ProtocolError("a part grew after a later part of its kind was written")
         if self._current is not None:
             self._close(self._current)
-        message = self._message
         self._opened += 1
-        span.id, span.choice, span.rank = message.new_id(), self.position, self._opened
+        span.id = self._message.new_id()
+        span.choice = self.position
+        span.rank = self._opened
         span.start = len(span.text)
-        span._state = SpanState.BLANK if span.kind is TOOL_CALL else SpanState.OPEN
         if span.kind is TOOL_CALL:
-            # Clients find a call by its id, and some servers give every call the same one.
-            id = span._model_id and self._format.call_id(span, span._model_id)
-            span.call_id = id if id and id not in message.call_ids else f"call_{span.id}"
-            message.call_ids.add(span.call_id)
+            span._state = SpanState.BLANK
+            span.call_id = self._take_call_id(span)
+        else:
+            span._state = SpanState.OPEN
         if span.kind is not TOOL_CALL or not self._format.overlapping_calls:
             self._current = span
         self._latest[span.kind] = span
-        message.write(self._format.open(span))
+        self._message.write(self._format.open(span))
         self._release(span)
         if span.part is not None:
             self._close(span)
 
+    def _take_call_id(self, span: Span) -> str:
+        """Clients find a call by its id, and some servers give none, or every call the same."""
+        id = self._format.call_id(span, span._model_id) if span._model_id else ""
+        if not id or id in self._message.call_ids:
+            id = f"call_{span.id}"
+        self._message.call_ids.add(id)
+        return id
+
     def _release(self, span: Span) -> None:
+        """Write the text that the span holds, unless it is arguments that may still be `null`."""
         text = "".join(span._held)
-        if span._state is SpanState.OPEN or not "null".startswith(text.strip()):
-            span._state = SpanState.OPEN
-            span._held.clear()
-            if text and span.prefix:
-                self._message.write(span.prefix + encode_json(text) + span.suffix)
-            elif text:
-                self._message.write(self._format.delta(span, text))
+        if span._state is not SpanState.OPEN and "null".startswith(text.strip()):
+            return
+        span._state = SpanState.OPEN
+        span._held.clear()
+        if not text:
+            return
+        if span.prefix:
+            self._message.write(span.prefix + encode_json(text) + span.suffix)
+        else:
+            self._message.write(self._format.delta(span, text))
 
     def _close(self, span: Span) -> None:
         if span._state not in _OPENED:
             return
         span.text = self._text_of(span)
         if span._state is SpanState.BLANK:
-            span.text = span.text if span.part is None else or_no_arguments(span.text)
-            span._state, span._held = SpanState.OPEN, [span.text]
-            self._release(span)
+            self._write_blank_arguments(span)
         span._state = SpanState.CLOSED
         if self._current is span:
             self._current = None
@@ -282,23 +223,30 @@ class ChoiceWriter:
             self._message.expect_result(span)
         self._message.write(self._format.close(span))
 
+    def _write_blank_arguments(self, call: Span) -> None:
+        """A whole call with no arguments, or with `null`, gets `{}`. A cut one stays as it came."""
+        if call.part is not None:
+            call.text = or_no_arguments(call.text)
+        call._state = SpanState.OPEN
+        call._held = [call.text]
+        self._release(call)
+
     def _text_of(self, span: Span) -> str:
         if isinstance(span.part, ReasoningPart):
             return span.part.text  # A draft is no longer in the builder.
         block = self._replay.block(self._index, span._part_index)
         return block.render() if isinstance(block, GrowingBlock) else ""
 
-    def _reset(self, span: Span, reset: Reset) -> None:
-        is_in_one_piece = span.rank > 0 and span.start == 0 and not span._held
-        is_cleared = reset.remains == "" and span.kind is not TOOL_CALL
-        if is_cleared and is_in_one_piece and self._format.correct(span, ""):
-            self._cleared.add(span)
-            span.part, span.text = None, ""
+    # Taking something back
+
+    def _reset(self, reset: Reset) -> None:
+        span = self._by_part.get(reset.part_index)
+        if span is None or self._correct_in_place(span, reset):
             return
         del self._by_part[reset.part_index]
         # Each restart repeats the reply, so reasoning is not worth a second one.
-        is_draft = span.kind is REASONING and self._has_restarted
-        if span.rank == 0 or (not is_draft and self._restart()):
+        is_worth_restart = span.kind is not REASONING or not self._has_restarted
+        if not span.was_shown or (is_worth_restart and self._restart()):
             self.spans.remove(span)
             self._waiting = deque([each for each in self._waiting if each is not span])
         elif span.kind is REASONING:
@@ -308,9 +256,20 @@ class ChoiceWriter:
             raise ProtocolError("the model withdrew content that the client has already been sent")
         self.advance()
 
+    def _correct_in_place(self, span: Span, reset: Reset) -> bool:
+        """Whether the format has cleared the span's text, and takes the next delta in its place."""
+        is_in_one_piece = span.was_shown and span.start == 0 and not span._held
+        is_cleared = reset.remains == "" and span.kind is not TOOL_CALL
+        if not (is_cleared and is_in_one_piece and self._format.correct(span, "")):
+            return False
+        self._cleared.add(span)
+        span.part = None
+        span.text = ""
+        return True
+
     def _restart(self) -> bool:
-        """Have the client forget the reply, and queue again what it had seen."""
-        seen = [span for span in self.spans if span.rank > 0]
+        """Have the client forget the reply, and queue again what it had seen, if that can be."""
+        seen = [span for span in self.spans if span.was_shown]
         may_have_run = any(span.kind is TOOL_CALL and span.part is not None for span in seen)
         restart = None if may_have_run else self._format.restart()
         if restart is None:
@@ -322,11 +281,24 @@ class ChoiceWriter:
         for span in seen:
             self._message.call_ids.discard(span.call_id)
             span._held = [self._text_of(span)]
-            span._state, span.rank, span.text = SpanState.WAITING, 0, ""
+            span._state = SpanState.WAITING
+            span.rank = 0
+            span.text = ""
         self._waiting = deque([span for span in self.spans if span._state is SpanState.WAITING])
         return True
 
 
-def _names_of(call: Span) -> tuple[object, ...]:
-    """The ways in which a result can name a call."""
-    return call.part, (call._model_id, call.name), call._model_id
+def _true_reason(
+    built: ChoiceBuilder, calls: list[CallBlock], lists_cut_call: bool
+) -> FinishReason:
+    """Servers say "stop" after a call or a refusal too, and even after a call that was cut off."""
+    reason = built.finish_reason or FinishReason.STOP
+    if reason is not FinishReason.STOP and reason is not FinishReason.TOOL_CALLS:
+        return reason
+    if lists_cut_call:
+        return FinishReason.UNFINISHED
+    if not all(call.has_ended() for call in calls):
+        raise TruncatedError("a tool call was cut off, though the model is said to be done")
+    if calls:
+        return FinishReason.TOOL_CALLS
+    return FinishReason.REFUSAL if built.text(REFUSAL) else reason

@@ -87,23 +87,32 @@ def fault_of(error: BaseException) -> Fault:
         if isinstance(error, cls):
             message = f"{cls.__name__}: {sentence or error}"
             if isinstance(error, errors.SchemaValidationError):
-                # Where the value is wrong, and not why: a validator's words are the app's own.
-                paths = [format_path(each.path) for each in error.issues[:_MAX_PATHS] if each.path]
-                message += f" at {', '.join(dict.fromkeys(paths))}" if paths else ""
+                message += _where_it_is_wrong(error)
             return Fault(cls.__name__, message, status, retryable)
     return Fault("ServerError", "ServerError: the server failed", 500)
 
 
+def _where_it_is_wrong(error: errors.SchemaValidationError) -> str:
+    """Such as " at rows[0].name". It never says why: a validator's words are the app's own."""
+    paths = [format_path(issue.path) for issue in error.issues[:_MAX_PATHS] if issue.path]
+    return f" at {', '.join(dict.fromkeys(paths))}" if paths else ""
+
+
 def _provider_fault(error: errors.ProviderError) -> Fault:
-    # An error inside a stream has a code and no status.
-    is_refusal = "invalidrequest" in str(error.code).lower().replace("_", "")
-    status, words = _PROVIDER_KINDS.get(error.kind) or _PROVIDER_STATUSES.get(
-        error.status or (400 if is_refusal else 502),
-        (502, "the model's provider reported a failure"),
-    )
+    status, words = _status_and_words(error)
     wait = error.retry_after
-    seconds = math.ceil(wait) if wait is not None and 0 <= wait < math.inf else None
-    if seconds is not None:
+    seconds = None
+    if wait is not None and 0 <= wait < math.inf:
+        seconds = math.ceil(wait)
         words += f"; try again in {seconds}s"  # Inside a stream, Codex reads the delay from here.
     message = f"ProviderError: {words}"
     return Fault("ProviderError", message, status, error.retryable, error.kind, seconds)
+
+
+def _status_and_words(error: errors.ProviderError) -> tuple[int, str]:
+    if error.kind in _PROVIDER_KINDS:
+        return _PROVIDER_KINDS[error.kind]
+    # An error inside a stream has no status, but a code such as "invalid_request_error".
+    is_bad_request = "invalidrequest" in str(error.code).lower().replace("_", "")
+    status = error.status or (400 if is_bad_request else 502)
+    return _PROVIDER_STATUSES.get(status, (502, "the model's provider reported a failure"))

@@ -11,7 +11,8 @@ from ..._reply import PartKind
 from .._faults import Fault
 from .._values import CustomEvent, ToolOutput
 from .._writer import sse
-from ._format import CUT_CALL, BrowserFormat, Ending, Span, custom_data
+from ._built_in import CUT_CALL, BrowserFormat, custom_data
+from ._format import Ending, Span
 
 _COUNTED_ID = re.compile(r"(?:.*[\W_]|call|tool)?\d{1,3}")
 
@@ -20,10 +21,11 @@ class AgUiFormat(BrowserFormat):
     id_prefix = "run_"
 
     def begin(self, start: ReplyStart) -> bytes:
-        self._run = {"threadId": self.settings.thread_id or start.id, "runId": start.id}
+        self._run = {"threadId": self.arguments.thread_id or start.id, "runId": start.id}
         self._message = ""
         """The assistant message that the next call belongs to."""
         self._last_message = ""
+        """The reply's last assistant message, which carries its token."""
         self._is_text_open = False
         """Texts in a row share a message, since a sentence with a citation is several parts."""
         self._usage: list[dict[str, object]] | None = None
@@ -31,33 +33,24 @@ class AgUiFormat(BrowserFormat):
 
     def call_id(self, span: Span, id: str) -> str:
         # Ids such as "call_0" come again in a thread, and the client would overwrite the old call.
-        may_repeat = self.reply_start.dialect and (id == span.name or _COUNTED_ID.fullmatch(id))
-        return f"{id}~{span.id}" if self.settings.thread_id and may_repeat else id
+        is_models = bool(self.reply_start.dialect)
+        may_repeat = id == span.name or _COUNTED_ID.fullmatch(id)
+        if self.arguments.thread_id and is_models and may_repeat:
+            return "~".join([id, span.id])
+        return id
 
     def open(self, span: Span) -> bytes:
         match span.kind:
             case PartKind.TEXT | PartKind.COMMENTARY | PartKind.REFUSAL:
-                data = b""
-                if not self._is_text_open:
-                    self._is_text_open = True
-                    self._message = self._last_message = span.id
-                    data = sse("TEXT_MESSAGE_START", messageId=span.id, role="assistant")
-                delta = sse("TEXT_MESSAGE_CONTENT", messageId=self._message, delta="")
+                return self._open_text(span)
             case PartKind.REASONING:
-                data, self._message = self._end_text() + _start_reasoning(span.id), ""
-                delta = sse("REASONING_MESSAGE_CONTENT", messageId=span.id, delta="")
+                return self._open_reasoning(span)
             case PartKind.TOOL_CALL:
-                data = self._end_text()
-                call = {"toolCallId": span.call_id, "toolCallName": span.name}
-                self._message = self._last_message = self._message or span.id
-                data += sse("TOOL_CALL_START", **call, parentMessageId=self._message)
-                delta = sse("TOOL_CALL_ARGS", toolCallId=span.call_id, delta="")
+                return self._open_call(span)
             case PartKind.OTHER:
                 return b""
             case _:
                 assert_never(span.kind)
-        span.set_template(delta)
-        return data
 
     def close(self, span: Span) -> bytes:
         if span.kind is PartKind.REASONING:
@@ -110,6 +103,27 @@ class AgUiFormat(BrowserFormat):
     def error_frame(self, fault: Fault) -> bytes:
         return sse("RUN_ERROR", message=fault.message, code=fault.code)
 
+    def _open_text(self, span: Span) -> bytes:
+        data = b""
+        if not self._is_text_open:
+            self._is_text_open = True
+            self._message = self._last_message = span.id
+            data = sse("TEXT_MESSAGE_START", messageId=span.id, role="assistant")
+        span.set_template(sse("TEXT_MESSAGE_CONTENT", messageId=self._message, delta=""))
+        return data
+
+    def _open_reasoning(self, span: Span) -> bytes:
+        self._message = ""
+        span.set_template(sse("REASONING_MESSAGE_CONTENT", messageId=span.id, delta=""))
+        return self._end_text() + _start_reasoning(span.id)
+
+    def _open_call(self, span: Span) -> bytes:
+        text_end = self._end_text()
+        self._message = self._last_message = self._message or span.id
+        span.set_template(sse("TOOL_CALL_ARGS", toolCallId=span.call_id, delta=""))
+        call = {"toolCallId": span.call_id, "toolCallName": span.name}
+        return text_end + sse("TOOL_CALL_START", **call, parentMessageId=self._message)
+
     def _call_off(self, call: Span) -> bytes:
         """A run can't finish with an open call. One that has its result is not left to run."""
         failure = self.result(call, ToolOutput(call.call_id, CUT_CALL, is_error=True))
@@ -117,12 +131,14 @@ class AgUiFormat(BrowserFormat):
 
     def _count(self, ending: Ending) -> None:
         if ending.usage is not None:
-            model = self.settings.model or self.reply_start.model
+            model = self.arguments.model or self.reply_start.model
             self._usage = [present(model=model, **self.counts(ending.usage))]
 
     def _end_text(self) -> bytes:
-        was_open, self._is_text_open = self._is_text_open, False
-        return sse("TEXT_MESSAGE_END", messageId=self._last_message) if was_open else b""
+        if not self._is_text_open:
+            return b""
+        self._is_text_open = False
+        return sse("TEXT_MESSAGE_END", messageId=self._last_message)
 
 
 def _encrypted(subtype: str, id: str, token: str) -> bytes:

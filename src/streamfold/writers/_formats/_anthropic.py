@@ -12,7 +12,8 @@ from ..._reading.partial import check_json
 from ..._reply import FinishReason, OtherContent, PartKind, Usage
 from .._faults import Fault
 from .._writer import frame
-from ._format import BuiltInFormat, Ending, Span
+from ._built_in import BuiltInFormat
+from ._format import Ending, Span
 
 DIALECT = "anthropic"
 
@@ -71,30 +72,15 @@ class AnthropicFormat(BuiltInFormat):
 
     def close(self, span: Span) -> bytes:
         if isinstance(span.part, OtherContent):
-            self.note_carried(span)
-            # A delta of an unknown type is kept as it came, and is no block.
-            is_block = not span.part.kind.endswith("_delta")
-            return self._start(span.part.native) + self._event("stop") if is_block else b""
-        block, own, text = self._blocks[-1], span.own_data(DIALECT), span.text[span.start :]
-        deltas = []
-        if block["type"] == "text":
-            citations = own["citations"] if own and type(own.get("citations")) is list else []
-            block |= present(text=text, citations=citations or None)
-            deltas = [{"type": "citations_delta", "citation": cited} for cited in citations]
-        elif block["type"] == "thinking":
-            signature = self.part_token(span) if own is None else own.get("signature")
-            block |= {"thinking": text, "signature": signature or ""}
-            if own is not None:
-                self.note_carried(span)
-            deltas = [{"type": "signature_delta", "signature": signature}] if signature else []
-        elif span.part is not None:
-            try:
-                check_json(span.text)
-                block["input"] = msgspec.json.decode(span.text)
-            except (StreamfoldError, msgspec.DecodeError):
-                # The SDKs would repair such arguments into ones that the model never wrote.
-                raise ProtocolError(f"the call to {span.name!r} has no JSON arguments") from None
-        return b"".join(self._event("delta", delta=each) for each in deltas) + self._event("stop")
+            return self._native_block(span, span.part)
+        last_deltas = b""
+        if span.kind is PartKind.TOOL_CALL:
+            self._finish_call(span)
+        elif span.kind is PartKind.REASONING:
+            last_deltas = self._finish_thinking(span)
+        else:
+            last_deltas = self._finish_text(span)
+        return last_deltas + self._event("stop")
 
     def end_reply(self, ending: Ending) -> bytes:
         token = self.reply_token(ending)
@@ -122,6 +108,45 @@ class AnthropicFormat(BuiltInFormat):
         is_spent = fault.provider_kind == "quota"
         kind = "billing_error" if is_spent else _ERRORS.get(fault.status, "api_error")
         return {"type": "error", "error": {"type": kind, "message": fault.message}}
+
+    def _native_block(self, span: Span, content: OtherContent) -> bytes:
+        self.note_carried(span)
+        if content.kind.endswith("_delta"):
+            return b""  # A delta of an unknown type is kept as it came, and is no block.
+        return self._start(content.native) + self._event("stop")
+
+    def _finish_text(self, span: Span) -> bytes:
+        block = self._blocks[-1]
+        block["text"] = span.text[span.start :]
+        citations = (span.own_data(DIALECT) or {}).get("citations")
+        if not citations or type(citations) is not list:
+            return b""
+        block["citations"] = citations
+        deltas = [{"type": "citations_delta", "citation": cited} for cited in citations]
+        return b"".join(self._event("delta", delta=delta) for delta in deltas)
+
+    def _finish_thinking(self, span: Span) -> bytes:
+        """Anthropic's own signature goes as it is. A token stands for another vendor's."""
+        own = span.own_data(DIALECT)
+        if own is None:
+            signature = self.part_token(span)
+        else:
+            signature = own.get("signature") or ""
+            self.note_carried(span)
+        self._blocks[-1] |= {"thinking": span.text[span.start :], "signature": signature}
+        if not signature:
+            return b""
+        return self._event("delta", delta={"type": "signature_delta", "signature": signature})
+
+    def _finish_call(self, span: Span) -> None:
+        if span.part is None:
+            return
+        try:
+            check_json(span.text)
+            self._blocks[-1]["input"] = msgspec.json.decode(span.text)
+        except (StreamfoldError, msgspec.DecodeError):
+            # The SDKs would repair such arguments into ones that the model never wrote.
+            raise ProtocolError(f"the call to {span.name!r} has no JSON arguments") from None
 
     def _start(self, block: dict[str, Any]) -> bytes:
         self._blocks.append(block)
@@ -151,8 +176,10 @@ def _stop_reason(ending: Ending) -> str:
 def _usage(usage: Usage | None) -> dict[str, Any]:
     usage = usage or Usage()
     cached = (usage.cache_read_tokens or 0) + (usage.cache_write_tokens or 0)
+    # Anthropic's count of the input leaves out the cached tokens.
+    uncached = None if usage.input_tokens is None else max(usage.input_tokens - cached, 0)
     return present(
-        input_tokens=None if usage.input_tokens is None else max(usage.input_tokens - cached, 0),
+        input_tokens=uncached,
         output_tokens=usage.output_tokens or 0,
         cache_read_input_tokens=usage.cache_read_tokens,
         cache_creation_input_tokens=usage.cache_write_tokens,

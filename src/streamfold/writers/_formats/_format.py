@@ -1,32 +1,18 @@
-"""What a format is given and must do, and what several of the built-in ones need."""
+"""What a format is given, and what it must do."""
 
 import copy
 import enum
-import json
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import attrs
 
-from ..._base.json.fields import present
-from ..._clients.tokens import Seal, Token, check_seal, entry_of, needs_token, pack, shown_reasoning
 from ..._errors import MisuseError
 from ..._events import ReplyStart
 from ..._reply import Choice, FinishReason, OtherContent, Part, PartKind, Reply, ToolCall, Usage
-from ...prompt._internal import json_text
 from .._faults import Fault, plain_body
-from .._values import ClientContext, CustomEvent, DeclaredTool, ToolOutput
-from .._writer import SSE_COMMENT, raw_json
-
-_OPENAI_ERRORS = {
-    "context-length": ("invalid_request_error", "context_length_exceeded"),
-    "quota": ("insufficient_quota", "insufficient_quota"),
-    "rate-limit": ("rate_limit_error", "rate_limit_exceeded"),
-    "overloaded": ("server_error", "server_is_overloaded"),
-}
-
-
-CUT_CALL = "the call was cut off"
+from .._values import CustomEvent, ToolOutput
+from .._writer import SSE_COMMENT
 
 
 class SpanState(enum.Enum):
@@ -70,13 +56,19 @@ class Span:
     _model_id: str | None = None
     _held: list[str] = attrs.Factory(list)
 
+    @property
+    def was_shown(self) -> bool:
+        return self.rank > 0
+
     def set_template(self, frame: bytes) -> None:
         """Set `prefix` and `suffix` from the frame of an empty delta, which is its last string."""
         self.prefix, _, self.suffix = frame.rpartition(b'""')
 
     def own_data(self, dialect: str) -> dict[str, Any] | None:
         """The finished part's vendor data, if it came from `dialect` and opened only once."""
-        vendor = None if self.part is None or self.start else self.part.vendor
+        if self.part is None or self.start > 0:
+            return None
+        vendor = self.part.vendor
         return vendor.data if vendor is not None and vendor.dialect == dialect else None
 
 
@@ -108,7 +100,7 @@ class Ending:
     @property
     def is_success(self) -> bool:
         """The model said all that it meant to. A refusal in words counts."""
-        shown = {span.kind for span in self.spans if span.rank}
+        shown = {span.kind for span in self.spans if span.was_shown}
         if self.reason is FinishReason.REFUSAL:
             return PartKind.REFUSAL in shown
         has_calls = self.reason is FinishReason.TOOL_CALLS and PartKind.TOOL_CALL in shown
@@ -231,104 +223,3 @@ class ReplyFormat:
     def error_body(self, fault: Fault) -> object:
         """The JSON body of an HTTP error."""
         return plain_body(fault)
-
-
-class Settings(NamedTuple):
-    """The arguments of `ReplyWriter` that a built-in format reads."""
-
-    id: str | None = None
-    model: str | None = None
-    thread_id: str | None = None
-    created: int = 0
-    seal: Seal | None = None
-    context: ClientContext = ClientContext()
-
-
-class BuiltInFormat(ReplyFormat):
-    """Keeps track of the vendor data that the client has, so that a reply token holds the rest."""
-
-    def __init__(self, settings: Settings) -> None:
-        check_seal(settings.seal)
-        self.settings = settings
-        self._carried: dict[Span, object] = {}
-
-    def error_frame(self, fault: Fault) -> bytes:
-        return self.fail(fault)
-
-    def note_carried(self, span: Span) -> None:
-        self._carried[span] = span.part.vendor if span.part else None
-
-    def part_token(self, span: Span) -> str:
-        """The token for a span that is being closed, or "" if it needs none."""
-        part, seal = span.part, self.settings.seal
-        if part is None or span.start:
-            return ""
-        token = pack(Token([entry_of(part, shown_reasoning([part]), seal)]), seal)
-        if token:
-            self.note_carried(span)
-        return token
-
-    def reply_token(self, ending: Ending, *, quote_reasoning: bool = False) -> str:
-        """The token for a finished reply, or "" if its vendor needs nothing more than was sent."""
-        parts = {span: span.part for span in ending.spans if span.part is not None}
-        ranks = [span.rank for span in ending.spans if span.rank]
-        is_needed = ranks != sorted(ranks) or any(
-            self._carried[span] != part.vendor if span in self._carried else needs_token(part)
-            for span, part in parts.items()
-        )
-        if not is_needed:
-            return ""
-        as_sent = [
-            attrs.evolve(part, id=span.call_id) if isinstance(part, ToolCall) else part
-            for span, part in parts.items()
-        ]
-        reasoning, seal = shown_reasoning(as_sent), self.settings.seal
-        entries = [entry_of(part, reasoning, seal) for part in as_sent]
-        for entry, part in zip(entries, as_sent, strict=True):
-            if quote_reasoning and part.type == "reasoning" and part.vendor:
-                entry.content = part.text
-        return pack(Token(entries, True), seal)
-
-
-class OpenAIFormat(BuiltInFormat):
-    def error_body(self, fault: Fault) -> dict[str, Any]:
-        other = "invalid_request_error" if fault.status < 500 else "server_error", fault.code
-        kind, code = _OPENAI_ERRORS.get(fault.provider_kind, other)
-        return {"error": {"message": fault.message, "type": kind, "param": None, "code": code}}
-
-    def tool_of(self, call: Span) -> DeclaredTool:
-        return self.settings.context.tools.get(call.name) or DeclaredTool(call.name)
-
-    def input_of(self, call: Span) -> str:
-        """A call's arguments, or the text of a custom call, which came as `{"input": "..."}`."""
-        try:
-            # Models often leave the line breaks of a patch unescaped.
-            text = self.tool_of(call).is_custom and json.loads(call.text, strict=False)["input"]
-        except (ValueError, LookupError, TypeError, RecursionError):
-            return call.text  # The tool can tell the model what is wrong with it.
-        return text if isinstance(text, str) else call.text
-
-
-class BrowserFormat(BuiltInFormat):
-    overlapping_calls = True
-    several_replies = True
-
-    def output_text(self, result: ToolOutput) -> str:
-        """As a request would write it, so that the next turn shows the model the same result."""
-        output = result.output
-        return output if isinstance(output, str) else json_text(output, "a tool's output")
-
-    def counts(self, usage: Usage) -> dict[str, int]:
-        return present(
-            inputTokens=usage.input_tokens,
-            outputTokens=usage.output_tokens,
-            totalTokens=usage.total_tokens,
-            reasoningTokens=usage.reasoning_tokens,
-            cachedInputTokens=usage.cache_read_tokens,
-            cacheWriteInputTokens=usage.cache_write_tokens,
-        )
-
-
-def custom_data(event: CustomEvent) -> object:
-    """The data of the app's own event, ready for `frame`."""
-    return raw_json(json_text(event.data, "a CustomEvent's data"))

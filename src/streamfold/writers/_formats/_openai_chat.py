@@ -15,7 +15,8 @@ from ..._events import ReplyStart
 from ..._reply import CHAT_SIGNED_KEYS, FinishReason, PartKind, Usage
 from .._faults import Fault
 from .._writer import SSE_DONE, frame
-from ._format import Ending, OpenAIFormat, Span
+from ._built_in import OpenAIFormat
+from ._format import Ending, Span
 
 DIALECT = "openai-chat"
 
@@ -35,7 +36,7 @@ class ChatFormat(OpenAIFormat):
         self._envelope = {
             "id": start.id,
             "object": "chat.completion.chunk",
-            "created": self.settings.created,
+            "created": self.arguments.created,
             "model": start.model or "",
         }
         self._calls: dict[int, dict[Span, int]] = {}
@@ -62,36 +63,29 @@ class ChatFormat(OpenAIFormat):
         return b""  # Only a custom call has no template. Its input is unwrapped when it is whole.
 
     def close(self, span: Span) -> bytes:
-        return b"" if span.prefix else self._fragment(span, self._input(span, self.input_of(span)))
+        if span.prefix:
+            return b""
+        return self._fragment(span, self._input(span, self.input_of(span)))
 
     def end_reply(self, ending: Ending) -> bytes:
         calls = [span for span in self._calls[ending.choice] if span.part is not None]
         for call in calls:
-            fields = call.own_data(DIALECT) or {}
-            if fields.keys() == {"extra_content"}:
-                self.note_carried(call)
-                self._opaque[call] = fields
-            elif token := self.part_token(call):
-                self._opaque[call] = _with_token({}, token)
-        fields = _own_fields(ending)
-        if token := self.reply_token(ending, quote_reasoning=True):
-            detail = {"type": "reasoning.encrypted", "data": token, "format": "unknown", "index": 0}
-            # A Chat server's own details stay as that server wants them back.
-            is_own = fields or ending.dialect == DIALECT
-            fields = _with_token(fields, token) if is_own else {"reasoning_details": [detail]}
-            # Frameworks drop what they don't know of a message, but some keep a call's.
-            for call in calls[:1]:
-                self._opaque[call] = _with_token(self._opaque.get(call, {}), token)
-        self._opaque[ending.choice] = fields
+            self._sign_call(call)
+        fields = self._opaque[ending.choice] = self._sign_message(ending, calls)
         # Python's helper fails on a fragment with no function.
-        signed = [call for call in calls if call in self._opaque]
-        data = b"".join(self._fragment(c, self._input(c, "") | self._opaque[c]) for c in signed)
-        return data + frame(self._chunk(ending.choice, fields)) if fields else data
+        frames = [
+            self._fragment(call, self._input(call, "") | self._opaque[call])
+            for call in calls
+            if call in self._opaque
+        ]
+        if fields:
+            frames.append(frame(self._chunk(ending.choice, fields)))
+        return b"".join(frames)
 
     def end(self, endings: Sequence[Ending]) -> bytes:
         chunks = [self._chunk(ending.choice, {}, **_finish(ending)) for ending in endings]
         # A chunk with no choice would break a client that did not ask for it.
-        if self.settings.context.include_usage:
+        if self.arguments.context.include_usage:
             usage = _usage(endings[0].usage or Usage())
             chunks.append({**self._envelope, "choices": [], "usage": usage})
         elif endings[0].usage is not None:
@@ -103,22 +97,52 @@ class ChatFormat(OpenAIFormat):
             {"index": each.choice, "message": self._message(each), "logprobs": None} | _finish(each)
             for each in endings
         ]
-        usage = present(usage=endings[0].usage and _usage(endings[0].usage))
-        return {**self._envelope, "object": "chat.completion", "choices": choices, **usage}
+        body = {**self._envelope, "object": "chat.completion", "choices": choices}
+        usage = endings[0].usage
+        return body if usage is None else {**body, "usage": _usage(usage)}
 
     def fail(self, fault: Fault) -> bytes:
         return frame(self.error_body(fault))
 
+    def _sign_call(self, call: Span) -> None:
+        """A Chat server's own `extra_content` goes as it is, and other vendor data as a token."""
+        fields = call.own_data(DIALECT) or {}
+        if fields.keys() == {"extra_content"}:
+            self.note_carried(call)
+            self._opaque[call] = fields
+        elif token := self.part_token(call):
+            self._opaque[call] = _with_token({}, token)
+
+    def _sign_message(self, ending: Ending, calls: list[Span]) -> dict[str, Any]:
+        """The message's fields that hold its server's signatures, and the reply's token."""
+        fields = _own_fields(ending)
+        token = self.reply_token(ending, quote_reasoning=True)
+        if not token:
+            return fields
+        if calls:  # Frameworks drop what they don't know of a message, but some keep a call's.
+            self._opaque[calls[0]] = _with_token(self._opaque.get(calls[0], {}), token)
+        if fields or ending.dialect == DIALECT:
+            # A Chat server's own details stay as that server wants them back.
+            return _with_token(fields, token)
+        detail = {"type": "reasoning.encrypted", "data": token, "format": "unknown", "index": 0}
+        return {"reasoning_details": [detail]}
+
     def _message(self, ending: Ending) -> dict[str, Any]:
         message: dict[str, Any] = {"role": "assistant", "content": None, "refusal": None}
         for field in ("content", "reasoning_content", "refusal"):
-            if text := "".join(s.text for s in ending.spans if _FIELDS.get(s.kind) == field):
+            text = "".join(span.text for span in ending.spans if _FIELDS.get(span.kind) == field)
+            if text:
                 message[field] = text
-        spans = self._calls[ending.choice]
-        calls = [self._call(s, self.input_of(s)) | self._opaque.get(s, {}) for s in spans]
-        return message | present(tool_calls=calls or None) | self._opaque[ending.choice]
+        calls = [
+            self._call(span, self.input_of(span)) | self._opaque.get(span, {})
+            for span in self._calls[ending.choice]
+        ]
+        if calls:
+            message["tool_calls"] = calls
+        return message | self._opaque[ending.choice]
 
     def _call(self, span: Span, text: str) -> dict[str, Any]:
+        """`{"id": "c1", "type": "function", "function": {"name": "f", "arguments": text}}`"""
         [(kind, fields)] = self._input(span, text).items()
         return {"id": span.call_id, "type": kind, kind: {"name": self.tool_of(span).name} | fields}
 
@@ -178,11 +202,12 @@ def _usage(usage: Usage) -> dict[str, Any]:
         cached_tokens=usage.cache_read_tokens, cache_write_tokens=usage.cache_write_tokens
     )
     # The SDKs' types require these three, so an unknown one is 0.
-    counts = usage.input_tokens or 0, usage.output_tokens or 0
+    input_tokens = usage.input_tokens or 0
+    output_tokens = usage.output_tokens or 0
     return present(
-        prompt_tokens=counts[0],
-        completion_tokens=counts[1],
-        total_tokens=usage.total_tokens or sum(counts),
+        prompt_tokens=input_tokens,
+        completion_tokens=output_tokens,
+        total_tokens=usage.total_tokens or input_tokens + output_tokens,
         prompt_tokens_details=cache or None,
         completion_tokens_details=present(reasoning_tokens=usage.reasoning_tokens) or None,
     )

@@ -9,14 +9,16 @@ from ..._events import ReplyStart
 from ..._reply import FinishReason, OtherContent, PartKind, ReasoningPart, Usage
 from .._faults import Fault
 from .._writer import SSE_DONE, frame
-from ._format import Ending, OpenAIFormat, Span
+from ._built_in import OpenAIFormat
+from ._format import Ending, Span
 
 DIALECT = "openai-responses"
 
 _NULL_FIELDS = """completed_at error incomplete_details instructions max_output_tokens
     max_tool_calls previous_response_id prompt_cache_key reasoning safety_identifier usage"""
 _STOPPED_SHORT = {"length": "max_output_tokens", "content_filter": "content_filter"}
-_WRITTEN = ("id", "type", "status", "role", "call_id", "name", "arguments", "after")
+# Of an item. The model's own values for these don't replace the writer's.
+_OUR_FIELDS = ("id", "type", "status", "role", "call_id", "name", "arguments", "after")
 # For a kind of span: what its events are called, and the field that holds its text.
 _TEXTS = {
     PartKind.TEXT: ("output_text", "text"),
@@ -45,41 +47,23 @@ class ResponsesFormat(OpenAIFormat):
         return b"".join(self._event(name, response=response) for name in ("created", "in_progress"))
 
     def open(self, span: Span) -> bytes:
-        data, is_custom = b"", self.tool_of(span).is_custom
-        kind = PartKind.TEXT if span.kind is PartKind.REFUSAL else span.kind
-        own_id = span.item_id or (span.own_data(DIALECT) or {}).get("item", {}).get("id")
-        if self._open_item != (kind, own_id):
-            item = self._new_item(span)
-            # OpenAI takes its items back only under their own ids. The SDKs refuse one twice.
-            if own_id and own_id not in self._own_ids and not is_custom:
-                self._own_ids.add(own_id)
-                item["id"] = own_id
-            data = self._end_item() + self._add_item(item, kind, own_id)
+        data = self._enter_item(span)
         item = self._items[span] = self._output[-1]
-        if kind is PartKind.OTHER:
+        if span.kind is PartKind.OTHER:
             return data
         # Each event of the open span has these ids and indexes.
-        self._place = {"item_id": item["id"], "output_index": len(self._output) - 1}
-        if kind is not PartKind.TOOL_CALL:
-            holder = "summary" if kind is PartKind.REASONING else "content"
-            self._place[f"{holder}_index"] = len(item[holder])
-            # Reasoning that is only encrypted has no part.
-            if span.part != ReasoningPart(""):
-                part = self._parts[span] = _part(span, "")
-                item[holder].append(part)
-                data += self._part_event(span, "added")
-        name = f"response.{_TEXTS[span.kind][0]}.delta"
-        self._fields = {**self._place, "logprobs": []} if "output_text" in name else self._place
-        head = frame({"type": name, **self._fields, "delta": ""}, name).rpartition(b'""')[0]
-        # A custom call's input is unwrapped when it is whole, so its deltas are not sent.
-        self._delta_head = b"" if is_custom else head
+        self._address = {"item_id": item["id"], "output_index": len(self._output) - 1}
+        if span.kind is not PartKind.TOOL_CALL:
+            data += self._add_part(span, item)
+        self._prepare_deltas(span)
         return data
 
     def delta(self, span: Span, text: str) -> bytes:
         if not self._delta_head:
             return b""
-        self._sequence = number = self._sequence + 1
-        return b'%b%b,"sequence_number":%d}\n\n' % (self._delta_head, encode_json(text), number)
+        self._sequence += 1
+        pieces = self._delta_head, encode_json(text), self._sequence
+        return b'%b%b,"sequence_number":%d}\n\n' % pieces
 
     def close(self, span: Span) -> bytes:
         if span.kind is PartKind.OTHER:
@@ -87,21 +71,13 @@ class ResponsesFormat(OpenAIFormat):
             return self._end_item(None)
         if span.kind is PartKind.TOOL_CALL:
             return self._close_call(span)
-        data = b""
-        if span in self._parts:
-            subject, field = _TEXTS[span.kind]
-            text = span.text[span.start :]
-            self._parts[span] |= _part(span, text)
-            fields = {**self._fields, field: text}
-            data = self._event(f"{subject}.done", **fields) + self._part_event(span, "done")
-        is_last, item = self._restore(span), self._items[span]
-        # Raw reasoning goes out as a summary, and DeepSeek needs it back as `content`.
-        is_raw = span.part and span.part.vendor and span.part.vendor.field == "content"
-        needs_token = span.own_data(DIALECT) is None or (is_raw and "encrypted_content" not in item)
-        if span.kind is PartKind.REASONING and needs_token:
-            item |= present(encrypted_content=self.part_token(span) or None)
-            is_last = True
-        return data + self._end_item() if is_last else data
+        data = self._close_part(span) if span in self._parts else b""
+        is_last_of_item = self._restore(span)
+        if span.kind is PartKind.REASONING and self._needs_token(span):
+            if token := self.part_token(span):
+                self._items[span]["encrypted_content"] = token
+            is_last_of_item = True
+        return data + self._end_item() if is_last_of_item else data
 
     def correct(self, span: Span, text: str) -> bool:
         # OpenAI revises a summary in its last copy, but many clients show an answer by its deltas.
@@ -123,7 +99,8 @@ class ResponsesFormat(OpenAIFormat):
         return data
 
     def end(self, endings: Sequence[Ending]) -> bytes:
-        ending, response = endings[0], self.whole(endings)
+        ending = endings[0]
+        response = self.whole(endings)
         details = response["incomplete_details"]
         # An event may give a reason that the SDKs' type for a whole body lacks.
         if ending.stopped:
@@ -135,7 +112,8 @@ class ResponsesFormat(OpenAIFormat):
         return self._event(response["status"], response=response) + SSE_DONE
 
     def whole(self, endings: Sequence[Ending]) -> dict[str, Any]:
-        ending, usage = endings[0], endings[0].usage and _usage(endings[0].usage)
+        ending = endings[0]
+        usage = None if ending.usage is None else _usage(ending.usage)
         if ending.is_success:
             return self._response("completed", usage=usage)
         details = {"reason": _STOPPED_SHORT.get(ending.common_reason)}
@@ -146,8 +124,9 @@ class ResponsesFormat(OpenAIFormat):
         self._sequence += 1
         payload = _error_event(error) | {"sequence_number": self._sequence}
         # Codex skips that event, and decides by this code whether to compact, wait or give up.
-        code = "invalid_prompt" if fault.status < 500 else "server_error"
-        code = code if fault.provider_kind in ("other", "auth") else error["code"]
+        code = error["code"]
+        if fault.provider_kind in ("other", "auth"):
+            code = "invalid_prompt" if fault.status < 500 else "server_error"
         if self._open_item is not None and "status" in self._output[-1]:
             self._output[-1]["status"] = "incomplete"
         response = self._response("failed", error={"code": code, "message": fault.message})
@@ -161,6 +140,58 @@ class ResponsesFormat(OpenAIFormat):
         """OpenAI's own event. A comment would not do, since Codex's idle timer counts events."""
         self._sequence += 1
         return frame({"type": "keepalive", "sequence_number": self._sequence}, "keepalive")
+
+    def _enter_item(self, span: Span) -> bytes:
+        """Begin an item for the span, unless it can join the open one."""
+        kind = PartKind.TEXT if span.kind is PartKind.REFUSAL else span.kind
+        own_item = (span.own_data(DIALECT) or {}).get("item", {})
+        own_id = span.item_id or own_item.get("id")
+        if self._open_item == (kind, own_id):
+            return b""
+        item = self._new_item(span)
+        # OpenAI takes its items back only under their own ids. The SDKs refuse one twice.
+        if own_id and own_id not in self._own_ids and not self.tool_of(span).is_custom:
+            self._own_ids.add(own_id)
+            item["id"] = own_id
+        return self._end_item() + self._add_item(item, kind, own_id)
+
+    def _add_part(self, span: Span, item: dict[str, Any]) -> bytes:
+        holder = "summary" if span.kind is PartKind.REASONING else "content"
+        self._address[f"{holder}_index"] = len(item[holder])
+        if span.part == ReasoningPart(""):
+            return b""  # Reasoning that is only encrypted has no part.
+        part = self._parts[span] = _part(span, "")
+        item[holder].append(part)
+        return self._part_event(span, "added")
+
+    def _prepare_deltas(self, span: Span) -> None:
+        """Encode once what all of the span's deltas have before their text."""
+        subject, _ = _TEXTS[span.kind]
+        self._text_fields = dict(self._address)
+        if subject == "output_text":
+            self._text_fields["logprobs"] = []
+        if self.tool_of(span).is_custom:
+            # A custom call's input is unwrapped when it is whole, so its deltas are not sent.
+            self._delta_head = b""
+            return
+        name = f"response.{subject}.delta"
+        empty_delta = frame({"type": name, **self._text_fields, "delta": ""}, name)
+        self._delta_head, _, _ = empty_delta.rpartition(b'""')
+
+    def _close_part(self, span: Span) -> bytes:
+        subject, field = _TEXTS[span.kind]
+        text = span.text[span.start :]
+        self._parts[span] |= _part(span, text)
+        text_done = self._event(f"{subject}.done", **self._text_fields, **{field: text})
+        return text_done + self._part_event(span, "done")
+
+    def _needs_token(self, reasoning: Span) -> bool:
+        if reasoning.own_data(DIALECT) is None:
+            return True
+        # Raw reasoning goes out as a summary, and DeepSeek needs it back as `content`.
+        vendor = None if reasoning.part is None else reasoning.part.vendor
+        is_raw = vendor is not None and vendor.field == "content"
+        return is_raw and "encrypted_content" not in self._items[reasoning]
 
     def _new_item(self, span: Span) -> dict[str, Any]:
         match span.kind:
@@ -184,7 +215,8 @@ class ResponsesFormat(OpenAIFormat):
                 assert_never(span.kind)
 
     def _close_call(self, span: Span) -> bytes:
-        item, place, text = self._items[span], self._place, self.input_of(span)
+        item = self._items[span]
+        text = self.input_of(span)
         is_custom = self.tool_of(span).is_custom
         item["input" if is_custom else "arguments"] = text
         self._restore(span)
@@ -194,11 +226,11 @@ class ResponsesFormat(OpenAIFormat):
         if span.part is None:
             return self._end_item("incomplete")
         if is_custom:
-            data = self._event("custom_tool_call_input.delta", **place, delta=text)
-            data += self._event("custom_tool_call_input.done", **place, input=text)
+            data = self._event("custom_tool_call_input.delta", **self._address, delta=text)
+            data += self._event("custom_tool_call_input.done", **self._address, input=text)
         else:
             fields = {"name": item["name"], "arguments": text}
-            data = self._event("function_call_arguments.done", **place, **fields)
+            data = self._event("function_call_arguments.done", **self._address, **fields)
         return data + self._end_item()
 
     def _restore(self, span: Span) -> bool:
@@ -208,15 +240,18 @@ class ResponsesFormat(OpenAIFormat):
             return False
         self.note_carried(span)
         fields = own if span.kind is PartKind.TOOL_CALL else own.get("item")
-        if fields is not None:
-            self._items[span] |= {k: v for k, v in fields.items() if v and k not in _WRITTEN}
-        return fields is not None
+        if fields is None:
+            return False
+        for name, value in fields.items():
+            if value and name not in _OUR_FIELDS:
+                self._items[span][name] = value
+        return True
 
     def _response(self, status: str, **fields: object) -> dict[str, Any]:
         return {
             "id": self._start.id,
             "object": "response",
-            "created_at": self.settings.created,
+            "created_at": self.arguments.created,
             "model": self._start.model or self.reply_start.model or "",
             "status": status,
             "output": self._output,
@@ -242,7 +277,7 @@ class ResponsesFormat(OpenAIFormat):
 
     def _part_event(self, span: Span, action: str) -> bytes:
         subject = "reasoning_summary_part" if span.kind is PartKind.REASONING else "content_part"
-        return self._event(f"{subject}.{action}", **self._place, part=self._parts[span])
+        return self._event(f"{subject}.{action}", **self._address, part=self._parts[span])
 
     def _add_item(self, item: dict[str, Any], kind: PartKind, own_id: str | None) -> bytes:
         self._output.append(item)
@@ -275,14 +310,15 @@ def _part(span: Span, text: str) -> dict[str, Any]:
 
 def _usage(usage: Usage) -> dict[str, Any]:
     # The SDKs' types require every count, and Codex drops the whole event if one is missing.
-    counts = usage.input_tokens or 0, usage.output_tokens or 0
+    input_tokens = usage.input_tokens or 0
+    output_tokens = usage.output_tokens or 0
     return {
-        "input_tokens": counts[0],
+        "input_tokens": input_tokens,
         "input_tokens_details": {
             "cached_tokens": usage.cache_read_tokens or 0,
             "cache_write_tokens": usage.cache_write_tokens or 0,
         },
-        "output_tokens": counts[1],
+        "output_tokens": output_tokens,
         "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
-        "total_tokens": usage.total_tokens or sum(counts),
+        "total_tokens": usage.total_tokens or input_tokens + output_tokens,
     }

@@ -1,0 +1,90 @@
+"""Finds the sources and pictures in any vendor's content, with links that are safe in a page."""
+
+import re
+from typing import Any
+from urllib.parse import quote
+
+import attrs
+
+from ..._reply import OtherContent
+from ...prompt._internal import generated_url
+
+# The kinds of content, and the fields of vendor data, that name sources.
+_HOLDERS = re.compile(
+    r"citations?|(output_text\.)?annotation(s|\.added)?|(citation|grounding)Metadata"
+    r"|search_results|web_search_(call|tool_result)"
+)
+# A page puts it in `href`, where `javascript:` would run and `https://bank@evil` would deceive.
+_WEB_LINK = re.compile(r"https?://[^\s/?#@\\]+([/?#].*)?", re.IGNORECASE)
+_UNQUOTED = re.compile(r'[\x00-\x20\x7f"<>`]')
+# Not SVG, which runs scripts when it is opened.
+_PICTURE = re.compile(r"data:(image/(?:png|jpeg|gif|webp|avif|heic|heif));base64,[^\s\"'<>`]+")
+
+
+@attrs.frozen
+class Source:
+    """It has a link, a title or both."""
+
+    url: str | None
+    title: str | None
+
+
+@attrs.frozen
+class Picture:
+    url: str
+    media_type: str
+
+
+def pictures_in(content: OtherContent) -> list[Picture]:
+    natives = content.native if isinstance(content.native, list) else [content.native]
+    pictures = []
+    for native in natives:
+        url = generated_url(content.kind, native) or ""
+        if inline := _PICTURE.fullmatch(url):
+            pictures.append(Picture(url, inline[1]))
+        elif link := _web_link(url):
+            pictures.append(Picture(link, "image/*"))
+    return pictures
+
+
+def sources_in(kind: str, native: object) -> list[Source]:
+    if not _HOLDERS.fullmatch(kind):
+        return []
+    if isinstance(native, list):  # Perplexity lists bare links.
+        native = [{"url": each} if isinstance(each, str) else each for each in native]
+    return _sources_at_any_depth(native)
+
+
+def _sources_at_any_depth(value: object) -> list[Source]:
+    """A title may stand above its link: `{"title": "A", "location": {"web": {"url": "..."}}}`."""
+    if isinstance(value, list):
+        return [source for element in value for source in _sources_at_any_depth(element)]
+    if not isinstance(value, dict):
+        return []
+    title = _title_of(value)
+    if link := _link_of(value):
+        return [Source(link, title)]
+    if inner := _sources_at_any_depth(list(value.values())):
+        return [Source(source.url, source.title or title) for source in inner]
+    return [Source(None, title)] if title else []
+
+
+def _title_of(fields: dict[str, Any]) -> str | None:
+    for key in ("title", "document_title", "filename"):
+        title = fields.get(key)
+        if title and isinstance(title, str):
+            return title
+    return None
+
+
+def _link_of(fields: dict[str, Any]) -> str | None:
+    for key in ("url", "uri", "source"):
+        if link := _web_link(fields.get(key)):
+            return link
+    return None
+
+
+def _web_link(url: object) -> str | None:
+    if not (isinstance(url, str) and _WEB_LINK.fullmatch(url)):
+        return None
+    return _UNQUOTED.sub(lambda match: quote(match[0]), url)

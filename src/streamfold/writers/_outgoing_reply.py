@@ -1,0 +1,151 @@
+"""One reply while it is being written.
+
+Each event goes through a builder, so what is written is what the deltas carried, however the events
+were edited. The builder emits them again, numbered and consistent, for the `ChoiceWriter`s.
+"""
+
+import re
+from typing import Final, final
+
+import attrs
+
+from .._base.limits import NO_LIMITS
+from .._base.machine import Outbox
+from .._errors import ProviderError, TruncatedError
+from .._events import ReplyDone, ReplyStart, Reset
+from .._reply import Choice, FinishReason, Reply, Usage
+from ..builder import ChoiceBuilder, ReplyBuilder
+from ..builder._internal import Replay
+from ._choice import ChoiceWriter
+from ._formats._format import Ending, Span
+from ._message import OutgoingMessage
+
+# A server can put anything in its finish reason, such as a key. A client gets only a plain word.
+_PLAIN_WORD: Final = re.compile("[A-Za-z_]{1,40}")
+
+
+@final
+class OutgoingReply:
+    def __init__(self, message: OutgoingMessage, start: ReplyStart) -> None:
+        message.begin_reply(start)
+        self._message = message
+        self._builder = ReplyBuilder(limits=NO_LIMITS)
+        self._built = Outbox()
+        self._builder.shared.sink = self._built
+        self.replay = Replay(self._builder, holds_citations=True)
+        self._choices: dict[int, ChoiceWriter] = {}
+        self._begun_choices = 0
+        self._written_choices = slice(None if message.format.several_choices else 1)
+        self._is_done = False
+        self._last_shown: Reply | None = None
+        """The reply before a `Reset` that the client could not be told of."""
+
+    def as_sent(self) -> Reply:
+        if self._last_shown is not None:
+            return self._last_shown
+        reply = self.replay.complete(self._builder.build())
+        reply = attrs.evolve(reply, choices=reply.choices[self._written_choices])
+        return reply if self._is_done else as_unfinished(reply)
+
+    def take(self, event: object) -> Span | None:
+        """Write an event. For a delta, returns its span if more text can go straight out."""
+        if isinstance(event, ReplyStart) and self._choices:
+            raise TruncatedError("a reply began before the last one had ended")
+        if isinstance(event, Reset) and event.kind != "tool-call":
+            self._last_shown = self.as_sent()
+        self.replay.take(event)
+        span = self._write_built_events()
+        self._last_shown = None
+        return span
+
+    def end(self, done: ReplyDone, earlier_usage: Usage | None) -> list[Ending]:
+        """`earlier_usage` is that of the message's other replies."""
+        for choice in done.reply.choices[self._written_choices]:
+            if choice.finish_reason is FinishReason.ERROR:
+                word = choice.native_finish_reason
+                raise ProviderError(f"the provider says that the output is unusable ({word})")
+        self.replay.take(done)
+        self.replay.conclude()
+        self._is_done = True
+        return self._end_choices(done.reply, earlier_usage)
+
+    def stop(self, earlier_usage: Usage | None) -> list[Ending]:
+        self.replay.break_off()
+        return self._end_choices(Reply(dialect=self._builder.shared.dialect), earlier_usage)
+
+    def _write_built_events(self) -> Span | None:
+        events = self._built.events
+        self._built.events = []
+        span = None
+        for event in events:
+            if not isinstance(event, ReplyStart):
+                writer = self._choice(event.choice)
+                self._begin_choices_in_turn()
+                span = writer.take(event)
+        return span
+
+    def _end_choices(self, given: Reply, earlier_usage: Usage | None) -> list[Ending]:
+        self._builder.close()
+        self._write_built_events()
+        usage = given.usage if earlier_usage is None else earlier_usage + given.usage
+        cut = {choice.index for choice in given.choices if _has_cut_call(choice)}
+        choices = self._builder.choices()[self._written_choices] or [self._builder.choice()]
+        return [self._end_choice(built, built.index in cut, given, usage) for built in choices]
+
+    def _end_choice(
+        self, built: ChoiceBuilder, lists_cut_call: bool, given: Reply, usage: Usage | None
+    ) -> Ending:
+        writer = self._choice(built.index)
+        if writer.position < 0:
+            self._begin_choice(writer)  # It never had its turn, so it takes the next free index.
+        ending = Ending(
+            reason=writer.finish(built, lists_cut_call),
+            id=self._message.new_id(),
+            word=_plain_word(built.native_finish_reason),
+            dialect=given.dialect,
+            usage=usage,
+            choice=writer.position,
+            spans=tuple(writer.spans),
+        )
+        if not self._is_done:
+            ending = as_stopped(ending)
+        self._message.write(self._message.format.end_reply(ending))
+        return ending
+
+    def _choice(self, index: int) -> ChoiceWriter:
+        if index not in self._choices:
+            self._choices[index] = ChoiceWriter(self._message, self.replay, index)
+        return self._choices[index]
+
+    def _begin_choices_in_turn(self) -> None:
+        """Clients need the choices to begin in order, so choice 1 waits for choice 0."""
+        while self._begun_choices in self._choices:
+            if self._begun_choices > 0 and not self._message.format.several_choices:
+                return
+            self._begin_choice(self._choices[self._begun_choices])
+
+    def _begin_choice(self, writer: ChoiceWriter) -> None:
+        if self._begun_choices > 0:  # The first began with the reply.
+            self._message.write(self._message.format.begin_reply(self._begun_choices))
+        writer.position = self._begun_choices
+        writer.advance()
+        self._begun_choices += 1
+
+
+def as_unfinished(reply: Reply) -> Reply:
+    """With no finish reason at all, `check` would take the reply for whole."""
+    choices = reply.choices or (Choice(),)
+    marked = [attrs.evolve(choice, finish_reason=FinishReason.OTHER) for choice in choices]
+    return attrs.evolve(reply, choices=tuple(marked))
+
+
+def as_stopped(ending: Ending) -> Ending:
+    return attrs.evolve(ending, reason=FinishReason.UNFINISHED, word="cancelled", stopped=True)
+
+
+def _has_cut_call(choice: Choice) -> bool:
+    return not all(call.complete for call in choice.tool_calls)
+
+
+def _plain_word(said: object) -> str | None:
+    return said if isinstance(said, str) and _PLAIN_WORD.fullmatch(said) else None
