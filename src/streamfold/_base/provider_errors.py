@@ -56,31 +56,45 @@ def http_error(
     text = redact(body[:MAX_ERROR_BODY_BYTES].decode(json.detect_encoding(body), "replace"), hidden)
 
     if 300 <= status < 400:
-        # Without its login, query and fragment, which may hold secrets of the server's own.
-        address = re.sub(r"(?<=//)[^/?#]*@|[?#].*", "", headers.get("location", ""))
-        target = address[:_MAX_SUMMARY_CHARS] or "an unnamed address"
-        message = (
-            f"the server redirects to {target} (HTTP {status}). Redirects are not followed, so "
-            "that the key stays with the server that it was meant for: correct the base URL"
-        )
-        error = ProviderError(message, status=status, kind="other")
+        error = _redirect_error(status, headers)
     else:
-        # AWS appends a namespace, as in "ThrottlingException:http://internal.amazon.com/".
-        code = headers.get("x-amzn-errortype", "").partition(":")[0] or None
-        if (report := decode_report(text)) is None:  # Such as a proxy's HTML page.
-            report = _summarize(text) or f"HTTP {status} with an empty body"
-        error = provider_error(report, status=status, code=code)
-        verdict = headers.get("x-should-retry")
-        if verdict in ("true", "false"):
-            error.retryable = verdict == "true" and error.kind != "quota"
-        if (seconds := find_retry_after(headers, now)) is not None:
-            error.retry_after = seconds
-
+        error = _reported_error(status, headers, text, now)
     error.request_id = find_request_id(headers) or error.request_id
-    error.add_note(
-        f"HTTP {status}" + (f", request id {error.request_id}" if error.request_id else "")
-    )
+    if error.request_id:
+        error.add_note(f"HTTP {status}, request id {error.request_id}")
+    else:
+        error.add_note(f"HTTP {status}")
     return redact(error, hidden)
+
+
+def _redirect_error(status: int, headers: Mapping[str, str]) -> ProviderError:
+    # Without its login, query and fragment, which may hold secrets of the server's own.
+    address = re.sub(r"(?<=//)[^/?#]*@|[?#].*", "", headers.get("location", ""))
+    target = address[:_MAX_SUMMARY_CHARS] or "an unnamed address"
+    message = (
+        f"the server redirects to {target} (HTTP {status}). Redirects are not followed, so "
+        "that the key stays with the server that it was meant for: correct the base URL"
+    )
+    return ProviderError(message, status=status, kind="other")
+
+
+def _reported_error(
+    status: int, headers: Mapping[str, str], text: str, now: float | None
+) -> ProviderError:
+    """The body's error, with what the headers add to it."""
+    # AWS appends a namespace, as in "ThrottlingException:http://internal.amazon.com/".
+    code = headers.get("x-amzn-errortype", "").partition(":")[0] or None
+    report = decode_report(text)
+    if report is None:  # Such as a proxy's HTML page.
+        report = _summarize(text) or f"HTTP {status} with an empty body"
+    error = provider_error(report, status=status, code=code)
+    verdict = headers.get("x-should-retry")
+    if verdict in ("true", "false"):
+        error.retryable = verdict == "true" and error.kind != "quota"
+    seconds = find_retry_after(headers, now)
+    if seconds is not None:
+        error.retry_after = seconds
+    return error
 
 
 def provider_error(
@@ -91,14 +105,10 @@ def provider_error(
     `status` and `code` are for what arrived outside the body, such as in a header.
     """
     outer = _first_object(body)  # Gemini wraps it in an array.
-    inner = next(filter(None, (_first_object(outer.get(name)) for name in _REPORT_FIELDS)), outer)
-
-    names = [code, inner.get("code"), inner.get("type"), inner.get("status")]
-    if "status_msg" in inner:  # MiniMax's `status_code` is a code of its own, such as 1008.
-        names.append(inner.get("status_code"))
-    codes = [name for name in names if type(name) in (str, int) and name not in ("", "error")]
+    inner = _inner_report(outer)
+    codes = _codes_of(inner, code)
     if status is None:
-        status = next(filter(None, map(_as_status, [inner.get("status_code"), *codes])), None)
+        status = _first_status([inner.get("status_code"), *codes])
     # Google's `code` only repeats the HTTP status. Its `status` has the word.
     if code is None and _as_status(inner.get("code")) and inner.get("status") in codes:
         codes.insert(0, inner["status"])
@@ -134,6 +144,26 @@ def _first_object(value: Any) -> dict[str, Any]:
     return first if isinstance(first, dict) else {}
 
 
+def _inner_report(outer: dict[str, Any]) -> dict[str, Any]:
+    """The object that has the codes: the one in `{"error": {...}}`, or else the body itself."""
+    for name in _REPORT_FIELDS:
+        if inner := _first_object(outer.get(name)):
+            return inner
+    return outer
+
+
+def _codes_of(report: dict[str, Any], header_code: str | None) -> list[Any]:
+    """The report's codes, the most telling first."""
+    stated = [header_code, report.get("code"), report.get("type"), report.get("status")]
+    if "status_msg" in report:  # MiniMax's `status_code` is a code of its own, such as 1008.
+        stated.append(report.get("status_code"))
+    return [code for code in stated if type(code) in (str, int) and code not in ("", "error")]
+
+
+def _first_status(codes: list[Any]) -> int | None:
+    return next(filter(None, map(_as_status, codes)), None)
+
+
 def _as_status(code: object) -> int | None:
     if isinstance(code, str) and len(code) == 3 and code.isdecimal():
         code = int(code)
@@ -145,27 +175,61 @@ def _find_cause(report: Any, depth: int) -> str:
     if depth > _MAX_NESTING:
         return ""
     if isinstance(report, str):
-        if report.lstrip()[:14].lower().startswith(("<html", "<!doctype html")):
-            return _summarize(report)
-        return _find_cause(decode_report(report), depth + 1) or (report if report.strip() else "")
+        return _cause_in_text(report, depth)
     if isinstance(report, list):
         causes = [_find_cause(each, depth + 1) for each in report[:_MAX_CAUSES]]
         return "; ".join(dict.fromkeys(filter(None, causes)))
-    if not isinstance(report, dict):
+    if isinstance(report, dict):
+        return _cause_in_object(report, depth)
+    return ""
+
+
+def _cause_in_text(text: str, depth: int) -> str:
+    """The text may be an HTML page, another report as JSON, or the words themselves."""
+    opening = text.lstrip()[: len("<!doctype html")].lower()
+    if opening.startswith(("<html", "<!doctype html")):
+        return _summarize(text)
+    if not opening:
         return ""
-    # OpenRouter's own message is only "Provider returned error".
-    places = [_first_object(report.get("metadata")).get("raw"), *map(report.get, _CAUSE_FIELDS)]
-    if isinstance(report.get("error"), str):  # As in {"error": "Bad Request", "message": ...}.
-        places.append(places.pop(1))
-    cause = next(filter(None, (_find_cause(place, depth + 1) for place in places)), "")
-    # Beside a list of issues, the message is only a heading, such as "Validation failed".
-    listed = report.get("errors") or report.get("detail")
-    if isinstance(listed, dict):  # A list for each field.
-        listed = [{"loc": [key], "msg": each} for key, each in listed.items() if type(each) is list]
-    issues = _find_cause(listed, depth + 1) if isinstance(listed, list) else ""
-    if issues not in cause:
-        cause = f"{cause.rstrip('.:')}: {issues}" if cause not in issues else issues
+    return _find_cause(decode_report(text), depth + 1) or text
+
+
+def _cause_in_object(report: dict[str, Any], depth: int) -> str:
+    """`{"loc": ["body", "n"], "msg": "too big"}` gives "body.n: too big"."""
+    heading = ""
+    for member in _members_with_words(report):
+        heading = _find_cause(member, depth + 1)
+        if heading:
+            break
+    cause = _join_causes(heading, _find_cause(_listed_issues(report), depth + 1))
     location = report.get("loc")  # FastAPI's path to the field at fault.
     if cause and location and isinstance(location, list):
         return f"{'.'.join(map(str, location))}: {cause}"
     return cause
+
+
+def _members_with_words(report: dict[str, Any]) -> list[Any]:
+    """The members that may have the cause, the most telling first."""
+    members = {name: report.get(name) for name in _CAUSE_FIELDS}
+    if isinstance(members["error"], str):
+        # It goes last, since it says least in {"error": "Bad Request", "message": "..."}.
+        members["error"] = members.pop("error")
+    # OpenRouter's own message is only "Provider returned error".
+    upstream_report = _first_object(report.get("metadata")).get("raw")
+    return [upstream_report, *members.values()]
+
+
+def _listed_issues(report: dict[str, Any]) -> list[Any]:
+    listed = report.get("errors") or report.get("detail")
+    if isinstance(listed, dict):  # A list for each field, as in {"n": ["too big"]}.
+        return [{"loc": [key], "msg": each} for key, each in listed.items() if type(each) is list]
+    return listed if isinstance(listed, list) else []
+
+
+def _join_causes(heading: str, issues: str) -> str:
+    """Beside a list of issues, the message is only a heading, such as "Validation failed"."""
+    if issues in heading:
+        return heading
+    if heading in issues:
+        return issues
+    return f"{heading.rstrip('.:')}: {issues}"

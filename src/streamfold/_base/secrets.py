@@ -165,20 +165,28 @@ def _redact_text(text: str, secrets: Sequence[str], cut: bool) -> str:
 
 def _find_quotes(text: str, secret: str, cut: bool) -> Iterator[tuple[int, int]]:
     """Where `text` has the secret, its start or its end. If `cut`, `text` may end inside it."""
-    if len(secret) > SHORT_SECRET_CHARS:
-        yield from _find_starts(text, secret, _MIN_PIECE_CHARS)
-        if secret[-_MIN_PIECE_CHARS:] in text:
-            for start, end in _find_starts(text[::-1], secret[::-1], _MIN_PIECE_CHARS):
-                yield len(text) - end, len(text) - start
-        for start, end in _find_starts(text, secret, _MIN_CUT_CHARS, -2 * _MIN_PIECE_CHARS):
-            if cut and _AFTER_CUT.fullmatch(text, end):
+    if len(secret) <= SHORT_SECRET_CHARS:
+        yield from _find_short_secret(text, secret)
+        return
+    yield from _find_starts(text, secret, _MIN_PIECE_CHARS)
+    if secret[-_MIN_PIECE_CHARS:] in text:
+        # Read backwards, the secret's end is a start.
+        for start, end in _find_starts(text[::-1], secret[::-1], _MIN_PIECE_CHARS):
+            yield len(text) - end, len(text) - start
+    if cut:
+        for start, end in _find_starts(text, secret, _MIN_CUT_CHARS, since=-2 * _MIN_PIECE_CHARS):
+            if _AFTER_CUT.fullmatch(text, end):
                 yield start, end
-    elif secret in text:
-        # "sk-1234" counts wherever it stands alone, but "ollama" only as in "Bad key: ollama".
-        is_ordinary = secret.isalpha() or not any(map(str.isalpha, secret))
-        before = _INTRODUCES_SECRET if is_ordinary else r"(?<![^\W_])"
-        for found in re.finditer(rf"{before}({re.escape(secret)})(?![^\W_])", text):
-            yield found.span(1)
+
+
+def _find_short_secret(text: str, secret: str) -> Iterator[tuple[int, int]]:
+    """`sk-1234` counts wherever it stands alone, but `ollama` only as in `Bad key: ollama`."""
+    if secret not in text:
+        return
+    is_ordinary = secret.isalpha() or not any(map(str.isalpha, secret))
+    before = _INTRODUCES_SECRET if is_ordinary else r"(?<![^\W_])"
+    for found in re.finditer(rf"{before}({re.escape(secret)})(?![^\W_])", text):
+        yield found.span(1)
 
 
 def _find_starts(text: str, secret: str, least: int, since: int = 0) -> Iterator[tuple[int, int]]:
@@ -196,8 +204,10 @@ def _unescape(text: str) -> str:
 
 
 def _read_escape(escape: re.Match[str]) -> str:
-    if digits := escape[1] or escape[2] or escape[4]:
+    if digits := escape[1] or escape[2] or escape[4]:  # As in \u002f, \x2f or %2f.
         return chr(int(digits, 16)).replace("\\", "")
-    import html
+    if escape[0].startswith("&"):
+        import html  # Slow to import, and seldom needed.
 
-    return html.unescape(escape[0]) if escape[0][0] == "&" else escape[3] or ""
+        return html.unescape(escape[0])
+    return escape[3] or ""  # The character after the backslashes, unless the text ends there.

@@ -4,6 +4,7 @@ That is read again, as a reply that was not streamed. Each stored part then take
 the part that says the same, so one that was edited before it was stored takes none.
 """
 
+from collections import defaultdict, deque
 from contextlib import suppress
 
 import attrs
@@ -31,32 +32,41 @@ def choices_with_vendor_data(reply: Reply) -> tuple[Choice, ...]:
 
 
 def _matched(stored: Choice, read: Choice) -> tuple[Part, ...]:
-    """Each stored part in turn, with the empty parts that stood before it."""
-    keys = [_content_of(part) for part in read.parts]
-    places: dict[object, list[int]] = {}
-    for place in reversed(range(len(keys))):
-        places.setdefault(keys[place], []).append(place)
-    empty = [place for place, part in enumerate(read.parts) if getattr(part, "text", None) == ""]
-    empty.reverse()
-    parts: list[Part] = []
-    for part in stored.parts:
-        found = places.get(_content_of(part))
-        if not found:
-            parts.append(part)
-            continue
-        place = found.pop()
-        while empty and empty[-1] < place:
-            parts.append(read.parts[empty.pop()])
-        vendor = read.parts[place].vendor
-        parts.append(attrs.evolve(part, vendor=vendor and attrs.evolve(vendor, checksum=None)))
-    parts += [read.parts[place] for place in reversed(empty)]
-    if stored.reasoning == read.reasoning and any(
-        isinstance(part, ReasoningPart) and part.vendor is None for part in parts
-    ):
+    """The stored parts, with the vendor data of those that were read again."""
+    parts = _with_vendor_data(stored.parts, read.parts)
+    lacks_data = any(isinstance(part, ReasoningPart) and part.vendor is None for part in parts)
+    if lacks_data and stored.reasoning == read.reasoning:
         # Chat's native message joins reasoning that came in several parts.
         joined = [part for part in read.parts if isinstance(part, ReasoningPart)]
-        return (*joined, *[part for part in parts if not isinstance(part, ReasoningPart)])
+        rest = [part for part in parts if not isinstance(part, ReasoningPart)]
+        return (*joined, *rest)
     return tuple(parts)
+
+
+def _with_vendor_data(stored: tuple[Part, ...], read: tuple[Part, ...]) -> list[Part]:
+    """0.1.0 kept no part without text, such as encrypted reasoning. Those are put back."""
+    indexes_by_content: defaultdict[object, deque[int]] = defaultdict(deque)
+    for index, part in enumerate(read):
+        indexes_by_content[_content_of(part)].append(index)
+    textless = deque(index for index, part in enumerate(read) if getattr(part, "text", None) == "")
+
+    parts: list[Part] = []
+    for part in stored:
+        twins = indexes_by_content[_content_of(part)]
+        if not twins:
+            parts.append(part)
+            continue
+        index = twins.popleft()
+        while textless and textless[0] < index:
+            parts.append(read[textless.popleft()])
+        parts.append(_with_data_of(read[index], part))
+    return parts + [read[index] for index in textless]
+
+
+def _with_data_of(twin: Part, part: Part) -> Part:
+    # A call's arguments may be spaced differently, so the part makes its own checksum.
+    vendor = None if twin.vendor is None else attrs.evolve(twin.vendor, checksum=None)
+    return attrs.evolve(part, vendor=vendor)
 
 
 def _content_of(part: Part) -> object:

@@ -65,8 +65,10 @@ def index_at(source: JSONObject, key: str) -> int | None:
 def arguments_at(source: JSONObject, key: str) -> str:
     """A call's arguments as JSON text, whether they came as text or as a value."""
     value = source.get(key)
-    if value is None or isinstance(value, str):
-        return value or ""
+    if isinstance(value, str):
+        return value
+    if value is None:
+        return ""
     return "{}" if value == {} else _dump(value)
 
 

@@ -24,10 +24,7 @@ def accumulate(builder: ReplyBuilder, target: JSONObject, key: str, value: Any) 
     """Merge a delta: join strings, extend lists, and keep the first of anything else."""
     held = target.get(key)
     if isinstance(value, str) and key not in _CONSTANT_KEYS:
-        if value and (key in _PROSE or not _spells(held, value)):
-            builder.extend(target, key, value)
-        elif held is None:
-            builder.keep(target, key, value)
+        _accumulate_text(builder, target, key, value)
     elif isinstance(value, dict):
         if not isinstance(held, dict):
             builder.keep(target, key, {})
@@ -42,6 +39,14 @@ def accumulate(builder: ReplyBuilder, target: JSONObject, key: str, value: Any) 
         builder.keep(target, key, value)
 
 
+def _accumulate_text(builder: ReplyBuilder, target: JSONObject, key: str, text: str) -> None:
+    held = target.get(key)
+    if text and (key in _PROSE or not _spells(held, text)):
+        builder.extend(target, key, text)
+    elif held is None:
+        builder.keep(target, key, text)
+
+
 def _spells(held: object, text: str) -> bool:
     """A value that comes with every delta, such as `"voice": "alloy"`, is kept only once."""
     if isinstance(held, TextBuffer):
@@ -50,22 +55,31 @@ def _spells(held: object, text: str) -> bool:
 
 
 def _accumulate_element(builder: ReplyBuilder, target: JSONObject, key: str, element: Any) -> None:
-    held = target[key]
-    if isinstance(element, dict) and element.get("index") is not None and isinstance(held, list):
-        recent = [
-            entry
-            for entry in held[-OPEN_ENTRIES:]
-            if isinstance(entry, dict) and entry.get("index") == element["index"]
-            if element.get("type") in (None, entry.get("type"))
-        ]
-        if recent and _continues(recent[-1], element):
-            for name, value in element.items():
-                if name in _ENTRY_PROSE:
-                    accumulate(builder, recent[-1], name, value)
-                elif value or recent[-1].get(name) is None:
-                    builder.keep(recent[-1], name, value)
-            return
-    builder.log(target, key, element)
+    """Add an element to a list. `{"index": 0, "text": "b"}` may be more of an earlier entry."""
+    entry = _entry_with_same_index(target[key], element)
+    if entry is None or not _continues(entry, element):
+        builder.log(target, key, element)
+        return
+    for name, value in element.items():
+        if name in _ENTRY_PROSE:
+            accumulate(builder, entry, name, value)
+        elif value or entry.get(name) is None:
+            builder.keep(entry, name, value)
+
+
+def _entry_with_same_index(entries: object, element: object) -> JSONObject | None:
+    """The latest entry that has the element's index, and its type if it states one."""
+    if not isinstance(element, dict) or not isinstance(entries, list):
+        return None
+    index = element.get("index")
+    if index is None:
+        return None
+    for entry in reversed(entries[-OPEN_ENTRIES:]):
+        if not isinstance(entry, dict) or entry.get("index") != index:
+            continue
+        if element.get("type") in (None, entry.get("type")):
+            return entry
+    return None
 
 
 def _continues(earlier: JSONObject, later: JSONObject) -> bool:

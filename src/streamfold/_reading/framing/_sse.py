@@ -86,12 +86,14 @@ class SSEFramer(Framer):
 
     def _adopt_opening(self, text: str, start: int) -> bool:
         """Take this event's opening for the usual one, if it is `data: ` after any name."""
-        is_named = text[start : start + 7] == "event: "
-        line = max(text.find("\n", start) + 1, start) if is_named else start
-        if text[line : line + 6] != "data: ":
+        name_start = start + len("event: ")
+        is_named = text[start:name_start] == "event: "
+        line_start = max(text.find("\n", start) + 1, start) if is_named else start
+        data_start = line_start + len("data: ")
+        if text[line_start:data_start] != "data: ":
             return False
-        self._usual_event = from_octets(text[start + 7 : line - 1]) if is_named else ""
-        self._usual_opening = text[start : line + 6]
+        self._usual_event = from_octets(text[name_start : line_start - 1]) if is_named else ""
+        self._usual_opening = text[start:data_start]
         return True
 
     def _unify_line_ends(self, text: str) -> str:

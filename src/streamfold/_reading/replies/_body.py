@@ -47,7 +47,8 @@ class BodyReader(Framer):
         elif self._reader is not None:
             self._reader.feed(data)
         else:
-            opening = self._opening = _PREAMBLE.sub(b"", self._opening + data, 1)
+            opening = _PREAMBLE.sub(b"", self._opening + data, 1)
+            self._opening = opening
             # Only the openings that may still be refused, or be a byte-order mark, need more bytes.
             if len(opening) >= _LONGEST_OPENING or opening[:1] not in b"H\x1f\xef\xfe\xff":
                 self._choose()
@@ -55,14 +56,17 @@ class BodyReader(Framer):
     def eof(self) -> None:
         reader = self._reader or self._choose()
         reader.eof()
-        self._payloads.end(False, isinstance(reader, JSONFramer) and reader.is_one_value())
+        is_one_object = isinstance(reader, JSONFramer) and reader.is_one_value()
+        self._payloads.end(saw_done=False, is_one_object=is_one_object)
 
     def _choose(self) -> Framer:
-        opening, self._opening = self._opening, b""
+        opening = self._opening
+        self._opening = b""
         for start, what in _NO_STREAMS.items():
             if opening.startswith(start):
                 raise ProtocolError(f"the body is {what}, and not a model's stream")
-        first, payloads = opening[:1], self._payloads
+        first = opening[:1]
+        payloads = self._payloads
         if first == b"{" or first == b"[":
             self._reader = _json_reader(payloads, first == b"[")
         elif first and first < b"\t":
@@ -97,7 +101,7 @@ class TextReader(Framer):
     def eof(self) -> None:
         if len(self._held) > 0:
             raise TruncatedError("the text ended inside a character")
-        self._payloads.end(False)
+        self._payloads.end(saw_done=False)
 
     def _add(self, text: str) -> None:
         if self._at_start and len(text) > 0:
@@ -120,6 +124,13 @@ def _take_frame(payloads: PayloadReader, headers: dict[str, Any], payload: bytes
     payloads.take_text(str(headers.get(":event-type", "")), text)
 
 
+def _is_cut_line(line: str) -> bool:
+    """Whether a last line stops before its value, as `dat` does, or inside an error's JSON."""
+    if line.startswith("error:") and "{" in line:
+        return not is_closed(line[line.index("{") :])
+    return line != "" and any(name.startswith(line) for name in ("data:", "event:", "id:"))
+
+
 @final
 class _SSEReader(SSEFramer):
     """SSE as servers really send it, which is more than the standard allows."""
@@ -129,7 +140,8 @@ class _SSEReader(SSEFramer):
         self._payloads = payloads
         self._bare = _json_reader(payloads, False)
         # `BodyReader` has taken any byte-order mark, so the first event is like the rest.
-        self._at_start, self._is_between_events = False, True
+        self._at_start = False
+        self._is_between_events = True
 
     def on_event(self, event: str, data: str) -> None:
         self._payloads.take_text(event, data)
@@ -154,17 +166,20 @@ class _SSEReader(SSEFramer):
     def eof(self) -> None:
         # The last event counts without its blank line, if it is whole.
         line = self._line.text().lstrip(" \t")
-        is_cut = line != "" and any(name.startswith(line) for name in ("data:", "event:", "id:"))
-        if line.startswith("error:") and "{" in line:
-            is_cut = not is_closed(line[line.index("{") :])
+        is_cut = _is_cut_line(line)
         if line and not is_cut:
             self._read_held_line()
-        is_report = self._event == "error" and not self._data.text().startswith("{")
-        if self._data.size() > 0 and (is_report or is_closed(self._data.text())):
+        if self._holds_whole_data():
             self._dispatch()
         self._bare.eof()
         if is_cut or self._data_lines > 0 or self._event:
             raise TruncatedError("the stream stopped inside an event")
+
+    def _holds_whole_data(self) -> bool:
+        """Whether the data so far is closed JSON, or an error in plain words."""
+        data = self._data.text()
+        is_plain_error = self._event == "error" and not data.startswith("{")
+        return data != "" and (is_plain_error or is_closed(data))
 
     def _add_data(self, value: str) -> None:
         # Some servers leave out the blank line between events.

@@ -20,15 +20,25 @@ def hides_data(line: str) -> bool:
     field = _FIELD.fullmatch(line)
     if field is None:
         return _JSON_DEBRIS.search(line) is not None
-    name, value = field["name"].lower(), field["value"].strip()
-    # A letter of "data" was lost, changed or doubled.
-    if 0 < len(name) <= 5 and len(set(name) - set("data")) <= 1 and "a" in name:
+    value = field["value"].strip()
+    if _is_misspelt_data(field["name"].lower()):
         return value.startswith("{")
     try:
         payload = json.loads(value[max(value.find("{"), 0) :])
     except (ValueError, RecursionError):
         return False
     return isinstance(payload, dict) and _dialect_of(payload, "") is not None
+
+
+def _is_misspelt_data(name: str) -> bool:
+    """Whether this is "data" with a letter lost, changed or doubled, as in "ata" or "dbta"."""
+    other_letters = set(name) - set("data")
+    return "a" in name and len(name) <= 5 and len(other_letters) <= 1
+
+
+def stated_kind(payload: JSONObject, event: str) -> str:
+    """The payload's type, or else the name of its event."""
+    return str(payload.get("type") or payload.get("event_type") or event)
 
 
 def reports_error(payload: JSONObject, event: str) -> bool:
@@ -47,30 +57,41 @@ def check_unknown(payload: JSONObject, event: str, dialect: str, is_first: bool)
     """Raise the fault behind a payload that the fold did not know, unless it is merely new."""
     if _is_bare_error(payload, is_first):
         raise provider_error(payload)
-    if is_first and "custom_id" in payload:
+    if not is_first:
+        return
+    if "custom_id" in payload:
         raise ProtocolError(
             "this is a line of a batch's results; pass the reply in it, "
             "which is its response.body or its result.message"
         )
-    if is_first and (other := _dialect_of(payload, event)) and other != dialect:
+    other = _dialect_of(payload, event)
+    if other is not None and other != dialect:
         raise ProtocolError(f"this looks like a reply in the dialect {other!r}, not {dialect!r}")
 
 
 def _is_bare_error(payload: JSONObject, is_first: bool) -> bool:
-    if "type" not in payload and (payload.get("detail") or (is_first and payload.get("errors"))):
+    """Whether this is a report with no `error` key, such as `{"message": "No", "code": 400}`."""
+    if "type" not in payload and _lists_issues(payload, is_first):
         return True
     message = payload.get("message") or payload.get("Message") or payload.get("msg")
+    if not isinstance(message, str):
+        return False
     has_code = any(key in payload for key in ("code", "status", "status_code", "statusCode"))
-    # An unknown event may have a type and a message, so an error needs more than that.
     kind = payload.get("type")
-    if isinstance(kind, str):
-        is_error = "error" in kind.lower() or (is_first and has_code) or "code" in payload
-        return isinstance(message, str) and is_error
-    return isinstance(message, str) and (is_first or has_code)
+    if not isinstance(kind, str):
+        return is_first or has_code
+    # An unknown event may have a type and a message, so an error needs more than that.
+    return "error" in kind.lower() or "code" in payload or (is_first and has_code)
+
+
+def _lists_issues(payload: JSONObject, is_first: bool) -> bool:
+    """As FastAPI does in `detail`, and others in `errors`."""
+    return bool(payload.get("detail") or (is_first and payload.get("errors")))
 
 
 def _dialect_of(payload: JSONObject, event: str) -> str | None:
-    kind = str(payload.get("type") or payload.get("event_type") or event or next(iter(payload), ""))
+    # boto3 names an event by the payload's one key.
+    kind = stated_kind(payload, event) or next(iter(payload), "")
     for name in DIALECT_NAMES:
         recognizes = for_reading(name).recognizes
         if recognizes is not None and recognizes(payload, kind):

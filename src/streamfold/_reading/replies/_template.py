@@ -22,6 +22,7 @@ _PADDING: Final = 1
 _USAGE: Final = 2
 _LOGPROBS: Final = 3
 _Span: TypeAlias = tuple[int, int, int]
+_NOT_FOUND: Final = (0, 0)
 
 # Top-level fields that change with every delta, and that no fold reads from one.
 _PADDING_KEYS: Final = ("obfuscation", "p", "sequence_number", "created_at", "event_id")
@@ -53,61 +54,84 @@ class Template:
 
     def stands_beside(self, other: "Template") -> bool:
         """Whether the other is this one for another choice, and so can't have outdated it."""
-        mine, theirs = self._repeat.block, other._repeat.block
+        mine = self._repeat.block
+        theirs = other._repeat.block
         if mine is None or theirs is None or mine.choice == theirs.choice:
             return False
         return _unnumber("", "".join(self._literals)) == _unnumber("", "".join(other._literals))
 
     def apply(self, event: str, text: str, budget: Budget) -> bool:
-        """Append the payload's delta and return true, if the payload fits."""
+        """Append the payload's delta and return true, if the payload fits.
+
+        After `{"delta":"He","p":"x"}`, the literals are `{"delta":`, `,"p":` and nothing, so
+        `{"delta":"llo","p":"yz"}` fits.
+        """
         literals = self._literals
-        last = len(literals) - 1
         if event != self._event or not text.startswith(literals[0]):
             return False
-        stop = _members_end(text) - len(literals[last])
-        if stop < 0 or text[stop : stop + len(literals[last])] != literals[last]:
+        ending = literals[len(literals) - 1]
+        holes_end = _members_end(text) - len(ending)
+        if holes_end < 0 or text[holes_end : holes_end + len(ending)] != ending:
             return False
+        return self._apply_holes(text, holes_end, budget)
+
+    def _apply_holes(self, text: str, holes_end: int, budget: Budget) -> bool:
+        """Read the value in each hole. The reply changes only if all of them fit."""
+        literals = self._literals
+        last_hole = len(self._holes) - 1
         delta: str | None = None
         usage: JSONObject | None = None
         logprobs: list[Any] | None = None
-        weight = 0
-        at = len(literals[0])
+        logprobs_size = 0
+        start = len(literals[0])
         for index, hole in enumerate(self._holes):
-            after = literals[index + 1]
-            end = stop if index + 1 == last else text.find(after, at)
-            if end <= at:
+            following = literals[index + 1]
+            end = holes_end if index == last_hole else text.find(following, start)
+            if end <= start:
                 return False
+            value = text[start:end]
             try:
                 if hole == _DELTA:
-                    found: str = _decode_delta(text[at:end])
+                    found: str = _decode_delta(value)
                     if delta is not None and found != delta:
-                        return False
+                        return False  # Its second copy differs.
                     delta = found
                 elif hole == _PADDING:
-                    _decode_padding(text[at:end])
+                    _decode_padding(value)
                 elif hole == _LOGPROBS:
-                    logprobs = _read_logprobs(text[at:end])
-                    weight = end - at
-                elif end - at > _SHALLOW_CHARS or not (usage := _decode_usage(text[at:end])):
-                    return False
+                    logprobs = _read_logprobs(value)
+                    logprobs_size = len(value)
+                else:
+                    usage = _read_usage(value)
             except ValueError:
                 return False
-            at = end + len(after)
-        repeat = self._repeat
-        block = repeat.block
+            start = end + len(following)
+        block = self._repeat.block
         if delta is None or (block is not None and not block.continues_with(delta)):
             return False
+        self._append(delta, usage, logprobs, logprobs_size, budget)
+        return True
+
+    def _append(
+        self,
+        delta: str,
+        usage: JSONObject | None,
+        logprobs: list[Any] | None,
+        logprobs_size: int,
+        budget: Budget,
+    ) -> None:
+        """Do what the fold would have done."""
+        repeat = self._repeat
         if usage is not None and repeat.take_usage is not None:
             repeat.take_usage(usage)
         if logprobs is not None and repeat.logprobs is not None:
-            budget.count_native(weight)
+            budget.count_native(logprobs_size)
             repeat.logprobs.extend(logprobs)
-        if block is not None:
-            block.append(delta)
+        if repeat.block is not None:
+            repeat.block.append(delta)
         if repeat.buffer is not None:
             budget.count_native(len(delta))
             repeat.buffer.append(delta)
-        return True
 
 
 @final
@@ -132,14 +156,10 @@ class Templates:
         self._misses += 1
         last = self._last_payload or payload
         self._last_payload = payload if len(text) <= _LONGEST_PAYLOAD else None
-        # A hole costs time, so an ignored member gets one only once it is seen to change.
-        padding = [key for key in repeat.ignored_keys if payload.get(key) != last.get(key)]
-        padding += [key for key in _PADDING_KEYS if key not in repeat.keys]
-        holes = [(key, _PADDING) for key in padding if key in payload]
-        if repeat.usage_key and payload.get(repeat.usage_key):
-            holes.append((repeat.usage_key, _USAGE))
         is_due = self._misses <= _PATIENCE or self._misses % _RETRY_EVERY < 2
-        spans = _find_holes(text, repeat, holes) if is_due else None
+        spans = None
+        if is_due:
+            spans = _find_holes(text, repeat, _changing_members(payload, last, repeat))
         if spans is None:
             self.forget()
             return
@@ -152,7 +172,29 @@ class Templates:
         self._known.clear()
 
 
+def _changing_members(
+    payload: JSONObject, last: JSONObject, repeat: Repeat
+) -> list[tuple[str, int]]:
+    """The top-level keys that need a hole beside the delta's, each with its kind of hole."""
+    # A hole costs time, so an ignored member gets one only once it is seen to change.
+    padding = [key for key in repeat.ignored_keys if payload.get(key) != last.get(key)]
+    padding += [key for key in _PADDING_KEYS if key not in repeat.keys]
+    holes = [(key, _PADDING) for key in padding if key in payload]
+    if repeat.usage_key and payload.get(repeat.usage_key):
+        holes.append((repeat.usage_key, _USAGE))
+    return holes
+
+
+def _read_usage(text: str) -> JSONObject:
+    """Raises `ValueError` if it needs the ordinary reading."""
+    usage: JSONObject = _decode_usage(text) if len(text) <= _SHALLOW_CHARS else {}
+    if len(usage) == 0:
+        raise ValueError
+    return usage
+
+
 def _read_logprobs(text: str) -> list[Any]:
+    """Raises `ValueError` if they need the ordinary reading."""
     entries: list[Any] = _decode_logprobs(text) if len(text) <= _LONGEST_PAYLOAD else []
     is_deep = len(text) > _SHALLOW_CHARS and is_deeper(entries, _DEEPEST_LOGPROBS)
     # An entry with an index may be a piece of an earlier one.
@@ -169,12 +211,10 @@ def _find_holes(text: str, repeat: Repeat, others: list[tuple[str, int]]) -> lis
     outer = text
     if repeat.logprobs is not None:
         start, end = _find_value(text, "logprobs")
-        array = text.find("[", start, end)
-        if array < 0:
+        array = _find_only_array(text, start, end)
+        if array is None:
             return None
-        spans.append((array, BracketScanner().scan(text, array, end), _LOGPROBS))
-        if text.find("[", spans[0][1], end) >= 0:
-            return None
+        spans.append(array)
         # The keys within the logprobs are not the ones that are sought.
         outer = text[:start] + " " * (end - start) + text[end:]
     for key in repeat.keys:
@@ -188,10 +228,29 @@ def _find_holes(text: str, repeat: Repeat, others: list[tuple[str, int]]) -> lis
         if start < end:
             spans.append((start, end, hole))
     spans.sort()
-    if any(spans[at][1] > spans[at + 1][0] for at in range(len(spans) - 1)):
+    if _overlap(spans):
         return None
     is_disguised = "\\u" in text and _escapes_a_letter("".join(_literals(text, spans)))
     return None if is_disguised else spans
+
+
+def _find_only_array(text: str, start: int, end: int) -> _Span | None:
+    """The hole for the list in logprobs such as `{"content": [...], "refusal": null}`."""
+    array_start = text.find("[", start, end)
+    if array_start < 0:
+        return None
+    array_end = BracketScanner().scan(text, array_start, end)
+    has_another = text.find("[", array_end, end) >= 0
+    return None if has_another else (array_start, array_end, _LOGPROBS)
+
+
+def _overlap(sorted_spans: list[_Span]) -> bool:
+    previous_end = 0
+    for start, end, _ in sorted_spans:
+        if start < previous_end:
+            return True
+        previous_end = end
+    return False
 
 
 def _literals(text: str, spans: list[_Span]) -> list[str]:
@@ -222,23 +281,23 @@ def _find_value(text: str, key: str) -> tuple[int, int]:
     """The span of the value after the only use of this key. It is empty if there is any doubt."""
     name = f'"{key}"'
     start = 0
-    at = text.find(name)
-    while at >= 0:
-        after = _skip_space(text, at + len(name))
-        if text[after] == ":":
+    name_start = text.find(name)
+    while name_start >= 0:
+        after_name = _skip_space(text, name_start + len(name))
+        if text[after_name] == ":":
             if start > 0:
-                return 0, 0
-            start = _skip_space(text, after + 1)
-        at = text.find(name, at + 1)
-    if start > 0 and is_opener(ord(text[start])):
+                return _NOT_FOUND
+            start = _skip_space(text, after_name + 1)
+        name_start = text.find(name, name_start + 1)
+    if start > 0 and is_opener(ord(text[start])):  # A string, an array or an object.
         return start, max(start, BracketScanner().scan(text, start, len(text)))
     end = start
     while text[end].isdecimal():
         end += 1
-    return (start, end) if text[end] in ",} " else (0, 0)
+    return (start, end) if text[end] in ",} " else _NOT_FOUND
 
 
-def _skip_space(text: str, at: int) -> int:
-    while is_space(ord(text[at])):
-        at += 1
-    return at
+def _skip_space(text: str, offset: int) -> int:
+    while is_space(ord(text[offset])):
+        offset += 1
+    return offset

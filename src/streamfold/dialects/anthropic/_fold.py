@@ -38,11 +38,13 @@ class _Content:
         if isinstance(first, CallBlock):
             first.describe(self.native, "type", "id", "name", "input")
         elif isinstance(first, TextBlock):
-            cited = "" if self.native.get("citations") else "citations"
-            # Unsigned reasoning gets `"signature": ""`. Edited reasoning has no such key.
-            is_text = first.kind is TEXT
-            signed = {} if is_text else {"signature": label_at(self.native, "signature")}
-            first.describe(self.native | signed, "type", "text", "thinking", cited)
+            fields = dict(self.native)
+            if not fields.get("citations"):
+                fields.pop("citations", None)
+            if first.kind is not TEXT:
+                # Unsigned reasoning gets `"signature": ""`. Edited reasoning has no such key.
+                fields["signature"] = label_at(fields, "signature")
+            first.describe(fields, "type", "text", "thinking")
 
 
 @final
@@ -52,18 +54,14 @@ class AnthropicFold(Fold):
         self._started = False
         self._contents: dict[int, _Content] = {}
         self._erased: JSONObject = {}
+        """Counts that still hold, though a later usage has overwritten them in `native`."""
 
     def receive(self, payload: JSONObject, event: str) -> bool:
         kind = label_at(payload, "type") or event
         if kind == "message_start":
             self._start_message(object_at(payload, "message"))
         elif kind not in _BLOCK_EVENTS and kind not in ("message_delta", "message_stop"):
-            looks_whole = isinstance(payload.get("content"), list) and "stop_reason" in payload
-            if self._started or not (kind == "message" or looks_whole):
-                return False
-            self._begin(payload)
-            self.builder.choice().finish_whole(text_at(payload, "stop_reason") or None)
-            self.builder.end()
+            return self._read_unstreamed(payload, kind)
         elif not self._started:
             raise ProtocolError(f"{kind} came before message_start")
         elif kind in _BLOCK_EVENTS:
@@ -79,9 +77,11 @@ class AnthropicFold(Fold):
         usage = details_at(self.builder.native, "usage")
         steps = [usage | self._erased, details_at(usage, "output_tokens_details")]
         # Compaction is billed, but the top-level counts leave it out.
-        for step in usage["iterations"] if isinstance(usage.get("iterations"), list) else []:
-            if isinstance(step, dict) and step.get("type") == "compaction":
-                steps.append(step)
+        iterations = usage.get("iterations")
+        if isinstance(iterations, list):
+            for step in iterations:
+                if isinstance(step, dict) and step.get("type") == "compaction":
+                    steps.append(step)
         return summed_usage(usage, _COUNTS, steps)
 
     def summarize(self) -> None:
@@ -100,6 +100,16 @@ class AnthropicFold(Fold):
         self._erased = {}
         self.builder.native.pop("usage", None)
         self.builder.native["stop_reason"] = None
+
+    def _read_unstreamed(self, payload: JSONObject, kind: str) -> bool:
+        """Returns false unless the payload is a whole message, and the first."""
+        looks_whole = isinstance(payload.get("content"), list) and "stop_reason" in payload
+        if self._started or not (kind == "message" or looks_whole):
+            return False
+        self._begin(payload)
+        self.builder.choice().finish_whole(text_at(payload, "stop_reason") or None)
+        self.builder.end()
+        return True
 
     def _start_message(self, message: JSONObject) -> None:
         if not self._started:
@@ -214,6 +224,9 @@ class AnthropicFold(Fold):
 def _erased_by(later: JSONObject, earlier: JSONObject) -> JSONObject:
     """The counts that `later` lacks, or sets to zero only because its server fills every field."""
     is_recount = any(later.get(key) and later[key] != earlier.get(key) for key in _INPUTS)
-    erased = [] if later.get("output_tokens") else ["output_tokens"]
-    erased += [key for key in _INPUTS if later.get(key) in ([None] if is_recount else [None, 0])]
+    # Where the input is counted again, a zero is meant.
+    says_nothing = [None] if is_recount else [None, 0]
+    erased = [key for key in _INPUTS if later.get(key) in says_nothing]
+    if not later.get("output_tokens"):
+        erased.append("output_tokens")
     return {key: earlier[key] for key in erased if earlier.get(key)}

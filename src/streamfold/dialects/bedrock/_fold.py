@@ -58,11 +58,14 @@ class BedrockFold(Fold):
             self._read_whole(payload)
             return True
         if not event and len(payload) == 1:
-            # boto3 wraps each payload in the name of its event.
-            event = next(iter(payload))
-            if event.endswith("Exception"):
-                raise provider_error(payload[event], code=event)
-            payload = details_at(payload, event)
+            # boto3 wraps each payload in the name of its event: {"messageStop": {...}}.
+            name = next(iter(payload))
+            if name.endswith("Exception"):
+                raise provider_error(payload[name], code=name)
+            return self._read_event(name, details_at(payload, name))
+        return self._read_event(event, payload)
+
+    def _read_event(self, event: str, payload: JSONObject) -> bool:
         index = index_at(payload, "contentBlockIndex") or 0
         if event == "contentBlockDelta":
             self._read_delta(index, object_at(payload, "delta"))
@@ -74,16 +77,21 @@ class BedrockFold(Fold):
             if index in self._open:
                 self._open.pop(index).block.stop()
         elif event == "messageStop" or event == "metadata":
-            overlay(self.builder, self.builder.native, payload, "p")  # "p" is padding.
-            if event == "messageStop":
-                self.builder.choice().finish(text_at(payload, "stopReason") or None)
-            self._has_metadata = self._has_metadata or event == "metadata"
-            if self._has_metadata and self.builder.all_finished():
-                self.builder.end()
+            self._read_ending(event, payload)
         elif event != "messageStart":
             return False
-        self.builder.choice()
+        self.builder.choice()  # The reply has begun, even if it has no content yet.
         return True
+
+    def _read_ending(self, event: str, payload: JSONObject) -> None:
+        """The reply ends once both of its last events have come, in either order."""
+        overlay(self.builder, self.builder.native, payload, "p")  # "p" is padding.
+        if event == "messageStop":
+            self.builder.choice().finish(text_at(payload, "stopReason") or None)
+        else:
+            self._has_metadata = True
+        if self._has_metadata and self.builder.all_finished():
+            self.builder.end()
 
     def is_complete(self, saw_done: bool) -> bool:
         return self.builder.all_finished()
@@ -144,8 +152,9 @@ class BedrockFold(Fold):
         elif kind == "toolUse" and fields.get("type") != "server_tool_use":
             id = label_at(fields, "toolUseId")
             default = arguments_at(fields, "input") or "{}"
-            block = call = choice.open_tool_call(id, text_at(fields, "name"), default)
+            call = choice.open_tool_call(id, text_at(fields, "name"), default)
             fields["input"] = call.parsed()
+            block = call
         else:
             block = choice.open_other(kind, fields)
         content = self._open[index] = _Content(kind, fields, block)

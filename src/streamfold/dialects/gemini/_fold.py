@@ -41,6 +41,7 @@ class _Candidate:
         self._builder = builder
         self._content: JSONObject = {"role": "model", "parts": []}
         self._run: TextBlock | None = None
+        """The block that the next part extends, if that is plain text of the same kind."""
         self._writer: ArgumentWriter | None = None
         self.native: JSONObject = {"index": index, "content": self._content}
 
@@ -52,6 +53,14 @@ class _Candidate:
             if is_whole:
                 self._run = None  # Its parts are not pieces, and citations refer to them by place.
             self._read_part(part)
+        self._keep_fields(candidate)
+        self.choice.continuation_token = label_at(self.native, "continuationToken") or None
+        number = count_at(candidate, "finishReason")
+        self._finish(text_at(candidate, "finishReason") if number is None else number)
+        is_one_text = len(parts) == 1 and bool(parts[0].get("text"))
+        return self._run if is_one_text and _ADDED_EACH_TIME.isdisjoint(candidate) else None
+
+    def _keep_fields(self, candidate: JSONObject) -> None:
         for key, value in candidate.items():
             if key in _EXTENDED:
                 accumulate(self._builder, self.native, key, value)
@@ -59,11 +68,6 @@ class _Candidate:
                 self._builder.keep(self.native, key, value)
             if value and key in _ANNOUNCED:
                 self.choice.announce(key, value)
-        self.choice.continuation_token = label_at(self.native, "continuationToken") or None
-        word = count_at(candidate, "finishReason")
-        self._finish(text_at(candidate, "finishReason") if word is None else word)
-        has_extras = not _ADDED_EACH_TIME.isdisjoint(candidate)
-        return self._run if len(parts) == 1 and parts[0].get("text") and not has_extras else None
 
     def _finish(self, word: str | int) -> None:
         if not word or word == "FINISH_REASON_UNSPECIFIED":
@@ -80,30 +84,37 @@ class _Candidate:
             self._run = None
             self._read_call(part, object_at(part, "functionCall"))
             return
-        others = [key for key in part if part[key] is not None and key not in _TEXT_KEYS]
         text = text_at(part, "text")
         kind: TextKind = "reasoning" if part.get("thought") else "text"
-        # A signature belongs to its own part, which must go back as it came.
-        stands_alone = bool(others or part.get("thoughtSignature") or part.get("partMetadata"))
-        if self._run is not None and self._run.kind == kind and not stands_alone:
-            self._run.append(text)
-        elif others:
-            # Content with no type of its own. Any text beside it is a part by itself.
+        other_keys = [key for key in part if part[key] is not None and key not in _TEXT_KEYS]
+        if other_keys:
+            self._add_other(part, other_keys[0], text, kind)
+        elif part.get("thoughtSignature") or part.get("partMetadata"):
+            # A signature belongs to its own part, which must go back as it came.
             self._run = None
-            self._builder.push(self._content, "parts", part)
-            if text:
-                self.choice.add_text(text, kind)
-            rest = {key: value for key, value in part.items() if key != "text"}
-            self.choice.open_other(others[0], rest).stop()
-        elif text or stands_alone:
-            block = part["text"] = self.choice.open_text(kind)
-            block.ends_at_next_block = True
-            block.describe(part, "text", "thought")
-            self._builder.push(self._content, "parts", part)
-            block.append(text)
-            self._run = None if stands_alone else block
-            if stands_alone:
-                block.stop()
+            self._open_text(part, text, kind).stop()
+        elif self._run is not None and self._run.kind == kind:
+            self._run.append(text)
+        elif text:
+            self._run = self._open_text(part, text, kind)
+
+    def _open_text(self, part: JSONObject, text: str, kind: TextKind) -> TextBlock:
+        block = self.choice.open_text(kind)
+        block.ends_at_next_block = True
+        part["text"] = block
+        block.describe(part, "text", "thought")
+        self._builder.push(self._content, "parts", part)
+        block.append(text)
+        return block
+
+    def _add_other(self, part: JSONObject, name: str, text: str, kind: TextKind) -> None:
+        """Content such as `inlineData`. Any text beside it is a part by itself."""
+        self._run = None
+        self._builder.push(self._content, "parts", part)
+        if text:
+            self.choice.add_text(text, kind)
+        rest = {key: value for key, value in part.items() if key != "text"}
+        self.choice.open_other(name, rest).stop()
 
     def _read_call(self, part: JSONObject, function: JSONObject) -> None:
         name = text_at(function, "name")
@@ -150,13 +161,21 @@ class GeminiFold(Fold):
                 self._candidates[index] = _Candidate(self.builder, index)
             block = self._candidates[index].read(candidate)
             if block is not None and len(candidates) == 1:
-                repeat = self.repeat = Repeat(["text"], block.last_delta, block)
-                repeat.usage_key, repeat.take_usage = _USAGE, self._take_usage
-        feedback = details_at(payload, "promptFeedback")
+                self._offer_repeat(block)
+        self._read_feedback(details_at(payload, "promptFeedback"))
+        return True
+
+    def _offer_repeat(self, block: TextBlock) -> None:
+        repeat = Repeat(["text"], block.last_delta, block)
+        repeat.usage_key = _USAGE
+        repeat.take_usage = self._take_usage
+        self.repeat = repeat
+
+    def _read_feedback(self, feedback: JSONObject) -> None:
+        """A prompt that is blocked gets no candidate."""
         reason = label_at(feedback, "blockReason") or count_at(feedback, "blockReason")
         if reason and not str(reason).endswith("_UNSPECIFIED"):
             self.builder.choice().finish(reason, FinishReason.CONTENT_FILTER)
-        return True
 
     def _take_usage(self, usage: JSONObject) -> None:
         self.builder.native[_USAGE] = usage

@@ -43,18 +43,22 @@ class ArgumentWriter:
 
     def write(self, piece: JSONObject) -> None:
         path = _read_path(text_at(piece, "jsonPath"))
-        value = next((piece[key] for key in _SCALARS if piece.get(key) is not None), None)
         if self._continues and path == self._path and "nullValue" not in piece:
             self._add(self._extend(text_at(piece, "stringValue")))
         else:
-            string = TextBuffer() if isinstance(value, str) else None
-            shared = self._store(path, value if string is None else string)
-            if not self._path and not self._call.is_empty():
-                self._in_order = False
-            self._add(self._closers(shared + 1) + self._openers(path, shared))
-            self._path, self._string = path, string
-            self._add(_dump(value) if string is None else '"' + self._extend(str(value)))
+            self._begin_value(path, _scalar_of(piece))
         self._continues = self._string is not None and bool(piece.get("willContinue"))
+
+    def _begin_value(self, path: list[str | int], value: object) -> None:
+        """After `{"a":{"b":1`, the value "x" at `$.c` adds `},"c":"x`."""
+        string = TextBuffer() if isinstance(value, str) else None
+        shared_steps = self._store(path, value if string is None else string)
+        if not self._path and not self._call.is_empty():
+            self._in_order = False  # Whole `args` came first, and their text is closed.
+        self._add(self._closers(shared_steps + 1) + self._openers(path, shared_steps))
+        self._path = path
+        self._string = string
+        self._add('"' + self._extend(value) if isinstance(value, str) else _dump(value))
 
     def may_close(self) -> bool:
         """Whether the arguments have begun, and no string says that it goes on."""
@@ -65,7 +69,8 @@ class ArgumentWriter:
         self.part["functionCall"].pop("willContinue", None)
         self._call.describe(self.part, "functionCall")
         if self._in_order:
-            self._call.append(self._closers(0) or ("{}" if self._call.is_empty() else ""))
+            has_no_arguments = self._call.is_empty() and not self._path
+            self._call.append("{}" if has_no_arguments else self._closers(0))
         else:
             self._call = self._choice.replace_tool_call(self._call)
             self._call.append(arguments_at({"args": render(self._arguments)}, "args"))
@@ -83,8 +88,12 @@ class ArgumentWriter:
         text = ""
         for depth in range(shared, len(path)):
             step = path[depth]
-            opener, name = ("[", "") if isinstance(step, int) else ("{", f"{_dump(step)}:")
-            text += ("," if depth == shared and self._path else opener) + name
+            if depth == shared and self._path:
+                text += ","  # This container is open already.
+            else:
+                text += "[" if isinstance(step, int) else "{"
+            if isinstance(step, str):
+                text += f"{_dump(step)}:"
         return text
 
     def _extend(self, text: str) -> str:
@@ -100,8 +109,7 @@ class ArgumentWriter:
         shared = 0
         for depth, step in enumerate(path):
             is_last = depth == len(path) - 1
-            holder: Any = list if isinstance(step, int) else dict
-            if not isinstance(node, holder) or (isinstance(step, int) and step > len(node)):
+            if not _can_hold(node, step):
                 raise ProtocolError(f"a partialArgs path does not fit the arguments: {path!r:.200}")
             is_new = step == len(node) if isinstance(step, int) else step not in node
             if not is_new:
@@ -111,10 +119,27 @@ class ArgumentWriter:
             elif isinstance(step, int):
                 node.append(None)
             if is_new or is_last:
-                node[step] = value if is_last else [] if isinstance(path[depth + 1], int) else {}
+                node[step] = value if is_last else _empty_holder_of(path[depth + 1])
                 self._budget.count_native(weigh(step) + weigh(node[step]))
             node = node[step]
         return shared
+
+
+def _scalar_of(piece: JSONObject) -> object:
+    for key in _SCALARS:
+        if piece.get(key) is not None:
+            return piece[key]
+    return None
+
+
+def _can_hold(node: object, step: str | int) -> bool:
+    if isinstance(step, int):
+        return isinstance(node, list) and step <= len(node)
+    return isinstance(node, dict)
+
+
+def _empty_holder_of(step: str | int) -> object:
+    return [] if isinstance(step, int) else {}
 
 
 def _read_path(text: str) -> list[str | int]:

@@ -45,7 +45,8 @@ class _Step:
         if self._kind == "function_call":
             default = arguments_at(opening, "arguments") or "{}"
             id = label_at(opening, "id")
-            call = self._block = self._choice.open_tool_call(id, text_at(opening, "name"), default)
+            call = self._choice.open_tool_call(id, text_at(opening, "name"), default)
+            self._block = call
             self.native["arguments"] = call.parsed()
             self._describe()
         else:
@@ -91,7 +92,8 @@ class _Step:
 
     def _open_text(self) -> TextBlock:
         self._end_text()
-        block = self._text = self._choice.open_text(REASONING if self._kind == "thought" else TEXT)
+        block = self._choice.open_text(REASONING if self._kind == "thought" else TEXT)
+        self._text = block
         self._position += 1
         self._describe()
         return block

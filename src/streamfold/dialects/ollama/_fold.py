@@ -16,36 +16,23 @@ class OllamaFold(Fold):
     def receive(self, payload: JSONObject, event: str) -> bool:
         if not isinstance(payload.get("done"), bool):
             return False
-        builder = self.builder
-        choice = builder.choice()
         is_chat = payload.get("message") is not None
         source = object_at(payload, "message") if is_chat else payload
         text_key = "content" if is_chat else "response"
+        only_block = self._read_text(source, text_key)
 
-        only: TextBlock | None = None
-        thinking = text_at(source, "thinking")
-        text = text_at(source, text_key)
-        if thinking:
-            only = choice.add_text(thinking, REASONING)
-            only.describe({})
-        if text:
-            only = choice.add_text(text)
-        changes = builder.shared.changes
+        changes = self.builder.shared.changes
         changes.begin()
-        self._keep_fields(payload, source if is_chat else {})
-        for entry in objects_at(source, "tool_calls"):
-            function = object_at(entry, "function")
-            call = choice.open_tool_call(label_at(entry, "id"), text_at(function, "name"))
-            call.append(arguments_at(function, "arguments") or "{}")
-            call.stop()
+        self._keep_fields(payload)
+        if is_chat:
+            self._keep_message_fields(source)
+        self._read_calls(source)
 
-        builder.is_usage_final = payload["done"]
+        self.builder.is_usage_final = payload["done"]
         if payload["done"]:
-            word = text_at(payload, "done_reason")
-            choice.finish(word or None, None if word else FinishReason.STOP)
-            builder.end()
-        elif only and not (thinking and text) and changes.buffer is None and not changes.logged:
-            self.repeats(only, text_key if text else "thinking")
+            self._finish(text_at(payload, "done_reason"))
+        elif only_block is not None and changes.buffer is None and not changes.logged:
+            self.repeats(only_block, text_key if source.get(text_key) else "thinking")
         return True
 
     def read_usage(self) -> Usage | None:
@@ -59,13 +46,45 @@ class OllamaFold(Fold):
         if not self.builder.has_choices():
             return native
         choice = self.builder.choice()
-        texts = {"content" if "message" in native else "response": choice.text_as_sent(TEXT)}
+        is_chat = "message" in native
+        texts = {"content" if is_chat else "response": choice.text_as_sent(TEXT)}
         if thinking := choice.text_as_sent(REASONING):
             texts["thinking"] = thinking
-        return native | ({"message": native["message"] | texts} if "message" in native else texts)
+        if is_chat:
+            return native | {"message": native["message"] | texts}
+        return native | texts
 
-    def _keep_fields(self, payload: JSONObject, message: JSONObject) -> None:
-        """Keep all but the text."""
+    def _read_text(self, source: JSONObject, text_key: str) -> TextBlock | None:
+        """Add the reasoning and the text. Returns the block that grew, if just one did."""
+        choice = self.builder.choice()
+        thinking = text_at(source, "thinking")
+        text = text_at(source, text_key)
+        block: TextBlock | None = None
+        if thinking:
+            block = choice.add_text(thinking, REASONING)
+            block.describe({})
+        if text:
+            block = choice.add_text(text)
+        return None if thinking and text else block
+
+    def _read_calls(self, source: JSONObject) -> None:
+        """Each call comes whole."""
+        choice = self.builder.choice()
+        for entry in objects_at(source, "tool_calls"):
+            function = object_at(entry, "function")
+            call = choice.open_tool_call(label_at(entry, "id"), text_at(function, "name"))
+            call.append(arguments_at(function, "arguments") or "{}")
+            call.stop()
+
+    def _finish(self, word: str) -> None:
+        if word:
+            self.builder.choice().finish(word)
+        else:
+            self.builder.choice().finish(None, FinishReason.STOP)  # `done` alone says as much.
+        self.builder.end()
+
+    def _keep_fields(self, payload: JSONObject) -> None:
+        """Keep all but the text. Of the times, that is the first until the last one comes."""
         builder = self.builder
         native = builder.native
         for key, value in payload.items():
@@ -77,6 +96,8 @@ class OllamaFold(Fold):
                 accumulate(builder, native, key, value)
             elif key != "created_at" or key not in native or payload["done"]:
                 builder.keep(native, key, value)
+
+    def _keep_message_fields(self, message: JSONObject) -> None:
         for key, value in message.items():
             if key != "content" and key != "thinking":
-                accumulate(builder, native["message"], key, value)
+                accumulate(self.builder, self.builder.native["message"], key, value)

@@ -4,61 +4,16 @@ from typing import Final, final
 
 from ..._base.json.text import TextBuffer
 from ..._reply import CHAT_REASONING_KEYS, CHAT_SIGNED_KEYS
-from ...builder import Block, CallBlock, ChoiceBuilder, ReplyBuilder, TextBlock, TextKind
+from ...builder import Block, ReplyBuilder, TextBlock, TextKind
 from ...builder._internal import REASONING, REFUSAL, TEXT
 from .._dialect import JSONObject
-from .._fields import arguments_at, index_at, label_at, object_at, objects_at, parts_at, text_at
+from .._fields import arguments_at, label_at, parts_at, text_at
 from .._merging import accumulate, overlay
+from ._fold_calls import ChatCalls
+from ._fold_extras import Extras
 
 ANNOUNCED_KEYS: Final = ("annotations", "audio")
-_CALL_KEYS: Final = frozenset(["function", "id", "index", "type"])
 _CONTENT_KEYS: Final = frozenset(["content", "function_call", "refusal", "tool_calls"])
-
-
-@final
-class Extras:
-    """The fields beside the deltas, in a chunk or a choice: ids, citations, timings and the like.
-
-    As in OpenAI's SDK, the opening chunk's values stand in `native`, though an object may gain
-    members. A list that changes after it becomes a part, so that nothing is lost.
-    """
-
-    def __init__(self, builder: ReplyBuilder, opening: JSONObject) -> None:
-        self.opening = opening
-        self.is_opening = True
-        self._builder = builder
-        self._later: JSONObject = {}
-
-    def latest(self, key: str) -> object:
-        if len(self._later) > 0 and key in self._later:
-            return self._later[key]
-        return self.opening.get(key)
-
-    def has(self, key: str, value: object) -> bool:
-        """Whether this is the field's latest value."""
-        return bool(self.latest(key) == value)
-
-    def replace(self, key: str, value: object) -> None:
-        """Take a field that each chunk restates in full."""
-        if not self.has(key, value):
-            self._builder.keep(self.opening if self.is_opening else self._later, key, value)
-
-    def add(self, key: str, value: object) -> None:
-        """Take a field of which each chunk has a piece."""
-        accumulate(self._builder, self.opening if self.is_opening else self._later, key, value)
-
-    def merged(self) -> JSONObject:
-        fields = self._later | self.opening
-        for key, value in self._later.items():
-            if isinstance(value, dict) and isinstance(fields[key], dict):
-                fields[key] = value | fields[key]
-        return fields
-
-    def add_changed_lists(self, choice: ChoiceBuilder, are_pieces: bool) -> None:
-        for key, value in self._later.items():
-            first = self.opening.get(key)
-            if value and isinstance(value, list) and isinstance(first, list):
-                choice.add_other(key, first + value if are_pieces else value)
 
 
 @final
@@ -75,8 +30,7 @@ class ChatChoice:
         self._reasoning: TextBlock | None = None
         self._reasoning_position = -1
         self._reasoning_field: str | None = None
-        self._call_fields: dict[int, JSONObject] = {}
-        self._legacy_call: CallBlock | None = None
+        self._calls = ChatCalls(builder, self.choice)
 
     def read_extras(self, choice: JSONObject) -> None:
         """Keep the choice's own fields."""
@@ -98,17 +52,9 @@ class ChatChoice:
             if value is None or key == reasoning_key:
                 continue
             if key not in _CONTENT_KEYS:
-                if value and (key in CHAT_SIGNED_KEYS or key in CHAT_REASONING_KEYS):
-                    self._hold_reasoning()
-                if is_whole and isinstance(value, list):
-                    # Its entries are not pieces of each other, even where they share an index.
-                    self._builder.keep(self._fields, key, value)
-                else:
-                    accumulate(self._builder, self._fields, key, value)
-                if value and key in ANNOUNCED_KEYS:
-                    self.choice.announce(key, value)
+                self._keep_field(key, value, is_whole)
             elif value == "" or value == []:
-                self._fields[key] = value
+                self._fields[key] = value  # `native` shows that it came, though empty.
         if isinstance(delta.get("content"), list):
             self._read_parts(parts_at(delta, "content"))
         else:
@@ -116,12 +62,19 @@ class ChatChoice:
         self._add_text(delta, "refusal", REFUSAL)
         if images := delta.get("images"):
             self.choice.add_other("images", images)
-        for fragment in objects_at(delta, "tool_calls"):
-            self._read_call(fragment, object_at(fragment, "function"), is_whole)
-        # A whole message may give its first call in the older form too.
-        if delta.get("function_call") and not (is_whole and delta.get("tool_calls")):
-            call = self._read_call({}, object_at(delta, "function_call"), is_whole)
-            self._legacy_call = call or self._legacy_call
+        self._calls.read(delta, is_whole)
+
+    def _keep_field(self, key: str, value: object, is_whole: bool) -> None:
+        """Keep a member of the message that is not its text or its calls."""
+        if value and (key in CHAT_SIGNED_KEYS or key in CHAT_REASONING_KEYS):
+            self._hold_reasoning()
+        if is_whole and isinstance(value, list):
+            # Its entries are not pieces of each other, even where they share an index.
+            self._builder.keep(self._fields, key, value)
+        else:
+            accumulate(self._builder, self._fields, key, value)
+        if value and key in ANNOUNCED_KEYS:
+            self.choice.announce(key, value)
 
     def read_whole(self, message: JSONObject, is_last: bool) -> None:
         """Read a message that came in place of a delta. A later one may restate the text."""
@@ -140,12 +93,7 @@ class ChatChoice:
 
     def sign_reasoning(self) -> None:
         """Give the message's signed reasoning to the last reasoning part, or to an empty one."""
-        item = {key: self._fields[key] for key in CHAT_SIGNED_KEYS if self._fields.get(key)}
-        buffers = [key for key, value in self._fields.items() if isinstance(value, TextBuffer)]
-        if echoes := [key for key in CHAT_REASONING_KEYS if key in buffers]:
-            item["also"] = echoes
-        if self._thinking_part is not None:
-            item["thinking_part"] = self._thinking_part
+        item = self._signed_item()
         if not item:
             return
         block = self._reasoning
@@ -157,6 +105,17 @@ class ChatChoice:
         if block.size() == 0 or block is not self.choice.blocks[-1]:
             block.stop()
 
+    def _signed_item(self) -> JSONObject:
+        """What must go back with the reasoning, and the other names that it came under."""
+        fields = self._fields
+        item = {key: fields[key] for key in CHAT_SIGNED_KEYS if fields.get(key)}
+        echoes = [key for key in CHAT_REASONING_KEYS if isinstance(fields.get(key), TextBuffer)]
+        if echoes:
+            item["also"] = echoes
+        if self._thinking_part is not None:
+            item["thinking_part"] = self._thinking_part
+        return item
+
     def entry(self) -> JSONObject:
         """The choice as an unstreamed reply would have it."""
         message: JSONObject = {"role": "assistant", "content": None, **self._fields}
@@ -167,11 +126,7 @@ class ChatChoice:
             message[self._reasoning_key] = self.choice.text_as_sent(REASONING)
         if self._thinking_part is not None or self._other_parts:
             message["content"] = self._listed_content()
-        calls = [call for call in self.choice.blocks if isinstance(call, CallBlock)]
-        if len(calls) == 1 and calls[0] is self._legacy_call and not calls[0].id:
-            message["function_call"] = self._call_entry(calls[0])["function"]
-        elif calls:
-            message["tool_calls"] = [self._call_entry(call) for call in calls]
+        message |= self._calls.native_members()
         entry = {"finish_reason": None, **self.extras.merged()}
         if self.choice.native_finish_reason is not None:
             entry["finish_reason"] = self.choice.native_finish_reason
@@ -186,9 +141,11 @@ class ChatChoice:
         if earlier is not None and earlier is not self.choice.blocks[-1]:
             earlier.stop()
         block = self.choice.add_text(text, REASONING)
-        if block is not earlier or (field and not self._reasoning_field):
+        is_new_block = block is not earlier
+        if is_new_block:
             self._reasoning = block
-            self._reasoning_position += block is not earlier
+            self._reasoning_position += 1
+        if is_new_block or (field and not self._reasoning_field):
             self._reasoning_field = self._reasoning_field or field
             block.describe({"position": self._reasoning_position}, field=self._reasoning_field)
         return block
@@ -251,44 +208,6 @@ class ChatChoice:
             elif block in self._other_parts:
                 parts.append(block.render())
         return parts
-
-    def _read_call(
-        self, fragment: JSONObject, function: JSONObject, is_whole: bool
-    ) -> CallBlock | None:
-        key = "arguments"
-        if not function and fragment.get("custom"):
-            function, key = object_at(fragment, "custom"), "input"
-        id = str(fragment.get("id") or "")
-        name = text_at(function, "name")
-        arguments = arguments_at(function, key)
-        index = index_at(fragment, "index")
-        if is_whole and (id or name or arguments):
-            call = self.choice.open_tool_call(id, name)
-            call.append(arguments)
-        elif id or name or arguments:
-            call = self.choice.add_tool_call(arguments, index=index, id=id, name=name)
-        elif found := self.choice.find_tool_call(index):
-            call = found
-        else:
-            return None
-        call.is_json = call.is_json and key == "arguments" and fragment.get("type") != "custom"
-        fields = self._call_fields.setdefault(call.index, {})
-        for field, value in fragment.items():
-            if field != "function":
-                accumulate(self._builder, fields, field, value)
-        for field, value in function.items():
-            if field != "name" and field != key:
-                accumulate(self._builder, fields, "function", {field: value})
-        if not call.is_json or not _CALL_KEYS.issuperset(fragment):
-            usual = "type" if fields.get("type") != "custom" else ""
-            call.describe(fields, "custom", "function", "id", "index", usual)
-        return call
-
-    def _call_entry(self, call: CallBlock) -> JSONObject:
-        fields = self._call_fields.get(call.index, {})
-        function = {**fields.get("function", {}), "name": call.name, "arguments": call}
-        id = call.id or fields.get("id")
-        return {"type": "function", **fields, "id": id, "function": function}
 
 
 def _token_at(source: JSONObject, key: str) -> str:

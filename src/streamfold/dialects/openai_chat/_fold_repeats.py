@@ -19,27 +19,45 @@ _ARGUMENT_KEYS: Final = frozenset(["arguments", "input"])
 
 
 def find_repeat(choice: JSONObject, builder: ChoiceBuilder, changes: Changes) -> Repeat | None:
-    if not changes.is_one_append() or choice.get("finish_reason") or choice.get("usage"):
+    if not _only_appended(choice, changes):
         return None
     delta = details_at(choice, "delta")
-    if changes.logged != _count_logprobs(choice) or any(delta.get(key) for key in ANNOUNCED_KEYS):
-        return None
-    is_call = bool(delta.get("tool_calls") or delta.get("function_call"))
-    block = _settled_call(delta, builder) if is_call else builder.blocks[-1]
-    if not isinstance(block, GrowingBlock) or isinstance(block, TextBlock) == is_call:
+    block = _block_that_grew(delta, builder)
+    if block is None or not block.continues_with(block.last_delta):
         return None
     text = block.last_delta
     keys: list[str] = []
-    _find_keys(delta, text, _ARGUMENT_KEYS if is_call else _TEXT_KEYS, keys)
-    is_echoed = changes.buffer is not None
-    if len(keys) != (2 if is_echoed else 1) or not block.continues_with(text):
-        return None
-    # Whether details that come by themselves are new depends on their text.
-    if is_echoed and (changes.extension != text or set(keys).isdisjoint(CHAT_REASONING_KEYS)):
+    _find_keys(delta, text, _TEXT_KEYS if isinstance(block, TextBlock) else _ARGUMENT_KEYS, keys)
+    if not _accounts_for(keys, text, changes):
         return None
     repeat = Repeat(keys, text, block)
-    repeat.buffer, repeat.logprobs = changes.buffer, changes.log
+    repeat.buffer = changes.buffer
+    repeat.logprobs = changes.log
     return repeat
+
+
+def _only_appended(choice: JSONObject, changes: Changes) -> bool:
+    if not changes.is_one_append() or choice.get("finish_reason") or choice.get("usage"):
+        return False
+    delta = details_at(choice, "delta")
+    has_announced = any(delta.get(key) for key in ANNOUNCED_KEYS)
+    return changes.logged == _count_logprobs(choice) and not has_announced
+
+
+def _block_that_grew(delta: JSONObject, builder: ChoiceBuilder) -> GrowingBlock | None:
+    if delta.get("tool_calls") or delta.get("function_call"):
+        return _settled_call(delta, builder)
+    last = builder.blocks[-1]
+    return last if isinstance(last, TextBlock) else None
+
+
+def _accounts_for(keys: list[str], text: str, changes: Changes) -> bool:
+    """Whether the keys that hold `text` are just those that were read: one, and any echo of it."""
+    if changes.buffer is None:
+        return len(keys) == 1
+    # Whether details that come by themselves are new depends on their text.
+    has_reasoning_key = not set(keys).isdisjoint(CHAT_REASONING_KEYS)
+    return len(keys) == 2 and changes.extension == text and has_reasoning_key
 
 
 def _settled_call(delta: JSONObject, builder: ChoiceBuilder) -> GrowingBlock | None:

@@ -45,12 +45,9 @@ class ResponsesFold(Fold):
             self.builder.choice().finish("failed")
             return True
         if not kind.startswith("response."):
-            has_items = isinstance(payload.get("output"), list)
-            if self.builder.has_choices() or not (has_items or payload.get("object") == "response"):
-                return False
-            self._read_response(payload, "completed")
-            return True
+            return self._read_unstreamed(payload)
         self.builder.choice()
+        # "response.output_text.delta" has both, and "response.completed" has only an action.
         subject, _, action = kind.removeprefix("response.").rpartition(".")
         if subject in _TEXT_EVENTS and (action == "delta" or action == "done"):
             self._read_text(payload, _TEXT_EVENTS[subject], action)
@@ -59,8 +56,7 @@ class ResponsesFold(Fold):
         elif subject == "output_item":
             self._read_item(payload, action)
         elif subject.endswith("_part"):
-            if (type := label_at(object_at(payload, "part"), "type")) in PART_TYPES:
-                self._read_text(payload, type, "part")
+            self._read_part(payload)
         elif subject:
             self._read_other(payload, subject, action)
         elif action in _ENVELOPES or action in _ENDINGS:
@@ -75,6 +71,19 @@ class ResponsesFold(Fold):
 
     def read_usage(self) -> Usage | None:
         return openai_usage(details_at(self.builder.native, "usage"), self.builder.native)
+
+    def _read_unstreamed(self, payload: JSONObject) -> bool:
+        """Returns false unless the payload is a whole response, and the first."""
+        is_response = isinstance(payload.get("output"), list) or payload.get("object") == "response"
+        if self.builder.has_choices() or not is_response:
+            return False
+        self._read_response(payload, "completed")
+        return True
+
+    def _read_part(self, payload: JSONObject) -> None:
+        part_type = label_at(object_at(payload, "part"), "type")
+        if part_type in PART_TYPES:
+            self._read_text(payload, part_type, "part")
 
     def _find(self, payload: JSONObject, *ids: str) -> OutputItem | None:
         # Compatible servers may omit the index, or change an item's id between events.
@@ -181,11 +190,7 @@ class ResponsesFold(Fold):
             self._final_output = output
         if self.builder.native.get("status", "completed") != status:
             self.builder.keep(self.builder.native, "status", status)
-        reason = finish_reason("completed" if status == "done" else status)
-        if status == "incomplete":
-            reason = finish_reason(details_at(response, "incomplete_details").get("reason"))
-            reason = FinishReason.UNFINISHED if reason is FinishReason.OTHER else reason
-        self.builder.choice().finish(status, reason)
+        self.builder.choice().finish(status, _finish_reason_of(response, status))
         for item in self._items:
             item.end_parts()
         if status == "failed" or response.get("error"):
@@ -212,14 +217,26 @@ class ResponsesFold(Fold):
                 item.end_parts()
 
 
+def _finish_reason_of(response: JSONObject, status: str) -> FinishReason:
+    if status != "incomplete":
+        return finish_reason("completed" if status == "done" else status)
+    reason = finish_reason(details_at(response, "incomplete_details").get("reason"))
+    return FinishReason.UNFINISHED if reason is FinishReason.OTHER else reason
+
+
 def _is_same(item: OutputItem, native: JSONObject, is_placed: bool, is_added: bool) -> bool:
-    """Whether this is a later copy of the item. Ids may change, and items may share one."""
+    """Whether this is a later copy of the item. Ids may change, and items may share one.
+
+    `is_placed` says that it has the item's `output_index`, and `is_added` that it is announced.
+    """
     if label_at(native, "type") != item.type:
         return False
+    begins_after_its_end = is_added and item.is_done
     call_id = label_at(native, "call_id")
     if call_id and call_id == item.call_id():
-        return is_placed or not (is_added and item.is_done)
-    has_same_id = not call_id and native.get("id") == item.native.get("id")
+        return is_placed or not begins_after_its_end
     if item.is_done or is_added:
-        return is_placed and has_same_id and not (is_added and item.is_done)
-    return is_placed or not (call_id and item.call_id())
+        has_same_id = not call_id and native.get("id") == item.native.get("id")
+        return is_placed and has_same_id and not begins_after_its_end
+    is_another_call = call_id != "" and item.call_id() != ""
+    return is_placed or not is_another_call

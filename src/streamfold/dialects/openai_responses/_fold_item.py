@@ -26,7 +26,8 @@ class OutputItem:
     def __init__(
         self, builder: ReplyBuilder, native: JSONObject, previous: "OutputItem | None"
     ) -> None:
-        self._thought = previous if previous is not None and previous.type == "reasoning" else None
+        follows_reasoning = previous is not None and previous.type == "reasoning"
+        self._thought = previous if follows_reasoning else None
         self.type: str = label_at(native, "type")
         self.native: JSONObject = {}
         self.call: CallBlock | None = None
@@ -35,6 +36,7 @@ class OutputItem:
         self._choice = builder.choice()
         self._is_commentary = False
         self._holder: JSONObject = {}
+        """Holds `native` for the budget, which so counts only what a later copy adds."""
         self._other: OtherBlock | None = None
         self._blocks: dict[str, dict[int, TextBlock]] = {}
         self._last_part: JSONObject = {}
@@ -130,27 +132,36 @@ class OutputItem:
         """The first whole copy gives the vendor data: a later one may be encrypted anew."""
         is_encrypted = bool(self.native.get("encrypted_content"))
         is_news = is_encrypted and not self._has_sent_encrypted
-        blocks = [(kind, block) for kind in self._blocks for block in self._parts(kind)]
-        if self._spare is not None:
-            blocks.append(("summary_text", self._spare))
+        blocks = self._blocks_in_order()
         if not is_news and all(block.has_ended() for _, block in blocks):
             return
         self._has_sent_encrypted = is_encrypted
-        if len(self._blocks) > 1:
-            blocks.sort(key=lambda pair: pair[1].part_index or 0)
-        fields = self.native.items()
-        item = {key: value for key, value in fields if value is not None and key not in _LISTS}
-        if self.type == "message":
-            item |= self._link()
         natives = self._natives()
         for position, (part_type, block) in enumerate(blocks):
             is_last = position == len(blocks) - 1
             if is_last or not block.has_ended():
                 holder, field, _ = PART_TYPES[part_type]
                 data = {**natives.get(block, {}), "position": position}
-                data["item"] = item if is_last else None
+                data["item"] = self._own_fields() if is_last else None
                 block.describe(data, "type", field, "logprobs", field=holder)
                 block.stop()
+
+    def _blocks_in_order(self) -> list[tuple[str, TextBlock]]:
+        """Each block with its type of part."""
+        blocks = [(kind, block) for kind in self._blocks for block in self._parts(kind)]
+        if self._spare is not None:
+            blocks.append(("summary_text", self._spare))
+        if len(self._blocks) > 1:
+            blocks.sort(key=lambda pair: pair[1].part_index or 0)
+        return blocks
+
+    def _own_fields(self) -> JSONObject:
+        """The item without its parts, which the last of them carries as vendor data."""
+        members = self.native.items()
+        fields = {key: value for key, value in members if value is not None and key not in _LISTS}
+        if self.type == "message":
+            fields |= self._link()
+        return fields
 
     def _end_summary_part(self) -> None:
         """A summary's parts have no data of their own, so each can end when the next begins."""
@@ -170,7 +181,8 @@ class OutputItem:
         """Each block's part in the whole copy, where they pair up."""
         pairs: dict[TextBlock, JSONObject] = {}
         for part_type in self._blocks:
-            blocks, natives = self._parts(part_type), parts_of(self.native, part_type)
+            blocks = self._parts(part_type)
+            natives = parts_of(self.native, part_type)
             if len(blocks) == len(natives):
                 pairs.update(zip(blocks, natives, strict=True))
         return pairs
@@ -206,7 +218,8 @@ class OutputItem:
     def _open_text(self, part_type: str) -> TextBlock:
         kind = PART_TYPES[part_type][2]
         if self._spare is not None and kind == "reasoning":
-            block, self._spare = self._spare, None
+            block = self._spare
+            self._spare = None
         else:
             is_aside = kind == "text" and self._is_commentary
             block = self._choice.open_text("commentary" if is_aside else kind)
@@ -251,16 +264,20 @@ def parts_of(item: JSONObject, part_type: str) -> list[JSONObject]:
     holder, field, _ = PART_TYPES[part_type]
     if not item.get(holder):
         return []
-    # Compatible servers send bare strings, or one name for all text. Its place says what it is.
-    is_thought = item.get("type") == "reasoning"
-    plain = "summary_text" if holder == "summary" else "output_text"
-    plain = "reasoning_text" if is_thought and holder == "content" else plain
     found: list[JSONObject] = []
     for part in parts_at(item, holder):
         stated = label_at(part, "type")
-        if (plain if stated in _ANY_TEXT else stated) == part_type and part.get(field):
+        actual = _type_of_plain_text(item, holder) if stated in _ANY_TEXT else stated
+        if actual == part_type and part.get(field):
             found.append(part)
     return found
+
+
+def _type_of_plain_text(item: JSONObject, holder: str) -> str:
+    """Compatible servers send bare strings, or one name for all text. Its place says what it is."""
+    if holder == "summary":
+        return "summary_text"
+    return "reasoning_text" if item.get("type") == "reasoning" else "output_text"
 
 
 def texts_of(item: JSONObject, part_type: str) -> list[str]:
@@ -275,23 +292,41 @@ def pair_items(
     Ids are no guide: some servers change them, and some give several items the same one. The final
     list may also add, merge or leave out items. So items pair by their order within each type.
     """
-    calls = {(item.type, item.call_id()): item for item in streamed if item.call and item.call_id()}
-    keys = [(label_at(native, "type"), label_at(native, "call_id")) for native in output]
-    exact = [calls.pop(key, None) for key in keys]
-    taken = set(exact)
-    waiting: dict[str, list[OutputItem]] = {}
-    for item in reversed(streamed):
-        if item not in taken:
-            waiting.setdefault(item.type, []).append(item)
+    same_calls = _calls_with_same_id(streamed, output)
+    waiting = _stacks_by_type(streamed, but=set(same_calls))
+    # Where the final list only leaves items out, the streamed ones stand as they are.
     abridged = [kind for kind in waiting if _is_abridged(waiting[kind], output, kind)]
     pairs: list[tuple[OutputItem | None, JSONObject]] = []
-    for found, native in zip(exact, output, strict=True):
+    for item, native in zip(same_calls, output, strict=True):
         kind = label_at(native, "type")
-        if kind not in abridged:
-            queue = waiting.get(kind, [])
-            pairs.append((found or (queue.pop() if queue else None), native))
-    void = [item for kind in waiting if kind not in abridged for item in waiting[kind]]
-    return pairs, void
+        if kind in abridged:
+            continue
+        if item is None and waiting.get(kind):
+            pairs.append((waiting[kind].pop(), native))
+        else:
+            pairs.append((item, native))
+    dropped = [item for kind in waiting if kind not in abridged for item in waiting[kind]]
+    return pairs, dropped
+
+
+def _calls_with_same_id(
+    streamed: list[OutputItem], output: list[JSONObject]
+) -> list[OutputItem | None]:
+    """For each final item, the streamed call with its `call_id`, which is given out only once."""
+    calls = {(item.type, item.call_id()): item for item in streamed if item.call and item.call_id()}
+    keys = [(label_at(native, "type"), label_at(native, "call_id")) for native in output]
+    return [calls.pop(key, None) for key in keys]
+
+
+def _stacks_by_type(
+    items: list[OutputItem], but: set[OutputItem | None]
+) -> dict[str, list[OutputItem]]:
+    """The items of each type, last first, so that `pop` gives them in order."""
+    stacks: dict[str, list[OutputItem]] = {}
+    for item in reversed(items):
+        if item not in but:
+            stacks.setdefault(item.type, []).append(item)
+    return stacks
 
 
 def _is_abridged(items: list[OutputItem], output: list[JSONObject], kind: str) -> bool:
@@ -300,10 +335,18 @@ def _is_abridged(items: list[OutputItem], output: list[JSONObject], kind: str) -
     if len(finals) >= len(items) or kind not in ("message", "reasoning"):
         return False
     streamed = "".join([item.text() for item in reversed(items)])
-    at = 0
-    for text in [text for each in finals for part in PART_TYPES for text in texts_of(each, part)]:
-        at = streamed.find(text, at)
-        if at < 0:
+    offset = 0
+    for text in _all_texts(finals):
+        start = streamed.find(text, offset)
+        if start < 0:
             return False
-        at += len(text)
+        offset = start + len(text)
     return True
+
+
+def _all_texts(items: list[JSONObject]) -> list[str]:
+    texts: list[str] = []
+    for item in items:
+        for part_type in PART_TYPES:
+            texts += texts_of(item, part_type)
+    return texts
