@@ -20,17 +20,21 @@ from ..._base.json.tags import (
 )
 from ..._errors import InvalidJSONError, SchemaValidationError, TokenLimitError
 from ..partial import Grammar, check_json, invalid_json, read_whole
-from ._candidates import Candidates, Layout, Value
+from ._candidates import Candidates
+from ._layout import Layout, Value
 from ._preview import Previewer
 
-_WAIT: Final = -1
+# What a step through the prose gives in place of the index at which to go on.
+_WAIT: Final = -1  # Only more text can tell, as after "</thi".
+_NO_MATCH: Final = -2
+
 _FENCE_LENGTH: Final = 3
 # A long delta is read in pieces, since each value takes a slice of the rest of its piece.
 _PIECE_CHARS: Final = 4096
 # Brackets that hold JSON for this long are no citation or interval.
 _CITATION_CHARS: Final = 40
 _NO_VALUE: Final = Value("", 0)
-_find_next_stop: Final = re.compile(r"[\n`~<◁\[{]").search
+_find_next_sign: Final = re.compile(r"[\n`~<◁\[{]").search
 
 
 @final
@@ -45,8 +49,11 @@ class Finder:
         self._preview = preview
         self._text = preview.text
         self._offset = 0
+        """How much of the text has been read."""
         self._carry = ""
+        """What waits for more text, since it may be the start of a tag or a fence."""
         self._blanks = 0
+        """How many blanks end the text."""
         self._grammar: Grammar | None = None
         self._value = _NO_VALUE
         """The value that the grammar is reading, or read last."""
@@ -141,32 +148,36 @@ class Finder:
             return False
         # A run of blanks that is too long fills one of these windows.
         size = (self._max_blanks + 1) // 2
-        return not any(delta[at : at + size].isspace() for at in range(0, len(delta), size))
+        starts = range(0, len(delta), size)
+        return not any(delta[start : start + size].isspace() for start in starts)
 
     def _take(self, piece: str) -> None:
         """Count the blanks at a piece's ends. A run inside it is too short to pass the limit."""
-        leading = 0
-        while leading < len(piece) and is_space(ord(piece[leading])):
-            leading += 1
+        leading = _count_leading_blanks(piece)
         if self._blanks + leading > self._max_blanks:
-            passed = self._max_blanks - self._blanks + 1
-            self._scan(piece[:passed], False)
-            if self._grammar is None or not self._grammar.is_in_string():
-                self._show()
-                raise TokenLimitError(
-                    "the model wrote white space without end, "
-                    f"past Limits.max_blank_chars ({self._max_blanks:,})"
-                )
-            self._blanks = 0
-            self._take(piece[passed:])
+            self._take_past_blank_limit(piece)
             return
-        end = len(piece)
-        while end > leading and is_space(ord(piece[end - 1])):
-            end -= 1
-        self._blanks = self._blanks + leading if leading == len(piece) else len(piece) - end
+        if leading == len(piece):
+            self._blanks += leading
+        else:
+            self._blanks = _count_trailing_blanks(piece)
         self._scan(piece, False)
 
+    def _take_past_blank_limit(self, piece: str) -> None:
+        """Raises `TokenLimitError`, unless the blanks are in a string."""
+        past_limit = self._max_blanks - self._blanks + 1
+        self._scan(piece[:past_limit], False)
+        if self._grammar is None or not self._grammar.is_in_string():
+            self._show()
+            raise TokenLimitError(
+                "the model wrote white space without end, "
+                f"past Limits.max_blank_chars ({self._max_blanks:,})"
+            )
+        self._blanks = 0
+        self._take(piece[past_limit:])
+
     def _scan(self, text: str, is_last: bool) -> None:
+        """Give each stretch of the text to the one that reads it. `is_last` says that it ends."""
         if len(self._carry) > 0:
             text = self._carry + text
             self._carry = ""
@@ -176,9 +187,10 @@ class Finder:
                 stop = at + self._read_value(self._grammar, text if at == 0 else text[at:])
             elif self._reasoning is not None:
                 text = self._skip_reasoning(self._reasoning, text[at:], is_last)
-                at = stop = 0
                 if len(text) == 0:
                     return
+                at = 0
+                continue
             else:
                 stop = self._read_prose(text, at, is_last)
                 if stop == _WAIT:
@@ -201,47 +213,76 @@ class Finder:
         return ""
 
     def _read_prose(self, text: str, at: int, is_last: bool) -> int:
-        """Read one tag, fence or run of words. Returns where it stops, or `_WAIT`."""
+        """Read one blank, fence, tag or run of words. Returns where it stops, or `_WAIT`."""
         char = text[at]
         if char == "\n":
             self._end_line()
             return at + 1
         if is_space(ord(char)) or (ord(char) == BYTE_ORDER_MARK and self._offset == 0):
             return at + 1
-        if (char == "`" or char == "~") and self._layout.is_fence(char):
-            fence, run = char * _FENCE_LENGTH, text[at : at + _FENCE_LENGTH]
-            if self._before(_FENCE_LENGTH) == fence:  # A longer fence, such as ````.
-                return at + 1
-            if run == fence:
-                self._read_fence(char)
-                return at + _FENCE_LENGTH
-            if fence.startswith(run) and not is_last:
-                return _WAIT
-            if fence.startswith(run) and not self._layout.opens_fence():  # It was cut short.
-                return len(text)
-        elif char == "<" or char == "[" or char == "◁":
-            tag = tag_at(text, at, is_last, self._before(2))
-            if tag == UNDECIDED:
-                return _WAIT
-            if tag and self._read_tag(tag):
-                return at + len(tag)
+        stop = self._read_markup(text, at, is_last)
+        if stop != _NO_MATCH:
+            return stop
         if char == "{" or char == "[" or self._may_start_scalar(char):
             self._begin_value(char)
             return at
-        if self._layout.is_in_header() and self._layout.names_language(
-            char, self._before(1) == " "
-        ):
+        if self._names_language(char):
             return at + 1
         self._read_word(char)
-        stop = _find_next_stop(text, at + 1)
-        return len(text) if stop is None else stop.start()
+        next_sign = _find_next_sign(text, at + 1)
+        return len(text) if next_sign is None else next_sign.start()
+
+    def _read_markup(self, text: str, at: int, is_last: bool) -> int:
+        """Read a fence or a tag. Returns where it stops, `_WAIT` or `_NO_MATCH`."""
+        char = text[at]
+        if char == "`" or char == "~":
+            return self._try_fence(text, at, is_last)
+        if char == "<" or char == "[" or char == "◁":
+            return self._try_tag(text, at, is_last)
+        return _NO_MATCH
+
+    def _try_fence(self, text: str, at: int, is_last: bool) -> int:
+        char = text[at]
+        if not self._layout.is_fence(char):
+            return _NO_MATCH
+        fence = char * _FENCE_LENGTH
+        if self._before(_FENCE_LENGTH) == fence:  # The rest of a longer fence, such as ````.
+            return at + 1
+        run = text[at : at + _FENCE_LENGTH]
+        if run == fence:
+            self._read_fence(char)
+            return at + _FENCE_LENGTH
+        if not fence.startswith(run):
+            return _NO_MATCH
+        if not is_last:
+            return _WAIT
+        # The text ends in "`" or "``". In an open fence, that is its end, cut short.
+        return _NO_MATCH if self._layout.opens_fence() else len(text)
+
+    def _try_tag(self, text: str, at: int, is_last: bool) -> int:
+        tag = tag_at(text, at, is_last, self._before(2))
+        if tag == UNDECIDED:
+            return _WAIT
+        if tag and self._read_tag(tag):
+            return at + len(tag)
+        return _NO_MATCH
+
+    def _names_language(self, char: str) -> bool:
+        """Whether this is part of the "json" in "```json"."""
+        if not self._layout.is_in_header():
+            return False
+        return self._layout.names_language(char, starts_word=self._before(1) == " ")
+
+    def _is_inside_sentence(self) -> bool:
+        before = self._before(2)
+        return before[:1].islower() and before[1:] == " "
 
     def _read_tag(self, tag: str) -> bool:
+        """Act on a known tag. Returns false if it is only a word of the prose."""
         if tag in SILENT_TOKENS:
             return True
-        if tag in CLOSING_TAGS:
-            before = self._before(2)
-            if self._opening_tag or (before[:1].islower() and before[1:] == " "):
+        if tag in CLOSING_TAGS:  # It has a closing tag, so it opens a block.
+            if self._opening_tag or self._is_inside_sentence():
                 return False  # As in "I left out the <think> block."
             self._opening_tag = tag
         elif CLOSING_TAGS.get(self._opening_tag) == tag:
@@ -295,7 +336,8 @@ class Finder:
     def _begin_value(self, opener: str) -> None:
         self._demote()
         found = self.found
-        value = self._value = self._layout.add_value(opener, self._offset)
+        value = self._layout.add_value(opener, self._offset)
+        self._value = value
         value.is_first = value.is_first and not self._opening_tag
         if value.is_first and found.yields_to(value) and found.problem is None:
             self._previewed = value
@@ -347,11 +389,13 @@ class Finder:
         self._note_prose()
 
     def _confirm(self) -> None:
+        """Nothing followed the last value on its line, so it stands alone."""
         if self._unconfirmed is not None:
             self.found.add_alone(self._unconfirmed)
             self._unconfirmed = None
 
     def _demote(self) -> None:
+        """Something follows the last value on its line, so it is part of the prose."""
         if self._unconfirmed is not None:
             self.found.add_in_prose(self._unconfirmed)
             self._unconfirmed = None
@@ -386,3 +430,17 @@ class Finder:
         if found.problem is not None:
             self._show()
             raise invalid_json(found.problem[0], self._text.text(), found.problem[1])
+
+
+def _count_leading_blanks(text: str) -> int:
+    count = 0
+    while count < len(text) and is_space(ord(text[count])):
+        count += 1
+    return count
+
+
+def _count_trailing_blanks(text: str) -> int:
+    end = len(text)
+    while end > 0 and is_space(ord(text[end - 1])):
+        end -= 1
+    return len(text) - end

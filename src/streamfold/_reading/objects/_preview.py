@@ -1,27 +1,23 @@
 """What the schema makes of the answer while it is written: partials, items and the first misfit.
 
-The finder says where the answer starts. A watcher follows its tree: it validates the values
-at the watched paths, and notices when the whole can no longer be valid.
+The finder says where the answer starts. A `Checker` follows the tree that grows from there.
 """
 
 from __future__ import annotations
 
-import math
-from typing import Final, TypeAlias, final
+from typing import Final, final
 
 import msgspec
 
-from ..._base.json.cursor import Cursor, Misfit, NoValue
+from ..._base.json.cursor import Cursor
 from ..._base.json.paths import Path, Pattern
 from ..._base.json.text import TextBuffer
 from ..._base.limits import Limits
 from ..._base.machine import Outbox
 from ..._errors import Issue, SchemaValidationError
-from ..._events import Item, Reset
-from ..partial import Container, Grammar, Tree, Watcher
-
-_Span: TypeAlias = tuple[Path, int, int]
-"""A value's path, and where its text starts and stops."""
+from ..._events import Reset
+from ..partial import Grammar, Tree
+from ._checker import Checker
 
 _VOID: Final = Reset("preview")
 _decode_exactly: Final = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
@@ -50,7 +46,7 @@ class Previewer:
         self._wrapper = wrapper
         self._watch = watch
         self._tree: Tree | None = None
-        self._checker: _Checker | None = None
+        self._checker: Checker | None = None
         self._has_shown = False
         self._shown_root = 0
 
@@ -69,10 +65,12 @@ class Previewer:
 
     def begin(self, start: int) -> Grammar:
         """The grammar for a value at `start` in the text, which takes the place of any before."""
-        tree = self._tree = Tree(self.limits, self._cursor, self._wrapper)
+        tree = Tree(self.limits, self._cursor, self._wrapper)
+        self._tree = tree
         self._shown_root = 0
         if len(self._watch) > 0 or self.fails_fast:
-            self._checker = tree.watcher = _Checker(self.text, start, self._watch, self.fails_fast)
+            self._checker = Checker(self.text, start, self._watch, self.fails_fast)
+            tree.watcher = self._checker
         return Grammar(self.limits, tree)
 
     def show(self) -> None:
@@ -101,151 +99,28 @@ class Previewer:
         """Of two keys for one slot, one wins. It can't make good what `fail_fast` would stop."""
         is_repeated = self._tree is not None and self._tree.has_repeated_key
         if is_repeated:
-            checked = Previewer(Outbox(), self.limits, self._cursor, self._wrapper, [], True)
-            checked._read_whole(json)
-            if checked.misfit is not None:
-                raise SchemaValidationError([checked.misfit])
-        if self._watch and self._checker and (is_repeated or len(self._checker.overridden) > 0):
-            # Items that were sent from the losing keys are no part of the answer.
-            self.withdraw()
-            settled = self.blank_copy()
-            settled._read_whole(msgspec.json.encode(_decode_exactly(json)).decode())
-            if settled._checker is not None:
-                settled._checker.drop(self._checker.overridden)
-            settled.show()
+            self._raise_first_misfit(json)
+        if len(self._watch) == 0 or self._checker is None:
+            return
+        if is_repeated or len(self._checker.overridden) > 0:
+            self._send_winning_items(json, self._checker.overridden)
+
+    def _raise_first_misfit(self, json: str) -> None:
+        checked = Previewer(Outbox(), self.limits, self._cursor, self._wrapper, [], True)
+        checked._read_whole(json)
+        if checked.misfit is not None:
+            raise SchemaValidationError([checked.misfit])
+
+    def _send_winning_items(self, json: str, overridden: dict[Path, list[str]]) -> None:
+        """Void the items, and send again all but those that came from a losing key."""
+        self.withdraw()
+        without_repeats = msgspec.json.encode(_decode_exactly(json)).decode()
+        settled = self.blank_copy()
+        settled._read_whole(without_repeats)
+        if settled._checker is not None:
+            settled._checker.drop(overridden)
+        settled.show()
 
     def _read_whole(self, json: str) -> None:
         self.text.append(json)
         self.begin(0).feed(json)
-
-
-def _path_of(node: Container, step: str | int) -> Path:
-    return () if node.parent is None else (*node.path(), step)
-
-
-@final
-class _Level:
-    """An open container: the watched paths that lead into it, and the items that wait for it."""
-
-    def __init__(self, patterns: list[Pattern]) -> None:
-        self.patterns = patterns
-        self.waiting: list[_Span] = []
-
-    def ends_at(self, step: str | int) -> bool:
-        return any(len(pattern) == 1 and _fits(pattern, step) for pattern in self.patterns)
-
-    def below(self, step: str | int) -> _Level:
-        patterns = self.patterns
-        return _Level([each[1:] for each in patterns if len(each) > 1 and _fits(each, step)])
-
-
-def _fits(pattern: Pattern, step: str | int) -> bool:
-    first: object = pattern[0]
-    return first is ... or first == step
-
-
-@final
-class _Checker(Watcher):
-    """An item that depends on what is still to come waits for a tag, or for a closing bracket."""
-
-    def __init__(
-        self, text: TextBuffer, origin: int, watch: list[Pattern], fails_fast: bool
-    ) -> None:
-        self.ready: list[Item] = []
-        self.misfit: Issue | None = None
-        """With `fails_fast`, the first reason why the value can no longer be valid."""
-        self.overridden: dict[Path, list[str]] = {}
-        """For each object, the keys that another key for the same slot overrode."""
-        self._text = text
-        self._origin = origin
-        self._fails_fast = fails_fast
-        self._levels = [_Level([(0, *pattern) for pattern in watch])]
-
-    def drop(self, overridden: dict[Path, list[str]]) -> None:
-        lost = {(*path, key) for path, keys in overridden.items() for key in keys}
-        self.ready = [
-            item
-            for item in self.ready
-            if not any(item.path[: size + 1] in lost for size in range(len(item.path)))
-        ]
-
-    def root_began(self) -> None:
-        self.ready = []
-
-    def opened(self, node: Container, step: str | int, cursor: Cursor, kind: str) -> None:
-        if self._fails_fast:
-            self._note(node, step, cursor.start_misfit(kind))
-        if kind != "string":
-            self._levels.append(self._levels[-1].below(step))
-
-    def looks_inside(self) -> bool:
-        return self._fails_fast or len(self._levels[-1].patterns) > 0
-
-    def scalar_closed(
-        self, node: Container, step: str | int, cursor: Cursor, value: object, start: int, stop: int
-    ) -> None:
-        level = self._levels[-1]
-        if len(level.patterns) > 0 and level.ends_at(step):
-            self._validate(cursor, (_path_of(node, step), start, stop))
-        if self._fails_fast and not isinstance(value, float):
-            self._note(node, step, cursor.scalar_misfit(value))
-        elif self._fails_fast and isinstance(value, float) and math.isfinite(value):
-            self._note(node, step, cursor.scalar_misfit(value, self._slice(start, stop)))
-
-    def narrowed(self, node: Container, step: str | int, is_repeat: bool) -> None:
-        level = self._levels[-1]
-        if is_repeat and self._fails_fast:
-            self._note(node, step, ((), "is given twice, for different branches of the schema"))
-        if is_repeat or node.cursor is None:
-            return
-        waiting, level.waiting = level.waiting, []
-        for span in waiting:
-            cursor = node.cursor
-            for inner_step in span[0][node.depth - 1 :]:
-                cursor = cursor.child(inner_step)
-            self._validate(cursor, span)
-
-    def container_closed(
-        self, node: Container, step: str | int, cursor: Cursor, inner: Container, stop: int
-    ) -> None:
-        level = self._levels.pop()
-        if inner.keys is not None and len(level.patterns) > 0:
-            keys = cursor.overridden(inner.keys)
-            if len(keys) > 0 or len(self.overridden) > 0:
-                self.overridden[_path_of(node, step)] = keys
-        waiting = level.waiting
-        if len(waiting) > 0:
-            paths = [span[0][node.depth :] for span in waiting]
-            results = cursor.validate_within(self._slice(inner.start, stop), paths)
-            if results is None:
-                self._levels[-1].waiting += waiting
-            else:
-                for span, result in zip(waiting, results, strict=True):
-                    self._deliver(span[0], result)
-        if self._levels[-1].ends_at(step):
-            self._validate(cursor, (_path_of(node, step), inner.start, stop))
-        if self._fails_fast:
-            contents = len(inner.values) if inner.members is None else inner.members
-            self._note(node, step, cursor.end_misfit(contents))
-
-    def _slice(self, start: int, stop: int) -> str:
-        return self._text.slice(self._origin + start, self._origin + stop)
-
-    def _validate(self, cursor: Cursor, span: _Span) -> None:
-        path, start, stop = span
-        result = cursor.validate(self._slice(start, stop))
-        if result is NoValue.PENDING:
-            self._levels[-1].waiting.append(span)
-        else:
-            self._deliver(path, result)
-
-    def _deliver(self, path: Path, result: object) -> None:
-        if isinstance(result, SchemaValidationError):
-            issues = [Issue(path + issue.path, issue.message) for issue in result.issues]
-            self.ready.append(Item(path, None, SchemaValidationError(issues)))
-        elif result is not NoValue.OMITTED:
-            self.ready.append(Item(path, result))
-
-    def _note(self, node: Container, step: str | int, misfit: Misfit | None) -> None:
-        if misfit is not None and self.misfit is None:
-            self.misfit = Issue(_path_of(node, step) + misfit[0], misfit[1])
