@@ -32,7 +32,7 @@ SECTIONS = {
     "For apps: errors and limits": r"streamfold\.(_errors|_base\.(error_kinds|limits))",
     "For apps: models and messages": r"streamfold\.(prompt|_requests\.(_model|_retries|_timeouts))",
     "For apps: tests": r"streamfold_io\.testing",
-    "For servers": r"streamfold\.(writers|_clients)|streamfold_io\.(asgi|_serving)",
+    "For servers": r"streamfold\.(writers|_clients)|streamfold_io\.(asgi|resumable|_serving)",
     "For adapters": r"streamfold_io|streamfold\."
     r"(call|pacing|_requests|_reading\.(replies|objects)|_base\.(machine|provider_errors|secrets))",
     "For parsing on your own": r"streamfold\.(_reading\.(partial|framing)|_base\.json)",
@@ -53,6 +53,7 @@ MODULES = [
     "streamfold_io.trio",
     "streamfold_io.transport",
     "streamfold_io.asgi",
+    "streamfold_io.resumable",
     "streamfold_io.testing",
 ]
 MADE_INSIDE = r"\b(Outbox|Container|Sink|Shared|Hooks|Relay|_[A-Z]\w+)\b"

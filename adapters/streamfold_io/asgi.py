@@ -10,7 +10,7 @@ import anyio
 
 try:
     from starlette.background import BackgroundTask
-    from starlette.responses import Response
+    from starlette.responses import Response, StreamingResponse
     from starlette.types import Message, Receive, Scope, Send
 except ModuleNotFoundError as error:
     error.add_note("streamfold_io.asgi needs an extra: pip install 'streamfold[asgi]'")
@@ -21,7 +21,7 @@ from streamfold.pacing import Finish, Head, Pacer
 
 from ._serving.relay import Relay, check_stream
 
-__all__ = ["StreamResponse"]
+__all__ = ["StreamResponse", "to_response"]
 
 EventT = TypeVar("EventT")
 
@@ -50,6 +50,8 @@ class StreamResponse(Response):
         check_stream(stream)
         self._stream = stream
         self._pacer = Pacer(writer, frame_rate=frame_rate, keep_alive=keep_alive)
+        self._relay: Relay | None = None
+        self._is_stopped = False
         self._has_head = False
         self._finish: Finish | None = None
         self.status_code = 200
@@ -57,10 +59,19 @@ class StreamResponse(Response):
         self.init_headers(writer.headers)
         self.headers.update(headers or {})
 
+    def stop(self) -> None:
+        """End the answer early, with the format's clean ending. Any thread may call this."""
+        self._is_stopped = True
+        if self._relay is not None:
+            self._relay.stop_soon()
+
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not self._pacer.wants_events:
+        if self._relay is not None:
             raise MisuseError("the writer has ended: each response needs a new one")
         relay = Relay(self._stream, self._pacer)
+        self._relay = relay
+        if self._is_stopped:
+            relay.stop()
         send_step = partial(self._send_step, relay, send)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._respond, relay, receive, send)
@@ -121,6 +132,14 @@ class StreamResponse(Response):
             "status": self.status_code,
             "headers": self.raw_headers,
         }
+
+
+def to_response(served: tuple[int, Mapping[str, str], AsyncIterable[bytes]]) -> Response:
+    """The response for a status, headers and body, as `Streams.start` and `follow` give them."""
+    status, headers, body = served
+    if status == 204:
+        return Response(status_code=status, headers=headers)
+    return StreamingResponse(body, status, headers)
 
 
 async def _cancel_on_disconnect(receive: Receive, sending: anyio.CancelScope) -> None:

@@ -177,6 +177,13 @@ class Pacer(Generic[EventT]):
         elif was_wanted or not _is_the_effect_of_closing(error):
             self.peer_error = self.peer_error or error
 
+    def receive_stop(self) -> None:
+        """The user has stopped the answer. What had arrived is sent, and then a clean ending."""
+        self._write_held()
+        if self._response is not _OVER:
+            self.wants_events = False
+            self._write(self._writer.stop)
+
     def receive_disconnect(self) -> None:
         """Nothing more can be sent: the client has left, or has had the whole response."""
         if self._response is not _OVER:  # After the ending, a generator may finish its own work.

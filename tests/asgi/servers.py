@@ -28,9 +28,9 @@ def _running(run, stop):
     assert not thread.is_alive(), "a response never ended"
 
 
-def serve(app):
+def serve(app, lifespan="off"):
     """Serve `app` under asyncio, and give its URL."""
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", lifespan="off"))
+    server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none", lifespan=lifespan))
     stop = functools.partial(setattr, server, "should_exit", True)
     return _running(lambda listener: server.run([listener]), stop)
 

@@ -27,6 +27,10 @@ class AsyncBody(AsyncIterator[bytes]):
         data: bytes = await _take(self._relay)
         return data
 
+    def stop(self) -> None:
+        """End the answer early, with the format's clean ending. Any thread may call this."""
+        self._relay.stop_soon()
+
     async def aclose(self) -> None:
         """Close the stream, and wait until it has closed."""
         await self._relay.close(CLOSING_SECONDS)

@@ -63,6 +63,9 @@ class _Reader:
             self.close(WAKING_SECONDS)
             raise
 
+    def stop(self) -> None:
+        self._end_early(self._pacer.receive_stop)
+
     def abandon(self) -> None:
         self._end_early(self._pacer.receive_disconnect)
 
@@ -149,6 +152,10 @@ class Body(Iterator[bytes]):
     def __next__(self) -> bytes:
         data: bytes = self._reader.take()
         return data
+
+    def stop(self) -> None:
+        """End the answer early, with the format's clean ending. Any thread may call this."""
+        self._reader.stop()
 
     def close(self) -> None:
         """Any thread may call this, any number of times. A WSGI server does so by itself."""

@@ -48,7 +48,7 @@ class _Interruption:
 
     @contextmanager
     def around(self, *, shield: bool) -> Iterator[None]:
-        if _is_asyncio() and (task := asyncio.current_task()) is not None:
+        if is_asyncio() and (task := asyncio.current_task()) is not None:
             self._task = task
             self._earlier_cancels = task.cancelling()
         self._outer.shield = shield
@@ -95,7 +95,7 @@ class Relay:
         self._last_event_time = -math.inf
         self._last_came_with_another = False
         # anyio would take a third of an event's cost to look up the clock and the class of `Event`.
-        if _is_asyncio():
+        if is_asyncio():
             from ..asyncio import _AsyncioHooks
 
             self._hooks: Hooks = _AsyncioHooks()
@@ -158,17 +158,20 @@ class Relay:
         """Nothing more will be sent."""
         self._pacer.receive_disconnect()
         self._hooks.stop()
-        self.follow_the_pacer()
+        self._end_early()
 
     def abandon_soon(self) -> None:
         """`abandon`, from any thread or finalizer."""
         self._call_soon(self.abandon)
 
-    def follow_the_pacer(self) -> None:
-        """Act on what the pacer was told from outside both loops."""
-        self._notify()
-        if not self._pacer.wants_events:
-            self._start_winding_down()
+    def stop(self) -> None:
+        """End the response early, with the format's clean ending."""
+        self._pacer.receive_stop()
+        self._end_early()
+
+    def stop_soon(self) -> None:
+        """`stop`, from any thread."""
+        self._call_soon(self.stop)
 
     async def close(self, seconds: float) -> None:
         """Abandon the response, and wait a while for the reader, even under cancellation."""
@@ -231,6 +234,11 @@ class Relay:
         if self._pacer.has_news or not self._sender_is_asleep:
             self._notify()
 
+    def _end_early(self) -> None:
+        self._notify()
+        if not self._pacer.wants_events:
+            self._start_winding_down()
+
     def _start_winding_down(self) -> None:
         if not self._has_read and not self._is_winding_down:
             self._is_winding_down = True
@@ -269,5 +277,5 @@ class Relay:
             self._changed = None
 
 
-def _is_asyncio() -> bool:
+def is_asyncio() -> bool:
     return anyio.get_cancelled_exc_class() is asyncio.CancelledError
