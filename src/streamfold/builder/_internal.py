@@ -5,7 +5,7 @@ from ._budget import Budget, Changes, weigh
 from ._builder import build_reply, plain_usage
 from ._finish_reasons import finish_reason, stops_short
 from ._native import OPEN_ENTRIES, render, snapshot
-from ._replay import Replay
+from ._replay import EventReplay
 from ._seam import PrefillSeam, TokenSeam
 
 __all__ = [
@@ -16,9 +16,9 @@ __all__ = [
     "TOOL_CALL",
     "Budget",
     "Changes",
+    "EventReplay",
     "GrowingBlock",
     "PrefillSeam",
-    "Replay",
     "TokenSeam",
     "build_reply",
     "finish_reason",

@@ -16,7 +16,7 @@ from .._errors import ProtocolError, TruncatedError
 from .._events import PartEnd, Reset, ToolCallEnd, ToolCallStart
 from .._reply import FinishReason, OtherContent, Part, ReasoningPart, or_no_arguments
 from ..builder import CallBlock, ChoiceBuilder
-from ..builder._internal import REASONING, REFUSAL, TOOL_CALL, GrowingBlock, Replay
+from ..builder._internal import REASONING, REFUSAL, TOOL_CALL, EventReplay, GrowingBlock
 from ._formats._format import Span, SpanState
 from ._message import OutgoingMessage
 
@@ -27,7 +27,7 @@ _OPENED: Final = (SpanState.OPEN, SpanState.BLANK)
 class ChoiceWriter:
     """Holds everything back until it has a `position`: clients need choices to begin in order."""
 
-    def __init__(self, message: OutgoingMessage, replay: Replay, index: int) -> None:
+    def __init__(self, message: OutgoingMessage, replay: EventReplay, index: int) -> None:
         self.position = -1
         """The index that the client is told."""
         self.spans: list[Span] = []

@@ -15,7 +15,7 @@ from .._errors import ProviderError, TruncatedError
 from .._events import ReplyDone, ReplyStart, Reset
 from .._reply import Choice, FinishReason, Reply, Usage
 from ..builder import ChoiceBuilder, ReplyBuilder
-from ..builder._internal import Replay
+from ..builder._internal import EventReplay
 from ._choice import ChoiceWriter
 from ._formats._format import Ending, Span
 from ._message import OutgoingMessage
@@ -32,7 +32,7 @@ class OutgoingReply:
         self._builder = ReplyBuilder(limits=NO_LIMITS)
         self._built = Outbox()
         self._builder.shared.sink = self._built
-        self.replay = Replay(self._builder, holds_citations=True)
+        self.replay = EventReplay(self._builder, holds_citations=True)
         self._choices: dict[int, ChoiceWriter] = {}
         self._begun_choices = 0
         self._written_choices = slice(None if message.format.several_choices else 1)

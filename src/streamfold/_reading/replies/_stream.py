@@ -12,7 +12,7 @@ from ..._base.secrets import redact, redact_reply, worth_hiding
 from ..._errors import MisuseError, StreamfoldError
 from ..._events import KeepAlive, ReplyDone, ReplyEvent, ReplyStart
 from ..._reply import Reply, Usage
-from ...builder._internal import Replay
+from ...builder._internal import EventReplay
 from ...dialects import Dialect, for_reading
 from ._body import BodyReader, TextReader
 from ._hold import Hold
@@ -41,7 +41,7 @@ class ResponseMachine(Machine[EventT]):
         self._continuations: int = continuations
         self._earlier_usage: Usage | None = None
         self._has_uncounted_request = False
-        self._replay: Replay | None = None
+        self._replay: EventReplay | None = None
         self._secrets: list[str] = []
         self._last_reply: Reply | None = None
         self._hold: Hold | None = None
@@ -131,7 +131,7 @@ class ResponseMachine(Machine[EventT]):
             return False
         if not isinstance(event, Usage):
             self._payloads.begin_replay(isinstance(event, ReplyStart))
-        self._replay = self._replay or Replay(self._payloads.builder)
+        self._replay = self._replay or EventReplay(self._payloads.builder)
         return self._replay.take(event)
 
     def _build_reply(self, is_last: bool) -> Reply:
