@@ -209,23 +209,23 @@ class ChoiceReplay:
         call.item_id = item_id if isinstance(item_id, str) else None
         return call
 
-    def _settle_calls(self, finals: tuple[ToolCall, ...]) -> None:
-        """The finished reply says which calls are whole. A signature can come after a call's end."""
-        by_identity = {(final.id, final.name): final for final in finals}
+    def _settle_calls(self, listed_calls: tuple[ToolCall, ...]) -> None:
+        """The reply says which calls are whole, and has any signature that came after an end."""
+        by_identity = {(listed.id, listed.name): listed for listed in listed_calls}
         for call in self.calls.values():
-            final = by_identity.get((call.id, call.name))
-            if final is None:
+            listed = by_identity.get((call.id, call.name))
+            if listed is None:
                 continue
-            call.expect_more(not final.complete)
-            if final.vendor is not None and final.arguments == call.render():
-                call.sign(final.vendor)
+            call.expect_more(not listed.complete)
+            if listed.vendor is not None and listed.arguments == call.render():
+                call.sign(listed.vendor)
 
-    def _add_nameless_calls(self, finals: tuple[ToolCall, ...]) -> None:
+    def _add_nameless_calls(self, listed_calls: tuple[ToolCall, ...]) -> None:
         """A call with no name has no events. Without it, the reply would look whole."""
         has_them_already = not all(call.name for call in self.calls.values())
-        for final in finals:
-            if not (final.name or has_them_already):
-                self._builder.open_tool_call(final.id, None)
+        for listed in listed_calls:
+            if not (listed.name or has_them_already):
+                self._builder.open_tool_call(listed.id, None)
 
     # Resets
 

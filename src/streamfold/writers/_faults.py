@@ -44,19 +44,19 @@ class ErrorResponse:
     body: bytes
 
 
-# The status, whether to try again, and the sentence. A subclass stands before its base. With no
+# The status and the sentence. A subclass stands before its base. With no
 # sentence the error's own message is shown, which holds only streamfold's words.
-_ERRORS: Final[list[tuple[type[errors.StreamfoldError], int, bool, str | None]]] = [
-    (HistoryError, 400, False, None),
-    (errors.InvalidJSONError, 502, False, None),
-    (errors.SchemaValidationError, 502, False, "the answer does not fit the schema"),
-    (errors.LimitError, 502, False, None),
-    (errors.TokenLimitError, 502, False, "the model reached its token limit"),
-    (errors.TruncatedError, 502, True, "the reply was cut off before its end"),
-    (errors.TransportError, 502, True, "the model's provider could not be reached"),
-    (errors.ProtocolError, 502, False, "the model's reply could not be passed on"),
-    (errors.RefusalError, 502, False, "the model refused, or a content filter stopped it"),
-    (errors.PendingCallsError, 502, False, "the model called tools in place of answering"),
+_ERRORS: Final[list[tuple[type[errors.StreamfoldError], int, str | None]]] = [
+    (HistoryError, 400, None),
+    (errors.InvalidJSONError, 502, None),
+    (errors.SchemaValidationError, 502, "the answer does not fit the schema"),
+    (errors.LimitError, 502, None),
+    (errors.TokenLimitError, 502, "the model reached its token limit"),
+    (errors.TruncatedError, 502, "the reply was cut off before its end"),
+    (errors.TransportError, 502, "the model's provider could not be reached"),
+    (errors.ProtocolError, 502, "the model's reply could not be passed on"),
+    (errors.RefusalError, 502, "the model refused, or a content filter stopped it"),
+    (errors.PendingCallsError, 502, "the model called tools in place of answering"),
 ]
 _PROVIDER_KINDS: Final[dict[ErrorKind, tuple[int, str]]] = {
     # Agents match words too: the first are Anthropic's for an overflow, and the last are OpenAI's.
@@ -83,12 +83,12 @@ def plain_body(fault: Fault) -> object:
 def fault_of(error: BaseException) -> Fault:
     if isinstance(error, errors.ProviderError):
         return _provider_fault(error)
-    for cls, status, retryable, sentence in _ERRORS:
+    for cls, status, sentence in _ERRORS:
         if isinstance(error, cls):
             message = f"{cls.__name__}: {sentence or error}"
             if isinstance(error, errors.SchemaValidationError):
                 message += _where_it_is_wrong(error)
-            return Fault(cls.__name__, message, status, retryable)
+            return Fault(cls.__name__, message, status, error.retryable)
     return Fault("ServerError", "ServerError: the server failed", 500)
 
 

@@ -1,5 +1,6 @@
 """What the rest of streamfold needs of the writers, beside their public names."""
 
 from ._faults import fault_of
+from ._writer import sse
 
-__all__ = ["fault_of"]
+__all__ = ["fault_of", "sse"]

@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal
 import attrs
 
 from .._errors import MisuseError
-from .._reply import ToolCall
+from .._reply import Stored, ToolCall
 from ..prompt import ToolOutput as ToolOutput  # Old pickles name it here.
 
 
@@ -52,8 +52,8 @@ class DeclaredTool:
     """The tool takes free text, which the function has as its one parameter, `input`."""
 
 
-@attrs.frozen(kw_only=True)
-class ClientContext:
+@attrs.frozen(kw_only=True, getstate_setstate=False)
+class ClientContext(Stored):
     """What a client's request says about the response that it expects."""
 
     include_usage: bool = False
@@ -64,3 +64,5 @@ class ClientContext:
     """Calls of an earlier response that the user agreed to. Each may now get its `ToolOutput`."""
     denied: Sequence[str] = ()
     """The ids of the calls that the user refused."""
+    continued_id: str | None = None
+    """The id of the page's message that the response goes on with."""

@@ -37,6 +37,8 @@ class Writer(Generic[EventT]):
     """The body has its ending, and needs no more events."""
     error: BaseException | None = None
     """The failure that ended the body, with all that the client was not told."""
+    recap: bytes = b""
+    """What a page that joins later needs before the body: the earlier parts of its message."""
     stopped: bool = False
     """`stop` ended the body."""
     aborts_on_failure: bool = False

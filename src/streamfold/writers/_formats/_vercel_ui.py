@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from ..._clients.tokens import Token, approval_entry, pack
+from ..._clients.approvals import approval_id
 from ..._errors import StreamfoldError
 from ..._events import ReplyStart
 from ..._reading.partial import check_json
@@ -30,7 +30,8 @@ class VercelFormat(BrowserFormat):
         self._sources: set[str | None] = set()
         denied = [sse("tool-output-denied", toolCallId=i) for i in self.arguments.context.denied]
         # Without an id the client makes one, or goes on with the message whose calls it answered.
-        return sse("start", messageId=self.arguments.id) + b"".join(denied)
+        message_id = self.arguments.context.continued_id or self.arguments.id
+        return sse("start", messageId=message_id) + b"".join(denied)
 
     def begin_reply(self, choice: int) -> bytes:
         self._extras.clear()
@@ -85,10 +86,7 @@ class VercelFormat(BrowserFormat):
     def ask_approval(self, call: Span) -> bytes:
         if _problem_with(call):
             return b""  # The page shows it as failed, so there is nothing to approve.
-        id = "approval-" + call.call_id
-        seal = self.arguments.seal
-        if seal is not None:  # The id then proves that the server asked.
-            id = pack(Token([approval_entry(ToolCall(call.call_id, call.name, call.text))]), seal)
+        id = approval_id(ToolCall(call.call_id, call.name, call.text), self.arguments.seal)
         return sse("tool-approval-request", approvalId=id, toolCallId=call.call_id)
 
     def custom(self, event: CustomEvent) -> bytes:
