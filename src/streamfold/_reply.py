@@ -261,8 +261,12 @@ def kind_of(part: Part) -> PartKind:
 
 
 def _with_data(part: Part, check: Callable[[dict[str, Any]], dict[str, Any]]) -> Part:
+    """The part with the vendor data that `check` leaves of its own."""
     vendor = part.vendor
-    if vendor is None or (data := check(vendor.data)) is vendor.data:
+    if vendor is None:
+        return part
+    data = check(vendor.data)
+    if data is vendor.data:
         return part
     return attrs.evolve(part, vendor=attrs.evolve(vendor, data=data))
 
@@ -307,6 +311,7 @@ class Choice(_Answer):
                 break
 
     def _drop_broken_items(self) -> None:
+        """Drop a signed item that covers several parts, if one of them was edited or removed."""
         items = Items()
         checked = []
         for index, part in enumerate(self.parts):
@@ -320,15 +325,24 @@ def without_stale_citations(
     choices: tuple[Choice, ...], originals: tuple[Choice, ...]
 ) -> tuple[Choice, ...]:
     """Edited choices, less the citations that quote text which only the originals had."""
-    held = [part.vendor.data for choice in choices for part in choice.parts if part.vendor]
-    if choices == originals or not any(data.get(key) for data in held for key in CITATION_KEYS):
+    if choices == originals or not any(map(_has_citations, choices)):
         return choices
     removed = RemovedText()
     removed.add_parts(_texts_of(originals), _texts_of(choices))
-    return tuple(
-        attrs.evolve(each, parts=tuple(_with_data(part, removed.checked) for part in each.parts))
-        for each in choices
-    )
+    cleaned = []
+    for choice in choices:
+        parts = tuple(_with_data(part, removed.checked) for part in choice.parts)
+        cleaned.append(attrs.evolve(choice, parts=parts))
+    return tuple(cleaned)
+
+
+def _has_citations(choice: Choice) -> bool:
+    held = [part.vendor.data for part in choice.parts if part.vendor]
+    return any(data.get(key) for data in held for key in CITATION_KEYS)
+
+
+def _parts_of(choices: tuple[Choice, ...]) -> list[list[Part]]:
+    return [list(choice.parts) for choice in choices]
 
 
 def _texts_of(choices: tuple[Choice, ...]) -> list[str]:
@@ -390,8 +404,7 @@ class Reply(_DeferredNative):
     def __attrs_post_init__(self) -> None:
         native = self.native
         originals = native.choices if isinstance(native, _Native) else None
-        parts = [list(choice.parts) for choice in self.choices] if originals is not None else None
-        if originals is not None and parts != [list(choice.parts) for choice in originals]:
+        if originals is not None and _parts_of(self.choices) != _parts_of(originals):
             object.__setattr__(self, "choices", without_stale_citations(self.choices, originals))
             _bind_native(self, {})
         elif native:
@@ -404,10 +417,8 @@ class Reply(_DeferredNative):
         super().__setstate__(state)
         if "version" not in state:
             # Pickle knows only this class. The upgrade reads `native`, so it lives far above it.
-            upgrade = importlib.import_module(
-                "streamfold._storage.pickles"
-            ).choices_with_vendor_data
-            object.__setattr__(self, "choices", upgrade(self))
+            upgrades = importlib.import_module("streamfold._storage.pickles")
+            object.__setattr__(self, "choices", upgrades.choices_with_vendor_data(self))
         _bind_native(self, self.native)
 
     @property
@@ -450,7 +461,8 @@ class Reply(_DeferredNative):
             case FinishReason.OTHER:
                 raise TruncatedError(f"the model stopped for an unknown reason ({word})")
             case FinishReason.TOOL_CALLS if not self.tool_calls:
-                raise TruncatedError(f"the model stopped to call a tool ({word}), but no call came")
+                said = "" if word is None else f" ({word})"
+                raise TruncatedError(f"the model stopped to call a tool{said}, but no call came")
         for call in self.tool_calls:
             if not call.complete:
                 raise TruncatedError(f"the call to {call.name!r} did not complete")

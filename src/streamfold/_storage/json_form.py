@@ -116,22 +116,27 @@ def from_json(text: str | bytes | Any) -> Any:
         raise MisuseError(f"from_json takes text or bytes, not {type(text).__name__}")
     try:
         stored = json.loads(text.removeprefix("\ufeff") if isinstance(text, str) else text)
-        version = stored.pop("version", None) if isinstance(stored, dict) else None
-        if type(version) is not int or version < 1:
-            raise ValueError("it has no version, so to_json did not write it")
-        if version > VERSION:
-            raise ProtocolError(
-                f"the stored form has version {version}, and this streamfold reads up to version "
-                f"{VERSION}; upgrade streamfold to open it"
-            )
+        _take_version(stored)
         if stored.get("type") != "messages":
             return _read(stored, _ANY_TYPE, "$")
         messages = stored.get("messages")
         if not isinstance(messages, list):
             raise ValueError("$.messages is not a list")
-        return [_read_message(each, f"$.messages[{at}]") for at, each in enumerate(messages)]
+        return [_read_message(each, f"$.messages[{index}]") for index, each in enumerate(messages)]
     except (ValueError, RecursionError, MisuseError) as error:
         raise ProtocolError(f"the stored form is damaged: {error}") from None
+
+
+def _take_version(stored: Any) -> None:
+    """Remove the version, and raise unless this release reads it."""
+    version = stored.pop("version", None) if isinstance(stored, dict) else None
+    if type(version) is not int or version < 1:
+        raise ValueError("it has no version, so to_json did not write it")
+    if version > VERSION:
+        raise ProtocolError(
+            f"the stored form has version {version}, and this streamfold reads up to version "
+            f"{VERSION}; upgrade streamfold to open it"
+        )
 
 
 def _write_message(message: Any) -> dict[str, Any]:
@@ -187,31 +192,44 @@ def _write(value: Any) -> dict[str, Any]:
 
 
 def _read(stored: Any, allowed: str, where: str) -> Any:
+    """The value at the path `where`. `allowed` names its types, as in "str null" or "* choice"."""
     if allowed == "any" or (allowed == "object" and isinstance(stored, dict)):
         return _read_data(stored, where)
-    if allowed.startswith("*") and isinstance(stored, list):
-        inner = allowed[2:]
-        return tuple([_read(each, inner, f"{where}[{at}]") for at, each in enumerate(stored)])
-    is_object = isinstance(stored, dict)
-    name = stored.get("type") if is_object else _SCALARS.get(type(stored))
-    if allowed.startswith("*") or name not in allowed.split() or is_object != (name in _FORMS):
-        wanted = "a list" if allowed.startswith("*") else " or ".join(allowed.split())
-        raise ValueError(f"{where} should be {wanted}, but it is {stored!a:.80}")
-    if not is_object:
+    if allowed.startswith("*"):
+        return _read_list(stored, allowed.removeprefix("* "), where)
+    types = allowed.split()
+    if isinstance(stored, dict):
+        name = stored.get("type")
+        if name in types and name in _FORMS:
+            return _read_object(stored, str(name), where)
+    elif _SCALARS.get(type(stored)) in types:
         return stored
-    cls, members = _FORMS[str(name)]
-    members = {key: members[key] for key in members if key in stored or key not in _OPTIONAL}
-    odd = sorted(stored.keys() ^ {"type", *members})
-    if odd:
-        raise ValueError(
-            f"{where} {'lacks' if odd[0] in members else 'has'} the key {odd[0]!a:.80}"
-        )
-    fields = {key: _read(stored[key], members[key], f"{where}.{key}") for key in members}
+    raise ValueError(f"{where} should be {' or '.join(types)}, but it is {stored!a:.80}")
+
+
+def _read_list(stored: Any, allowed: str, where: str) -> tuple[Any, ...]:
+    if not isinstance(stored, list):
+        raise ValueError(f"{where} should be a list, but it is {stored!a:.80}")
+    return tuple([_read(each, allowed, f"{where}[{index}]") for index, each in enumerate(stored)])
+
+
+def _read_object(stored: dict[str, Any], name: str, where: str) -> Any:
+    cls, members = _FORMS[name]
+    keys = [key for key in members if key in stored or key not in _OPTIONAL]
+    _check_keys(stored, keys, where)
+    fields = {key: _read(stored[key], members[key], f"{where}.{key}") for key in keys}
     if name == "choice" and fields["finish_reason"] is not None:
         fields["finish_reason"] = FinishReason(fields["finish_reason"])
     if name == "reset" and fields["kind"] not in get_args(ResetKind):
         raise ValueError(f"{where}.kind is {fields['kind']!a:.80}")
     return cls(**fields)
+
+
+def _check_keys(stored: dict[str, Any], expected: list[str], where: str) -> None:
+    wrong = sorted(stored.keys() ^ {"type", *expected})
+    if wrong:
+        verb = "lacks" if wrong[0] in expected else "has"
+        raise ValueError(f"{where} {verb} the key {wrong[0]!a:.80}")
 
 
 def _write_data(value: object) -> Any:
@@ -241,14 +259,21 @@ def _read_data(stored: object, where: str) -> Any:
     members: dict[str, Any] = stored
     if _is_escape(members):
         escape, inner = members.popitem()
-        if escape == "$value":
-            return _read(inner, _ANY_TYPE, where)
-        if escape != "$object" and isinstance(inner, str):
-            return float(inner) if escape == "$float" else base64.b64decode(inner, validate=True)
         if escape != "$object" or not isinstance(inner, dict):
-            raise ValueError(f"{where} has a {escape} of {inner!a:.80}")
+            return _read_escaped(escape, inner, where)
         members = inner
     return {key: _read_data(member, where) for key, member in members.items()}
+
+
+def _read_escaped(escape: str, inner: object, where: str) -> Any:
+    """What an object such as `{"$float": "-inf"}` stands for."""
+    if escape == "$value":
+        return _read(inner, _ANY_TYPE, where)
+    if escape == "$float" and isinstance(inner, str):
+        return float(inner)
+    if escape == "$bytes" and isinstance(inner, str):
+        return base64.b64decode(inner, validate=True)
+    raise ValueError(f"{where} has a {escape} of {inner!a:.80}")
 
 
 def _is_escape(members: dict[str, Any]) -> bool:

@@ -15,10 +15,10 @@ from ..._reply import Reply, Usage
 from ...builder import ReplyBuilder
 from ...builder._internal import build_reply, plain_usage, render, snapshot
 from ...dialects import Dialect
-from ...dialects._internal import Fold
+from ...dialects._internal import Fold, JSONObject
 from ...dialects.text import TextFold
 from ._decoding import copy_payload, decode, invoked_text
-from ._diagnosis import KEEP_ALIVES, check_unknown, reports_error
+from ._diagnosis import KEEP_ALIVES, check_unknown, reports_error, stated_kind
 from ._hold import Checkpoint
 from ._template import Templates
 
@@ -33,7 +33,8 @@ class PayloadReader:
 
     def __init__(self, dialect: Dialect, limits: Limits, sink: Sink) -> None:
         self.builder = ReplyBuilder(limits=limits)
-        shared = self._shared = self.builder.shared
+        shared = self.builder.shared
+        self._shared = shared
         shared.dialect = dialect.name
         self.fold: Fold = dialect.fold(self.builder)
         self.is_plain_text = isinstance(self.fold, TextFold)
@@ -124,17 +125,21 @@ class PayloadReader:
             with suppress(ProtocolError):
                 self.fold.receive(payload, event)
             raise provider_error(payload)
-        if self.fold.receive(payload, event) is not False:
-            self.is_known = True
-            if self.checkpoint is not None:
-                self.checkpoint.update(self.builder)
-            if self._early is not None and self.builder.has_choices():
-                self._start()
-            if self._shared.has_ended:
-                self._shared.has_ended = False
-                raise EndOfResponse
+        if self.fold.receive(payload, event) is False:
+            self._take_unknown(event, payload)
             return
-        kind = str(payload.get("type") or payload.get("event_type") or event or "unknown")
+        self.is_known = True
+        if self.checkpoint is not None:
+            self.checkpoint.update(self.builder)
+        if self._early is not None and self.builder.has_choices():
+            self._start()
+        if self._shared.has_ended:
+            self._shared.has_ended = False
+            raise EndOfResponse
+
+    def _take_unknown(self, event: str, payload: JSONObject) -> None:
+        """What the fold does not know is a keep-alive, a fault, or a new kind of event."""
+        kind = stated_kind(payload, event) or "unknown"
         if not payload or kind in KEEP_ALIVES:
             self.keep_alive()
         else:
@@ -158,7 +163,8 @@ class PayloadReader:
         if not is_given:
             if self._has_folded:
                 self.fold.summarize()
-            builder, dialect = self.builder, self._shared.dialect
+            builder = self.builder
+            dialect = self._shared.dialect
             self._sink.put(ReplyStart(builder.id, builder.model, self.usage(), dialect=dialect))
         for event in early.events:
             self._sink.put(event)
@@ -200,13 +206,17 @@ class PayloadReader:
 
     def expect_continuation(self) -> None:
         self.stray = ""
-        self.is_known = self._has_unknown = self.has_ended_early = False
+        self.is_known = False
+        self._has_unknown = False
+        self.has_ended_early = False
         if self.checkpoint is not None:
             self.checkpoint.expect_continuation()
         self._templates.forget()
         self.fold.expect_continuation()
         for choice in self.builder.choices():
-            choice.finish_reason = choice.native_finish_reason = choice.continuation_token = None
+            choice.finish_reason = None
+            choice.native_finish_reason = None
+            choice.continuation_token = None
 
     def use_new_fold(self) -> None:
         """The next response is a message of its own, whose text goes on with this reply."""
@@ -226,9 +236,9 @@ class PayloadReader:
         return provider_error(body, code=code)
 
     def _take_word(self, event: str, text: str) -> bool:
-        """Deal with data that is not meant as a payload."""
+        """Deal with data that is not meant as a payload, such as `[DONE]`. False if it is."""
         if text == "[DONE]":
-            self.end(True)
+            self.end(saw_done=True)
         elif event == "error":
             raise self.as_error(text)
         elif text in ("", "null") or event in KEEP_ALIVES or text in KEEP_ALIVES:

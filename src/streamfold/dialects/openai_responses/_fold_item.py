@@ -87,13 +87,13 @@ class OutputItem:
 
     def replace(self, native: JSONObject) -> None:
         """Take a whole copy of the item."""
+        self._builder.keep(self._holder, "item", native)
+        self.native = native
+        self._last_part = {}
         self._choice.revise(self.contradicted_by(native))
         has_new_phase = self._changes_phase(native)
         if has_new_phase:
             self._is_commentary = not self._is_commentary
-        self._builder.keep(self._holder, "item", native)
-        self.native = native
-        self._last_part = {}
         if self._other is not None:
             self._other.native = native
         elif self.call is not None:
