@@ -165,3 +165,35 @@ def test_any_body_gives_an_error_with_a_message(status, body):
     assert isinstance(error, ProviderError)
     assert error.status == status
     assert error.message
+
+
+@pytest.mark.parametrize(
+    ("report", "header", "code"),
+    [
+        ({"code": "", "type": "error", "status": "LAST"}, None, "LAST"),
+        ({"code": "first", "status": "LAST"}, None, "first"),
+        ({"code": 400, "status": "LAST"}, None, "LAST"),
+        ({"code": 400, "status": "LAST"}, "Named", "Named"),
+    ],
+)
+def test_the_most_telling_code_is_the_errors(report, header, code):
+    headers = {"x-amzn-errortype": header} if header else {}
+    assert http_error(400, headers, json.dumps({"error": report}).encode()).code == code
+
+
+@pytest.mark.parametrize(
+    ("report", "message"),
+    [
+        ({"loc": ["body", 0], "msg": "no"}, "body.0: no"),
+        ({"loc": [], "msg": "no"}, "no"),
+        ({"loc": "body", "msg": "no"}, "no"),
+        ({"loc": ["body"]}, '{"loc": ["body"]}'),
+    ],
+)
+def test_only_a_path_is_put_before_the_cause(report, message):
+    assert http_error(422, {}, json.dumps(report).encode()).message == message
+
+
+def test_a_request_over_the_whole_rate_limit_is_not_retried():
+    error = http_error(413, {}, b'{"error": "Request too large for tokens per minute (TPM)"}')
+    assert (error.kind, error.retryable) == ("rate-limit", False)

@@ -11,6 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamfold import (
+    Choice,
     MisuseError,
     OtherContent,
     ProtocolError,
@@ -164,3 +165,14 @@ def test_any_damage_gives_a_value_or_a_protocol_error(line, random):
 def test_anything_else_is_refused(value):
     with pytest.raises(MisuseError, match="to_json takes"):
         to_json(value)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"native": []}, {"choices": {}}, {"id": {"type": "str"}}, {"usage": {"type": []}}],
+)
+def test_a_member_of_the_wrong_shape_is_damage(damage):
+    stored = json.loads(to_json(Reply(choices=(Choice(),))))
+    assert from_json(json.dumps(stored)).finish_reason is None
+    with pytest.raises(ProtocolError, match=rf"\$\.{next(iter(damage))} should be"):
+        from_json(json.dumps(stored | damage))

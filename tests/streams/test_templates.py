@@ -219,3 +219,28 @@ def test_most_recorded_payloads_fit_a_template(dialect, share):
         pytest.skip("the third-party test data is not in ../shared")
     misses = sum(read_in_full(dialect, body) for body in bodies)
     assert 1 - misses / sum(body.count(b"data:") for body in bodies) > share
+
+
+def test_a_payload_with_another_ending_is_read_in_full():
+    shape = '{"choices":[{"delta":{"content":@},"finish_reason":#}]}'
+    reply = from_bytes(
+        [line(padding=word, shape=shape) for word in ["null"] * 3 + ['"xy"']]
+    ).last.reply
+    assert (reply.text, reply.native_finish_reason) == ("aaaa", "xy")
+
+
+def test_the_same_payload_under_another_event_name_is_read_in_full():
+    body = sse(line(), line()) + b"event: error\n" + sse(line())
+    assert type(run(ReplyStream("openai-chat"), body).fault).__name__ == "ProviderError"
+
+
+def test_a_second_call_in_the_shape_of_the_first_is_a_call_of_its_own():
+    pieces = ['{"a"', ":", "1", "}", '{"a"', ":2}"]
+    calls = from_bytes([call_chunk(text, "f", index=0) for text in pieces]).last.reply.tool_calls
+    assert [call.arguments for call in calls] == ['{"a":1}', '{"a":2}']
+
+
+def test_an_empty_usage_erases_no_running_one():
+    usages = [{"prompt_tokens": 1}] * 3 + [{}]
+    reply = from_bytes([chunk({"content": "a"}, usage=usage) for usage in usages]).last.reply
+    assert reply.usage.input_tokens == 1
