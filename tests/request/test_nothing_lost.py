@@ -2,10 +2,19 @@
 
 import copy
 import json
+import pickle
 
 import pytest
 
-from streamfold import MediaPart, RefusalPart, TextPart, Tool, read_request
+from streamfold import (
+    MediaPart,
+    ProviderError,
+    RefusalPart,
+    TextPart,
+    Tool,
+    http_error,
+    read_request,
+)
 
 from .support import (
     QUESTION,
@@ -15,6 +24,7 @@ from .support import (
     chat_reply,
     claude_reply,
     model_of,
+    read_reply,
     responses_reply,
     results_for,
 )
@@ -54,6 +64,33 @@ def test_a_refusal_keeps_its_place_among_the_texts():
 def test_ollama_is_told_to_drop_none_of_the_prompt():
     body = body_of("ollama")
     assert (body["truncate"], body["shift"]) == (False, False)
+
+
+FROM_LLAMA_CPP = {
+    "error": {
+        "code": 400,
+        "message": "request (2622 tokens) exceeds the available context size (512 tokens)",
+        "type": "exceed_context_size_error",
+    }
+}
+
+
+@pytest.mark.parametrize(
+    "words", ["the input length exceeds the context length", json.dumps(FROM_LLAMA_CPP)]
+)
+def test_ollamas_error_says_how_to_raise_its_context(words):
+    body = json.dumps({"error": words}).encode()
+    with pytest.raises(ProviderError) as in_stream:
+        read_reply("ollama", {"error": words})
+    for error in (http_error(400, {}, body), in_stream.value):
+        assert error.kind == "context-length"
+        assert '{"extra_body": {"options": {"num_ctx": ' in str(error)
+        assert "num_ctx" not in error.message
+        assert str(pickle.loads(pickle.dumps(error))) == str(error)
+
+
+def test_llama_cpps_own_error_says_nothing_of_ollama():
+    assert "num_ctx" not in str(http_error(400, {}, json.dumps(FROM_LLAMA_CPP).encode()))
 
 
 def test_ollamas_context_is_raised_beside_the_other_options():

@@ -31,6 +31,12 @@ _CAUSE_FIELDS = (
     "status_msg",
 )
 _REQUEST_ID_HEADERS = ("x-request-id", "request-id", "x-amzn-requestid", "apim-request-id")
+_OLLAMAS_FULL_CONTEXT = ("input length exceeds the context length", "exceed_context_size_error")
+_HOW_TO_RAISE_OLLAMAS_CONTEXT = (
+    "Ollama's default context is often far smaller than the model's. Raise it with "
+    'options={"extra_body": {"options": {"num_ctx": 16384}}}, or set OLLAMA_CONTEXT_LENGTH on '
+    "the server"
+)
 _MAX_SUMMARY_CHARS = 500
 _MAX_MESSAGE_CHARS = 2000
 _MAX_CAUSES = 10
@@ -124,7 +130,16 @@ def provider_error(
         native=body,
     )
     error.retryable = may_pass(error.kind, status, codes)
+    if _is_ollamas_full_context(outer):
+        # `message` keeps to the provider's own words.
+        error.args = (f"{error.message}. {_HOW_TO_RAISE_OLLAMAS_CONTEXT}",)
     return error
+
+
+def _is_ollamas_full_context(report: dict[str, Any]) -> bool:
+    """Ollama's `error` is a string: its own words, or the JSON of the llama.cpp that it runs."""
+    words = report.get("error")
+    return isinstance(words, str) and any(sign in words for sign in _OLLAMAS_FULL_CONTEXT)
 
 
 def find_request_id(headers: Mapping[str, str]) -> str | None:
