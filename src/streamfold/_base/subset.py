@@ -13,10 +13,10 @@ RegexFeature: TypeAlias = Literal[
 class Subset:
     """What a provider accepts. `Subset()` accepts anything; each field narrows it.
 
-    Every subset gets a union's tags as required properties. Any narrower one, `object_root` and
-    `anchored_patterns` aside, gets schemas in a plain form: `oneOf` becomes `anyOf`, `allOf` is
-    merged, `anyOf` stands beside no `type` or `properties`, and every `$ref` names a top-level
-    definition.
+    Every subset gets a union's tags as required properties. `object_root`, `anchored_patterns`,
+    `local_grammar` and `max_list_items` change only what they must. With any other field, schemas
+    are put in a plain form: `oneOf` becomes `anyOf`, `allOf` is merged, `anyOf` stands beside no
+    `type` or `properties`, and every `$ref` names a top-level definition.
     """
 
     object_root: bool = False
@@ -53,7 +53,13 @@ class Subset:
     """The JSON types of `enum` members accepted; `"number"` covers integers. `None` is all."""
 
     multiline_enums: bool = True
-    """If not, an `enum` with a line break in a member moves into `description`."""
+    """If not, an `enum` with a line break in a member moves into `description`.
+
+    A schema with a line break in a key is then not strict.
+    """
+
+    quoted_enums: bool = True
+    """The same for a double quote."""
 
     max_min_items: int | None = None
     """The largest `minItems` accepted."""
@@ -69,6 +75,19 @@ class Subset:
     """Each `pattern` is spelled for a llama.cpp grammar, between `^` and `$`.
 
     One that can't be, such as one with a lookahead, moves into `description`.
+    """
+
+    local_grammar: bool = False
+    """What llama.cpp, Ollama or vLLM can't compile moves into `description`, strict or not.
+
+    That is a bound above 1,000 on a string's or an array's length, `propertyNames`, `uniqueItems`,
+    `contains`, and a `format` that they don't know.
+    """
+
+    max_list_items: int | None = None
+    """Scalars in all bounded arrays together, if each is as long as its bound.
+
+    Past this, the larger `minItems` and `maxItems` move into `description`, strict or not.
     """
 
     property_ordering: bool = False

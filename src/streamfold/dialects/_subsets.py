@@ -21,6 +21,7 @@ OPENAI = Subset(
     | {"const", "exclusiveMaximum", "exclusiveMinimum", "format", "multipleOf", "pattern", "title"},
     formats=_FORMATS,
     multiline_enums=False,
+    quoted_enums=False,
     refused_regex=frozenset({"javascript-only", "lookaround"}),
     max_properties=5_000,
     max_nesting=10,

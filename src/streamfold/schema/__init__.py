@@ -14,11 +14,14 @@ from .._base.json.paths import Pattern, format_path
 from .._base.subset import Subset
 from .._errors import MisuseError, SchemaValidationError
 from ._cursor import root_cursor
-from ._json_schema._positions import root_of
-from ._json_schema._rewrite import Rewrite, drop_stand_ins, rewrite_schema, tool_schema
+from ._json_schema._cache import SizedCache
+from ._json_schema._positions import bytes_held, root_of
+from ._json_schema._required_tags import with_tags_required
+from ._json_schema._rewrite import Rewrite, rewrite_schema
+from ._json_schema._stand_ins import drop_stand_ins
+from ._json_schema._tools import tool_schema
 from ._positions import ANY, SCALAR_BRANCHES, Branch, NeedsContextError, Position
 from ._schema import BuiltinSchema, CattrsSchema, PydanticSchema, Schema, given_text
-from ._tags import with_tags_required
 
 __all__ = [
     "CattrsSchema",
@@ -37,6 +40,10 @@ __all__ = [
 T = TypeVar("T")
 
 _ANY = BuiltinSchema[Any](ANY)
+
+_dict_schemas: SizedCache[BuiltinSchema[Any]] = SizedCache(
+    lambda schema: bytes_held(schema._text, schema.root)
+)
 
 
 @overload
@@ -61,7 +68,8 @@ def as_schema(spec: Any, *, parse_float: Callable[[str], Any] = float) -> Schema
         schema: Schema[Any] = spec
         return schema
     if isinstance(spec, Mapping):
-        return _dict_schema(given_text(spec), parse_float)
+        text = given_text(spec)
+        return _dict_schemas.get((text, parse_float), lambda: _dict_schema(text, parse_float))
     try:
         hash(spec)
     except TypeError:
@@ -82,8 +90,7 @@ def _type_schema(hint: Any, spelling: str) -> Schema[Any]:
     return PydanticSchema(hint) if library == "pydantic" else CattrsSchema(hint)
 
 
-@functools.lru_cache(maxsize=128)
-def _dict_schema(text: str, parse_float: Callable[[str], Any]) -> Schema[Any]:
+def _dict_schema(text: str, parse_float: Callable[[str], Any]) -> BuiltinSchema[Any]:
     if importlib.util.find_spec("jsonschema_rs") is None:
         raise MisuseError("a JSON Schema dict needs an extra: pip install 'streamfold[jsonschema]'")
     from ._libraries._jsonschema import DictSchema

@@ -19,7 +19,7 @@ from .._base.json.paths import Path
 from .._errors import Issue, SchemaValidationError
 from . import _positions
 from ._json_schema._positions import root_of
-from ._json_schema._rewrite import drop_stand_ins
+from ._json_schema._stand_ins import drop_stand_ins
 from ._match import Matcher, Union, admits, by_tags
 from ._positions import IGNORED, Branch, NeedsContextError, Position, branches_of, positions_below
 from ._schema import BuiltinSchema

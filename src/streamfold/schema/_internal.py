@@ -1,5 +1,8 @@
 """What streamfold's other packages use of `schema`, beside its public names."""
 
+from ._json_schema._outline import outline
+from ._json_schema._subset_limits import count_optional_and_unions
+from ._json_schema._tools import ToolRewriter
 from ._positions import Branch
 
-__all__ = ["Branch"]
+__all__ = ["Branch", "ToolRewriter", "count_optional_and_unions", "outline"]

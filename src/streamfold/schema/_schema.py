@@ -12,7 +12,7 @@ import attrs
 from .._base.json.cursor import Cursor
 from .._base.json.paths import Pattern, format_path
 from .._errors import Issue, MisuseError, SchemaValidationError
-from ._json_schema._bundle import walk
+from ._json_schema._subschemas import walk
 from ._match import Matcher, Union
 from ._positions import Branch, NeedsContextError, Position, branches_of, positions_below
 from ._tags import TagCheck

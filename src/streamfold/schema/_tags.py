@@ -4,21 +4,21 @@ The model is told to write them, and an answer that leaves one out is not guesse
 holds a tag, as `meta` does in `{"meta": {"kind": "approve"}}`, counts as a tag too.
 """
 
-import functools
+import contextlib
 import itertools
-import json
-from collections.abc import Collection, Iterator
+import sys
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, TypeAlias
 
 from .._base.json.paths import Path
-from ._json_schema._positions import read_schema
+from ._json_schema._budget import Budget, OverBudgetError
 from ._match import Matcher, parts_within
 from ._positions import Branch, Position, branches_of, positions_below, reachable
-from ._values import MISSING, JSONSchema, identity, refuse
+from ._values import MISSING, refuse
 
-_MAX_PAIRS = 1_000_000  # Unions inside unions can combine in very many ways.
+_MAX_STEPS = 5_000_000  # Unions inside unions can combine in very many ways.
 
-_Known: TypeAlias = dict[tuple[Branch, Branch], list[str]]
+_Pair: TypeAlias = tuple[Branch, Branch]
 
 
 def telling_keys(one: Branch, other: Branch) -> list[str]:
@@ -27,73 +27,91 @@ def telling_keys(one: Branch, other: Branch) -> list[str]:
     return [key for key in shared if one.tags[key].keys().isdisjoint(other.tags[key])]
 
 
-def _deciding_keys(one: Branch, other: Branch, known: _Known) -> list[str]:
-    """The telling keys or, failing those, the keys of objects that have such keys inside."""
-    if (keys := telling_keys(one, other)) or one is other or (one, other) in known:
-        return keys or known.get((one, other), [])
-    known[one, other] = keys
-    for key in (key for key in one.members if key in other.members):
-        inner = itertools.product(one.members[key].branches, other.members[key].branches)
-        pairs = [(a, b) for a, b in inner if "null" not in (a.kind, b.kind)]
-        if pairs and all(a.kind == "object" and _deciding_keys(a, b, known) for a, b in pairs):
-            keys.append(key)
-    return keys
+def _steps_to_compare(branch: Branch) -> int:
+    """What one branch adds to the cost of each pair that it is in."""
+    return 1 + len(branch.members) // 8 + sum(1 + len(each) // 50 for each in branch.tags.values())
 
 
-@functools.lru_cache(maxsize=256)
-def with_tags_required(schema_text: str) -> str:
-    """A JSON Schema in which a model can't leave out what tells the branches of a union apart."""
-    schema = json.loads(schema_text)
-    originals: dict[int, JSONSchema] = {}
-    root = read_schema(schema, originals)
+class TagFinder:
+    """Finds the keys that tell two objects apart. Raises `OverBudgetError` past its budget."""
 
-    def is_required(branch: Any, key: str) -> bool:
-        return any(key in originals[id(part)].get("required", ()) for part in branch.parts)
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._known: dict[_Pair, list[str]] = {}
 
-    def require(branch: Any, keys: list[str]) -> None:
-        for key in (key for key in keys if not is_required(branch, key)):
-            # The last part is the branch's own, where an earlier one may be shared with others.
-            owner = [originals[id(p)] for p in branch.parts if key in p.get("properties", ())][-1]
-            owner["required"] = [*owner.get("required", ()), key]
+    def deciding_keys(self, one: Branch, other: Branch) -> list[str]:
+        """The telling keys or, failing those, the keys of objects that have such keys inside."""
+        keys = telling_keys(one, other)
+        if keys or one is other:
+            return keys
+        if (one, other) not in self._known:
+            self._known[one, other] = keys  # A pair that meets itself sees the keys found so far.
+            self._budget.work(1 + len(one.members))
+            for key, member in one.members.items():
+                if key in other.members and self._holds_a_tag(member, other.members[key]):
+                    keys.append(key)
+        return self._known[one, other]
 
-    for branch in (each for each in branches_of(reachable(root)) if each.kind == "object"):
-        require(branch, [key for key in branch.tags if _is_fixed(branch.members[key])])
-    known: _Known = {}
-    for pair in _rivals(root):
-        keys = _deciding_keys(*pair, known)
-        if not any(all(is_required(branch, key) for branch in pair) for key in keys):
-            for branch in pair:
-                require(branch, keys[:1])
-    return json.dumps(schema)
+    def _holds_a_tag(self, one: Position, other: Position) -> bool:
+        """Whether, null aside, both hold only objects, and each pair of those is told apart."""
+        self._budget.work(2 + (len(one.branches) + len(other.branches)) // 8)
+        ones = [branch for branch in one.branches if branch.kind != "null"]
+        others = [branch for branch in other.branches if branch.kind != "null"]
+        if not ones or not others:
+            return False
+        for first, second in itertools.product(ones, others):
+            if first.kind != "object":
+                return False
+            self._budget.work(_steps_to_compare(first))
+            if not self.deciding_keys(first, second):
+                return False
+        return True
 
 
-def _is_fixed(member: Any) -> bool:
-    """Whether a member has one value, and has that value too when it is left out."""
-    parts = (part for branch in member.branches for part in branch.parts if "default" in part)
-    return any({identity(part["default"])} == member.constants.keys() for part in parts)
+def rivals(root: Position, budget: Budget) -> Iterator[_Pair]:
+    """Each pair of objects that can stand in one place, as in `A | B` or `list[A] | list[B]`.
 
-
-def _rivals(root: Position) -> Iterator[tuple[Branch, Branch]]:
-    """Each pair of objects that can stand in one place, as in `A | B` or `list[A] | list[B]`."""
+    The places nearest the root come first. Raises `OverBudgetError` past the budget.
+    """
     places = [[root]]
     seen = {frozenset([root])}
-    room = _MAX_PAIRS
     for positions in places:
         branches = branches_of(positions)
-        listing = [branch for branch in branches if branch.members]
-        if (room := room - len(listing) ** 2 - 10) < 0:
-            return
-        pairs = [(a, b) for a, b in itertools.combinations(listing, 2) if a.kind == b.kind]
+        pairs = _pairs_with_members(branches, budget)
         yield from (pair for pair in pairs if pair[0].kind == "object")
-        below = [[position] for branch in branches for position in branch.all_below()]
-        below += ([b.rest for b in branches if b.rest and b.kind == k] for k in ("object", "array"))
-        # Once a tag has told two objects apart, what is inside one is no rival to the other's.
-        untagged = {branch: None for pair in pairs if not telling_keys(*pair) for branch in pair}
-        steps = dict.fromkeys(step for branch in untagged for step in branch.members)
-        for each in (*below, *(positions_below(untagged, step) for step in steps)):
-            if frozenset(each) not in seen:
-                seen.add(frozenset(each))
-                places.append(each)
+        for place in _places_below(branches, pairs, budget):
+            if frozenset(place) not in seen:
+                seen.add(frozenset(place))
+                places.append(place)
+
+
+def _pairs_with_members(branches: Sequence[Branch], budget: Budget) -> list[_Pair]:
+    """Each two objects, and each two tuples."""
+    listing = [branch for branch in branches if branch.members]
+    budget.work(5 + len(branches))
+    if len(listing) < 2:
+        return []
+    budget.work((len(listing) - 1) * sum(map(_steps_to_compare, listing)))
+    pairs = itertools.combinations(listing, 2)
+    return [(one, other) for one, other in pairs if one.kind == other.kind]
+
+
+def _places_below(
+    branches: Sequence[Branch], pairs: list[_Pair], budget: Budget
+) -> Iterator[list[Position]]:
+    """The positions that a value inside these branches could be at, for each such value."""
+    for branch in branches:
+        below = branch.all_below()
+        budget.work(len(below))
+        yield from ([position] for position in below)
+    for kind in ("object", "array"):
+        yield [branch.rest for branch in branches if branch.rest and branch.kind == kind]
+    # Once a tag has told two objects apart, what is inside one is no rival to the other's.
+    untagged = {branch: None for pair in pairs if not telling_keys(*pair) for branch in pair}
+    steps = dict.fromkeys(step for branch in untagged for step in branch.members)
+    budget.work(len(steps) * sum(1 + len(branch.patterns) for branch in untagged))
+    for step in steps:
+        yield positions_below(untagged, step)
 
 
 class TagCheck:
@@ -101,15 +119,12 @@ class TagCheck:
 
     def __init__(self, root: Position) -> None:
         parents = reachable(root)
-        self._known: _Known = {}
+        self._finder = TagFinder(Budget(max_steps=sys.maxsize, max_chars=0))
         classes = {each for each in branches_of(parents) if each.cls and _left_out(each, ())}
-        rivals: set[Branch] = set()
-        for pair in _rivals(root) if len(classes) > 1 else ():
-            if classes >= {*pair} and not rivals >= {*pair} and _undecided(*pair, (), self._known):
-                rivals.update(pair)
+        confusable = self._confusable(root, classes) if len(classes) > 1 else set()
         self._keys = {
-            position: {key for b in position.branches if b in rivals for key in _left_out(b, ())}
-            for position in (parents if rivals else ())
+            position: {k for b in position.branches if b in confusable for k in _left_out(b, ())}
+            for position in (parents if confusable else ())
         }
         self._above: set[Position] = set()
         """The positions that have such an object somewhere below them."""
@@ -118,14 +133,24 @@ class TagCheck:
             fresh = set(parents[position]) - self._above
             self._above |= fresh
             pending += fresh
-        self.is_needed = bool(rivals)
+        self.is_needed = bool(confusable)
+
+    def _confusable(self, root: Position, classes: set[Branch]) -> set[Branch]:
+        """The classes that an answer with no tag could not tell from a rival."""
+        found: set[Branch] = set()
+        with contextlib.suppress(OverBudgetError):
+            for pair in rivals(root, Budget(max_steps=_MAX_STEPS, max_chars=0)):
+                is_new = classes.issuperset(pair) and not found.issuperset(pair)
+                if is_new and _undecided(*pair, (), self._finder):
+                    found.update(pair)
+        return found
 
     def check(self, positions: list[Position], value: Any, path: Path, matcher: Matcher) -> None:
         keys = value.keys() if type(value) is dict else None
         if keys is not None and not all(self._keys.get(p, frozenset()) <= keys for p in positions):
             classes = [b for b in matcher.best(positions, value) if b.cls and not b.lenient]
             for one, other in itertools.combinations(classes, 2):
-                if key := _undecided(one, other, value, self._known):
+                if key := _undecided(one, other, value, self._finder):
                     names = " from ".join(each.cls.__name__ for each in (one, other) if each.cls)
                     raise refuse(f"{MISSING} to tell {names}", *path, key)
         if not self._above.isdisjoint(positions):
@@ -143,10 +168,12 @@ def _left_out(branch: Branch, present: Collection[str]) -> list[str]:
     return [key for key in optional if key in branch.tags or key in nesting]
 
 
-def _undecided(one: Branch, other: Branch, present: Collection[str], known: _Known) -> str | None:
+def _undecided(
+    one: Branch, other: Branch, present: Collection[str], finder: TagFinder
+) -> str | None:
     """A tag that was left out, and that would have told two classes apart."""
     ones, others = _left_out(one, present), _left_out(other, present)
-    shared = [key for key in _deciding_keys(one, other, known) if key in ones and key in others]
+    shared = [key for key in finder.deciding_keys(one, other) if key in ones and key in others]
     # Tags may also have different names: `approved: Literal[True] = True` and `rejected: ...`.
     own = [key for key in ones if len(one.tags.get(key, ())) == 1 and key not in other.members]
     rival = [key for key in others if len(other.tags.get(key, ())) == 1 and key not in one.members]

@@ -1,40 +1,27 @@
 """A JSON Schema in one well-formed spelling, which the rest of this package can rely on."""
 
-import itertools
-import json
+import functools
 import re
-from collections.abc import Callable, Container, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Container, Iterator
+from typing import Any
 from urllib.parse import unquote
 
+import attrs
+
 from ..._base.json.paths import parse_pointer
-from .._values import ALL_KINDS, JSONSchema
+from .._values import JSONSchema
+from ._budget import Budget, InexpressibleError
+from ._drafts import draft_of, in_force, is_well_formed, modernized
+from ._subschemas import HOLD_DEFINITIONS, map_subschemas, size_without_subschemas, subschemas, walk
 
 DEFS = "#/$defs/"
-NOTES = ("title", "description", "default", "examples")
 
-_ONE = {
-    *("items", "additionalItems", "unevaluatedItems", "contains", "not", "if", "then", "else"),
-    *("additionalProperties", "unevaluatedProperties", "propertyNames", "contentSchema"),
-}
-_LISTS = {"allOf", "anyOf", "oneOf", "prefixItems", "items"}
-_MAPS = {"properties", "patternProperties", "dependentSchemas", "dependencies"}
-_DEFINITIONS = {"$defs", "definitions"}
-_ADDRESSES = {"$schema", "$id", "$anchor", *_DEFINITIONS}
-_KEYWORD_TYPES: dict[str, Any] = {
-    **dict.fromkeys((*_LISTS, "enum", "required"), list),
-    **dict.fromkeys((*_MAPS, "dependentRequired"), dict),
-    **dict.fromkeys(_ONE, dict | bool),
-    **dict.fromkeys(("$ref", "pattern", "format", "description"), str),
-}
-NUMERIC = re.compile("(min|max|exclusiveM)(imum|inimum|aximum|Length|Items|Properties|Contains)")
+_ADDRESSES = ("$schema", "$id", "$anchor", *HOLD_DEFINITIONS)
+_MAX_NAME_CHARS = 200  # A name is repeated in each reference, however short that was before.
 
 
-class InexpressibleError(Exception):
-    """A schema can't be put in the form asked for. The message says why."""
-
-
-class Bundle(NamedTuple):
+@attrs.frozen
+class Bundle:
     """A schema of draft 2020-12, in which every `$ref` is `#/$defs/NAME`."""
 
     root: Any
@@ -42,6 +29,9 @@ class Bundle(NamedTuple):
 
     def target(self, reference: str) -> Any:
         return self.definitions[reference.removeprefix(DEFS)]
+
+    def with_root(self, root: Any) -> "Bundle":
+        return Bundle(root, self.definitions)
 
     def to_schema(self) -> JSONSchema:
         """One schema again, with only the definitions in use."""
@@ -54,152 +44,144 @@ def used_definitions(root: Any, find: Callable[[str], Any]) -> dict[str, Any]:
     """The definitions that a schema leads to. `find` gives one by its name, or `None`."""
     used: dict[str, Any] = {}
     pending = [root]
-    for name in (name for each in pending for name in references_in(each)):
-        if name not in used and (found := find(name)) is not None:
-            used[name] = found
-            pending.append(found)
+    for schema in pending:
+        for name in references_in(schema):
+            if name not in used and (found := find(name)) is not None:
+                used[name] = found
+                pending.append(found)
     return used
 
 
-def bundle(schema: JSONSchema, originals: dict[int, JSONSchema] | None = None) -> Bundle:
+def references_in(schema: Any) -> Iterator[str]:
+    """The names of the definitions that a bundled schema uses directly."""
+    return (each["$ref"].removeprefix(DEFS) for each in walk(schema) if "$ref" in each)
+
+
+def fresh_name(wish: str, taken: Container[str], counts: dict[str, int] | None = None) -> str:
+    """A name for a definition that needs no escaping in a `$ref`: `Line`, `Line2` and so on.
+
+    A caller that makes many names passes one `counts` each time, so that no name is tried twice.
+    """
+    stem = re.sub(r"[^A-Za-z0-9_]+", "_", wish[:_MAX_NAME_CHARS]).strip("_") or "Definition"
+    counts = {} if counts is None else counts
+    name = stem
+    while name in taken:
+        counts[stem] = counts.get(stem, 1) + 1
+        name = f"{stem}{counts[stem]}"
+    return name
+
+
+class References:
+    """Finds the part of one schema that a `$ref` in it names."""
+
+    def __init__(self, schema: JSONSchema) -> None:
+        self._schema = schema
+
+    def find(self, reference: Any) -> JSONSchema | bool | None:
+        """`None` if the reference is no local pointer or anchor."""
+        address, _, fragment = str(reference).partition("#")
+        if address not in ("", self._schema.get("$id")):
+            return None
+        if fragment and not fragment.startswith("/"):
+            return self._anchors.get(fragment)
+        found: Any = self._schema
+        try:
+            for step in parse_pointer(unquote(fragment)):
+                found = found[int(step) if isinstance(found, list) else step]
+        except (LookupError, ValueError, TypeError):
+            return None
+        return found if isinstance(found, dict | bool) else None
+
+    @functools.cached_property
+    def _anchors(self) -> dict[str, JSONSchema]:
+        anchors: dict[str, JSONSchema] = {}
+        for schema in walk(self._schema):
+            if isinstance(schema.get("$anchor"), str):
+                anchors.setdefault(schema["$anchor"], schema)
+        return anchors
+
+
+def bundle(
+    schema: JSONSchema, budget: Budget, originals: dict[int, JSONSchema] | None = None
+) -> Bundle:
     """A copy of a schema. `originals` is given the source of each subschema, by the copy's `id`.
 
     Raises `InexpressibleError` if it is malformed, or a reference is no local pointer or anchor.
     """
-    names: dict[int, str] = {}
-    definitions: dict[str, Any] = {}
-    pending: list[tuple[str, Any]] = []
+    return _Bundler(schema, budget, {} if originals is None else originals).bundle()
 
-    def move(given: Any) -> Any:
+
+class _Bundler:
+    def __init__(self, whole: JSONSchema, budget: Budget, originals: dict[int, JSONSchema]) -> None:
+        self._whole = whole
+        self._budget = budget
+        self._originals = originals
+        self._references = References(whole)
+        self._drafts = _drafts_by_id(whole)
+        self._copied: set[int] = set()
+        self._definitions: dict[str, Any] = {}
+        self._name_counts: dict[str, int] = {}
+        self._names: dict[int, str] = {}
+        """The name of each target of a reference, by the target's `id`."""
+        self._pending: list[tuple[str, Any]] = []
+
+    def bundle(self) -> Bundle:
+        root = self._copy(self._whole)
+        for name, target in self._pending:
+            self._definitions[name] = self._copy(target)
+        return Bundle(root, self._definitions)
+
+    def _copy(self, given: Any, *, is_below_id: bool = False) -> Any:
         if not isinstance(given, dict):
             return given
+        own = self._own_keywords(given)
+        # A pointer such as "#/properties/a" names what has been copied in its own place already.
+        if id(given) in self._copied:
+            self._budget.write(size_without_subschemas(own))
+        self._copied.add(id(given))
+        if "$id" in given and given is not self._whole:
+            is_below_id = True
+        copy = map_subschemas(own, lambda each: self._copy(each, is_below_id=is_below_id))
+        if "$ref" in given:
+            if is_below_id:
+                raise InexpressibleError("it has references below a nested $id")
+            copy["$ref"] = DEFS + self._name_of_target(given["$ref"])
+        self._originals[id(copy)] = given
+        return copy
+
+    def _own_keywords(self, given: JSONSchema) -> JSONSchema:
         if "$dynamicRef" in given or "$recursiveRef" in given:
             raise InexpressibleError("it has a dynamic reference")
-        if "$id" in given and given is not schema and any("$ref" in each for each in walk(given)):
-            raise InexpressibleError("it has references below a nested $id")
-        own = modernized({k: v for k, v in given.items() if k not in _ADDRESSES})
-        if malformed := [keyword for keyword in own if not _is_well_formed(keyword, own[keyword])]:
-            raise InexpressibleError(f'it has a malformed "{malformed[0]}"')
-        moved = map_subschemas(own, move)
-        if "$ref" in given:
-            target = resolve(schema, given["$ref"])
-            if id(target) not in names:
-                name = fresh_name(re.split("[/#]", given["$ref"])[-1] or "Root", definitions)
-                names[id(target)], definitions[name] = name, None
-                pending.append((name, target))
-            moved["$ref"] = DEFS + names[id(target)]
-        if originals is not None:
-            originals[id(moved)] = given
-        return moved
+        draft = self._drafts.get(id(given), "")
+        own = modernized(in_force(given, draft) if draft else given)
+        for keyword in _ADDRESSES:
+            own.pop(keyword, None)
+        for keyword, value in own.items():
+            if not is_well_formed(keyword, value):
+                raise InexpressibleError(f'it has a malformed "{keyword}"')
+        return own
 
-    root = move(schema)
-    for name, target in pending:
-        definitions[name] = move(target)
-    return Bundle(root, definitions)
-
-
-def modernized(schema: JSONSchema) -> JSONSchema:
-    """A subschema with the tuples and the exclusive bounds of older drafts respelled."""
-    schema = dict(schema)
-    if isinstance(schema.get("items"), list):
-        schema.update(prefixItems=schema["items"], items=schema.pop("additionalItems", True))
-    for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
-        if isinstance(schema.get(exclusive), bool) and schema.pop(exclusive) and bound in schema:
-            schema[exclusive] = schema.pop(bound)
-    return schema
+    def _name_of_target(self, reference: str) -> str:
+        target = self._references.find(reference)
+        if target is None:
+            raise InexpressibleError(f"the reference {reference} is not a local pointer or anchor")
+        if id(target) not in self._names:
+            last_word = re.split("[/#]", reference)[-1]
+            name = fresh_name(last_word or "Root", self._definitions, self._name_counts)
+            self._names[id(target)] = name
+            self._definitions[name] = None
+            self._pending.append((name, target))
+            if isinstance(target, dict) and id(target) not in self._drafts:
+                # It is under a key of the author's own, such as OpenAPI's "components".
+                self._drafts |= _drafts_by_id(target, draft_of(self._whole))
+        return self._names[id(target)]
 
 
-def _is_well_formed(keyword: str, value: Any) -> bool:
-    if keyword == "type":
-        names = value if isinstance(value, list) else [value]
-        return all(name in (*ALL_KINDS, "integer") for name in names)
-    if NUMERIC.fullmatch(keyword) or keyword == "multipleOf":
-        return type(value) in (int, float) and (keyword != "multipleOf" or value > 0)
-    if not isinstance(value, _KEYWORD_TYPES.get(keyword, object)):
-        return False
-    if keyword == "required":
-        return all(isinstance(key, str) for key in value)
-    if keyword in ("dependencies", "dependentRequired"):
-        lists = (each for each in value.values() if not isinstance(each, dict | bool))
-        return all(_is_well_formed("required", each) for each in lists)
-    return all(isinstance(each, dict | bool) for each in subschemas({keyword: value}))
-
-
-def resolve(schema: JSONSchema, reference: Any) -> Any:
-    """The part of a schema that a `$ref` in it names. Raises `InexpressibleError`."""
-    address, _, fragment = str(reference).partition("#")
-    found: Any = schema
-    try:
-        if fragment and not fragment.startswith("/"):
-            found = next(each for each in walk(schema) if each.get("$anchor") == fragment)
-        else:
-            for step in parse_pointer(unquote(fragment)):
-                found = found[int(step) if isinstance(found, list) else step]
-    except (LookupError, ValueError, TypeError, StopIteration):
-        found = None
-    if address not in ("", schema.get("$id")) or not isinstance(found, dict | bool):
-        raise InexpressibleError(f"the reference {reference} is not a local pointer or anchor")
-    return found
-
-
-def map_subschemas(schema: JSONSchema, change: Callable[[Any], Any]) -> JSONSchema:
-    """Copy a schema, with each schema directly inside it changed."""
-    copy = dict(schema)
-    for keyword, value in schema.items():
-        if keyword in _LISTS and isinstance(value, list):
-            copy[keyword] = list(map(change, value))
-        elif (keyword in _MAPS or keyword in _DEFINITIONS) and isinstance(value, dict):
-            copy[keyword] = dict(zip(value, map(change, value.values()), strict=True))
-        elif keyword in _ONE:
-            copy[keyword] = change(value)
-    return copy
-
-
-def subschemas(schema: JSONSchema) -> list[Any]:
-    found: list[Any] = []
-    map_subschemas(schema, found.append)
-    return found
-
-
-def walk(schema: Any) -> Iterator[JSONSchema]:
-    """A schema and all that are written inside it. References are not followed."""
-    pending = [schema]
-    while pending:
-        if isinstance(each := pending.pop(), dict):
-            yield each
-            pending += reversed(subschemas(each))
-
-
-def references_in(schema: Any) -> Iterator[str]:
-    return (each["$ref"].removeprefix(DEFS) for each in walk(schema) if "$ref" in each)
-
-
-def fresh_name(wish: str, taken: Container[str]) -> str:
-    """A name for a definition that needs no escaping in a `$ref`."""
-    stem = re.sub(r"[^A-Za-z0-9_]+", "_", wish).strip("_") or "Definition"
-    names = itertools.chain([stem], (f"{stem}{count}" for count in itertools.count(2)))
-    return next(name for name in names if name not in taken)
-
-
-def any_of(schemas: list[Any]) -> Any:
-    """The union of schemas, with no branch twice and no bare union inside it."""
-    branches = [b for each in schemas for b in (each["anyOf"] if [*each] == ["anyOf"] else [each])]
-    if len(branches) > 1:
-        branches = list({json.dumps(each): each for each in branches}.values())
-    return branches[0] if len(branches) == 1 else {"anyOf": branches}
-
-
-def notes_of(*schemas: JSONSchema) -> JSONSchema:
-    """The keywords that check nothing. The first schema that has one wins."""
-    return {note: each[note] for each in reversed(schemas) for note in NOTES if note in each}
-
-
-def with_note(schema: JSONSchema, note: str) -> JSONSchema:
-    description = schema.get("description")
-    return schema | {"description": f"{description}\n\n{note}" if description else note}
-
-
-def move_to_description(schema: JSONSchema, keywords: Iterable[str]) -> None:
-    notes = [f"{each}: {json.dumps(schema.pop(each), ensure_ascii=False)}" for each in keywords]
-    if notes:
-        schema.update(with_note(schema, ", ".join(notes)))
+def _drafts_by_id(schema: JSONSchema, inherited: str = "") -> dict[int, str]:
+    """The draft of each subschema. A `$schema` holds for all that is written inside it."""
+    drafts = {}
+    pending = [(schema, inherited)]
+    for each, outer_draft in pending:
+        draft = drafts[id(each)] = draft_of(each, outer_draft)
+        pending += [(inner, draft) for inner in subschemas(each) if isinstance(inner, dict)]
+    return drafts

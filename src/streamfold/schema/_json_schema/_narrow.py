@@ -1,64 +1,93 @@
-"""Writes a schema again in a provider's subset, and checks it against the subset's budgets.
+"""Writes a schema again in a provider's subset.
 
 Each subschema that is written is a `$ref`, an `anyOf`, or one `type` with its own keywords. Only
 notes, such as `description`, stand beside the first two.
 """
 
-import graphlib
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
+import attrs
+
 from ..._base.subset import Subset
 from .._values import JSONSchema, kind_of
-from . import _bundle
-from ._bundle import DEFS, Bundle, InexpressibleError, any_of, notes_of, subschemas, with_note
+from ._budget import Budget, InexpressibleError
+from ._bundle import DEFS, Bundle, fresh_name, used_definitions
+from ._closing import check_can_close, check_can_require_all, check_conditions_add_no_keys
 from ._patterns import uses
-from ._positions import SchemaBranch, SchemaReader
+from ._positions import ExactPosition, Parts, SchemaBranch, SchemaPosition, SchemaReader
+from ._subschemas import (
+    CONDITIONS,
+    CONSTRAINTS,
+    DEPENDENCIES,
+    KEYWORDS_OF_TYPE,
+    any_of,
+    move_to_description,
+    notes_of,
+    size_of,
+    size_without_subschemas,
+    with_note,
+)
 
-_NUMERIC = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
-_KEYWORDS_OF = {
-    "object": (
-        *("properties", "required", "additionalProperties", "patternProperties", "propertyNames"),
-        *("minProperties", "maxProperties", "dependentRequired", "dependentSchemas"),
-        *("dependencies", "unevaluatedProperties"),
-    ),
-    "array": (
-        *("items", "prefixItems", "minItems", "maxItems", "uniqueItems", "unevaluatedItems"),
-        *("contains", "minContains", "maxContains"),
-    ),
-    "string": ("minLength", "maxLength", "pattern", "format", "contentEncoding"),
-    "number": _NUMERIC,
-    "integer": _NUMERIC,
-}
-_FOR_ANY_TYPE = ("enum", "not", "if", "then", "else")
-CONSTRAINTS = {"type", "const", *_FOR_ANY_TYPE}.union(*_KEYWORDS_OF.values())
 _ORDER = "order of items"  # Holds a note until the subschema has its own description.
-_STRUCTURE = {
+_ALWAYS_ACCEPTED = {
     *("type", "properties", "required", "additionalProperties", "items", "anyOf", "$ref"),
     *("description", "propertyOrdering"),
 }
+# These would take a null that means "left out" for a member.
+_MISLED_BY_STAND_INS = {
+    *(*CONDITIONS, *DEPENDENCIES, "minProperties", "maxProperties", "propertyNames"),
+    *("contains", "minContains", "maxContains"),
+}
+_REWRITTEN = {"properties", "additionalProperties", "patternProperties", "items", "prefixItems"}
+_WRITING_STEPS = 20
 
 
-def narrow(source: Bundle, subset: Subset) -> Bundle:
+@attrs.frozen
+class Narrowed:
+    parts: Bundle
+
+    has_stand_ins: bool
+    """Whether any optional member became required and nullable."""
+
+
+def narrow(source: Bundle, subset: Subset, budget: Budget) -> Narrowed:
     """Raises `InexpressibleError` if that would change what kind of value the schema asks for."""
-    reader = SchemaReader(source, as_sent=True)
-    writer = _Writer(reader, subset)
+    reader = SchemaReader(source, budget, ExactPosition, as_sent=True)
+    writer = _SubsetWriter(reader, subset)
     root = writer.write(reader.root, "the root")
-    _bundle.used_definitions(root, writer.definition)
-    # Providers want the root written out.
+    used_definitions(root, writer.definition)
+    parts = Bundle(root, writer.definitions)
+    return Narrowed(_with_root_written_out(parts), writer.has_stand_ins)
+
+
+def _with_root_written_out(parts: Bundle) -> Bundle:
+    """Providers refuse a root that is only a `$ref`, or an `anyOf` of one."""
+    root = parts.root
     only = root["anyOf"][0] if len(root.get("anyOf", ())) == 1 else root
-    if "$ref" in only:
-        target = writer.definitions[only["$ref"].removeprefix(DEFS)]
-        root = with_note(target, root["description"]) if "description" in root else target
-    return Bundle(root, writer.definitions)
+    if "$ref" not in only:
+        return parts
+    target = parts.target(only["$ref"])
+    if "description" in root:
+        target = with_note(target, root["description"])
+    return parts.with_root(target)
 
 
-class _Writer:
+class _SubsetWriter:
+    """In each method, `place` names what is being written, for a reader of an error."""
+
     def __init__(self, reader: SchemaReader, subset: Subset) -> None:
         self.definitions: dict[str, Any] = {}
+        self.has_stand_ins = False
         self._reader = reader
+        self._budget = reader.budget
         self._subset = subset
-        self._open: dict[Any, str] = {}
+        self._open: dict[SchemaPosition, str | None] = {}
+        """The positions that are being written, each with its name if it has met itself."""
+        self._names = set(reader.source.definitions)
+        self._name_counts: dict[str, int] = {}
+        self._accepted_patterns: dict[str, bool] = {}
 
     def definition(self, name: str) -> Any:
         if name not in self.definitions:
@@ -66,119 +95,196 @@ class _Writer:
             self.definitions[name] = self.write(position, name)
         return self.definitions[name]
 
-    def write(self, position: Any, place: str, *, or_null: bool = False) -> JSONSchema:
-        """`place` names the position, for a reader of the error."""
+    def write(self, position: SchemaPosition, place: str, *, or_null: bool = False) -> JSONSchema:
+        self._budget.work(_WRITING_STEPS + len(position.parts))
         notes = notes_of(*position.parts)
         if position in self._open:
-            # Merging copies a definition in. If that meets itself again, it becomes a definition.
-            taken = {*self._reader.source.definitions, *self.definitions, *self._open.values()}
-            self._open[position] = self._open[position] or _bundle.fresh_name("Merged", taken)
-            options = [{"$ref": DEFS + self._open[position]}]
+            options = [self._reference_to_open(position)]
         else:
-            self._open[position] = ""
-            options = list(self._options(position, place))
-            if not options:
-                raise InexpressibleError(f"{place} allows no value")
-            if recursive := self._open.pop(position):
-                self.definitions[recursive] = self._union(options, notes)
-                options = [{"$ref": DEFS + recursive}]
-        return self._union([*options, {"type": "null"}] if or_null else options, notes)
+            options = self._options_or_reference(position, place, notes)
+        if or_null:
+            options.append({"type": "null"})
+        return self._union(options, notes)
+
+    def _reference_to_open(self, position: SchemaPosition) -> JSONSchema:
+        """Merging copies a definition in. If that meets itself again, it becomes a definition."""
+        name = self._open[position] or fresh_name("Merged", self._names, self._name_counts)
+        self._open[position] = name
+        self._names.add(name)
+        return {"$ref": DEFS + name}
+
+    def _options_or_reference(
+        self, position: SchemaPosition, place: str, notes: JSONSchema
+    ) -> list[JSONSchema]:
+        self._open[position] = None
+        options = list(self._options(position, place))
+        if not options:
+            raise InexpressibleError(f"{place} allows no value")
+        name = self._open.pop(position)
+        if name is None:
+            return options
+        self.definitions[name] = self._union(options, notes)
+        return [{"$ref": DEFS + name}]
 
     def _union(self, options: list[JSONSchema], notes: JSONSchema) -> JSONSchema:
-        if len(options) > 1:
-            options = [any_of([self._fitted(each) for each in options])]
-        return self._fitted(options[0] | notes)
+        only = options[0] if len(options) == 1 else any_of(map(self._fitted, options))
+        return self._fitted(only | notes)
 
-    def _options(self, position: Any, place: str) -> Iterator[JSONSchema]:
+    def _options(self, position: SchemaPosition, place: str) -> Iterator[JSONSchema]:
+        """One schema for each way to fill a position. A lone reference stays a reference."""
+        reader = self._reader
         outer = set(map(id, position.parts))
-        for way in self._reader.ways(position.parts, opens_references=False):
+        for way in reader.ways(position.parts, opens_references=False):
+            self._budget.work(_WRITING_STEPS + len(way))
             inner = [part for part in way if id(part) not in outer]
             references = list(dict.fromkeys(part["$ref"] for part in way if "$ref" in part))
-            if len(references) == 1 and not any(part.keys() & CONSTRAINTS for part in way):
+            targets = [reader.source.target(reference) for reference in references]
+            if False in targets:
+                continue
+            if len(references) == 1 and all(CONSTRAINTS.isdisjoint(part) for part in way):
                 yield {"$ref": references[0]} | notes_of(*inner)
                 continue
-            for more in self._reader.ways(map(self._reader.source.target, references)):
-                for branch in self._reader.branches((*way, *more)):
-                    yield self._typed(branch, place) | notes_of(*inner, *more)
-                    if "type" not in branch.keywords:
-                        break
+            for opened in reader.ways(targets):
+                notes = notes_of(*inner, *opened)
+                yield from (option | notes for option in self._merged((*way, *opened), place))
+
+    def _merged(self, parts: Parts, place: str) -> Iterator[JSONSchema]:
+        """One schema for each type that parts allow together, or just one if they allow any."""
+        for branch in self._reader.branches(parts):
+            if "type" not in branch.keywords:
+                yield self._untyped(branch, place)
+                return
+            if _can_be_met(branch):
+                yield self._typed(branch, place)
+
+    def _untyped(self, branch: SchemaBranch, place: str) -> JSONSchema:
+        if not self._subset.untyped_values:
+            raise InexpressibleError(f"{place} allows any value")
+        return self._copied(branch, CONSTRAINTS)
 
     def _typed(self, branch: SchemaBranch, place: str) -> JSONSchema:
-        if (name := branch.keywords.get("type")) is None:
-            if not self._subset.untyped_values:
-                raise InexpressibleError(f"{place} allows any value")
-            return {k: value for k, value in branch.keywords.items() if k in CONSTRAINTS}
-        own = (*_KEYWORDS_OF.get(name, ()), *_FOR_ANY_TYPE[name == "null" :])
-        schema = {"type": name} | {k: value for k, value in branch.keywords.items() if k in own}
+        name = branch.keywords["type"]
+        if self._subset.closed_objects and name in ("object", "array"):
+            check_conditions_add_no_keys(branch, place)
+        wanted = {*KEYWORDS_OF_TYPE.get(name, ()), *CONDITIONS}
+        if name != "null":
+            wanted.add("enum")
+        schema = {"type": name} | self._copied(branch, wanted)
         if name == "object":
             return self._object(branch, schema, place)
-        return self._array(branch, schema, place) if name == "array" else schema
+        if name == "array":
+            return self._array(branch, schema, place)
+        return schema
+
+    def _copied(self, branch: SchemaBranch, wanted: set[str]) -> JSONSchema:
+        """Some of a branch's keywords. What is inside `not` and the like is copied as it is."""
+        copied = {word: value for word, value in branch.keywords.items() if word in wanted}
+        for word, value in copied.items():
+            if isinstance(value, dict) and word not in _REWRITTEN:
+                self._budget.write(size_of(value))
+        return copied
+
+    # Objects
 
     def _object(self, branch: SchemaBranch, schema: JSONSchema, place: str) -> JSONSchema:
         subset = self._subset
-        nullable = () if subset.optional_properties else branch.stand_ins
-        properties = {
-            key: self.write(each, f'"{key}"', or_null=key in nullable)
-            for key, each in branch.members.items()
-            if each.branches
-        }
-        if branch.members or subset.closed_objects:
-            schema["properties"] = properties
-        rests = [branch.rest] if branch.rest else []
         if subset.closed_objects:
-            # A schema that lists properties, and says nothing of others, mostly means no others.
-            if branch.patterns or (rests and ("additionalProperties" in schema or not properties)):
-                raise InexpressibleError(f"{place} is an object with free-form keys")
-            if rests and not _conditional_keys(schema) <= properties.keys():
-                raise InexpressibleError(f"{place} has keys that only a condition names")
-            schema["additionalProperties"] = False
-        elif "additionalProperties" in schema:
-            # With the patterns gone, the keys that they match are among the additional ones.
-            gone = () if self._accepts("patternProperties", None) else branch.patterns.values()
-            schema["additionalProperties"] = self._unlisted([*gone, *rests], place)
-        patterns = {key: self._unlisted([each], place) for key, each in branch.patterns.items()}
-        if patterns:
-            schema["patternProperties"] = patterns
+            check_can_close(branch, place)
+        if not subset.optional_properties:
+            check_can_require_all(branch, place)
+        properties = self._properties(branch)
+        if "properties" in schema or branch.members or subset.closed_objects:
+            schema["properties"] = properties
+        schema |= self._unlisted_keys(branch, place)
         if not subset.optional_properties:
             schema["required"] = list(properties)
         if subset.property_ordering and properties:
             schema["propertyOrdering"] = list(properties)
         return schema
 
-    def _unlisted(self, positions: list[Any], place: str) -> JSONSchema | bool:
-        if not all(any(each.parts) for each in positions if each.branches):
-            return True
-        options = [self.write(each, place) for each in positions if each.branches]
-        return bool(options) and any_of(options)
+    def _properties(self, branch: SchemaBranch) -> JSONSchema:
+        nullable = () if self._subset.optional_properties else branch.stand_ins
+        self.has_stand_ins |= bool(nullable)
+        properties = {}
+        for key, member in branch.members.items():
+            if not self._accepts_literal(key):
+                raise InexpressibleError(f"the key {key!r} has a quote or a line break")
+            if member.branches:
+                properties[key] = self.write(member, f'"{key}"', or_null=key in nullable)
+        return properties
+
+    def _unlisted_keys(self, branch: SchemaBranch, place: str) -> JSONSchema:
+        """An object's `additionalProperties` and `patternProperties`."""
+        if self._subset.closed_objects:
+            return {"additionalProperties": False}
+        keywords: JSONSchema = {}
+        if "additionalProperties" in branch.keywords:
+            additional = [branch.rest] if branch.rest else []
+            if not self._accepts_keyword("patternProperties"):
+                # With the patterns gone, the keys that they match are among the additional ones.
+                additional = [*branch.patterns.values(), *additional]
+            keywords["additionalProperties"] = self._any_of_positions(additional, place)
+        if branch.patterns:
+            keywords["patternProperties"] = {
+                pattern: self._any_of_positions([position], place)
+                for pattern, position in branch.patterns.items()
+            }
+        return keywords
+
+    def _any_of_positions(self, positions: list[SchemaPosition], place: str) -> JSONSchema | bool:
+        possible = [position for position in positions if position.branches]
+        if not possible:
+            return False
+        allows_anything = any(not any(position.parts) for position in possible)
+        return allows_anything or any_of(self.write(position, place) for position in possible)
+
+    # Arrays
 
     def _array(self, branch: SchemaBranch, schema: JSONSchema, place: str) -> JSONSchema:
         inside = f"an item of {place}"
-        places = [self.write(each, inside) for each in branch.members.values()]
-        schema = {k: value for k, value in schema.items() if k not in ("prefixItems", "items")}
-        if branch.rest is None:
+        schema.pop("prefixItems", None)
+        schema.pop("items", None)
+        # A tuple ends before a place that allows no value: [STRING, false] holds one item at most.
+        possible = itertools.takewhile(lambda member: member.branches, branch.members.values())
+        places = [self.write(member, inside) for member in possible]
+        rest = branch.rest if len(places) == len(branch.members) else None
+        items = []
+        if rest is None or not rest.branches:
             schema["maxItems"] = min(len(places), schema.get("maxItems", len(places)))
-        has_rest = schema.get("maxItems", len(places) + 1) > len(places)
-        items = [self.write(branch.rest, inside)] if has_rest else []
-        if places and self._accepts("prefixItems", places):
-            schema["prefixItems"] = places
-        elif places:
-            items = places + items
-            schema[_ORDER] = f"Items in order: {', '.join(map(_summary, places))}"
-        elif not items:
-            items = [{"type": "null"}]  # An empty tuple, too, must say what its items are.
-        return schema | {"items": any_of(items)} if items else schema
+        elif schema.get("maxItems", len(places) + 1) > len(places):
+            items = [self.write(rest, inside)]
+        return schema | self._elements(places, items)
+
+    def _elements(self, places: list[JSONSchema], items: list[JSONSchema]) -> JSONSchema:
+        """The keywords for a tuple's places, and for the items after them."""
+        if not places:
+            # An empty tuple, too, must say what its items are.
+            return {"items": any_of(items or [{"type": "null"}])}
+        if not self._accepts_keyword("prefixItems"):
+            order = f"Items in order: {', '.join(map(_summary, places))}"
+            return {_ORDER: order, "items": any_of(places + items)}
+        if items:
+            return {"prefixItems": places, "items": any_of(items)}
+        return {"prefixItems": places}
+
+    # Keywords
 
     def _fitted(self, schema: JSONSchema) -> JSONSchema:
         """A subschema whose refused keywords have moved into its description."""
+        schema = dict(schema)
         if order := schema.pop(_ORDER, None):
             schema = with_note(schema, order)
-        refused = [keyword for keyword in schema if not self._accepts(keyword, schema[keyword])]
-        dropped = ["title", *(["default"] if schema.get("default") is None else [])]
-        schema = {k: value for k, value in schema.items() if k not in refused or k not in dropped}
-        _bundle.move_to_description(schema, [keyword for keyword in refused if keyword in schema])
-        if "minItems" in refused and self._accepts("minItems", 0):
+        self._budget.write(size_without_subschemas(schema))
+        refused = [word for word, value in schema.items() if not self._accepts(word, value)]
+        # These two would tell the model nothing.
+        if "title" in refused:
+            del schema["title"]
+        if "default" in refused and schema["default"] is None:
+            del schema["default"]
+        move_to_description(schema, refused)
+        if "minItems" in refused and self._accepts_keyword("minItems"):
             schema["minItems"] = self._subset.max_min_items
-        if len(schema.get("enum", ())) == 1 and self._accepts("const", None):
+        if len(schema.get("enum", ())) == 1 and self._accepts_keyword("const"):
             schema["const"] = schema.pop("enum")[0]
         if "$ref" in schema and len(schema) > 1 and not self._subset.ref_siblings:
             return {"anyOf": [{"$ref": schema["$ref"]}], **notes_of(schema)}
@@ -187,97 +293,54 @@ class _Writer:
     def _accepts(self, keyword: str, value: Any) -> bool:
         subset = self._subset
         if keyword == "enum":
-            if not subset.multiline_enums and any("\n" in str(each) for each in value):
-                return False
-            return subset.enum_types is None or set(map(kind_of, value)) <= subset.enum_types
-        if subset.keywords is not None and keyword not in subset.keywords:
-            return keyword in _STRUCTURE
-        match keyword:
-            case "format":
-                return subset.formats is None or value in subset.formats
-            case "minItems":
-                return subset.max_min_items is None or value <= subset.max_min_items
-            case "pattern":
-                return not uses(value, subset.refused_regex)
+            return self._accepts_enum(value)
+        if not self._accepts_keyword(keyword):
+            return False
+        if keyword == "format":
+            return subset.formats is None or value in subset.formats
+        if keyword == "minItems":
+            return subset.max_min_items is None or value <= subset.max_min_items
+        if keyword == "pattern":
+            return self._accepts_pattern(value)
         return True
 
+    def _accepts_keyword(self, keyword: str) -> bool:
+        subset = self._subset
+        if keyword in _MISLED_BY_STAND_INS and not subset.optional_properties:
+            return False
+        return subset.keywords is None or keyword in subset.keywords or keyword in _ALWAYS_ACCEPTED
 
-def _conditional_keys(schema: JSONSchema) -> set[str]:
-    """The keys that a schema describes or requires only in some cases."""
-    cases = [schema.get("then"), schema.get("else")]
-    for keyword in ("dependentSchemas", "dependentRequired", "dependencies"):
-        cases += schema.get(keyword, {}).values()
-    keys: set[str] = set()
-    for case in cases:
-        if isinstance(case, dict):
-            keys.update(case.get("properties", ()), case.get("required", ()))
-        elif isinstance(case, list):
-            keys.update(case)
-    return keys
+    def _accepts_pattern(self, pattern: str) -> bool:
+        if pattern not in self._accepted_patterns:
+            self._accepted_patterns[pattern] = not uses(pattern, self._subset.refused_regex)
+        return self._accepted_patterns[pattern]
+
+    def _accepts_enum(self, constants: list[Any]) -> bool:
+        subset = self._subset
+        kinds = set(map(kind_of, constants))
+        if subset.enum_types is not None and not kinds <= subset.enum_types:
+            return False
+        # With a null for each member that it leaves out, an object is no longer its constant.
+        if not subset.optional_properties and not kinds.isdisjoint({"object", "array"}):
+            return False
+        return all(self._accepts_literal(each) for each in constants if isinstance(each, str))
+
+    def _accepts_literal(self, text: str) -> bool:
+        """Whether a key, or a member of an enum, can be this text."""
+        if "\n" in text and not self._subset.multiline_enums:
+            return False
+        return self._subset.quoted_enums or '"' not in text
+
+
+def _can_be_met(branch: SchemaBranch) -> bool:
+    """False for an object that requires a key under which no value can stand."""
+    required = branch.keywords.get("required", ()) if branch.kind == "object" else ()
+    return all(branch.members[key].branches for key in required)
 
 
 def _summary(schema: JSONSchema) -> str:
+    """A written subschema in a few words, such as `integer or Line`."""
     if "anyOf" in schema:
         return " or ".join(map(_summary, schema["anyOf"]))
     name: str = schema.get("$ref") or schema.get("type", "any")
     return name.rpartition("/")[2]
-
-
-def check_budgets(schema: JSONSchema, subset: Subset) -> None:
-    """Raise `InexpressibleError` for the first bound that the schema passes."""
-    definitions = schema.get("$defs", {})
-    if subset.recursion != "any":
-        edges = _bundle.references_in if subset.recursion == "none" else _required_references
-        graph = {name: set(edges(each)) for name, each in definitions.items()}
-        try:
-            graphlib.TopologicalSorter(graph).prepare()
-        except graphlib.CycleError as error:
-            how = "" if subset.recursion == "none" else " through required properties"
-            raise InexpressibleError(f"{error.args[1][0]} contains itself{how}") from None
-    schemas = list(_bundle.walk(schema))
-    keys = [(key, schema) for schema in schemas for key in schema.get("properties", ())]
-    enums = [schema["enum"] for schema in schemas if "enum" in schema]
-    constants = [schema["const"] for schema in schemas if "const" in schema]
-    names = [*definitions, *(key for key, _ in keys), *constants]
-    optional = sum(key not in schema.get("required", ()) for key, schema in keys)
-    unions = sum(len(each.get("anyOf", ())) > 1 for each in schemas)
-    large_enum = max((_chars(constants) for constants in enums if len(constants) > 250), default=0)
-    root = {keyword: value for keyword, value in schema.items() if keyword != "$defs"}
-    for count, maximum, what in (
-        (len(keys), subset.max_properties, "properties"),
-        (optional, subset.max_optional_properties, "optional properties"),
-        (unions, subset.max_unions, "unions"),
-        (sum(map(len, enums)), subset.max_enum_values, "enum values"),
-        (_chars(names) + sum(map(_chars, enums)), subset.max_name_chars, "characters of names"),
-        (large_enum, subset.max_large_enum_chars, "characters in one enum"),
-        (_nesting(root, Bundle(root, definitions), {}), subset.max_nesting, "levels of objects"),
-    ):
-        if maximum is not None and count > maximum:
-            reason = f"it has {count:,} {what}, and the most allowed is {maximum:,}"
-            raise InexpressibleError(reason)
-
-
-def _chars(values: list[Any]) -> int:
-    return sum(len(str(value)) for value in values)
-
-
-def _nesting(schema: Any, whole: Bundle, known: dict[str, int]) -> int:
-    if not isinstance(schema, dict):
-        return 0
-    if reference := schema.get("$ref"):
-        if reference not in known:
-            known[reference] = 0
-            known[reference] = _nesting(whole.target(reference), whole, known)
-        return known[reference]
-    below = max((_nesting(each, whole, known) for each in subschemas(schema)), default=0)
-    return below + (schema.get("type") == "object")
-
-
-def _required_references(schema: Any) -> Iterator[str]:
-    if isinstance(schema, dict):
-        if "$ref" in schema:
-            yield schema["$ref"].removeprefix(DEFS)
-        properties = schema.get("properties", {})
-        required = {key: properties[key] for key in schema.get("required", ()) if key in properties}
-        for each in subschemas(schema | {"properties": required}):
-            yield from _required_references(each)

@@ -1,15 +1,28 @@
-"""Regular expressions: which features one uses, and respelling one for a llama.cpp grammar.
+"""A schema's regular expressions: which features one uses, and running one safely.
 
-llama.cpp, and Ollama with it, turns a pattern into a grammar for the string's JSON text. It needs
-both anchors, and knows few escapes: `\\d` stops Ollama's runner, and `(?:` its whole server. A dot
-or a negated class there also takes the closing quote, after which the model writes what it likes.
+A pattern may come from a stranger. Python's `re` has no time limit, warns about some patterns
+that JSON Schema allows, and takes milliseconds to compile a range such as `[\\u0100-\\uffff]`.
 """
 
-import itertools
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
+
+import attrs
 
 from ..._base.subset import RegexFeature
+
+MAX_PATTERN_CHARS = 10_000
+
+TOKEN = re.compile(
+    r"""
+      \\.                                    # an escape
+    | \[\^?\]?(?:\\.|[^\]\\])*+\]?           # a class, to the end if it is never closed
+    | \(\?(?::|P?<\w+>)                      # the start of a plain or a named group
+    | (?:[*+?]|\{(?:\d+(?:,\d*)?|,\d*)\})[?+]?   # a repeat
+    | .
+    """,
+    re.DOTALL | re.VERBOSE,
+)
 
 _FEATURES: dict[RegexFeature, str] = {
     "lookaround": r"\(\?<?[=!]",
@@ -17,105 +30,100 @@ _FEATURES: dict[RegexFeature, str] = {
     "word-boundary": r"\\[bB]",
     "large-repeat": r"\{(\d{3,},?|\d*,\d{3,})\}",
 }
-_TOKEN = re.compile(
-    r"\\.|\[\^?(?:\\.|[^\]\\])*\]|\(\?(?::|P?<\w+>)|(?:[*+?]|\{\d+(?:,\d*)?\})[?+]?|.", re.DOTALL
+_CLASS_MEMBER = re.compile(r"(\\.|.)(?:-(\\.|.))?", re.DOTALL)
+_WIDE_CHARACTER = r"\\u(?!00)[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}|\\N\{[\w -]+\}|[^\x00-\xff]"
+# A wide range, a flag or a condition, and a backreference.
+_HARD_TO_BOUND = re.compile(
+    rf"-(?:{_WIDE_CHARACTER})|\(\?[aiLmsux(#-]|{_FEATURES['backreference']}"
 )
-_REPEAT = re.compile(r"([*+?]|\{\d{1,3}(,\d{0,3})?\})\??")
-_CLASSES = {"d": "0-9", "w": "0-9A-Za-z_", "s": r" \t\n\r"}
-_ANCHORS = {"^": "^", "$": "$", r"\A": "^", r"\Z": "$", r"\z": "$"}
-_ANYTHING = r'([^"\\]|\\.)*'
-
-
-class _UnspellableError(Exception):
-    pass
+_MAX_RUN_CHARS = 500
+_MAX_TRIES = 1_000_000
+_TRIES_IN_A_STEP = 100
 
 
 def uses(pattern: str, features: Collection[RegexFeature]) -> bool:
-    unescaped = pattern.replace("\\\\", "").replace("\\(", "")
-    try:
-        if "javascript-only" in features:
-            re.compile(pattern)  # OpenAI's own check is Python's.
-    except (re.error, OverflowError, Warning):
+    # OpenAI's own check of a pattern is Python's.
+    if "javascript-only" in features and compiled_narrowly(pattern) is None:
         return True
+    unescaped = pattern.replace("\\\\", "").replace("\\(", "")
     return any(re.search(_FEATURES[each], unescaped) for each in features if each in _FEATURES)
 
 
-def anchored(pattern: str) -> str | None:
-    """The same pattern as a grammar reads it, with `^` first and `$` last, if there is one."""
+def compiled_narrowly(pattern: str) -> re.Pattern[str] | None:
+    """A pattern with `ÿ` for each character above it, which is enough to check its syntax."""
+    return _compiled(re.sub(_WIDE_CHARACTER, "ÿ", pattern))
+
+
+def _compiled(pattern: str) -> re.Pattern[str] | None:
+    if len(pattern) > MAX_PATTERN_CHARS:
+        return None
     try:
-        options = list(_whole_matches([_respelled(token) for token in _TOKEN.findall(pattern)]))
-    except (_UnspellableError, re.error):
+        return re.compile("".join(map(_without_set_operators, TOKEN.findall(pattern))))
+    except (re.error, ValueError, OverflowError, RecursionError):
         return None
-    has_anchors = any(token in ("^", "$") for option in options for token in option)
-    if has_anchors or re.search(r"(?<!\\)\(\?(?!:|P?<\w)", pattern):
-        return None
-    texts = ["".join(option) for option in options]
-    return f"^{texts[0]}$" if len(texts) == 1 else f"^({'|'.join(texts)})$"
 
 
-def _respelled(token: str) -> str:
-    if token in _ANCHORS:
-        return _ANCHORS[token]
-    if repeat := _REPEAT.fullmatch(token):
-        return repeat[1]  # A lazy repeat matches the same strings.
-    match token[0], token[1:]:
-        case "(", _:
-            return "("
-        case ".", "":
-            return _class(r"^\n")
-        case "[", rest if rest:
-            return _class(rest[:-1])
-        case "\\", letter if letter.lower() in _CLASSES:
-            return _class(("^" if letter.isupper() else "") + token.lower())
-        case "\\", symbol if symbol in ".[]()|{}*+?":
-            return token
-        case ("\\", _) | (_, "") if token not in "[]{}" and token >= " ":
-            return token if " " <= token < "\x7f" and token[0] not in '"\\' else _class(token)
-    raise _UnspellableError
+def _without_set_operators(token: str) -> str:
+    """`[[a&&b]` as `[\\[a\\&\\&b]`. It means the same, and `re` gives no `FutureWarning`."""
+    if not (token.startswith("[") and token.endswith("]")):
+        return token
+    members = []
+    for ends in _CLASS_MEMBER.findall(token[1:-1].removeprefix("^")):
+        escaped = [f"\\{end}" if end in "[&~|-" else end for end in ends if end]
+        members.append("-".join(escaped))
+    opening = "[^" if token.startswith("[^") else "["
+    return f"{opening}{''.join(members)}]"
 
 
-def _class(members: str) -> str:
-    spelled = re.sub(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|.)|\[|&&", _class_escape, members)
-    if spelled.startswith("^"):
-        excluded = re.sub("^-", r"\\x2d", spelled[1:])
-        return rf'([^"\\{excluded}]|\\.)'
-    if re.search(f"[{spelled}]", '"\\'):
-        raise _UnspellableError  # In JSON text these come escaped.
-    return f"[{spelled}]"
+@attrs.frozen
+class SafePattern:
+    """A pattern that is run only on a text where it is sure to end quickly."""
+
+    _regex: re.Pattern[str] | None
+    """`None` if it is never run."""
+
+    _repeats: int = 0
+    """The places where a search can try as many ways as the text has characters."""
+
+    _other_ways: int = 1
+    """What the pattern's alternatives and length multiply that by."""
+
+    def matches(self, text: str) -> bool | None:
+        """`None` if that can't be told quickly."""
+        if self._regex is None or self._tries(text) > _MAX_TRIES:
+            return None
+        return self._regex.search(text) is not None
+
+    def steps(self, text: str) -> int:
+        """The most that `matches` can cost."""
+        tries = self._tries(text)
+        return 2 + (tries // _TRIES_IN_A_STEP if tries <= _MAX_TRIES else 0)
+
+    def _tries(self, text: str) -> int:
+        tries: int = (len(text) + 1) ** min(self._repeats, 20) * self._other_ways
+        return tries
 
 
-def _class_escape(found: re.Match[str]) -> str:
-    escaped = found[1] or ""
-    if escaped in _CLASSES:
-        return _CLASSES[escaped]
-    if len(escaped) > 1 or escaped in ("t", "n", "r"):
-        return found[0]
-    if not escaped or escaped.isalnum() or not escaped.isascii():
-        raise _UnspellableError
-    return rf"\x{ord(escaped):02x}"
-
-
-def _whole_matches(tokens: list[str]) -> Iterator[list[str]]:
-    """For each alternative, the tokens that match a whole string if it matches anywhere."""
-    for option in _alternatives(tokens):
-        depths = _depths(option)
-        if len(option) > 1 and option[0] == "(" and 0 not in depths[:-1]:
-            yield from _whole_matches(option[1:-1])
-            continue
-        start = option[1:] if option[:1] == ["^"] else [_ANYTHING, *option]
-        yield start[:-1] if option[-1:] == ["$"] else [*start, _ANYTHING]
-
-
-def _alternatives(tokens: list[str]) -> list[list[str]]:
-    options: list[list[str]] = [[]]
-    for token, depth in zip(tokens, _depths(tokens), strict=True):
-        if token == "|" and depth == 0:
-            options.append([])
-        else:
-            options[-1].append(token)
-    return options
-
-
-def _depths(tokens: list[str]) -> list[int]:
-    """How many groups are open after each token."""
-    return list(itertools.accumulate((token == "(") - (token == ")") for token in tokens))
+def safe_pattern(pattern: str) -> SafePattern:
+    """Counts the choices that a search may have to try: `^[a-z]+-(x|y)` has one repeat, twice."""
+    if len(pattern) > _MAX_RUN_CHARS or _HARD_TO_BOUND.search(pattern):
+        return SafePattern(None)
+    tokens = TOKEN.findall(pattern)
+    is_anchored = pattern.startswith("^") and "|" not in tokens
+    repeats = 0 if is_anchored else 1
+    alternatives = [1]  # For each open group, how many it has had so far.
+    ways = len(tokens) + 1
+    for before, token in zip(["", *tokens], tokens, strict=False):
+        if token.startswith("("):
+            alternatives.append(1)
+        elif token == "|":
+            alternatives[-1] += 1
+        elif token == ")" and len(alternatives) > 1:
+            ways *= alternatives.pop()
+        elif token.startswith("?"):
+            ways *= 2
+        elif token[0] in "*+{":
+            if before == ")":
+                return SafePattern(None)  # As in ^(a+)+$, the tries may double with each character.
+            repeats += 0 if re.fullmatch(r"\{\d+\}", token) else 1
+    return SafePattern(_compiled(pattern), repeats, ways * alternatives[0])

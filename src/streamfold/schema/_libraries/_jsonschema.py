@@ -18,25 +18,18 @@ import msgspec
 from ..._base.json.paths import Path, Pattern, format_path
 from ..._errors import Issue, MisuseError
 from .. import _values
-from .._json_schema._bundle import Bundle, InexpressibleError, bundle, map_subschemas
-from .._json_schema._narrow import CONSTRAINTS
+from .._json_schema._budget import Budget, InexpressibleError, reading_budget
+from .._json_schema._bundle import Bundle, bundle
 from .._json_schema._positions import SchemaPosition, SchemaReader
+from .._json_schema._subschemas import CHECKS, map_subschemas
 from .._match import Matcher, unknown_tag
 from .._schema import BuiltinSchema, Schema
 from .._values import CONTAINERS, MISSING, NOT_ALLOWED, JSONSchema, issues_of, members_of
 
-_CHECKS = {*CONSTRAINTS, "allOf", "anyOf", "oneOf", "$ref", "$dynamicRef", "$recursiveRef"}
 _NOTES = {
     *("$comment", "$defs", "$id", "$schema", "default", "definitions", "deprecated"),
     *("description", "examples", "title"),
 }
-_UNKNOWN_IN = [
-    (("const", "contains", "propertyNames"), "draft-04"),
-    (("if", "then", "else"), "draft-0[46]"),
-    (("dependentRequired", "dependentSchemas", "minContains", "maxContains"), "draft-0"),
-    (("unevaluatedItems", "unevaluatedProperties"), "draft-0"),
-    (("prefixItems",), "draft-0|2019"),
-]
 _UNION = re.compile('"(anyOf|oneOf)"')
 _VALUE = "\N{OBJECT REPLACEMENT CHARACTER}"  # Stands for the value in a message, however long.
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -66,13 +59,7 @@ class DictSchema(BuiltinSchema[Any]):
     """Gives plain JSON values. As the specification says, `format` is not checked."""
 
     def __init__(self, schema: JSONSchema, parse_float: Callable[[str], Any]) -> None:
-        if "draft-03" in str(schema.get("$schema")):
-            raise MisuseError("bad JSON Schema: draft 3 is not supported; use draft 4 or later")
-        # JSON Schema ignores unknown keywords, so such a dict would let every value through.
-        if schema.keys() - _NOTES and schema.keys().isdisjoint(_CHECKS):
-            inner = [key for key in ("schema", "json_schema", "parameters") if key in schema]
-            hint = f"; pass the dict under {inner[0]!r}" if inner else ', such as "type"'
-            raise MisuseError(f"bad JSON Schema: it has no keyword that checks a value{hint}")
+        _refuse_if_unusable(schema)
         usable = _with_usable_drafts(schema)
         try:
             validator = jsonschema_rs.validator_for(usable, **_OPTIONS)
@@ -80,12 +67,15 @@ class DictSchema(BuiltinSchema[Any]):
             raise MisuseError(f"bad JSON Schema: {_complaint(error)}") from error
         self._obstacle: str | None = None
         """Why the parts of this schema can't be told, if they can't."""
-        try:
-            source = bundle(_in_force(usable))
-        except InexpressibleError as error:
-            source, self._obstacle = Bundle({}, {}), str(error)
         self._text = json.dumps(schema)
-        self._reader = _Reader(source, parse_float, has_unions=bool(_UNION.search(self._text)))
+        budget = reading_budget(len(self._text))
+        try:
+            source = bundle(usable, budget)
+        except InexpressibleError as error:
+            source = Bundle({}, {})
+            self._obstacle = str(error)
+        has_unions = bool(_UNION.search(self._text))
+        self._reader = _DictReader(source, budget, parse_float, has_unions)
         vars(self._reader.root)["validator"] = validator  # In place of the cached property.
         super().__init__(self._reader.root)
 
@@ -96,6 +86,16 @@ class DictSchema(BuiltinSchema[Any]):
         if pattern and self._obstacle:
             raise MisuseError(f"cannot watch {format_path(pattern)}: {self._obstacle}")
         return super().at(pattern)
+
+
+def _refuse_if_unusable(schema: JSONSchema) -> None:
+    if "draft-03" in str(schema.get("$schema")):
+        raise MisuseError("bad JSON Schema: draft 3 is not supported; use draft 4 or later")
+    # JSON Schema ignores unknown keywords, so such a dict would let every value through.
+    if schema.keys() - _NOTES and schema.keys().isdisjoint(CHECKS):
+        inner = [key for key in ("schema", "json_schema", "parameters") if key in schema]
+        hint = f"; pass the dict under {inner[0]!r}" if inner else ', such as "type"'
+        raise MisuseError(f"bad JSON Schema: it has no keyword that checks a value{hint}")
 
 
 def _with_usable_drafts(schema: Any, is_root: bool = True) -> Any:
@@ -114,31 +114,19 @@ def _with_usable_drafts(schema: Any, is_root: bool = True) -> Any:
     return schema
 
 
-def _in_force(schema: Any, draft: str = "") -> Any:
-    """A schema without the keywords that its draft ignores."""
-    if not isinstance(schema, dict):
-        return schema
-    draft = str(schema.get("$schema", draft))
-    ignored = {word for words, drafts in _UNKNOWN_IN if re.search(drafts, draft) for word in words}
-    if "draft-0" in draft and "$ref" in schema:
-        ignored |= _CHECKS - {"$ref"}
-    kept = {keyword: value for keyword, value in schema.items() if keyword not in ignored}
-    return map_subschemas(kept, functools.partial(_in_force, draft=draft))
-
-
-class _Reader(SchemaReader):
-    def __init__(self, source: Bundle, parse_float: Callable[[str], Any], has_unions: bool) -> None:
-        super().__init__(source, _Position)
+class _DictReader(SchemaReader):
+    def __init__(
+        self, source: Bundle, budget: Budget, parse_float: Callable[[str], Any], has_unions: bool
+    ) -> None:
+        super().__init__(source, budget, _DictPosition)
         self.parse_float = parse_float
         self.has_unions = has_unions
+        self._pattern_validators: dict[str, Any] = {}
 
     def matches(self, pattern: str, key: str) -> bool:
-        return bool(_pattern_validator(pattern).is_valid(_SURROGATE.sub("\ufffd", key)))
-
-
-@functools.lru_cache(maxsize=256)
-def _pattern_validator(pattern: str) -> Any:
-    return jsonschema_rs.validator_for({"pattern": pattern})
+        if pattern not in self._pattern_validators:
+            self._pattern_validators[pattern] = jsonschema_rs.validator_for({"pattern": pattern})
+        return bool(self._pattern_validators[pattern].is_valid(_SURROGATE.sub("\ufffd", key)))
 
 
 def _complaint(error: jsonschema_rs.ValidationError) -> str:
@@ -149,8 +137,8 @@ def _complaint(error: jsonschema_rs.ValidationError) -> str:
     return f"{format_path(tuple(error.instance_path))}: {_message(error)}"
 
 
-class _Position(SchemaPosition):
-    reader: _Reader
+class _DictPosition(SchemaPosition):
+    reader: _DictReader
 
     @functools.cached_property
     def validator(self) -> Any:
@@ -160,9 +148,9 @@ class _Position(SchemaPosition):
         self.validate(_values.dump_exact(scalar))
 
     def validate(self, text: str) -> Any:
-        value = judged = _values.load_plain(text)
-        if not text.isascii() or "\\" in text:
-            judged = _without_surrogates(value)
+        value = _values.load_plain(text)
+        may_have_surrogates = not text.isascii() or "\\" in text
+        judged = _without_surrogates(value) if may_have_surrogates else value
         if self.validator.is_valid(judged):
             parse_float = self.reader.parse_float
             return value if parse_float is float else json.loads(text, parse_float=parse_float)
@@ -199,6 +187,7 @@ class _Position(SchemaPosition):
                 yield from self._within(branches[0], value, path, matcher)
 
     def _within(self, branch: Any, value: Any, path: Path, matcher: Matcher) -> Iterator[Issue]:
+        """The issues of an object or an array, and of its members, under the closest branch."""
         yield from (Issue((*path, key), MISSING) for key in branch.missing(value))
         yield from (Issue(path, message) for message in branch.bounds.failures(value))
         for step, member in members_of(value):
@@ -206,10 +195,11 @@ class _Position(SchemaPosition):
                 yield Issue((*path, step), NOT_ALLOWED)
             else:
                 yield from position.issues(member, (*path, step), matcher)
-        below: Any = self.reader.position
-        for part in (part for part in branch.parts if "if" in part):
-            case = "then" if below(part["if"]).validator.is_valid(value) else "else"
-            yield from below(part.get(case, True)).issues(value, path, matcher)
+        position_of: Any = self.reader.position
+        for part in branch.parts:
+            if "if" in part:
+                case = "then" if position_of(part["if"]).validator.is_valid(value) else "else"
+                yield from position_of(part.get(case, True)).issues(value, path, matcher)
 
 
 def _without_surrogates(value: Any) -> Any:
@@ -222,7 +212,9 @@ def _without_surrogates(value: Any) -> Any:
 
 
 def _is_small(value: Any) -> bool:
-    level, count = [value], 0
+    """Whether a value is both shallow and short. Only so much of it is looked at."""
+    level = [value]
+    count = 0
     for _ in range(_SHALLOW):
         containers = (each for each in level if type(each) in CONTAINERS)
         members = (member for each in containers for _, member in members_of(each))
