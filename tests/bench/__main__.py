@@ -19,6 +19,8 @@ GROUPS = {
     "growth": "growth",
     "framing": "framing",
     "network": "network",
+    "sockets": "sockets",
+    "resumable": "sockets",
     "calls": "calls",
     "startup": "startup",
     "linear": "linear",

@@ -5,6 +5,10 @@ import contextlib
 import multiprocessing
 import random
 import re
+import time
+
+TIME_STAMP = b"<when it is sent>"
+"""In a read, the server puts its `time.monotonic()` in place of this."""
 
 _HEAD = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n"
 
@@ -34,7 +38,7 @@ def _run(bodies, pace, port_sender):
                 await _send(writer, bodies[head.split(b"/")[1].decode()], pace)
 
     async def serve():
-        server = await asyncio.start_server(answer, "127.0.0.1", 0, backlog=256)
+        server = await asyncio.start_server(answer, "127.0.0.1", 0, backlog=1024)
         port_sender.send(server.sockets[0].getsockname()[1])
         await server.serve_forever()
 
@@ -47,6 +51,8 @@ async def _send(writer, reads, pace):
     await asyncio.sleep(random.random() / pace)
     for read in reads:
         await asyncio.sleep(1 / pace)
+        if TIME_STAMP in read:
+            read = read.replace(TIME_STAMP, b"%f" % time.monotonic())
         writer.write(b"%x\r\n%b\r\n" % (len(read), read))
         await writer.drain()
     writer.write(b"0\r\n\r\n")
