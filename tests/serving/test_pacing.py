@@ -12,6 +12,7 @@ from streamfold import (
     KeepAlive,
     MisuseError,
     ObjectWriter,
+    Options,
     PartialParser,
     ProviderError,
     Reply,
@@ -19,9 +20,13 @@ from streamfold import (
     ReplyWriter,
     Reset,
     TextDelta,
+    Tool,
+    ToolCall,
     TruncatedError,
 )
 from streamfold.pacing import Finish, Head, Pacer, Wait
+from streamfold_io.sync import stream_object, stream_reply
+from streamfold_io.testing import ScriptedModel
 from tests.support.feeding import json_texts
 from tests.writers.test_object_writer import FORMATS, events_of, frames, outcome, same
 
@@ -242,3 +247,99 @@ def test_misuse_is_named():
     (writer := ObjectWriter("patches")).close()
     with pytest.raises(MisuseError, match="needs a new one"):
         Pacer(writer)
+
+
+def test_each_delta_and_the_end_are_news():
+    pacer = paced(TextDelta("Hi"), format="openai-chat")
+    steps(pacer)
+    give(pacer, TextDelta("!"))
+    assert pacer.has_news
+    steps(pacer)
+    pacer.receive_disconnect()
+    assert pacer.has_news
+
+
+def test_after_the_ending_the_reader_never_waits_for_room():
+    pacer = paced(TextDelta("x" * 70_000), ReplyDone(Reply()), format="openai-chat")
+    assert not pacer.is_full
+
+
+def test_an_item_with_no_preview_before_it_is_not_held():
+    *_, item, _ = events_of("[1]", watch=["[*]"])
+    pacer = paced(PartialParser().feed("[1,"), frame_rate=1)
+    steps(pacer, 0)
+    give(pacer, item)
+    assert names(steps(pacer, 0.1)[1]) == ["item"]
+
+
+def test_the_first_preview_does_not_wait_for_a_frame():
+    pacer = paced(frame_rate=1)
+    steps(pacer, 0)
+    give(pacer, PartialParser().feed("[1,"))
+    assert names(steps(pacer, 0.1)[1]) == ["patch"]
+
+
+def test_the_first_failure_of_each_kind_is_the_one_that_is_kept():
+    peers, apps = ProviderError("first"), KeyError("first")
+    pacer = paced(TextDelta("{"), peers)
+    assert pacer.app_error is None
+    give(pacer, apps, ProviderError("second"), KeyError("second"))
+    assert (pacer.peer_error, pacer.app_error) == (peers, apps)
+
+
+def test_a_stop_follows_the_preview_that_waited_and_is_nobodys_failure():
+    pacer = paced(PartialParser().feed('["a'))
+    pacer.receive_stop()
+    give(pacer, PartialParser().feed('["late'), TruncatedError("the stream was closed"))
+    status, body, finish = steps(pacer)
+    assert (status, names(body), finish) == (200, ["patch", "done"], Finish())
+    assert frames(body)[-1][1]["stopped"] is True
+    assert (pacer.wants_events, pacer.peer_error, pacer.app_error) == (False, None, None)
+
+
+def test_a_stop_after_the_ending_lets_the_generator_finish():
+    pacer = paced(*events_of("[1]"))
+    pacer.receive_stop()
+    assert outcome("patches", steps(pacer)[1]) == [1]
+    assert pacer.wants_events
+
+
+@pytest.mark.parametrize("cause", [GeneratorExit(), TruncatedError("closed")])
+def test_a_cut_in_the_apps_clean_up_is_kept_for_the_log(cause):
+    error, between = TruncatedError("the title"), OSError()
+    error.__context__, between.__context__ = between, cause
+    pacer = paced(TextDelta("{"))
+    pacer.receive_disconnect()
+    give(pacer, error)
+    assert pacer.peer_error is error
+
+
+def test_a_cut_after_the_ending_is_kept_for_the_log():
+    error = TruncatedError("the generator's second call")
+    assert paced(*events_of("[1]"), error).peer_error is error
+
+
+def last_event(*script, **keywords):
+    ask = stream_object if keywords else stream_reply
+    tools = Options(tools=[Tool("clock", {"type": "object"})])
+    return list(ask(model=ScriptedModel(*script), messages="?", options=tools, **keywords))[-1]
+
+
+CALL = ToolCall("c1", "clock", "{}")
+
+
+@pytest.mark.parametrize(
+    ("events", "seconds"),
+    [
+        ([], 0.5),
+        ([TextDelta("Hi"), KeepAlive()], 0),
+        ([last_event(CALL)], 0.5),
+        ([last_event(CALL, schema=int)], 0.5),
+        ([CustomEvent("step")], 0.5),
+        ([last_event("Hi")], math.inf),
+        ([last_event("[1]", schema=list[int])], math.inf),
+        ([last_event("no", schema=list[int])], math.inf),
+    ],
+)
+def test_the_grace_is_longest_where_the_app_may_be_storing_the_answer(events, seconds):
+    assert paced(*events).grace_seconds == seconds
