@@ -43,26 +43,26 @@ class EventStreamFramer(Framer):
             data = bytes(self._held)
             self._held.clear()
             self._wanted = 0
-        at = 0
-        while at < len(data):
-            has_prelude = at + _PRELUDE_BYTES <= len(data)
-            size = self._frame_size(data, at) if has_prelude else _PRELUDE_BYTES
-            if at + size > len(data):
-                self._held += data[at:]
+        start = 0
+        while start < len(data):
+            has_prelude = start + _PRELUDE_BYTES <= len(data)
+            size = self._frame_size(data, start) if has_prelude else _PRELUDE_BYTES
+            if start + size > len(data):
+                self._held += data[start:]
                 self._wanted = size
                 return
-            self._read_frame(data, at, at + size)
-            at += size
+            self._read_frame(data, start, start + size)
+            start += size
 
     def eof(self) -> None:
         if self._wanted > 0:
             raise TruncatedError("the input ended inside an event-stream frame")
 
-    def _frame_size(self, data: bytes, at: int) -> int:
-        if crc32(data[at : at + 8]) != _uint32(data, at + 8):
+    def _frame_size(self, data: bytes, start: int) -> int:
+        if crc32(data[start : start + 8]) != _uint32(data, start + 8):
             raise ProtocolError("an event-stream frame has a wrong prelude checksum")
-        size = _uint32(data, at)
-        header_size = _uint32(data, at + 4)
+        size = _uint32(data, start)
+        header_size = _uint32(data, start + 4)
         if size > self._max_bytes:
             raise LimitError("max_event_bytes", self._max_bytes)
         if header_size > min(size - _PRELUDE_BYTES - _CHECKSUM_BYTES, _MAX_HEADER_BYTES):
@@ -70,40 +70,44 @@ class EventStreamFramer(Framer):
         return size
 
     def _read_frame(self, data: bytes, start: int, end: int) -> None:
-        checksum_at = end - _CHECKSUM_BYTES
-        if crc32(data[start:checksum_at]) != _uint32(data, checksum_at):
+        checksum_start = end - _CHECKSUM_BYTES
+        if crc32(data[start:checksum_start]) != _uint32(data, checksum_start):
             raise ProtocolError("an event-stream frame has a wrong message checksum")
-        payload_at = start + _PRELUDE_BYTES + _uint32(data, start + 4)
-        header_bytes = data[start + _PRELUDE_BYTES : payload_at]
+        payload_start = start + _PRELUDE_BYTES + _uint32(data, start + 4)
+        header_bytes = data[start + _PRELUDE_BYTES : payload_start]
         if header_bytes != self._header_bytes:
             try:
                 self._headers = _read_headers(header_bytes)
             except (LookupError, UnicodeDecodeError, struct.error):
                 raise ProtocolError("an event-stream frame has malformed headers") from None
             self._header_bytes = header_bytes
-        self._take(self._headers, data[payload_at:checksum_at])
+        self._take(self._headers, data[payload_start:checksum_start])
 
 
-def _uint32(data: bytes, at: int) -> int:
-    return data[at] << 24 | data[at + 1] << 16 | data[at + 2] << 8 | data[at + 3]
+def _uint32(data: bytes, offset: int) -> int:
+    return data[offset] << 24 | data[offset + 1] << 16 | data[offset + 2] << 8 | data[offset + 3]
 
 
 def _read_headers(data: bytes) -> dict[str, Any]:
+    """Each header is the length of its name, the name, a byte for its type, and its value."""
     headers: dict[str, Any] = {}
-    at = 0
-    while at < len(data):
-        type_at = at + 1 + data[at]
-        name = data[at + 1 : type_at].decode()
-        kind = data[type_at]
-        at = type_at + 1
+    offset = 0
+    while offset < len(data):
+        name_end = offset + 1 + data[offset]
+        name = data[offset + 1 : name_end].decode()
+        kind = data[name_end]
+        offset = name_end + 1
         if kind == _TRUE or kind == _FALSE:
             headers[name] = kind == _TRUE
             continue
-        has_length = kind == _BYTES or kind == _STRING
-        layout = f"2x{data[at] << 8 | data[at + 1]}s" if has_length else _FIXED[kind]
-        value = struct.unpack_from(layout, data, at)[0]
+        if kind == _BYTES or kind == _STRING:
+            length = data[offset] << 8 | data[offset + 1]
+            layout = f"2x{length}s"  # Skip the two bytes of the length.
+        else:
+            layout = _FIXED[kind]
+        value = struct.unpack_from(layout, data, offset)[0]
         headers[name] = value.decode() if kind == _STRING else value
-        at += struct.calcsize(layout)
+        offset += struct.calcsize(layout)
     return headers
 
 
