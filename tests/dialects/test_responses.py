@@ -199,6 +199,9 @@ def test_correcting_many_parts_at_the_end_is_linear(index_key, arrange, right, g
         elif each.type == "text-delta":
             shown += each.delta
     assert shown == "".join(final)
+    again = run(ReplyStream("text"), result.events, "receive_event")
+    assert again.last.reply.parts == result.last.reply.parts
+    assert sum(len(reset.kept) for reset in again.of(Reset)) <= len("".join(streamed))
 
 
 def test_a_correction_leaves_the_text_before_it_standing():

@@ -22,8 +22,8 @@ TextKind: TypeAlias = PartKind | Literal["text", "commentary", "reasoning", "ref
 _TEXT_KINDS: Final[dict[str, PartKind]] = {
     name: PartKind(name) for name in ("text", "commentary", "reasoning", "refusal")
 }
-# Each `Reset` holds the text that still stands. This bounds what those of one change repeat.
-_MAX_REPEATED_CHARS: Final = 65536
+MANY_PARTS: Final = 16
+"""Each `Reset` repeats the text that still stands. Past this many, that costs too much."""
 
 
 @final
@@ -208,12 +208,7 @@ class ChoiceBuilder:
 
     def _revise_kind(self, kind: PartKind, texts: dict[TextBlock, str | None]) -> None:
         self._budget.count_work(len(self.blocks))
-        blocks = [
-            block
-            for block in self._in_order()
-            if isinstance(block, TextBlock) and block.kind is kind
-        ]
-        kept, taken_back = _split_at_revision(blocks, texts)
+        kept, taken_back = _split_at_revision(self._text_blocks(kind), texts)
         self._budget.count_native(len(kept))  # The events hold a copy.
         new_texts = {block: texts.get(block, block.render()) for block in taken_back}
         withdrawn: set[Block] = {block for block in taken_back if new_texts[block] is None}
@@ -237,6 +232,16 @@ class ChoiceBuilder:
         kept = self.text(block.kind)
         self._budget.count_native(len(kept))  # The event holds a copy.
         self._emit_reset(block, voided, kept, remains="")
+
+    def clear_all(self, kind: PartKind) -> list[TextBlock]:
+        """`clear` each block that has text of this kind, at the cost of one. Returns them."""
+        self._budget.count_work(len(self.blocks))
+        blocks = [block for block in self._text_blocks(kind) if block.size() > 0]
+        for block in reversed(blocks):
+            voided = block.render()
+            block.clear()
+            self._emit_reset(block, voided, "", remains="")
+        return blocks
 
     def finish(self, native: str | int | None, reason: FinishReason | None = None) -> None:
         """Keep the vendor's finish word. Give `reason` if the word is not a common one.
@@ -375,6 +380,10 @@ class ChoiceBuilder:
     def _last_block(self) -> Block | None:
         return self.blocks[-1] if self.blocks else None
 
+    def _text_blocks(self, kind: PartKind) -> list[TextBlock]:
+        blocks = self._in_order()
+        return [block for block in blocks if isinstance(block, TextBlock) and block.kind is kind]
+
     def _in_order(self) -> list[Block]:
         # A replay may meet the parts in another order than that in which they were opened.
         return sorted(self.blocks, key=_part_number) if len(self.blocks) > 1 else self.blocks
@@ -415,10 +424,9 @@ def _split_at_revision(
             standing.append(block.render())
         if texts.get(block) is not None:
             follows_correction = True
-    kept = "".join(standing)
-    if len(kept) * (len(taken_back) - 1) > _MAX_REPEATED_CHARS:
+    if len(taken_back) > MANY_PARTS:
         return "", affected  # To send it all again once costs less.
-    return kept, taken_back
+    return "".join(standing), taken_back
 
 
 def _text_kind(kind: TextKind) -> PartKind:

@@ -12,7 +12,7 @@ from .._errors import MisuseError
 from .._events import PartEnd, Reset, ToolCallStart
 from .._reply import Choice, OtherContent, Part, PartKind, TextPart, ToolCall, VendorData, kind_of
 from ._blocks import COMMENTARY, REASONING, REFUSAL, TEXT, Block, CallBlock, TextBlock
-from ._choice import ChoiceBuilder
+from ._choice import MANY_PARTS, ChoiceBuilder
 
 _CITATION_WORDS = ("citation", "annotation", "grounding")
 
@@ -32,6 +32,8 @@ class ChoiceReplay:
         self._unclaimed: dict[PartKind, dict[TextBlock, None]] = {}
         """The blocks of deltas that had no number, until a `PartEnd` claims them."""
         self._started: set[CallBlock] = set()
+        self._cleared_early: set[Block] = set()
+        """The blocks that were cleared with many others, whose own `Reset` is yet to come."""
         self._has_part_ends = False
         self._removed = RemovedText()
         self._items = Items()
@@ -257,14 +259,23 @@ class ChoiceReplay:
         block = self._numbered.get(number) or self.blocks.get(number)
         if block is None or block.kind != reset.kind:
             return
+        if isinstance(block, TextBlock) and self._begins_mass_revision(reset, block):
+            self._cleared_early.update(self._builder.clear_all(block.kind))
+        was_cleared = block in self._cleared_early
+        self._cleared_early.discard(block)
         if not isinstance(block, TextBlock) or reset.remains is None:
             self._withdraw(block, number)
         elif reset.remains and reset.voided in ("", block.render()):
             # Readers send the new text as deltas. Text here has passed no filter, so it may only
             # replace text that was not edited.
             self._builder.correct(block, _plain(reset.remains))
-        else:
+        elif not was_cleared or block.size() > 0:
             self._builder.clear(block)
+
+    def _begins_mass_revision(self, reset: Reset, block: TextBlock) -> bool:
+        """Whether, in a reply of many parts, a reader says that no text of this kind stands."""
+        voids_all = reset.voided != "" and reset.kept == "" and not reset.remains
+        return voids_all and block.size() > 0 and len(self._builder.blocks) > MANY_PARTS
 
     def _withdraw(self, block: Block, number: int | None) -> None:
         if number is not None:
