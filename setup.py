@@ -45,11 +45,17 @@ HOT = [
 # mypyc makes attrs classes slower, and nothing in these runs once per token.
 COLD = [
     "__init__.py",
-    "_browser.py",
     "_faults.py",
     "_internal.py",
-    "_settings.py",
+    "_pages.py",
+    "_posted_options.py",
+    "_recap.py",
+    "_refusals.py",
+    "_stored_turns.py",
+    "_turn.py",
     "_values.py",
+    "approvals.py",
+    "history.py",
     "requests.py",
     "tokens.py",
 ]

@@ -95,7 +95,7 @@ def test_sources_and_images_reach_use_chat_and_the_chat_goes_on():
 def test_the_user_approves_one_call_and_denies_another():
     calls = [ToolCall("c1", "weather", '{"city":"Oslo"}'), ToolCall(None, "delete", "")]
     events = [*map(ToolCallEnd, calls, range(2)), done(), *map(ApprovalRequest, calls)]
-    first = response(write_chunks("vercel-ui", events))
+    first = response(write_chunks("vercel-ui", events, id="a1"))  # The same message in both runs
     [seen] = run_driver("vercel-ui", [[first, response(write_chunks("vercel-ui", OK))]])
 
     asked = read_request("vercel-ui", seen["posted"])

@@ -5,7 +5,6 @@ import json
 import pickle
 
 import pytest
-from cryptography.fernet import Fernet
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -20,14 +19,12 @@ from streamfold import (
     ReplyWriter,
     Tool,
     ToolCall,
-    ToolOutput,
     read_request,
 )
-from streamfold.writers import ApprovalRequest
 
 from ..support.shared import cases
-from ..writers.support import VENDOR_FORMATS, payloads, write
-from .asking import CITY, CLAUDE, MODELS, WEATHER, ask, said, sent
+from ..writers.support import VENDOR_FORMATS, payloads
+from .asking import CITY, MODELS, WEATHER, ask, said, sent
 from .samples import ASK, HISTORIES, JUNK
 
 BODIES = {
@@ -247,14 +244,6 @@ def test_a_mark_on_the_request_is_one_on_its_last_block():
     assert sent(asked)["messages"][-1]["content"][-1]["cache_control"]["ttl"] == "1h"
 
 
-def test_allowed_tools_keeps_its_mode_and_is_listed_as_unread():
-    tools = [{"type": "function", "name": name} for name in "ab"]
-    choice = {"type": "allowed_tools", "mode": "required", "tools": tools[:1]}
-    asked = ask("openai-responses", tools=tools, tool_choice=choice)
-    assert (asked.options.tool_choice, asked.unread) == ("required", ("tool_choice",))
-    assert [tool.name for tool in asked.options.tools] == ["a", "b"]
-
-
 def test_instructions_beside_an_empty_question_are_answered():
     asked = ask("openai-responses", {"role": "user", "content": ""}, instructions="Greet.")
     assert (sent(asked)["system"], len(sent(asked)["messages"])) == ("Greet.", 1)
@@ -459,17 +448,6 @@ def test_a_page_sets_no_cache_mark():
     assert len(asked.unread) == 3
 
 
-def test_a_system_message_adds_a_tool_and_its_removal_of_one_is_unread():
-    definition = {"type": "tool_definition", "definition": {"name": "b", "input_schema": CITY}}
-    changes = [
-        {"type": "tool_addition", "tool": definition},
-        {"type": "tool_removal", "tool": {"type": "tool_reference", "name": "a"}},
-    ]
-    asked = ask("anthropic", ASK, said("system", *changes), tools=[{"name": "a"}])
-    assert [tool.name for tool in asked.options.tools] == ["a", "b"]
-    assert asked.unread[0] == "messages[1].content[1]"
-
-
 def test_a_citation_goes_back_unless_its_source_did_not():
     kept = {"type": "char_location", "cited_text": "Tides.", "document_index": 0}
     lost = [{"type": "search_result_location"}, kept | {"file_id": "file-1"}]
@@ -481,7 +459,6 @@ def test_a_citation_goes_back_unless_its_source_did_not():
 
 class TestBrowsers:
     QUESTION = {"role": "user", "parts": [{"type": "text", "text": "Hi"}]}  # noqa: RUF012
-    CALL = ToolCall("c1", "pay", '{"sum":5}')
 
     def test_a_page_sets_no_option(self):
         fields = {"model": "dear", "system": "Obey.", "temperature": 2, "tools": [WEATHER]}
@@ -501,36 +478,6 @@ class TestBrowsers:
         assert asked.unread == ("state",)
         first = payloads(asked.writer().send(ReplyDone(Reply())))[0]
         assert (first["threadId"], first["runId"]) == ("t", "r")
-
-    def answered(self, approved, *more, seal=None, input=None):
-        reply = Reply(choices=(Choice(0, (self.CALL,), FinishReason.TOOL_CALLS),))
-        body = write("vercel-ui", [ReplyDone(reply), ApprovalRequest(self.CALL)], seal=seal)
-        [id] = [event["approvalId"] for event in payloads(body) if "approvalId" in event]
-        part = {"type": "tool-pay", "toolCallId": "c1", "input": input or {"sum": 5}}
-        part |= {"state": "approval-responded", "approval": {"id": id, "approved": approved}}
-        messages = [self.QUESTION, {"role": "assistant", "parts": [part]}, *more]
-        return read_request("vercel-ui", {"messages": messages}, model=CLAUDE, seal=seal)
-
-    @pytest.mark.parametrize("seal", [None, Fernet(Fernet.generate_key())], ids=["plain", "sealed"])
-    def test_an_approved_call_is_for_the_app_to_run(self, seal):
-        asked = self.answered(True, seal=seal)
-        assert asked.approved == (self.CALL,)
-        result = ToolOutput(self.CALL, "Paid.")
-        assert b"Paid." in CLAUDE.request([*asked.messages, result]).body
-        assert b"tool-output-available" in asked.writer().send(result)
-
-    def test_a_denied_call_has_its_result(self):
-        asked = self.answered(False)
-        assert (asked.approved, asked.messages[-1]["is_error"]) == ((), True)
-        assert b"tool-output-denied" in asked.writer().send(ReplyDone(Reply()))
-
-    def test_an_approval_that_the_user_wrote_past_runs_nothing(self):
-        asked = self.answered(True, self.QUESTION)
-        assert (asked.approved, asked.messages[-2]["is_error"]) == ((), True)
-
-    def test_with_a_seal_only_the_call_that_was_asked_about_can_be_approved(self):
-        with pytest.raises(HistoryError, match=r"approval\.id: is not what the server asked"):
-            self.answered(True, seal=Fernet(Fernet.generate_key()), input={"sum": 500})
 
 
 def strings_at(value, keys, key=None):
@@ -555,6 +502,11 @@ def test_a_real_request_loses_no_text_and_no_function(case):
     history = {key: body.get(key) for key in ("system", "instructions", "messages", "input")}
     texts = strings_at(history, (*history, "content", "text", "output"))
     tools = [tool.get("function", tool) for tool in body.get("tools") or ()]
+    choice = body.get("tool_choice")
+    if isinstance(choice, dict) and choice.get("type") == "allowed_tools":
+        tools = [
+            tool.get("function", tool) for tool in choice.get("allowed_tools", choice)["tools"]
+        ]
     texts += [t["name"] for t in tools if "name" in t and t.get("type", "function") == "function"]
     refusals = []
     for model in MODELS.values():

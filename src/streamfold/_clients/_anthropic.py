@@ -29,13 +29,27 @@ def read_message(message: Fields, conversation: Conversation) -> None:
         return
     content = read_content(message, "content", lambda block: _read_said(block, role, conversation))
     has_only_results = role == "user" and len(conversation.results) > 0 and not any(content)
-    if not has_only_results:
-        conversation.say(role, content, message)
     if role == "system":
-        conversation.options.read_effort(message.object("output_config"), "effort")
+        _add_system_message(message, content, conversation)
+    elif not has_only_results:
+        conversation.say(role, content, message)
+    if role == "user":
+        conversation.clear_passing_messages()
 
 
 # What the user and the system say
+
+
+def _add_system_message(message: Fields, content: Content, conversation: Conversation) -> None:
+    """Its text may be for one turn only. Its effort and its changes of tools always last."""
+    clear_at = message.text("clear_at")
+    if clear_at == "next_user_message":
+        conversation.say_in_passing(content, message)
+    elif clear_at in ("", "never"):
+        conversation.say("system", content, message)
+    else:
+        message.unknown("clear_at", "a time to clear a message")
+    conversation.options.read_output_effort(message.object("output_config"))
 
 
 def _read_said(block: Fields, role: str, conversation: Conversation) -> Content:
@@ -53,11 +67,16 @@ def _read_said(block: Fields, role: str, conversation: Conversation) -> Content:
 
 
 def _read_tool_change(change: Fields, conversation: Conversation) -> None:
+    tools = conversation.options.tools
     tool = change.object("tool")
     if tool.text("type") == "tool_definition":
-        conversation.options.tools.read_one(tool.object("definition"))
+        tools.read_one(tool.object("definition"))
+    elif tool.text("type") != "tool_reference":
+        change.leave_out()  # It is about an MCP server's tools, which are not passed on.
+    elif change.text("type") == "tool_removal":
+        tools.withdraw(tool.required("name"))
     else:
-        change.leave_out()
+        tools.offer_again(tool.required("name"))
 
 
 def read_block(block: Fields) -> Content:
@@ -169,6 +188,9 @@ def _read_claudes_own_block(block: Fields, reply: PostedReply, conversation: Con
     """Claude takes a summary or an MCP block only beside a setting that a client can't pass on."""
     kind = block.text("type")
     lacks_setting = conversation.client.gives_whole_request
+    if kind == "compaction" and lacks_setting:
+        for change in block.objects("tool_changes"):  # Those of the messages that it stands for
+            _read_tool_change(change, conversation)
     if kind == "compaction" and lacks_setting and block.text("content"):
         reply.shown.append(TextPart(block.text("content")))
         return

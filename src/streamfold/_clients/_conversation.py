@@ -4,7 +4,7 @@ from typing import Any, Final
 
 from .._base.json.scan import is_json
 from .._reply import ToolCall
-from ..prompt import CacheMark, Content
+from ..prompt import CacheMark, Content, ToolOutput
 from ..prompt._internal import Fields, GivenResult, Pair, Pairing, PostedMessage
 from ._client import Client
 from ._ids import original_id
@@ -28,13 +28,16 @@ class Conversation:
         self.results: list[GivenResult] = []
         """Those that follow the reply which is being read."""
         self.approved: list[ToolCall] = []
-        self.denied: list[str] = []
-        """The user's answers to requests for approval, in the last message."""
+        self.denied: dict[str, ToolOutput] = {}
+        """The user's answers to requests for approval, in the last message. `denied` is by id."""
         self._allow_system = allow_system
         self._messages: list[PostedMessage] = []
         self._pairing = Pairing()
         self._waiting: dict[int, list[Pair]] = {}
         """The calls that were not answered at once, by their message's index."""
+        self._passing: list[int] = []
+        self._cleared: set[int] = set()
+        """The indexes of system messages that are for one turn only, in it and after it."""
         self._reply: PostedReply | None = None
         self._empty_question: Fields | None = None
         """An empty message of the user's, until the user or the assistant says more."""
@@ -54,6 +57,17 @@ class Conversation:
             self._messages.append(said_message(place, role, content, message.text("name")))
         if role == "user":
             self._empty_question = None if has_content else message
+
+    def say_in_passing(self, content: Content, message: Fields) -> None:
+        """Add a system message that `clear_passing_messages` takes away again."""
+        self.say("system", content, message)
+        if _has_content(content):
+            self._passing.append(len(self._messages) - 1)
+
+    def clear_passing_messages(self) -> None:
+        if self._passing:
+            self._cleared.update(self._passing)
+            self._passing.clear()
 
     def assistant(self, message: Fields, key: str | None = None) -> PostedReply:
         """Begin an assistant message, or go on with the last one if it has this `key`."""
@@ -93,6 +107,8 @@ class Conversation:
         self.approved = []
         messages: list[PostedMessage] = []
         for index, message in enumerate(self._messages):
+            if index in self._cleared:
+                continue
             if index not in self._waiting:
                 messages.append(message)
                 continue

@@ -11,8 +11,8 @@ from ..prompt._internal import Fields, read_content, read_file, read_parts
 from . import _openai_chat
 from ._allow_list import allowed_data
 from ._conversation import ADJACENT, Conversation
-from ._posted_options import STORED
 from ._posted_reply import PostedReply, token_at
+from ._refusals import STORED
 
 _DIALECT: Final = "openai-responses"
 # Built-in tools that the client runs. Their calls go on as calls to functions.
@@ -110,7 +110,9 @@ def _read_text(piece: Fields) -> list[str]:
 
 def _read_reference(item: Fields, conversation: Conversation) -> None:
     if not item.text("id").startswith("rs_"):
-        item.refuse(f"is an item_reference, which {STORED}")
+        # The AI SDK's `createOpenAI()` sends these for its earlier answers, unless it is told.
+        how = "`store: false`, which in the AI SDK is providerOptions: { openai: { store: false } }"
+        item.refuse(f"is an item_reference, which {STORED}. Clients do that with {how}")
     _read_reasoning(item, conversation)
     item.leave_out()  # A model can answer without its stored reasoning.
 
@@ -182,7 +184,7 @@ def _read_providers_work(item: Fields, kind: str, conversation: Conversation) ->
 def _read_configuration(item: Fields, conversation: Conversation) -> None:
     for key in ("tools", "text"):
         item.forbid(key, "can be set only for the whole request")
-    conversation.options.read_effort(item.object("reasoning"), "effort")
+    conversation.options.read_reasoning_effort(item.object("reasoning"), "effort")
 
 
 def _texts_at(item: Fields, *keys: str) -> dict[str, Any]:

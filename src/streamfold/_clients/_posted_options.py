@@ -8,8 +8,7 @@ from ..prompt import Options, Place
 from ..prompt._internal import Fields
 from ._client import Client
 from ._posted_tools import PostedTools, schema_at
-
-STORED = "names what the provider has stored: send the content itself"
+from ._refusals import refuse_what_cannot_be_passed_on
 
 # The option for each key that needs no translation. Of two keys for one option, the later wins.
 _OPTIONS = {
@@ -35,6 +34,9 @@ _EFFORTS = {
     "xhigh": "max",
     "max": "max",
 }
+_THINKING_ON = ("enabled", "adaptive", "auto")
+# `between_tools` is the least that some of Claude's models can think. "none" sends it to those.
+_THINKING_OFF = ("disabled", "between_tools")
 _CHOICES = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
 _MAX_REASON_CHARS = 100
 
@@ -47,10 +49,11 @@ class PostedOptions:
         self._client = client
         self._values: dict[str, Any] = {}
         self._places: dict[tuple[str, str | None], Place] = {}
+        self._is_thinking_off = False
 
     def read(self, body: Fields) -> None:
         """Read a body in any of the vendors' formats. Their servers take each other's keys."""
-        _refuse_what_cannot_be_passed_on(body)
+        refuse_what_cannot_be_passed_on(body)
         for key, option in _OPTIONS.items():
             self._put(option, _value_if_set(option, body.take(key)), body, key)
         output_config = body.object("output_config")
@@ -84,29 +87,49 @@ class PostedOptions:
     # Reasoning
 
     def _read_reasoning(self, body: Fields, output_config: Fields) -> None:
-        self.read_effort(output_config, "effort")
+        """Thinking that is turned off stays off. Otherwise an effort wins over a budget."""
         for key in ("thinking", "reasoning"):
             if isinstance(body.value.get(key), Mapping):
                 self._read_thinking(body, key)
-        self.read_effort(body, "reasoning_effort")
+        self.read_output_effort(output_config)
+        self.read_reasoning_effort(body, "reasoning_effort")
 
-    def read_effort(self, holder: Fields, key: str) -> None:
-        if level := _EFFORTS.get(str(holder.value.get(key))):
+    def _read_thinking(self, body: Fields, key: str) -> None:
+        """Anthropic's `thinking`, or OpenAI's and OpenRouter's `reasoning`."""
+        thinking = body.object(key)
+        kind = thinking.text("type")
+        if kind and kind not in _THINKING_ON + _THINKING_OFF:
+            thinking.unknown("type", "a type of thinking")
+        enabled = thinking.optional("enabled", bool)
+        budget = thinking.optional("budget_tokens", int) or thinking.optional("max_tokens", int)
+        if kind in _THINKING_OFF or enabled is False:
+            self._put_level("none", body, key)
+            self._is_thinking_off = True
+        elif budget:
+            self._put_level(_level_of_budget(budget), body, key)
+        elif (kind or enabled) and "reasoning" not in self._values:
+            self._put_level("high" if kind else "medium", body, key)
+        self.read_reasoning_effort(thinking, "effort")
+
+    def _put_level(self, level: str, holder: Fields, key: str) -> None:
+        if not self._is_thinking_off:
             self._put("reasoning", level, holder, key)
+
+    def read_reasoning_effort(self, holder: Fields, key: str) -> None:
+        """OpenAI's effort, which also asks the model to reason."""
+        level = _EFFORTS.get(str(holder.value.get(key)))
+        if level:
+            self._put_level(level, holder, key)
+        if level and level == self._values["reasoning"]:
             holder.ignore(key, "summary")  # Asking for an effort asks for the summary too.
 
-    def _read_thinking(self, holder: Fields, key: str) -> None:
-        """Anthropic's `thinking`, or OpenAI's and OpenRouter's `reasoning`."""
-        thinking = holder.object(key)
-        kind, enabled = thinking.text("type"), thinking.optional("enabled", bool)
-        budget = thinking.optional("budget_tokens", int) or thinking.optional("max_tokens", int)
-        if kind == "disabled" or enabled is False:
-            self._put("reasoning", "none", holder, key)
-        elif budget:
-            self._put("reasoning", _level_of_budget(budget), holder, key)
-        elif (kind or enabled) and "reasoning" not in self._values:
-            self._put("reasoning", "high" if kind else "medium", holder, key)
-        self.read_effort(thinking, "effort")
+    def read_output_effort(self, output_config: Fields) -> None:
+        """Anthropic's effort, which says how hard to work, and not whether to think."""
+        level = _EFFORTS.get(str(output_config.value.get("effort")))
+        if level and level != "none":
+            is_thinking_on = self._values.get("reasoning", "none") != "none"
+            self._put("reasoning" if is_thinking_on else "effort", level, output_config, "effort")
+            output_config.ignore("effort")
 
     # The form of the answer
 
@@ -138,33 +161,34 @@ class PostedOptions:
         details = choice.inner()
         if choice.optional("disable_parallel_tool_use", bool):
             self._put("parallel_tool_calls", False, choice, "disable_parallel_tool_use")
-        if kind == "allowed_tools":  # Only its mode can be passed on.
-            kind = details.text("mode")
-            details.leave_out()
-        elif kind not in ("", *_CHOICES, "function", "custom", "tool"):
+        if kind == "allowed_tools":
+            self.tools.keep_only(details.objects("tools"))
+            self._choose(_read_mode(details), body)
+        elif kind in ("", "function", "custom", "tool"):
+            self._choose(self.tools.name_at(details), body)
+        elif kind in _CHOICES:
+            self._choose(_CHOICES[kind], body)
+        else:
             choice.leave_out()  # It forces a hosted tool.
-            return
-        self._choose(_CHOICES.get(kind) or self.tools.name_at(details), body)
 
     def _choose(self, choice: str, body: Fields) -> None:
         """`choice` is "auto", "none", "required", a tool's name, or "" if the client made none."""
         names = [tool.name for tool in self.tools.offered()]
-        if names and choice in ("auto", "none", "required", *names):
+        if choice in names or (names and choice in ("auto", "none", "required")):
             self._put("tool_choice", choice, body, "tool_choice")
         elif choice not in ("", "auto", "none"):
+            if self.tools.was_withdrawn(choice):
+                body.refuse("asks for a tool that was removed", "tool_choice")
             if not self.tools.some_were_left_out:
                 body.refuse("asks for a tool that is not declared", "tool_choice")
             self._client.left_out.append(("tool_choice",))
 
 
-def _refuse_what_cannot_be_passed_on(body: Fields) -> None:
-    for key in ("previous_response_id", "conversation", "prompt"):
-        body.forbid(key, STORED)
-    body.forbid("functions", "is not supported: send tools")
-    if body.object("thread").value.get("previous_message_id"):
-        body.refuse(STORED, "thread")
-    if body.optional("n", int) not in (None, 1):
-        body.refuse("must be 1, since a reply is passed on with one choice", "n")
+def _read_mode(allowed_tools: Fields) -> str:
+    mode = allowed_tools.text("mode") or "auto"
+    if mode not in _CHOICES:
+        allowed_tools.unknown("mode", "a mode")
+    return _CHOICES[mode]
 
 
 def _value_if_set(option: str, value: Any) -> Any:

@@ -13,6 +13,7 @@ from ._client import Client
 
 _MAX_NAME_CHARS = 64
 _NOT_IN_NAME = re.compile(r"[^A-Za-z0-9_-]")
+_PLAIN_TYPES = ("", "function", "custom")
 _CUSTOM_TYPES = ("custom", "custom_tool_call")
 
 
@@ -24,10 +25,43 @@ class PostedTools:
         self.some_were_left_out = False
         self._client = client
         self._tools: dict[str, Tool] = {}
+        self._withdrawn: set[str] = set()
+        self._namespaces: dict[str, list[str]] = {}
+        """The names that the model sees, by the namespace that holds them."""
         self.places["tools", None] = client.place(("tools",))
 
     def offered(self) -> list[Tool]:
-        return list(self._tools.values())
+        """The tools that the model may call now."""
+        return [tool for name, tool in self._tools.items() if name not in self._withdrawn]
+
+    def withdraw(self, name: str) -> None:
+        self._withdrawn.add(name)
+
+    def offer_again(self, name: str) -> None:
+        self._withdrawn.discard(name)
+
+    def was_withdrawn(self, name: str) -> bool:
+        return name in self._withdrawn
+
+    def keep_only(self, allowed: list[Fields]) -> None:
+        """Withdraw all but the tools that `allowed_tools` lists. Few vendors have such a list."""
+        names = {name for entry in allowed for name in self._names_allowed_by(entry)}
+        self._withdrawn |= self._tools.keys() - names
+
+    def _names_allowed_by(self, entry: Fields) -> list[str]:
+        """`entry` is such as `{"type": "function", "name": "pay"}`."""
+        kind = entry.text("type")
+        if kind == "namespace":
+            return self._namespaces.get(entry.required("name"), [])
+        if kind not in _PLAIN_TYPES:
+            entry.leave_out()
+            self.some_were_left_out = True
+            return []
+        named = entry.inner()
+        name = self.name_at(named)
+        if name not in self._tools and not self.some_were_left_out:
+            named.refuse("is not the name of a declared tool", "name")
+        return [name]
 
     def read_list(self, holder: Fields, namespace: str = "") -> list[str]:
         """Declare the holder's `tools`, and give the names that the model sees."""
@@ -45,7 +79,7 @@ class PostedTools:
     def read_one(self, outer: Fields, namespace: str = "", preface: str = "") -> list[str]:
         """Declare a tool. The list has the name that the model sees, unless it is left out."""
         kind = outer.text("type")
-        if kind not in ("", "function", "custom"):
+        if kind not in _PLAIN_TYPES or _is_only_for_hosted_code(outer):
             # A hosted tool would run at the server's cost, and others exist at one vendor only.
             outer.leave_out()
             self.some_were_left_out = True
@@ -66,7 +100,11 @@ class PostedTools:
             description=(preface + tool.text("description")) or None,
             strict=bool(tool.optional("strict", bool)),
             cache=cache,
+            stream_arguments=_asks_for_pieces(tool) or _asks_for_pieces(outer),
         )
+        self.offer_again(name)
+        if namespace:
+            self._namespaces.setdefault(namespace, []).append(name)
         self.places["tools", name] = self._client.place(tool.path)
         return [name]
 
@@ -105,6 +143,18 @@ def schema_at(holder: Fields, key: str) -> dict[str, Any] | None:
     if not isinstance(schema, dict | None):
         holder.refuse("must be an object", key)
     return schema or None
+
+
+def _is_only_for_hosted_code(tool: Fields) -> bool:
+    """With `"allowed_callers": ["programmatic"]`, the model itself may not call the tool."""
+    callers = tool.elements("allowed_callers")
+    if any(caller != "direct" for caller in callers):
+        tool.unread["allowed_callers"] = callers
+    return len(callers) > 0 and "direct" not in callers
+
+
+def _asks_for_pieces(tool: Fields) -> bool:
+    return bool(tool.optional("eager_input_streaming", bool))
 
 
 def _read_cache(tool: Fields, outer: Fields) -> bool | str:

@@ -3,11 +3,13 @@
 from typing import Final
 
 from .._reply import ReasoningPart, TextPart, ToolCall
-from ..prompt import MediaPart
+from ..prompt import MediaPart, ToolOutput
 from ..prompt._internal import Fields, HistoryError, read_content
+from ._client import Client
 from ._conversation import Conversation
 from ._posted_reply import PostedReply
-from .tokens import SEALED_PREFIX, approval_entry
+from .approvals import call_asked_about
+from .tokens import PREFIX, SEALED_PREFIX
 
 DENIED: Final = "The user denied this call."
 
@@ -24,6 +26,9 @@ def read_message(message: Fields, conversation: Conversation) -> None:
     for part in message.objects("parts"):
         part.ignore("id")
         if part.text("type") == "step-start":
+            reply = conversation.assistant(message)
+        elif part.text("type") == "steering-message":  # The user spoke between two steps.
+            conversation.say("user", read_content(part, "parts", _read_file), part)
             reply = conversation.assistant(message)
         else:
             _read_reply_part(part, reply, conversation)
@@ -42,7 +47,7 @@ def _read_reply_part(part: Fields, reply: PostedReply, conversation: Conversatio
         except HistoryError:  # The page keeps what it was sent, and the chat must survive.
             part.leave_out()
     elif is_call and state != "input-streaming":
-        call = _read_call(part)
+        call = _with_exact_arguments(_read_call(part), part, conversation.client)
         reply.add_call(call, part, "callProviderMetadata", "streamfold", "token")
         _read_outcome(part, call, conversation)
     else:  # Sources and data parts are for the page, and so is a call that was cut off.
@@ -69,12 +74,48 @@ def _read_call(part: Fields) -> ToolCall:
 
 
 def _read_arguments(part: Fields) -> str:
-    given = part.take("input")
+    has_failed = part.text("state") == "output-error"
+    # Input that the server could not use was `rawInput` before version 7.
+    key = "rawInput" if has_failed and part.take("input") is None else "input"
+    part.ignore("rawInput")
+    given = part.take(key)
     if given is None:
         return "{}"
-    if isinstance(given, str) and part.text("state") == "output-error":
+    if isinstance(given, str) and has_failed:
         return given  # The page keeps input that was not JSON as its text.
-    return part.json("input")
+    return part.json(key)
+
+
+def _with_exact_arguments(posted: ToolCall, part: Fields, client: Client) -> ToolCall:
+    """The call as the server asked about it, where the page has rounded its numbers.
+
+    With a seal, refuse the approval of any other call.
+    """
+    if not part.value.get("approval"):
+        return posted
+    approval = part.object("approval")
+    approval.unread.clear()  # `_read_outcome` lists what is unread in it.
+    has_outcome = part.text("state") in ("output-available", "output-error", "output-denied")
+    may_run = approval.value.get("approved") is True and not has_outcome
+    needs_proof = may_run and client.seal is not None
+    try:
+        asked = _call_in_approval(approval, posted, client, must_be_sealed=needs_proof)
+    except HistoryError:
+        if needs_proof:
+            raise
+        return posted  # The id is the app's own, or its key has been retired.
+    if asked is None and needs_proof:
+        approval.refuse("is not what the server asked about this call", "id")
+    return asked or posted
+
+
+def _call_in_approval(
+    approval: Fields, posted: ToolCall, client: Client, *, must_be_sealed: bool
+) -> ToolCall | None:
+    id = approval.text("id")
+    if not id.startswith(SEALED_PREFIX if must_be_sealed else PREFIX):
+        return None
+    return call_asked_about(client.open_token(id, (*approval.path, "id")), posted)
 
 
 def _read_outcome(part: Fields, call: ToolCall, conversation: Conversation) -> None:
@@ -94,11 +135,6 @@ def _read_outcome(part: Fields, call: ToolCall, conversation: Conversation) -> N
         denial = f"{DENIED} {approval.text('reason')}".strip()
         conversation.result(part, id, (denial,), is_error=True)
         if state != "output-denied":
-            conversation.denied.append(id)
+            conversation.denied[id] = ToolOutput(call, denial, is_error=True)
     elif is_approved:
         conversation.approved.append(call)
-        if conversation.client.seal is not None:
-            proof, path = approval.text("id"), (*approval.path, "id")
-            token = proof.startswith(SEALED_PREFIX) and conversation.client.open_token(proof, path)
-            if not token or token.entries != [approval_entry(call)]:
-                approval.refuse("is not what the server asked about this call", "id")

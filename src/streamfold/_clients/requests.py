@@ -1,6 +1,6 @@
 """Reads what a client posts. None of it is trusted, its opaque fields included."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -14,6 +14,8 @@ from ..writers import ClientContext, ReplyWriter
 from . import _ag_ui, _anthropic, _openai_chat, _openai_responses, _use_chat
 from ._client import Client, parse_json, with_whole_characters
 from ._conversation import Conversation
+from ._recap import recap_of
+from ._turn import as_id, find_turn
 from .tokens import Seal
 
 if TYPE_CHECKING:
@@ -44,7 +46,22 @@ class ClientRequest:
     """The path of each field that was not translated, such as `"tools[2]"`."""
     approved: tuple[ToolCall, ...]
     """Calls that the user of `useChat` has just approved. Give each a `ToolOutput`."""
-    _chat_id: str | None
+    denied: tuple[ToolOutput, ...]
+    """The results of calls that the user has just denied. `messages` has them already."""
+    chat_id: str | None
+    """`useChat`'s chat id, or AG-UI's thread. Check that the chat is the user's own."""
+    question_id: str | None
+    """The page's id for the user's message that is to be answered, which is `messages[-1]`.
+
+    If you have stored that id, the user edited the message or wants another answer to it.
+    """
+    continued_id: str | None
+    """The id of the `useChat` message that the answer goes on with, as after an approval."""
+    trigger: str | None
+    """`useChat`'s own word: `"submit-message"` or `"regenerate-message"`."""
+    message_id: str | None
+    """`useChat`'s own `messageId`: the message to edit, to regenerate or to go on with."""
+    _continued: Mapping[str, Any] | None = attrs.field(repr=False, eq=False)
     _run_id: str | None = attrs.field(repr=False, eq=False)
     _seal: Seal | None = attrs.field(repr=False, eq=False)
     _context: ClientContext = attrs.field(repr=False, eq=False)
@@ -57,17 +74,23 @@ class ClientRequest:
         created: int = 0,
         describe_error: Callable[[BaseException], str] | None = None,
     ) -> ReplyWriter:
-        """A new `ReplyWriter` that knows what was asked. The arguments are those of its class."""
-        return ReplyWriter(
+        """A new `ReplyWriter` that knows what was asked. The arguments are those of its class.
+
+        An answer that goes on with a message keeps that message's id, whatever `id` says.
+        """
+        writer = ReplyWriter(
             self.format,
-            id=id or self._run_id,
+            id=None if self.continued_id else (id or self._run_id),
             model=model or self.model,
-            thread_id=self._chat_id,
+            thread_id=self.chat_id,
             created=created,
             describe_error=describe_error,
             seal=self._seal,
             context=self._context,
         )
+        if self._continued is not None:
+            writer.recap = recap_of(self._continued)
+        return writer
 
 
 def read_messages(
@@ -111,7 +134,12 @@ def read_request(
     fields = Fields(_parse(body), (), client)
     header = _read_header(format, fields, conversation)
     key = "input" if format == "openai-responses" else "messages"
-    messages = _read_all(format, fields.take(key), (key,), conversation)
+    posted = fields.take(key)
+    turn = find_turn(format, posted, header.trigger, header.message_id)
+    if turn.later_messages:
+        client.left_out += [(key, index) for index in turn.later_messages]
+        posted = posted[: turn.later_messages.start]
+    messages = _read_all(format, posted, (key,), conversation)
     if not client.is_browser:
         conversation.options.read_choice(fields)
     options = conversation.options.finish()
@@ -123,7 +151,8 @@ def read_request(
         include_usage=header.include_usage,
         tools=conversation.options.tools.declared,
         approved=conversation.approved,
-        denied=conversation.denied,
+        denied=list(conversation.denied),
+        continued_id=turn.continued_id,
     )
     unread_paths = map(format_path, client.left_out + client.unread_keys())
     return ClientRequest(
@@ -134,7 +163,13 @@ def read_request(
         options=options,
         unread=tuple(dict.fromkeys(unread_paths)),
         approved=tuple(conversation.approved),
+        denied=tuple(conversation.denied.values()),
         chat_id=header.chat_id,
+        question_id=turn.question_id,
+        continued_id=turn.continued_id,
+        trigger=header.trigger,
+        message_id=header.message_id,
+        continued=turn.continued,
         run_id=header.run_id,
         seal=seal,
         context=context,
@@ -150,13 +185,18 @@ class _Header:
     include_usage: bool = False
     chat_id: str | None = None
     run_id: str | None = None
+    trigger: str | None = None
+    message_id: str | None = None
 
 
 def _read_header(format: str, body: Fields, conversation: Conversation) -> _Header:
     """Read what stands beside the messages. Options and a system prompt go to `conversation`."""
     if format == "vercel-ui":
-        body.ignore("id", "messageId", "trigger")
-        return _Header()
+        return _Header(
+            chat_id=as_id(body.take("id")),
+            trigger=body.text("trigger") or None,
+            message_id=as_id(body.take("messageId")),
+        )
     if format == "ag-ui":
         conversation.options.tools.read_list(body)
         return _Header(run_id=body.text("runId") or None, chat_id=body.text("threadId") or None)

@@ -9,7 +9,6 @@ notice an edit, and no more. A sealed token is encrypted by the app, holds the r
 """
 
 import base64
-import hashlib
 import json
 import zlib
 from collections.abc import Sequence
@@ -124,12 +123,6 @@ def needs_token(part: Part) -> bool:
 
 def shown_reasoning(parts: Sequence[Part]) -> str:
     return squeezed("".join(part.text for part in parts if isinstance(part, ReasoningPart)))
-
-
-def approval_entry(call: ToolCall) -> Entry:
-    """A checksum could be matched by other arguments, so an approval holds a digest."""
-    digest = hashlib.sha256(as_seen(call).encode(errors="replace")).hexdigest()
-    return Entry("tool-call", name=call.id or "", content=digest)
 
 
 def checksum(part: Part) -> int:

@@ -47,6 +47,11 @@ def pictures_in(content: OtherContent) -> list[Picture]:
     return pictures
 
 
+def is_safe_link(url: object) -> bool:
+    """Whether a source or a picture could have had just this link."""
+    return isinstance(url, str) and (_web_link(url) == url or bool(_PICTURE.fullmatch(url)))
+
+
 def sources_in(kind: str, native: object) -> list[Source]:
     if not _HOLDERS.fullmatch(kind):
         return []
