@@ -8,6 +8,7 @@ import base64
 import json
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Any, Final, Literal, get_args, get_origin, get_type_hints
 
@@ -17,7 +18,7 @@ from .._errors import MisuseError, ProtocolError
 from .._events import ReplyEvent, ResetKind
 from .._reply import Choice, FinishReason, Part, Reply, TextPart, Usage, VendorData
 from ..prompt import CacheMark, MediaPart, Message, Place, ToolOutput
-from ..prompt._internal import read_result
+from ..prompt._internal import json_text, read_result
 
 VERSION: Final = 1
 
@@ -149,21 +150,31 @@ def _write_message(message: Any) -> dict[str, Any]:
         return _write(message)
     except TypeError:
         if isinstance(message, ToolOutput):
-            output, is_error = _as_the_model_gets(message.output)
+            output, is_error = _storable_result(message.output)
             return _write(ToolOutput(message.call, output, is_error or message.is_error))
         if isinstance(message, Reply) or message.get("role") != "tool":
             raise
-        output, is_error = _as_the_model_gets(message.get("content"))
+        output, is_error = _storable_result(message.get("content"))
         flag = {"is_error": True} if is_error else {}
         return {"type": "message", "fields": _write_data({**message, "content": output, **flag})}
 
 
-def _as_the_model_gets(output: object) -> tuple[object, bool]:
-    """A result of the app's or MCP's own classes as text and files, and whether it is an error."""
-    result = read_result(Place((), root=("a result",)), "", "", output)
+def _storable_result(output: object) -> tuple[object, bool]:
+    """A result of the app's or MCP's own classes in a form that JSON has, and if it is an error.
+
+    A page gets it as plain data, so that is stored if a model gets the same from it. Otherwise the
+    model's text and files are.
+    """
+    place = Place((), root=("a result",))
+    result = read_result(place, "", "", output)
+    with suppress(MisuseError):  # It holds bytes, which only a file can.
+        plain = json.loads(json_text(output, "a result"))
+        if read_result(place, "", "", plain) == result:
+            return plain, False  # If it is an error, the data says so.
+    if len(result.content) == 1 and isinstance(result.content[0], str):
+        return result.content[0], result.is_error
     parts = [TextPart(part) if isinstance(part, str) else part for part in result.content]
-    is_text = len(parts) == 1 and isinstance(parts[0], TextPart)
-    return result.content[0] if is_text else parts, result.is_error
+    return parts, result.is_error
 
 
 def _read_message(stored: Any, where: str) -> Any:
