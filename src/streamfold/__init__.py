@@ -97,6 +97,7 @@ if TYPE_CHECKING:
         Writer,
         read_messages,
         read_request,
+        write_messages,
     )
 
 __version__ = "0.4.0"
@@ -207,6 +208,7 @@ __all__ = [
     "redact",
     "to_json",
     "to_plain",
+    "write_messages",
 ]
 
 # These load on first use, which halves the time to import the package.
@@ -245,6 +247,7 @@ _MODULE_OF_LAZY_NAME = {
     "Writer": ".writers",
     "read_messages": ".writers",
     "read_request": ".writers",
+    "write_messages": ".writers",
 }
 
 register_old_modules()

@@ -12,6 +12,7 @@ from ._values import ApprovalRequest, ClientContext, CustomEvent, DeclaredTool, 
 from ._writer import Writer
 
 if TYPE_CHECKING:
+    from .._clients.history import write_messages
     from .._clients.requests import ClientRequest, read_messages, read_request
 
 __all__ = [
@@ -33,15 +34,23 @@ __all__ = [
     "Writer",
     "read_messages",
     "read_request",
+    "write_messages",
 ]
+
+# These load on first use, since their code imports the writers.
+_MODULE_OF_LAZY_NAME = {
+    "ClientRequest": "streamfold._clients.requests",
+    "read_messages": "streamfold._clients.requests",
+    "read_request": "streamfold._clients.requests",
+    "write_messages": "streamfold._clients.history",
+}
 
 if not TYPE_CHECKING:  # A type checker would take any misspelt name for a lazy one.
 
     def __getattr__(name: str) -> object:
-        """The names that read a request load on first use, since their code imports the writers."""
-        if name not in __all__:
+        if name not in _MODULE_OF_LAZY_NAME:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(importlib.import_module("streamfold._clients.requests"), name)
+        return getattr(importlib.import_module(_MODULE_OF_LAZY_NAME[name]), name)
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
