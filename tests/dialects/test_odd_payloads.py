@@ -74,7 +74,20 @@ class TestChat:
         message = chat(*map(chunk, deltas), STOP).native["choices"][0]["message"]
         assert message["audio"] == {"voice": "alloy", "id": "i", "transcript": "aaa"}
 
-    def test_annotations_beside_equal_deltas_are_each_announced(self):
+    def test_an_unknown_field_that_changes_is_joined(self):
+        message = chat(chunk({"note": "a"}), chunk({"note": "b"}), STOP).native["choices"][0][
+            "message"
+        ]
+        assert message["note"] == "ab"
+
+    def test_details_that_do_not_echo_the_reasoning_keep_their_own_text(self):
+        def delta(text, detail):
+            return chunk({"reasoning": text, "reasoning_details": [{"index": 0, "text": detail}]})
+
+        reply = chat(delta("a", "1"), delta("b", "2"), delta("c", "2"), delta("d", "2"), STOP)
+        assert reply.parts[0].vendor.data["item"]["reasoning_details"][0]["text"] == "1222"
+
+    def test_audio_beside_equal_deltas_is_announced_each_time(self):
         cited = chunk({"content": "a", "audio": {"id": "i"}})
         assert len(fold("openai-chat", *[cited] * 4, STOP).of(OtherContent)) == 4
 
@@ -151,6 +164,19 @@ class TestResponses:
         assert (
             reply_of("openai-responses", delta, {"output": []}, delta, self.COMPLETED).text == "aa"
         )
+
+    def test_final_calls_pair_up_by_their_ids(self):
+        a, b, c = (
+            {"type": "function_call", "call_id": id, "name": "f", "arguments": "{}"} for id in "abc"
+        )
+        streamed = [
+            response_event("output_item.done", output_index=index, item=item)
+            for index, item in enumerate([a, b])
+        ]
+        final = response_event("completed", response={"output": [b, c]})
+        result = fold("openai-responses", *streamed, final)
+        assert [call.id for call in result.last.reply.tool_calls] == ["b", "c"]
+        assert [event.index for event in result.events if event.type == "reset"] == [0]
 
     def test_only_a_delta_or_done_event_holds_text(self):
         done = response_event("output_text.done", text="a")

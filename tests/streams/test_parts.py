@@ -216,6 +216,8 @@ def test_a_gpt_oss_call_is_no_reasoning_and_no_answer(call):
             "Hm.",
             f"{NEXT}<|channel|>commentary<|message|>Hi",
         ),
+        (f"{NEXT}<|channel|>final <|constrain|>JSON<|message|>{{}}", "Hm.", "{}"),
+        ("<|channel|>final<|message|>Hi", "Hm.", "Hi"),
         ("Hi", "Hm.", "Hi"),
     ],
 )

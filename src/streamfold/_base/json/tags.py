@@ -32,6 +32,12 @@ _NAMES: Final = (
 # gpt-oss writes messages, each with a header that names its channel, and ends each with this.
 _END_OF_MESSAGE: Final = "<|end|>"
 _FINAL_HEADER: Final = "<|end|><|start|>assistant<|channel|>final<|message|>"
+_OTHER_FINAL_HEADERS: Final = (
+    "<|end|><|channel|>final<|message|>",
+    "<|end|><|start|>assistant<|channel|>final <|constrain|>json<|message|>",
+    "<|end|><|start|>assistant<|channel|>final<|constrain|>json<|message|>",
+    "<|end|><|start|>assistant<|channel|>final json<|message|>",
+)
 CLOSING_TAGS: Final[dict[str, str]] = {
     **{f"<{name}>": f"</{name}>" for name in _NAMES.split()},
     "[think]": "[/think]",
@@ -70,13 +76,23 @@ SILENT_TOKENS: Final = (
 )
 """They end a sequence or announce the answer, and say nothing themselves."""
 
-_TAGS: Final[frozenset[str]] = frozenset([*CLOSING_TAGS, *CLOSING_TAGS.values(), *SILENT_TOKENS])
+_TAGS: Final[frozenset[str]] = frozenset(
+    [*CLOSING_TAGS, *CLOSING_TAGS.values(), *_OTHER_FINAL_HEADERS, *SILENT_TOKENS]
+)
 _STARTS: Final[frozenset[str]] = frozenset(
     [tag[:size] for tag in _TAGS for size in range(1, len(tag))]
 )
 _CLOSING_QUOTES: Final = {"`": "`", "'": "'", '"': '"', "\u2018": "\u2019", "“": "”", "「": "」"}
 # More blanks than this before a tag make it plain text, so that little is ever held back.
 _MAX_LEADING_BLANKS: Final = 256
+
+
+def closes(opening: str, tag: str) -> bool:
+    """Whether `tag` can end the block that `opening` began. Both are in lower case."""
+    closing = CLOSING_TAGS.get(opening)
+    if closing == _FINAL_HEADER and (tag == _END_OF_MESSAGE or tag in _OTHER_FINAL_HEADERS):
+        return True
+    return tag == closing
 
 
 def tag_at(text: str, at: int, is_last: bool, before: str = "") -> str:
@@ -163,10 +179,10 @@ class ReasoningScanner:
         self._section = Section.TEXT
         return len(text)
 
-    def _closes(self, tag: str, closing: str) -> bool:
-        if tag == _END_OF_MESSAGE:
-            return self._keeps_other_messages and closing == _FINAL_HEADER
-        return tag == closing
+    def _ends_block(self, tag: str) -> bool:
+        if tag == _END_OF_MESSAGE and not self._keeps_other_messages:
+            return False
+        return closes(self.opening_tag, tag)
 
     def _read_block(self, text: str, start: int, is_last: bool) -> int:
         at = start
@@ -179,7 +195,7 @@ class ReasoningScanner:
         at = text.find(closing[0], start)
         while at >= 0:
             tag = tag_at(text, at, is_last, self._two_before(text, at))
-            if tag == UNDECIDED or self._closes(tag, closing):
+            if tag == UNDECIDED or self._ends_block(tag):
                 break
             at = text.find(closing[0], at + 1)
         if at != start:
