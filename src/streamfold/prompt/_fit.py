@@ -5,7 +5,7 @@ refused at its `Place`. The cost is linear in the parts.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TypeAlias, final
+from typing import TypeAlias, assert_never, final
 
 from .._errors import MisuseError
 from .._reply import OtherContent, ReasoningPart, RefusalPart, TextPart, ToolCall
@@ -220,9 +220,12 @@ class _Fitter:
                 self._sort_other_content(part, reply.place, has_foreign_ids, into)
             elif isinstance(part, MediaPart):
                 into.files.append(part)
-            elif self._rules.cache_field:
-                into.parts.append(part)
-                self.has_marks = True
+            elif isinstance(part, CacheMark):
+                if self._rules.cache_field:
+                    into.parts.append(part)
+                    self.has_marks = True
+            else:
+                assert_never(part)
         return into
 
     def _sort_call(self, pair: Pair, place: Place, is_foreign: bool, into: _SortedReply) -> None:

@@ -7,7 +7,8 @@ import attrs
 from .._reply import OtherContent, ReasoningPart, RefusalPart, TextPart, VendorData
 from ._checks import expect
 from ._given import GivenReply
-from ._prompt import AssistantPart, CacheMark, PastCall, join_words
+from ._prompt import AssistantPart, CacheMark, PastCall
+from ._words import join_words
 
 
 def dialects_of(reply: GivenReply) -> list[str]:

@@ -12,6 +12,7 @@ from ._media import MediaPart
 from ._options import Tool
 from ._place import Place
 from ._rules import Rules
+from ._words import join_words
 
 
 @attrs.frozen
@@ -84,20 +85,6 @@ AssistantPart: TypeAlias = (
     TextPart | ReasoningPart | RefusalPart | PastCall | OtherContent | CacheMark
 )
 """A part of an earlier reply. Each complete call is a `PastCall`, and the others are gone."""
-
-
-def join_words(parts: tuple[AssistantPart, ...]) -> str:
-    """The text and the refusals among some parts, with a blank line where one meets the other."""
-    pieces: list[str] = []
-    was_refusal = False
-    for part in parts:
-        if isinstance(part, (TextPart, RefusalPart)) and part.text:
-            is_refusal = isinstance(part, RefusalPart)
-            if pieces and is_refusal != was_refusal:
-                pieces.append("\n\n")
-            pieces.append(part.text)
-            was_refusal = is_refusal
-    return "".join(pieces)
 
 
 class AssistantTurn(Struct):
