@@ -8,7 +8,7 @@ import attrs
 from .._reply import Choice, FinishReason, OtherContent, Part, Reply, ToolCall
 from ..prompt import CacheMark, MediaPart, ToolOutput
 from ..prompt._internal import GivenMessage, GivenReply, GivenResult, Pair, Pairing, read_given
-from ..writers._internal import sources_in
+from ..writers._internal import sources_beside_parts
 from ._links import is_public_link
 
 
@@ -78,23 +78,11 @@ def _reply_to_show(stored: object, given: GivenReply) -> Reply:
         return Reply(dialect="openai-chat", choices=(Choice(0, tuple(parts), FinishReason.STOP),))
     if not stored.choices:
         return stored
-    shown = attrs.evolve(stored.choices[0], parts=(*stored.parts, *_sources_beside_parts(stored)))
+    shown = attrs.evolve(stored.choices[0], parts=(*stored.parts, *sources_beside_parts(stored)))
     if shown.finish_reason is FinishReason.ERROR:
         # A writer refuses such a reply whole, but the page had been shown its deltas.
         shown = attrs.evolve(shown, finish_reason=FinishReason.UNFINISHED)
     return attrs.evolve(stored, choices=(shown,))
-
-
-def _sources_beside_parts(reply: Reply) -> list[OtherContent]:
-    """Gemini and some Chat servers name their sources in events that leave no part."""
-    holders = [reply.native]  # Perplexity's `citations`
-    match reply.native:
-        case {"candidates": [dict(candidate), *_]}:  # `groundingMetadata`
-            holders.append(candidate)
-        case {"choices": [{"message": dict(message)}, *_]}:  # `annotations`
-            holders.append(message)
-    fields = [field for holder in holders for field in holder.items()]
-    return [OtherContent(key, value) for key, value in fields if sources_in(key, value)]
 
 
 def _as_part(part: Part | MediaPart) -> Part:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 import attrs
 
-from ..._reply import OtherContent
+from ..._reply import OtherContent, Reply
 from ...prompt._internal import generated_url
 
 # The kinds of content, and the fields of vendor data, that name sources.
@@ -58,6 +58,36 @@ def sources_in(kind: str, native: object) -> list[Source]:
     if isinstance(native, list):  # Perplexity lists bare links.
         native = [{"url": each} if isinstance(each, str) else each for each in native]
     return _sources_at_any_depth(native)
+
+
+def sources_beside_parts(reply: Reply) -> list[OtherContent]:
+    """The events that named sources and left no part, as Gemini's do, made again from `native`."""
+    holders = [reply.native]  # Perplexity's `citations` and `search_results`
+    match reply.native:
+        case {"candidates": [dict(candidate), *_]}:  # `groundingMetadata`
+            holders.append(candidate)
+        case {"choices": [{"message": dict(message)}, *_]}:  # `annotations`
+            holders.append(message)
+    fields = [field for holder in holders for field in holder.items()]
+    events = [OtherContent(key, value) for key, value in fields if sources_in(key, value)]
+    # A link is shown once. Bare links go last, as in a stream, so that one with a title wins.
+    return sorted(events, key=lambda event: event.kind == "citations")
+
+
+def without_unsent_sources(reply: Reply, sent: list[OtherContent]) -> Reply:
+    """If the app filtered the events that named sources, `native` must not bring them back.
+
+    `sent` has the reply's events that left no part. They then stand in its parts instead.
+    """
+    if _sources_of(sources_beside_parts(reply)) <= _sources_of(sent):
+        return reply
+    kept = [event for event in sent if sources_in(event.kind, event.native)]
+    first = attrs.evolve(reply.choices[0], parts=(*reply.parts, *kept))
+    return attrs.evolve(reply, choices=(first, *reply.choices[1:]), native={})
+
+
+def _sources_of(events: list[OtherContent]) -> set[Source]:
+    return {source for event in events for source in sources_in(event.kind, event.native)}
 
 
 def _sources_at_any_depth(value: object) -> list[Source]:
