@@ -35,7 +35,7 @@ RULES = Rules(
     tool_names="[A-Za-z0-9_-]{1,64}",
     call_ids="[A-Za-z0-9_.:-]{1,64}",
     media=MEDIA_KINDS,
-    media_types=("audio", "video", *(MEDIA_TYPES[ending] for ending in _FORMATS.split())),
+    media_types=("audio", "video", *[MEDIA_TYPES[ending] for ending in _FORMATS.split()]),
     result_media=("image",),
     prefill="continued",
     user_first=True,
@@ -187,7 +187,8 @@ class _Encoder(BlockEncoder):
     def results(self, turn: ToolTurn) -> list[JSONObject]:
         messages = super().results(turn)
         # Nothing may stand between the results of one turn.
-        if mark := mark_in(part for result in turn.results for part in result.content):
+        parts = [part for result in turn.results for part in result.content]
+        if mark := mark_in(parts):
             self.mark(messages[0]["content"], mark.ttl)
         return messages
 
