@@ -155,6 +155,8 @@ class Valid(Stored, Generic[T_co]):
     """The JSON that `value` was read from, without what surrounded it or what a rewrite added."""
     schema: Any = attrs.field(default=None, kw_only=True, eq=False, repr=False)
     """What validated the value. A pickle leaves it out."""
+    repaired: bool = attrs.field(default=False, kw_only=True, repr=False)
+    """The model's answer was not JSON, and `value` was read from what `repair` made of it."""
 
     def __getstate__(self) -> dict[str, Any]:
         return {**Stored.__getstate__(self), "schema": None}

@@ -18,6 +18,7 @@ import pydantic
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from json_repair import repair_json
 
 from streamfold import (
     CattrsSchema,
@@ -574,3 +575,26 @@ def test_bare_json_has_keep_alives_while_the_answer_starts_again():
 def test_a_subclass_is_refused():
     with pytest.raises(TypeError):
         type("Mine", (ObjectWriter,), {})("patches")
+
+
+@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("size", [1, 7, 1000])
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Here:\n```json\n{"a": "one\ntwo", "b": [1, 2]}\n```',
+        '{"a": {"b": ["$\\frac{1}{2}$ is \\(x\\)"]}, "c": 1}',
+        '{"a": "it is "good", I say", "b": 1,}',
+        '[{"a": "x"}, {"a": "y\nz"}, {"a": "w"}]',
+        "Result: {'a': [1, 2]}",
+    ],
+)
+def test_a_page_gets_the_repaired_value(format, size, text):
+    events = events_of(text, size=size, repair=repair_json)
+    assert events[-1].repaired
+    assert same(outcome(format, write(format, events)), events[-1].value)
+
+
+def test_a_page_is_not_told_of_keywords():
+    body = write("patches", events_of('{"a": 1,}'))
+    assert frames(body)[-1][1]["error"].endswith("at line 1, column 9")

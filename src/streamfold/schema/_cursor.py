@@ -110,6 +110,14 @@ class SchemaCursor:
             or (self._state.sent is not None and not self._state.sent.is_plain)
         )
 
+    @functools.cached_property
+    def named_keys(self) -> frozenset[str]:
+        below = branches_of(_positions.reachable(*self._state.positions))
+        steps = [step for branch in below for step in branch.members]
+        keys = frozenset(step for step in steps if isinstance(step, str))
+        sent = self._state.sent
+        return keys if sent is None else keys | sent.named_keys
+
     # Steps
 
     def child(self, step: str | int) -> SchemaCursor:

@@ -85,11 +85,18 @@ def fault_of(error: BaseException) -> Fault:
         return _provider_fault(error)
     for cls, status, sentence in _ERRORS:
         if isinstance(error, cls):
-            message = f"{cls.__name__}: {sentence or error}"
+            message = f"{cls.__name__}: {sentence or _own_words(error)}"
             if isinstance(error, errors.SchemaValidationError):
                 message += _where_it_is_wrong(error)
             return Fault(cls.__name__, message, status, error.retryable)
     return Fault("ServerError", "ServerError: the server failed", 500)
+
+
+def _own_words(error: errors.StreamfoldError) -> str:
+    """The message of broken JSON also names keywords to try, which are nothing to a client."""
+    if isinstance(error, errors.InvalidJSONError):
+        return error.issues[0].message
+    return str(error)
 
 
 def _where_it_is_wrong(error: errors.SchemaValidationError) -> str:

@@ -33,6 +33,10 @@ class Cursor(Protocol):
     def is_plain(self) -> bool:
         """Nothing at or below this is atomic, a tag or a stand-in null, so no step is needed."""
 
+    @property
+    def named_keys(self) -> frozenset[str]:
+        """The keys that the schema names at or below this. `dict[str, int]` names none."""
+
     is_atomic: bool
     """A string here may be an enum member, a date or the like: show it only when whole."""
 

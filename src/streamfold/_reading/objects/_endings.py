@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from ..._base.json.scan import BracketScanner
 from ..._errors import (
     Issue,
     PendingCallsError,
@@ -29,6 +30,26 @@ def check_ending(reply: Reply, tool: str | None) -> TruncatedError | None:
         raise doubt
     _check_calls(reply, tool, doubt)
     return doubt
+
+
+def has_said_stop(reply: Reply) -> bool:
+    """Whether the provider says that the model finished. Plain text ends with no such word."""
+    return reply.finish_reason in (FinishReason.STOP, FinishReason.TOOL_CALLS)
+
+
+def has_only_a_broken_call(reply: Reply, tool: str | None) -> bool:
+    """Whether the model finished, but its one call, to `tool`, does not seem to close.
+
+    A quote that is not escaped has that effect, as in `{"size": "5" long"}`.
+    """
+    calls = reply.tool_calls
+    if len(calls) != 1 or not has_said_stop(reply) or reply.refusal:
+        return False
+    call = calls[0]
+    if call.name != tool or call.complete:
+        return False
+    arguments = call.arguments.lstrip()
+    return arguments.startswith("{") and BracketScanner().scan(arguments, 0, len(arguments)) < 0
 
 
 def _is_plain_stop(reply: Reply) -> bool:

@@ -23,6 +23,7 @@ from ..partial import Grammar, check_json, invalid_json, read_whole
 from ._candidates import Candidates
 from ._layout import Layout, Value
 from ._preview import Previewer
+from ._rivals import Problem
 
 # What a step through the prose gives in place of the index at which to go on.
 _WAIT: Final = -1  # Only more text can tell, as after "</thi".
@@ -42,6 +43,8 @@ class Finder:
     """Feeds the first value that may be the answer to `preview`."""
 
     def __init__(self, preview: Previewer, has_reasoning: bool) -> None:
+        self.stops_at_bad_syntax = True
+        """With `fail_fast`. It does not if the answer may be repaired."""
         self.has_reasoning = has_reasoning
         """Reasoning came, in the text or beside it."""
         self._limits = preview.limits
@@ -58,23 +61,29 @@ class Finder:
         self._value = _NO_VALUE
         """The value that the grammar is reading, or read last."""
         self._part_start = 0
+        self._silence = (0, 0)
+        """Where the latest run of end-of-sequence tokens starts and stops."""
         self._start_afresh(0)
 
     def _start_afresh(self, origin: int) -> None:
-        self.found = Candidates(self._text, origin)
+        self.found = Candidates(self._text, origin, self._preview.shape)
         self._layout = Layout()
         self._reasoning: ReasoningScanner | None = ReasoningScanner()
         self._opening_tag = ""
         """The tag of an open block of reasoning that did not lead the text."""
         self._previewed: Value | None = None
+        self._is_preview_held = False
+        """It shows only at the end, since some clients can't take a preview back."""
         self._may_fail_fast = False
+        self._first_break: Problem | None = None
+        """Where JSON first broke, even if it was then taken for prose."""
         self._unconfirmed: Value | None = None
         """A value that stands alone, unless more follows on its line."""
 
     def release(self) -> None:
         """Let go of all that grew with the text."""
         self._grammar = None
-        self.found = Candidates(self._text, 0)
+        self.found = Candidates(self._text, 0, self._preview.shape)
         self._preview.release()
 
     def feed(self, delta: str) -> None:
@@ -107,38 +116,65 @@ class Finder:
         is_reasoning = self._reasoning is not None and self._reasoning.opening_tag != ""
         return is_reasoning or not self._text.text()[self.found.origin :].strip()
 
+    def text_end(self) -> int:
+        """Where the text ends, but for tokens such as `<eos>`. It is known after `finish`."""
+        start, stop = self._silence
+        size = self._text.size()
+        if stop == 0 or self._text.slice(stop, size).strip():
+            return size
+        return start
+
+    def has_broken_json(self) -> bool:
+        return self._first_break is not None
+
     def finish(self) -> str:
         """End the text, and return the answer's strict JSON. Raises `InvalidJSONError`."""
         self._may_fail_fast = False
         self._scan("", True)
         if self._grammar is not None:
             self._grammar.finish()
-            self._end_value(self._grammar)
+            self._end_last_value(self._grammar)
         self._confirm()
         self._check_empty_fence()
         text = self._text.text()
         opening = self._opening_tag if self._reasoning is None else self._reasoning.opening_tag
         if opening:
             raise invalid_json(f"the {opening} block never closes", text, len(text))
-        answer = self.found.choose(text)
+        answer = self.found.choose(text, self.text_end())
         if answer is None:
             raise self._explain_absence(text)
         json = text[answer.start : answer.stop]
-        if answer is not self._previewed:  # It looked like a citation, but no object came.
-            self._preview.begin(answer.start).feed(json)
         if not is_json(json):  # The grammar has passed it, so it is too deep for the interpreter.
             check_json(json, self._limits)
         return json
+
+    def preview_answer(self, json: str) -> None:
+        """After `finish`, preview an answer that looked like prose while it was written."""
+        answer = self.found.answer
+        if answer is not None and answer is not self._previewed:
+            self._preview.begin(answer.start).feed(json)
+
+    def _end_last_value(self, grammar: Grammar) -> None:
+        """An object or array that the text leaves open may be a correction, wherever it began."""
+        value = self._value
+        self._end_value(grammar)
+        if value.is_container() and value.is_broken():
+            self._note_break(grammar.problem, value.start + grammar.problem_at)
+            self.found.add_problem(grammar.problem, value.start + grammar.problem_at)
 
     def _explain_absence(self, text: str) -> InvalidJSONError:
         found = self.found
         if self.is_blank():
             why = ", and the model wrote only reasoning" if self.has_reasoning else ""
             return invalid_json(f"the answer is empty{why}", text, len(text))
-        start = found.origin + (1 if text.startswith("\ufeff", found.origin) else 0)
+        if self._first_break is not None:
+            return invalid_json(self._first_break[0], text, self._first_break[1])
+        start = found.origin
+        if text.startswith("\ufeff", start):
+            start += 1
         grammar = read_whole(text[start:], self._limits)
         reason = grammar.problem
-        if found.has_value_in_prose:
+        if any(value.is_whole_container() for value in found.in_prose):
             reason = f"a value amid other text may be only an example; {reason}"
         return invalid_json(reason, text, start + grammar.problem_at)
 
@@ -280,6 +316,7 @@ class Finder:
     def _read_tag(self, tag: str) -> bool:
         """Act on a known tag. Returns false if it is only a word of the prose."""
         if tag in SILENT_TOKENS:
+            self._note_silent_token(tag)
             return True
         if tag in CLOSING_TAGS:  # It has a closing tag, so it opens a block.
             if self._opening_tag or self._is_inside_sentence():
@@ -296,6 +333,12 @@ class Finder:
         self.found.has_prose = True
         self._end_line()
         return True
+
+    def _note_silent_token(self, token: str) -> None:
+        start, stop = self._silence
+        if self._text.slice(stop, self._offset).strip():
+            start = self._offset
+        self._silence = (start, self._offset + len(token))
 
     def _read_word(self, char: str) -> None:
         if self._layout.awaits_json():
@@ -314,9 +357,12 @@ class Finder:
         self._confirm()
 
     def _read_fence(self, char: str) -> None:
-        if self._layout.opens_fence():
-            self._demote()
-        else:
+        if self._layout.opens_fence() and self._unconfirmed is not None:
+            # Right after a value, as in `{"a": 1}```, it closes a fence whose start is missing.
+            self.found.has_prose = True
+            self._layout.leave_fence()
+            return
+        if not self._layout.opens_fence():
             self._check_empty_fence()
             if self._layout.is_in_block():
                 self._confirm()
@@ -338,12 +384,16 @@ class Finder:
         found = self.found
         value = self._layout.add_value(opener, self._offset)
         self._value = value
-        value.is_first = value.is_first and not self._opening_tag
-        if value.is_first and found.yields_to(value) and found.problem is None:
+        value.is_in_reasoning = self._opening_tag != ""
+        value.is_first = value.is_first and not value.is_in_reasoning
+        value.opens_text = found.answer is None and not found.has_prose
+        if value.is_first and found.problem is None and found.yields_to(value):
             self._previewed = value
+            self._is_preview_held = found.is_likely_aside(value)
             self._grammar = self._preview.begin(value.start)
             # Prose may be reasoning whose closing tag is still to come, and this a draft in it.
-            is_sure = found.answer is None and (self.has_reasoning or not found.has_prose)
+            is_final = self.has_reasoning or not found.has_prose
+            is_sure = is_final and found.answer is None and not value.is_code_sample()
             self._may_fail_fast = self._preview.fails_fast and is_sure
         else:
             self._grammar = Grammar(self._limits)
@@ -383,10 +433,27 @@ class Finder:
         self._weigh(value, end)
         culprit = self._text.slice(end, min(end + 1, self._text.size()))
         is_misquoted = value.is_container() and culprit in ("'", "\u201c", "\u2018")
-        is_only_kind = value.opener == "[" and self._preview.takes_only_arrays
-        if value.is_first and (value.is_meant or is_misquoted or is_only_kind):
-            self.found.add_problem(reason, end)
+        is_meant = value.is_meant or is_misquoted or self._is_awaited_list(value, end)
+        if is_meant:
+            self._note_break(reason, end)
+        if is_meant and value.is_first:
+            head = self._text.slice(value.start, end)
+            is_taken_as_answer = self._may_fail_fast and value.opens_text
+            if is_taken_as_answer or self.found.may_be_broken_answer(value, head):
+                self.found.add_problem(reason, end)
+        self.found.add_in_prose(value)
         self._note_prose()
+
+    def _is_awaited_list(self, value: Value, end: int) -> bool:
+        """Where only an array can be valid, a line that starts `[1, 2,,` is a broken one."""
+        if not value.is_first or value.opener != "[":
+            return False
+        has_element = "," in self._text.slice(value.start, end)
+        return has_element and self._preview.shape.takes_only_arrays()
+
+    def _note_break(self, reason: str, position: int) -> None:
+        if self._first_break is None:
+            self._first_break = (reason, position)
 
     def _confirm(self) -> None:
         """Nothing followed the last value on its line, so it stands alone."""
@@ -406,7 +473,7 @@ class Finder:
     def _show(self) -> None:
         """Brackets in prose, such as `[1]` at the start of a line, must not flicker by."""
         value = self._previewed
-        if value is None:
+        if value is None or self._is_preview_held:
             return
         found = self.found
         if value.is_meant or not found.has_prose or value is found.answer or self._is_list(value):
@@ -422,12 +489,11 @@ class Finder:
         assert value is not None
         found = self.found
         preview = self._preview
-        is_only_kind = value.opener == "[" and preview.takes_only_arrays
         is_answer = value is found.answer and not found.may_be_citation(value)
-        if preview.misfit is not None and (value.is_meant or is_only_kind or is_answer):
+        if preview.misfit is not None and (value.is_meant or is_answer):
             self._show()
             raise SchemaValidationError([preview.misfit])
-        if found.problem is not None:
+        if found.problem is not None and self.stops_at_bad_syntax:
             self._show()
             raise invalid_json(found.problem[0], self._text.text(), found.problem[1])
 

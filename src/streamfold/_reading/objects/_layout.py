@@ -13,6 +13,13 @@ class Value:
         self.start = start
         self.stop = -1
         self.is_fenced = False
+        """It opens a fence."""
+        self.language = ""
+        """Of that fence."""
+        self.is_in_code = False
+        """It comes later in a fence, as in `print({"a": 1})`."""
+        self.is_in_reasoning = False
+        self.opens_text = False
         self.is_first = False
         """Nothing comes before it in its line, text part or fence."""
         self.is_meant = False
@@ -20,6 +27,19 @@ class Value:
 
     def is_container(self) -> bool:
         return self.opener == "{" or self.opener == "["
+
+    def is_broken(self) -> bool:
+        return self.stop < 0
+
+    def is_whole_container(self) -> bool:
+        return self.is_container() and not self.is_broken()
+
+    def is_in_json_fence(self) -> bool:
+        return self.language == "json"
+
+    def is_code_sample(self) -> bool:
+        """It opens a fence of another language, such as `python`."""
+        return self.language != "" and self.language != "json"
 
     def is_bare_scalar(self) -> bool:
         """Such as `42` or `true`, which is the answer only if the text has nothing else."""
@@ -91,9 +111,9 @@ class Layout:
             self._fence = char
             self._language = ""
         else:
-            self._leave_fence()
+            self.leave_fence()
 
-    def _leave_fence(self) -> None:
+    def leave_fence(self) -> None:
         self._where = _Where.MID_LINE
         self._fence = ""
 
@@ -104,19 +124,28 @@ class Layout:
         self._language = (self._language + char.lower())[:4]
         return True
 
+    def _begin_content(self) -> None:
+        """A fence that opened in a sentence is a block after all, if it names a language."""
+        if self._where is _Where.FENCE_START and self._language != "":
+            self._is_inline = False
+
     def add_prose(self) -> None:
+        self._begin_content()
         if self.is_in_block():
             self._where = _Where.CODE
         else:
-            self._leave_fence()
+            self.leave_fence()
 
     def add_value(self, opener: str, start: int) -> Value:
+        self._begin_content()
         value = Value(opener, start)
         value.is_fenced = self.is_in_empty_fence()
         value.is_first = value.is_fenced or self._where is _Where.LINE_START
+        value.is_in_code = self._where is _Where.CODE
         if value.is_fenced:
-            language = self._language
-            value.is_meant = language == "json" or (language == "" and value.is_container())
+            value.language = self._language
+            is_unnamed_json = self._language == "" and value.is_container()
+            value.is_meant = value.is_in_json_fence() or is_unnamed_json
         if self._where is not _Where.CODE:
             self._where = _Where.MID_LINE
         return value

@@ -18,6 +18,7 @@ from ..._errors import Issue, SchemaValidationError
 from ..._events import Reset
 from ..partial import Grammar, Tree
 from ._checker import Checker
+from ._shape import AnswerShape
 
 _VOID: Final = Reset("preview")
 _decode_exactly: Final = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
@@ -38,8 +39,7 @@ class Previewer:
     ) -> None:
         self.text = TextBuffer()
         self.fails_fast = fail_fast
-        no_objects = fail_fast and wrapper is None and cursor.start_misfit("object") is not None
-        self.takes_only_arrays = no_objects and cursor.start_misfit("array") is None
+        self.shape = AnswerShape(cursor, wrapper)
         self.outbox = outbox
         self.limits = limits
         self._cursor = cursor
@@ -54,6 +54,17 @@ class Previewer:
         return Previewer(
             self.outbox, self.limits, self._cursor, self._wrapper, self._watch, self.fails_fast
         )
+
+    def silent_copy(self) -> Previewer:
+        """A blank one whose events go nowhere, and which validates nothing."""
+        return Previewer(Outbox(), self.limits, self._cursor, self._wrapper, [], False)
+
+    def replaced_by(self, json: str) -> Previewer:
+        """Void what was shown. Returns a previewer that has read `json`, and has yet to show it."""
+        self.withdraw()
+        replacement = self.blank_copy()
+        replacement._read_whole(json)
+        return replacement
 
     def release(self) -> None:
         self.text.take()
@@ -113,10 +124,8 @@ class Previewer:
 
     def _send_winning_items(self, json: str, overridden: dict[Path, list[str]]) -> None:
         """Void the items, and send again all but those that came from a losing key."""
-        self.withdraw()
         without_repeats = msgspec.json.encode(_decode_exactly(json)).decode()
-        settled = self.blank_copy()
-        settled._read_whole(without_repeats)
+        settled = self.replaced_by(without_repeats)
         if settled._checker is not None:
             settled._checker.drop(overridden)
         settled.show()

@@ -21,9 +21,11 @@ from ..._errors import (
 )
 from ..._events import Invalid, KeepAlive, ReplyDone, Reset, ToolCallEnd, ToolCallStart, Valid
 from ..._reply import Reply, TextPart, or_no_arguments
-from ._endings import check_ending
+from ..partial import check_json
+from ._endings import check_ending, has_only_a_broken_call, has_said_stop
 from ._finder import Finder
 from ._preview import Previewer
+from ._repair import Repair, find_broken_answer
 
 if TYPE_CHECKING:
     from ...schema import Rewrite, Schema
@@ -35,6 +37,10 @@ _NO_PART: Final = -1
 _NO_CALL: Final = -1
 # What reading an answer can raise. Any other of our errors comes from the user's validator.
 _FAULTS_OF_THE_ANSWER: Final = (SchemaValidationError, LimitError)
+_WAYS_OUT: Final = (
+    "To ask the model again, pass reasks=1. To mend the text, pass repair=, "
+    "such as json_repair.repair_json"
+)
 
 
 @final
@@ -51,13 +57,15 @@ class ObjectReader(Sink):
         rewrite: Rewrite | None,
         tool: str | None,
         prefix: str,
+        repair: Repair | None,
     ) -> None:
         self.secrets: list[str] = []
         self.validator_error: StreamfoldError | None = None
-        """What a validator raised when it called another model. It says nothing of this one."""
+        """What a validator or `repair` raised when it called another model, and not this one."""
         self._outbox = preview.outbox
         self._schema = schema
         self._rewrite = rewrite
+        self._repair = repair
         self._tool = tool
         self._prefix = prefix if tool is None else ""  # It starts the text, and never a call.
         self._answer_call = _NO_CALL
@@ -72,6 +80,7 @@ class ObjectReader(Sink):
     def _begin_text(self, preview: Previewer, has_reasoning: bool) -> None:
         self._preview = preview
         self._finder = Finder(preview, has_reasoning)
+        self._finder.stops_at_bad_syntax = self._repair is None
         self._part = _NO_PART
         self._part_starts: list[tuple[int, int]] = []
         """The index of each text part, and where it starts in the text."""
@@ -220,15 +229,17 @@ class ObjectReader(Sink):
         if error is self._endless_blanks:
             self._conclude(reply)  # A whole object may have come before the blanks.
         else:
+            self._name_ways_out(error)
             text = redact(self._preview.text.text(), self.secrets)  # As the reply was.
             self._end(Invalid(error, text, reply, tool=self._tool))
 
     def _conclude(self, reply: Reply) -> None:
         try:
-            done = self._validate(self._trusted_json(reply), reply)
+            done = self._read_answer(reply)
         except StreamfoldError as error:
             if error is self.validator_error or isinstance(error, MisuseError):
                 raise
+            self._name_ways_out(error)
             drop_frames(error)
             error.reply = reply
             redact(error, self.secrets)
@@ -242,17 +253,66 @@ class ObjectReader(Sink):
         self._endless_blanks = None
         self._finder.release()
 
-    def _trusted_json(self, reply: Reply) -> str:
-        """The answer's strict JSON, if the ending lets it stand. Raises the cause if not."""
+    def _name_ways_out(self, error: StreamfoldError) -> None:
+        """Only the message gets the advice. The issues go to the model, in a reask."""
+        is_broken = isinstance(error, InvalidJSONError) and self._finder.has_broken_json()
+        if is_broken and self._repair is None:
+            error.args = (f"{error}. {_WAYS_OUT}",)
+
+    def _read_answer(self, reply: Reply) -> Valid[Any]:
+        """Raises the cause if there is no valid answer."""
+        doubt = self._settle_text(reply)
+        if doubt is not None:
+            return self._validate(self._json_despite(doubt), reply)
+        try:
+            json = self._finder.finish()
+        except InvalidJSONError as error:
+            drop_frames(error)  # Or this frame and the error would keep each other alive.
+            fault = error
+        else:
+            return self._validate(json, reply)
+        if self._repair is None:
+            raise fault
+        broken = self._broken_answer(reply, fault)
+        return self._validate(self._repaired(self._repair, broken, fault), reply, is_repaired=True)
+
+    def _settle_text(self, reply: Reply) -> TruncatedError | None:
+        """Read the text to its end. Returns why the model may not have finished, if it may not."""
         doubt: TruncatedError | None = self._endless_blanks
-        if doubt is None:
+        if doubt is not None:
+            if reply.tool_calls and self._answer_call == _NO_CALL:
+                raise doubt
+            return doubt
+        if self._repair is None or not has_only_a_broken_call(reply, self._tool):
             doubt = check_ending(reply, self._tool)
-            self._catch_up(self._final_parts(reply))
-        elif reply.tool_calls and self._answer_call == _NO_CALL:
-            raise doubt
-        if doubt is None:
-            return self._finder.finish()
-        return self._json_despite(doubt)
+        self._catch_up(self._final_parts(reply))
+        return doubt
+
+    def _broken_answer(self, reply: Reply, fault: InvalidJSONError) -> str:
+        """The one candidate for repair. Raises `fault`, or a cut call's error, if there is none."""
+        is_complete = all(call.complete for call in reply.tool_calls)
+        may_be_unclosed = has_said_stop(reply) and is_complete
+        broken = find_broken_answer(self._finder, self._preview, may_be_unclosed)
+        if broken is None:
+            check_ending(reply, self._tool)
+            raise fault
+        return broken
+
+    def _repaired(self, repair: Repair, broken: str, error: InvalidJSONError) -> str:
+        """What `repair` makes of the answer. Raises `error` if that is no JSON either."""
+        try:
+            json: object = repair(broken)
+        except StreamfoldError as own_error:
+            self.validator_error = own_error
+            raise
+        if not isinstance(json, str):
+            raise MisuseError(f"repair must return JSON text, not {type(json).__name__}")
+        try:
+            check_json(json, self._preview.limits)
+        except InvalidJSONError as second_error:
+            error.args = (f"{error}. What repair returned is {second_error}",)
+            raise error from None
+        return json.strip()
 
     def _json_despite(self, doubt: TruncatedError) -> str:
         """The answer of a model that may not have finished. Raises `doubt` unless it is certain."""
@@ -267,18 +327,24 @@ class ObjectReader(Sink):
             raise doubt
         return json
 
-    def _validate(self, json: str, reply: Reply) -> Valid[Any]:
+    def _validate(self, json: str, reply: Reply, is_repaired: bool = False) -> Valid[Any]:
+        preview = self._preview
         try:
-            self._preview.show()
+            if is_repaired:
+                preview = preview.replaced_by(json)
+            else:
+                self._finder.preview_answer(json)
+            preview.show()
             rewrite = self._rewrite
             restored = json if rewrite is None else rewrite.restore(rewrite.unwrap(json))
             value = self._schema.validate(restored)
-            self._preview.settle_repeated_keys(json)
+            preview.settle_repeated_keys(json)
         except StreamfoldError as error:
             if not isinstance(error, _FAULTS_OF_THE_ANSWER):
                 self.validator_error = error
             raise
-        return Valid(value, self._preview.text.text(), reply, json=restored, schema=self._schema)
+        text = self._preview.text.text()
+        return Valid(value, text, reply, json=restored, schema=self._schema, repaired=is_repaired)
 
     def _final_parts(self, reply: Reply) -> _Parts:
         if self._tool is not None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar, final, overload
 
 from ..._base.json.paths import Pattern
@@ -31,7 +31,9 @@ class ObjectStream(ResponseMachine[ObjectEvent[T]]):
     `tool` takes the object from the call to that tool, in place of the text. `rewrite` is
     `Request.rewrite`: what the request did to the schema, to be undone in the answer. `prefix`
     is `Request.prefix`: the start of the answer, if the request supplied it. `fail_fast` ends the
-    stream as soon as the value can no longer be valid. The rest are as for `ReplyStream`.
+    stream as soon as the value can no longer be valid. `repair` gets the text of an answer that is
+    not JSON, if the model finished, and returns JSON text to validate in its place. The rest are
+    as for `ReplyStream`.
     """
 
     @overload
@@ -45,6 +47,7 @@ class ObjectStream(ResponseMachine[ObjectEvent[T]]):
         rewrite: Rewrite | None = None,
         limits: Limits = DEFAULT_LIMITS,
         fail_fast: bool = False,
+        repair: Callable[[str], str] | None = None,
         prefix: str = "",
         reasoning_tags: bool = False,
         continuations: int = 0,
@@ -61,6 +64,7 @@ class ObjectStream(ResponseMachine[ObjectEvent[T]]):
         rewrite: Rewrite | None = None,
         limits: Limits = DEFAULT_LIMITS,
         fail_fast: bool = False,
+        repair: Callable[[str], str] | None = None,
         prefix: str = "",
         reasoning_tags: bool = False,
         continuations: int = 0,
@@ -76,19 +80,22 @@ class ObjectStream(ResponseMachine[ObjectEvent[T]]):
         rewrite: Rewrite | None = None,
         limits: Limits = DEFAULT_LIMITS,
         fail_fast: bool = False,
+        repair: Callable[[str], str] | None = None,
         prefix: str = "",
         reasoning_tags: bool = False,
         continuations: int = 0,
     ) -> None:
         from ...schema import as_schema, cursor_of  # A program with no schema never loads them.
 
+        if repair is not None and not callable(repair):
+            raise MisuseError(f"repair must be a function, not {type(repair).__name__}")
         patterns = _watched_patterns(watch)
         adapted = as_schema(schema)
         outbox = Outbox()
         cursor = cursor_of(adapted, rewrite, patterns)
         wrapper = None if rewrite is None else rewrite.wrapper
         preview = Previewer(outbox, limits, cursor, wrapper, patterns, fail_fast)
-        self._reader = ObjectReader(preview, adapted, rewrite, tool, prefix)
+        self._reader = ObjectReader(preview, adapted, rewrite, tool, prefix, repair)
         super().__init__(dialect, limits, self._reader, outbox, continuations, reasoning_tags)
 
     def hide(self, secrets: Iterable[str | None]) -> None:

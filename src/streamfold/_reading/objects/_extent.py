@@ -1,0 +1,160 @@
+"""Finds where an object or array ends although it is not JSON, so that a repairer gets it alone.
+
+Its strings may hold raw line breaks, fences, braces and quotes that are not escaped. So a quote
+ends a string only if what follows could go on with the value. The text is read once.
+"""
+
+import re
+from typing import Final, final
+
+from ..._base.json.scan import is_json
+
+_CLOSERS: Final = {"{": "}", "[": "]"}
+_KEY: Final = r"""(?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+'|\w{1,200}+)[ \t]*+:"""
+_END_OF_BLOCK: Final = r"\s*+(?:\Z|(?:```|~~~)(?![A-Za-z]))"
+_COMMENT: Final = r"//|/\*|\#[ ]"
+
+_next_token: Final = re.compile(
+    r"""\s*+(//[^\n]*+|/\*(?:[^*]|\*(?!/))*+|```|~~~|[][{}:,"']|[^][{}:,"\s`]++|`)"""
+).match
+_find_quote_or_escape: Final = re.compile(r"""\\.|["']""", re.DOTALL).search
+_object_goes_on: Final = re.compile(
+    rf"""\s*+(?:\}}|,\s*+(?:\}}|\Z|{_KEY}|{_COMMENT})|{_COMMENT})
+      | \s++"[^"\n]{{0,200}}+":  # The comma is missing.
+      | \s*+\Z | [ \t\r]*+\n{_END_OF_BLOCK}
+    """,
+    re.VERBOSE,
+).match
+_array_goes_on: Final = re.compile(
+    rf"""\s*+(?:\]|,\s*+(?:[][{{"'\d-]|\Z|true|false|null|{_COMMENT})|{_COMMENT})
+      | [ \t\r]*+\n\s*+["'{{]  # The comma is missing.
+      | \s*+\Z | [ \t\r]*+\n{_END_OF_BLOCK}
+    """,
+    re.VERBOSE,
+).match
+_block_ends: Final = re.compile(_END_OF_BLOCK).match
+_find_braces: Final = re.compile(r"\\.|[{}]").finditer
+_find_brackets: Final = re.compile(r"\\.|[][]").finditer
+
+
+@final
+class Extent:
+    """Reads the value at `start`. `stop` is then -1 if its end is not certain."""
+
+    def __init__(self, text: str, start: int) -> None:
+        self.stop = -1
+        self.is_closed = False
+        """It reaches its closing bracket, or at least the closing fence around it."""
+        self.keys: set[str] = set()
+        self.unparsed: list[str] = []
+        """Its strings, and whatever else was passed over. Another answer could hide in them."""
+        self._text = text
+        self._open: list[str] = []
+        self._tokens: list[str] = []
+        """Its tokens but for comments, with `""` for each string."""
+        self._read(start)
+
+    def _read(self, position: int) -> None:
+        while position >= 0:
+            match = _next_token(self._text, position)
+            if match is None or match[1] in ("```", "~~~"):
+                self._end_unclosed(position, is_fenced=match is not None)
+                return
+            position = self._read_token(match[1], match.end())
+
+    def _read_token(self, token: str, stop: int) -> int:
+        """Returns where to go on, or -1 once the value has ended or is in doubt."""
+        if token == '"' or token == "'":
+            return self._read_string(token, stop)
+        if token.startswith(("//", "/*")):
+            self.unparsed.append(token)
+            return stop + len("*/") if token.startswith("/*") else stop
+        if token in _CLOSERS:
+            if self._awaits_key():  # As in `{"a": 1, {"a": 2}`, the model may have started again.
+                return -1
+            self._open.append(token)
+        elif token == "}" or token == "]":
+            opener = self._open.pop()
+            if len(self._open) == 0:
+                self._end_closed(opener, stop)
+                return -1
+        elif self._awaits_key() and token != "," and token != ":":
+            self.keys.add(token)
+        self._tokens.append(token)
+        return stop
+
+    def _awaits_key(self) -> bool:
+        return len(self._open) > 0 and self._open[-1] == "{" and self._tokens[-1] != ":"
+
+    def _read_string(self, quote: str, start: int) -> int:
+        is_key = self._awaits_key()
+        position = start
+        while True:
+            sign = _find_quote_or_escape(self._text, position)
+            if sign is None:
+                self._end_in_string(start)
+                return -1
+            position = sign.end()
+            if sign.group() == quote and (is_key or self._goes_on_at(position)):
+                break
+        contents = self._text[start : position - 1]
+        if is_key:
+            self.keys.add(contents)
+        self.unparsed.append(contents)
+        self._tokens.append('""')
+        return position
+
+    def _goes_on_at(self, position: int) -> bool:
+        goes_on = _object_goes_on if self._open[-1] == "{" else _array_goes_on
+        return goes_on(self._text, position) is not None
+
+    def _end_closed(self, opener: str, stop: int) -> None:
+        """If a closing bracket is left over further on, this one only looked like the end.
+
+        That happens in `{"a": "so {"x": "y"} is wrong", "b": 1}`.
+        """
+        self.stop = stop
+        for later_stop in _unopened_closers(self._text, stop, opener):
+            if _block_ends(self._text, self.stop):
+                break
+            self.stop = later_stop
+        self.unparsed.append(self._text[stop : self.stop])
+        # Were that example cut after "y"}, it would seem whole but for the open brace in a string.
+        unparsed = "".join(self.unparsed)
+        has_open_object = '{"' in unparsed and unparsed.count("{") > unparsed.count("}")
+        self.is_closed = not has_open_object or self._text[self.stop :].strip().startswith("```")
+
+    def _end_in_string(self, start: int) -> None:
+        """The closing quote is missing or escaped, as in `{"path": "C:\\"}`. Or the text is cut."""
+        if self._open != ["{"]:
+            return
+        for stop in _unopened_closers(self._text, start, "{"):
+            follows_value = self._text[stop - 2] in '\n"'
+            if follows_value and _block_ends(self._text, stop):
+                self.is_closed = True
+                self.stop = stop
+                self.unparsed.append(self._text[start:stop])
+                return
+
+    def _end_unclosed(self, stop: int, is_fenced: bool) -> None:
+        """Only closing brackets may be missing. Anything else could be prose, or a cut."""
+        closers = [_CLOSERS[opener] for opener in reversed(self._open)]
+        has_just_opened = self._tokens[-1] in _CLOSERS
+        if not has_just_opened and is_json(" ".join([*self._tokens, *closers])):
+            self.is_closed = is_fenced
+            self.stop = stop
+
+
+def _unopened_closers(text: str, start: int, opener: str) -> list[int]:
+    """The index after each closing bracket that has no opening one since `start`."""
+    find_signs = _find_braces if opener == "{" else _find_brackets
+    stops: list[int] = []
+    depth = 0
+    for sign in find_signs(text, start):
+        if sign.group() == opener:
+            depth += 1
+        elif sign.group() == _CLOSERS[opener] and depth > 0:
+            depth -= 1
+        elif sign.group() == _CLOSERS[opener]:
+            stops.append(sign.end())
+    return stops
