@@ -5,6 +5,7 @@ The span holds no prompt, no answer and no error's message, which may quote eith
 
 import re
 import sys
+from collections.abc import Mapping
 from contextlib import nullcontext
 from typing import Any
 from urllib.parse import urlsplit
@@ -38,20 +39,16 @@ def start_span(call: Call) -> Any:
     """`None` in a program that has not imported OpenTelemetry, and so has set up no tracing."""
     if (trace := sys.modules.get("opentelemetry.trace")) is None:
         return None
-    model, options = call.model, call.options
+    model = call.model
     name = model.name if isinstance(model, Model) else None
     family = model.dialect.name if isinstance(model, Model) else type(model).__name__
     url = urlsplit(call.request.url if call.request else "")
-    host = url.hostname or ""
-    by_host = (each for hosts, each in _PROVIDERS_BY_HOST.items() if re.fullmatch(hosts, host))
-    by_dialect = _PROVIDERS_BY_DIALECT.get(family.partition("-")[0], family)
     operation = "generate_content" if family == "gemini" else "chat"
-    wants_json = call.wants_object or options.response_schema is not None
-    # A request has those that were sent, after they were fitted to the model.
-    settings = call.request.settings if call.request else attrs.asdict(options, recurse=False)
+    wants_json = call.wants_object or call.options.response_schema is not None
+    settings = _settings_of(call)
     attributes = {
         "gen_ai.operation.name": operation,
-        "gen_ai.provider.name": next(by_host, by_dialect),
+        "gen_ai.provider.name": _provider_name(url.hostname or "", family),
         "gen_ai.request.model": name,
         "gen_ai.request.stream": True,
         **{f"gen_ai.request.{setting}": settings.get(setting) for setting in _SETTINGS},
@@ -66,6 +63,20 @@ def start_span(call: Call) -> Any:
     )
 
 
+def _provider_name(host: str, family: str) -> str:
+    for hosts, provider in _PROVIDERS_BY_HOST.items():
+        if re.fullmatch(hosts, host):
+            return provider
+    return _PROVIDERS_BY_DIALECT.get(family.partition("-")[0], family)
+
+
+def _settings_of(call: Call) -> Mapping[str, Any]:
+    """A request has those that were sent, after they were fitted to the model."""
+    if call.request is not None:
+        return call.request.settings
+    return attrs.asdict(call.options, recurse=False)
+
+
 def as_parent(span: Any) -> Any:
     """Inside this context, other spans become children of the call's."""
     if span is None:
@@ -76,27 +87,36 @@ def as_parent(span: Any) -> Any:
 
 def end_span(span: Any, call: Call, error: Exception | None) -> None:
     if span.is_recording():
-        reply, usage = call.reply, call.usage or Usage()
-        # The conventions want "error" for a reason that never came, whatever the cause.
-        missing = "stop" if call.is_whole else "error"
-        reasons = [str(choice.finish_reason or missing) for choice in reply.choices]
-        code = (error.code or error.status) if isinstance(error, ProviderError) else None
-        outcome = {
-            "gen_ai.response.id": reply.id,
-            "gen_ai.response.model": reply.model,
-            "gen_ai.response.finish_reasons": reasons or [missing],
-            "gen_ai.response.time_to_first_chunk": call.seconds_to_first_chunk,
-            "gen_ai.usage.input_tokens": usage.input_tokens,
-            "gen_ai.usage.output_tokens": usage.output_tokens,
-            "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens or None,
-            "gen_ai.usage.cache_write.input_tokens": usage.cache_write_tokens or None,
-            "gen_ai.usage.reasoning.output_tokens": usage.reasoning_tokens or None,
-            "error.type": None if error is None else str(code or type(error).__name__),
-        }
-        span.set_attributes(_known(outcome))
+        span.set_attributes(_known(_outcome(call, error)))
         if error is not None:
             span.set_status(sys.modules["opentelemetry.trace"].StatusCode.ERROR)
     span.end()
+
+
+def _outcome(call: Call, error: Exception | None) -> dict[str, Any]:
+    reply = call.reply
+    usage = call.usage or Usage()
+    # The conventions want "error" for a reason that never came, whatever the cause.
+    missing = "stop" if call.is_whole else "error"
+    reasons = [str(choice.finish_reason or missing) for choice in reply.choices]
+    return {
+        "gen_ai.response.id": reply.id,
+        "gen_ai.response.model": reply.model,
+        "gen_ai.response.finish_reasons": reasons or [missing],
+        "gen_ai.response.time_to_first_chunk": call.seconds_to_first_chunk,
+        "gen_ai.usage.input_tokens": usage.input_tokens,
+        "gen_ai.usage.output_tokens": usage.output_tokens,
+        "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens or None,
+        "gen_ai.usage.cache_write.input_tokens": usage.cache_write_tokens or None,
+        "gen_ai.usage.reasoning.output_tokens": usage.reasoning_tokens or None,
+        "error.type": None if error is None else _error_type(error),
+    }
+
+
+def _error_type(error: Exception) -> str:
+    if isinstance(error, ProviderError) and (error.code or error.status):
+        return str(error.code or error.status)
+    return type(error).__name__
 
 
 def _known(facts: dict[str, Any]) -> dict[str, Any]:

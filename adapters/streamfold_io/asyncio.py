@@ -18,6 +18,7 @@ __all__ = [
     "AsyncStream",
     "collect_stream_object",
     "drive",
+    "drive_turns",
     "serve",
     "stream_object",
     "stream_reply",
@@ -109,6 +110,8 @@ def _running_loop() -> asyncio.AbstractEventLoop | None:
 _functions = AsyncFunctions(_AsyncioHooks)
 drive = _functions.drive
 """As `streamfold_io.sync.drive`, from an async iterable. Gives an `AsyncStream`."""
+drive_turns = _functions.drive_turns
+"""As `streamfold_io.sync.drive_turns`, from an async iterable. Gives an async iterator."""
 stream_reply = _functions.stream_reply
 """As `streamfold_io.sync.stream_reply`, with an async client or model. Gives an `AsyncStream`."""
 stream_object = _functions.stream_object

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
@@ -22,12 +23,16 @@ from streamfold.call import (
     ReplyKeywords,
 )
 
+from ._driver.alarm import Alarm
 from ._driver.shared import (
+    SILENCE,
     BaseSource,
     BaseStream,
     EventT,
     T,
+    TimedChunks,
     before_waiting,
+    check_machine_factory,
     collect_stream_object,
     new_call,
 )
@@ -43,25 +48,32 @@ __all__ = [
     "Stream",
     "collect_stream_object",
     "drive",
+    "drive_turns",
     "serve",
     "stream_object",
     "stream_reply",
 ]
 
 _EOF: Any = object()
-_READING, _DONE = CallState.READING, CallState.DONE  # An enum is slow to give a member.
+# An enum is slow to give a member.
+_READING = CallState.READING
+_DONE = CallState.DONE
+_LONGEST_READ = 2_000_000.0
+"""Stands for no limit. It is about the most seconds that a socket takes."""
 
 
 class _Source(BaseSource):
     is_async = False
     _attempt: Attempt | None = None
     _limit_reads: Callable[[float], object] | None = None
-    _timer: threading.Timer | None = None
+    _alarm: Alarm | None = None
 
     def __init__(self, call: Call, client: Client | None = None, borrowed: Any = None) -> None:
         super().__init__(call, client, borrowed)
         self._interrupted = threading.Event()
         self._sleep = self._interrupted.wait
+        self.transport_seconds = call.timeouts.read if call.request else None
+        """The limit that a read has without our help."""
 
     def interrupt(self) -> None:
         """End a blocked step, if that is possible. Any thread may call this."""
@@ -72,10 +84,10 @@ class _Source(BaseSource):
     def close(self) -> None:
         if self._attempt is not None:
             self._attempt.on_interrupt(None)  # The connection may pass to another stream.
-        if self._timer is not None:
-            self._timer.cancel()
-        close, self._close, self.chunks = self._close, None, None
-        self._limit_reads = self._timer = None
+        if self._alarm is not None:
+            self._alarm.stop()
+        close = self._close
+        self._close = self.chunks = self._limit_reads = self._alarm = None
         if close is not None:
             with suppress(*self.failures):
                 close()
@@ -84,26 +96,47 @@ class _Source(BaseSource):
         self.stop()
         self.close()
 
+    def read_within(self, seconds: float | None) -> Any:
+        """The next chunk, `_EOF` or `SILENCE`, under another limit than the transport's own."""
+        attempt = self._attempt
+        if isinstance(self.chunks, TimedChunks):
+            with suppress(StopIteration):
+                return self.chunks.next_within(seconds)
+            return _EOF
+        if attempt is None or seconds is None:
+            return next(self.chunks, _EOF)
+        if self._limit_reads is not None:
+            self._limit_reads(seconds)
+            chunk = next(self.chunks, _EOF)
+            self._limit_reads(self.transport_seconds or _LONGEST_READ)
+            return chunk
+        if attempt.interruptible:
+            return self._read_under_alarm(attempt, seconds)
+        if self.call.state is CallState.DRAINING and self.call.status in range(200, 300):
+            return _EOF  # A connection is not worth a long wait.
+        return next(self.chunks, _EOF)
+
+    def _read_under_alarm(self, attempt: Attempt, seconds: float) -> Any:
+        alarm = self._alarm = self._alarm or Alarm(attempt.interrupt)
+        with alarm.after(seconds):
+            chunk = next(self.chunks, _EOF)
+        # Being woken can look like EOF, which may end a reply.
+        return SILENCE if chunk is _EOF and alarm.has_rung else chunk
+
     def _send(self, attempt: Attempt) -> None:
         self._attempt = attempt
-        with self._sending():
+        with self._sending(), self._limit_head(attempt):
             self._sign(attempt)
             if not self._interrupted.is_set():  # It may have come before there was an attempt.
                 response = self._transport.send(attempt)
                 self._limit_reads = response.limit_reads
                 self._take_response(response)
 
-    def limit_reads(self, seconds: Any) -> None:
-        """Draining has less time than the limit that was fixed when the request was sent."""
-        assert self._attempt is not None
-        if self._limit_reads is not None:
-            self._limit_reads(seconds)
-        elif self._attempt.interruptible:
-            if self._timer is None:  # Each later read has the same deadline.
-                self._timer = threading.Timer(seconds, self._attempt.interrupt)
-                self._timer.start()
-        elif self.call.status in range(200, 300):  # A connection is not worth a long wait.
-            self.chunks = iter(())
+    def _limit_head(self, attempt: Attempt) -> AbstractContextManager[None]:
+        if attempt.head_seconds is None or attempt.head_seconds == self.transport_seconds:
+            return nullcontext()
+        self._alarm = Alarm(attempt.interrupt)
+        return self._alarm.after(attempt.head_seconds)
 
 
 class Stream(BaseStream[EventT]):
@@ -169,7 +202,8 @@ class Stream(BaseStream[EventT]):
 
     def _advance(self, until: CallState | None = None) -> bool:
         """Do as the call says, up to its next events or to a state. Returns false at its end."""
-        call, source = self._call, self._source
+        call = self._call
+        source = self._source
         if source.started is None and not self._closed:
             source.started = monotonic()
         if (note := before_waiting.get()) is not None:
@@ -186,20 +220,10 @@ class Stream(BaseStream[EventT]):
                         break
                     if step is END:
                         return False
-                    if type(step) is not Read:
+                    if type(step) is Read:
+                        self._read(step.seconds)
+                    else:
                         source.perform(step)
-                        continue
-                    try:
-                        if call.state is not _READING:
-                            source.limit_reads(step.seconds)
-                        chunk = next(source.chunks, _EOF)
-                    except source.failures as cause:
-                        call.receive_failure(cause)
-                        continue
-                    if chunk is not _EOF:
-                        call.receive_data(chunk)
-                    elif not self._closed:  # Being woken can look like EOF, which may end a reply.
-                        call.receive_eof()
         except BaseException as error:
             self._closed = True
             source.stop(error)
@@ -209,13 +233,42 @@ class Stream(BaseStream[EventT]):
                 self.close()
         return True
 
+    def _read(self, seconds: float | None) -> None:
+        source = self._source
+        try:
+            if seconds == source.transport_seconds:
+                chunk = next(source.chunks, _EOF)
+            else:
+                chunk = source.read_within(seconds)
+        except source.failures as cause:
+            self._call.receive_failure(cause)
+            return
+        if chunk is SILENCE:
+            self._call.receive_timeout()
+        elif chunk is not _EOF:
+            self._call.receive_data(chunk)
+        elif not self._closed:  # Being woken can look like EOF, which may end a reply.
+            self._call.receive_eof()
+
 
 def drive(machine: Machine[EventT], source: Iterable[Piece]) -> Stream[EventT]:
     """Feed any machine from an iterable of bytes, decoded payloads or text deltas.
 
+    It reads one reply, and leaves the rest of the source unread: for several, use `drive_turns`.
     The source stays the caller's to close, and its exceptions pass through.
     """
     return Stream(_Source(Call(machine), borrowed=source))
+
+
+def drive_turns(
+    new_machine: Callable[[], Machine[EventT]], source: Iterable[Piece]
+) -> Iterator[EventT]:
+    """`drive`, for a source with several replies: each goes to a new machine, until it ends."""
+    check_machine_factory(new_machine)
+    pieces = iter(source)
+    for first in pieces:
+        with drive(new_machine(), itertools.chain([first], pieces)) as turn:
+            yield from turn
 
 
 def stream_reply(

@@ -35,6 +35,8 @@ from streamfold import (
 )
 from streamfold.call import Piece
 
+from ._driver.shared import SILENCE, TimedChunks
+
 __all__ = ["RecordedCall", "ScriptedModel"]
 
 # Whatever else a script holds is a value, to be written as the answer's JSON.
@@ -70,9 +72,13 @@ class ScriptedModel:
     - an exception, which the call raises before any event;
     - a list of these, or of reply events, handed over one by one. Its texts and bytes are not
       cut, its dicts are payloads if there is a `dialect`, and an error ends the stream there.
+      A `FinishReason` in it says why the reply ends.
 
-    `chunk_size` is one size, or several to cycle through. `delay` is the seconds before each chunk.
+    `chunk_size` is one size, or several to cycle through. `delay` is the seconds before each chunk,
+    which the call's `timeouts` apply to.
     """
+
+    takes_timeouts = True
 
     def __init__(
         self,
@@ -96,7 +102,7 @@ class ScriptedModel:
         self._delay = delay
         self._scripts = [self._prepare(script) for script in scripts]
 
-    def stream(self, messages: Any, options: Options) -> "_Replay":
+    def stream(self, messages: Any, options: Options) -> "_Playback":
         script = self._scripts[min(len(self.calls), len(self._scripts) - 1)]
         # A chat loop goes on to append to the same list.
         asked = list(messages) if isinstance(messages, list | tuple | Iterator) else messages
@@ -104,48 +110,72 @@ class ScriptedModel:
         self.calls.append(RecordedCall(asked, options))
         if isinstance(script, Exception):
             raise script
-        return _Replay(self._play(script, options), self._delay)
+        return _Playback(self._play(script, options), self._delay)
 
     def _prepare(self, script: object) -> Any:
         """Values become JSON now, so that one without a JSON form is refused at once."""
-        if isinstance(script, str | bytes | Exception) and not self._is_value(script):
-            return script if isinstance(script, Exception) else list(self._cut(script))
-        if not isinstance(script, list) or (script and all(map(self._is_value, script))):
-            script = [script]
-        return [_Answer(_to_json(each)) if self._is_value(each) else each for each in script]
+        if isinstance(script, Exception):
+            return script
+        if isinstance(script, str | bytes) and not isinstance(script, enum.Enum):
+            return list(self._cut(script))
+        is_list_of_pieces = isinstance(script, list) and not self._is_array(script)
+        pieces: Any = script if is_list_of_pieces else [script]
+        return [_Answer(_to_json(each)) if self._is_value(each) else each for each in pieces]
+
+    def _is_array(self, script: list[object]) -> bool:
+        """A list of values is one answer, as `[row, row]` is. Any other is played in turn."""
+        return len(script) > 0 and all(map(self._is_value, script))
 
     def _is_value(self, piece: object) -> bool:
+        if isinstance(piece, enum.Enum):
+            return not isinstance(piece, FinishReason)
         is_payload = self.dialect != "text" and isinstance(piece, Mapping)
-        return isinstance(piece, enum.Enum) or not (is_payload or isinstance(piece, _NOT_VALUES))
+        return not (is_payload or isinstance(piece, _NOT_VALUES))
 
     def _play(self, script: list[Any], options: Options) -> Iterator[Piece]:
-        first_index = index = sum(isinstance(each, ToolCallStart) for each in script)
-        for piece in script:
-            # `stream_object` makes its `tool` the choice.
-            if type(piece) is _Answer and options.tool_choice not in _OPEN_CHOICES:
-                piece = ToolCall(f"call_{len(self.calls)}", str(options.tool_choice), piece.json)
+        pieces = [self._as_chosen(piece, options) for piece in script]
+        call_indexes = itertools.count(sum(isinstance(each, ToolCallStart) for each in pieces))
+        for piece in pieces:
             match piece:
-                case str() | bytes():
-                    yield piece
                 case _Answer(text):
                     yield from self._cut(text)
-                case ToolCall(call_id, name, arguments):
-                    text = arguments if isinstance(arguments, str) else _to_json(arguments)
-                    yield ToolCallStart(index, call_id, name)
-                    yield from (ToolCallDelta(delta, index) for delta in self._cut(text))
-                    yield ToolCallEnd(attrs.evolve(piece, arguments=text), index)
-                    index += 1
+                case ToolCall():
+                    yield from self._call_events(piece, next(call_indexes))
                 case Reply():
                     yield ReplyDone(piece)
                 case Exception() if not isinstance(piece, StreamfoldError):
                     raise piece
                 case _:
                     yield piece
-        # A script of events or payloads has its own ending, or is meant to lack one.
-        is_answer = all(isinstance(each, (str, _Answer, Usage)) for each in script)
-        if index > first_index or (is_answer and self.dialect == "text"):
-            reason = FinishReason.TOOL_CALLS if index > first_index else FinishReason.STOP
-            yield ReplyDone(Reply(choices=(Choice(finish_reason=reason),)))
+        yield from self._ending(pieces)
+
+    def _as_chosen(self, piece: object, options: Options) -> Any:
+        """`stream_object` makes its `tool` the choice, and a value is then a call to it."""
+        if isinstance(piece, _Answer) and options.tool_choice not in _OPEN_CHOICES:
+            return ToolCall(f"call_{len(self.calls)}", str(options.tool_choice), piece.json)
+        return piece
+
+    def _call_events(self, call: ToolCall, index: int) -> Iterator[Piece]:
+        arguments: object = call.arguments
+        text = arguments if isinstance(arguments, str) else _to_json(arguments)
+        yield ToolCallStart(index, call.id, call.name)
+        for delta in self._cut(text):
+            yield ToolCallDelta(delta, index)
+        yield ToolCallEnd(attrs.evolve(call, arguments=text), index)
+
+    def _ending(self, pieces: list[Any]) -> Iterator[Piece]:
+        """A script of events or payloads has its own ending, or is meant to lack one."""
+        given = [each for each in pieces if isinstance(each, FinishReason)]
+        is_text = all(isinstance(each, (str, _Answer, Usage)) for each in pieces)
+        if given:
+            choice = Choice(finish_reason=given[-1], native_finish_reason=given[-1].value)
+        elif any(isinstance(each, ToolCall) for each in pieces):
+            choice = Choice(finish_reason=FinishReason.TOOL_CALLS)
+        elif is_text and self.dialect == "text":
+            choice = Choice(finish_reason=FinishReason.STOP)
+        else:
+            return
+        yield ReplyDone(Reply(choices=(choice,)))
 
     def _cut(self, whole: Any) -> Iterator[Any]:
         start = 0
@@ -161,7 +191,7 @@ class _Answer:
     json: str
 
 
-class _Replay(Iterator[Piece], AsyncIterator[Piece]):
+class _Playback(TimedChunks, Iterator[Piece], AsyncIterator[Piece]):
     def __init__(self, pieces: Iterator[Piece], delay: float) -> None:
         self._pieces = pieces
         self._delay = delay
@@ -171,6 +201,13 @@ class _Replay(Iterator[Piece], AsyncIterator[Piece]):
         if self._delay:
             time.sleep(self._delay)
         return piece
+
+    def next_within(self, seconds: float | None) -> Any:
+        if seconds is None or self._delay <= seconds:
+            return next(self)
+        next(self._pieces)  # The script's end takes no time.
+        time.sleep(seconds)
+        return SILENCE
 
     async def __anext__(self) -> Piece:
         for piece in self._pieces:
@@ -182,7 +219,10 @@ class _Replay(Iterator[Piece], AsyncIterator[Piece]):
 def _check_request(messages: Any, options: Options) -> None:
     """A test must not pass with messages or options that every real model would be refused."""
     # A real request wraps an answer that is no object, so the answer's tool may have any schema.
-    tools = [Tool(t.name) if t.parameters is options.response_schema else t for t in options.tools]
+    tools = [
+        Tool(tool.name) if tool.parameters is options.response_schema else tool
+        for tool in options.tools
+    ]
     options = attrs.evolve(options, tools=tools)
     refusals = []
     for checker in _CHECKERS:

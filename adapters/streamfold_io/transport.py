@@ -41,6 +41,9 @@ class Attempt:
     timeouts: Timeouts
     hide: Callable[[str, Iterable[tuple[str, str]]], object]
     """Takes the URL and headers as the library sends them, if it adds secrets of its own."""
+    head_seconds: float | None = attrs.Factory(lambda self: self.timeouts.read, takes_self=True)
+    """The time for the response's headers, which `first_token` or `total` can make shorter than a
+    read's. If the attempt is `interruptible`, the adapter sees to it."""
 
     _wake: Callable[[], object] | None = attrs.field(default=None, init=False)
     _interrupted: bool = attrs.field(default=False, init=False)

@@ -109,3 +109,11 @@ def use_machines(data: bytes, call: ToolCall) -> None:
 
 def use_http_client(call: Call, response: HTTPResponse) -> None:
     call.receive_response(response.status, response.headers)
+
+
+def use_call(bare: Call) -> None:
+    assert_type(Call(model="ollama:m", messages="Hi", resumes=1, jitter=0.5).result(), Reply)
+    assert_type(Call(model=Echo(), messages="Hi", schema=Row, reasks=1).result(), Row)
+    assert_type(Call(model="ollama:m", messages="Hi", schema=list[Row]).result(), list[Row])
+    assert_type(bare.result(), Any)
+    Call(SSEParser())

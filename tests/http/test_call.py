@@ -10,9 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from streamfold import (
-    END,
     MisuseError,
-    Model,
     ProtocolError,
     ProviderError,
     RetryPolicy,
@@ -25,64 +23,9 @@ from streamfold.call import Call, Close, Deliver, Read, Send, Sleep
 from tests.adapters.server import ENDING, KEEP_ALIVE, chat_event, text
 from tests.adapters.test_continuations import anthropic, gemini
 from tests.support import wire
+from tests.support.calls import KEY, OVERLOADED, Run, model_of
 
-KEY = "sk-test-0123456789abcdef"
-OVERLOADED = wire.sse({"error": {"message": "Overloaded", "type": "overloaded_error", "code": 529}})
 GOOD = [200, text("[1]"), ENDING]
-
-
-def model_of(dialect="openai-chat"):
-    return Model(dialect, "m", base_url="http://model.invalid", api_key=KEY)
-
-
-class Run:
-    """Plays one script for each request: a status, then bytes, seconds of waiting or a failure."""
-
-    def __init__(self, *scripts, dialect="openai-chat", **keywords):
-        self.call = Call(model=model_of(dialect), messages="Hi", **keywords)
-        self.scripts = map(iter, scripts)
-        self.now, self.steps, self.events, self.error = 100.0, [], [], None
-        try:
-            while (step := self.call.next_step(self.now)) is not END:
-                self.steps.append(step)
-                self.perform(step)
-        except Exception as error:
-            self.error = error
-
-    def perform(self, step):
-        match step:
-            case Send():
-                self.script = next(self.scripts)
-                self.report()
-            case Read():
-                self.report()
-            case Sleep(seconds):
-                self.now += seconds
-            case Deliver(events):
-                self.events += events
-
-    def report(self):
-        match next(self.script, None):
-            case int(status):
-                self.call.receive_response(status)
-            case (status, headers):
-                self.call.receive_response(status, headers)
-            case float(seconds):
-                self.now += seconds
-                self.report()
-            case bytes(data):
-                self.call.receive_data(data)
-            case Exception() as cause:
-                self.call.receive_failure(cause)
-            case None:
-                self.call.receive_eof()
-
-    def of(self, kind):
-        return [step for step in self.steps if isinstance(step, kind)]
-
-    @property
-    def sleeps(self):
-        return [step.seconds for step in self.of(Sleep)]
 
 
 def test_the_response_is_closed_before_the_last_event():
@@ -130,10 +73,12 @@ def test_a_body_that_breaks_before_its_first_event_is_retried(broken, keywords):
     assert events == Run(GOOD, **keywords).events
 
 
-def test_an_object_stream_shows_nothing_of_a_replys_start():
-    start = [200, chat_event({"role": "assistant"}), OVERLOADED]
+@pytest.mark.parametrize("fault", [OVERLOADED, OSError(), None])
+def test_a_failure_after_only_the_opening_is_retried(fault):
+    start = [200, chat_event({"role": "assistant"}), fault]
     assert Run(start, GOOD, schema=Any).call.result() == [1]
-    assert isinstance(Run(start, GOOD).error, ProviderError)
+    run = Run(start, start, GOOD)
+    assert (run.events, run.call.attempts) == (Run(GOOD).events, 3)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import abc
 import weakref
-from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine, Iterable
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import partial
 from time import monotonic
@@ -42,7 +42,16 @@ from streamfold.call import (
 )
 
 from ..transport import AsyncClient, Attempt
-from .shared import BaseSource, BaseStream, EventT, T, before_waiting, new_call
+from .shared import (
+    SILENCE,
+    BaseSource,
+    BaseStream,
+    EventT,
+    T,
+    before_waiting,
+    check_machine_factory,
+    new_call,
+)
 from .shared import collect_stream_object as collect
 
 if TYPE_CHECKING:
@@ -51,7 +60,6 @@ if TYPE_CHECKING:
 _CLOSE_SECONDS = 5.0
 """How long clean-up is shielded from cancellation."""
 
-_SILENCE: Any = object()
 _DONE = CallState.DONE  # An enum is slow to give a member.
 
 
@@ -83,7 +91,9 @@ class _Source(BaseSource):
     hooks: Hooks
 
     async def close(self) -> None:
-        aclose, self._close, self.chunks = self._close, None, None
+        aclose = self._close
+        self._close = None
+        self.chunks = None
         if aclose is not None:
             with anyio.move_on_after(_CLOSE_SECONDS, shield=True), suppress(*self.failures):
                 await aclose()
@@ -95,7 +105,7 @@ class _Source(BaseSource):
             await self.close()
 
     async def _send(self, attempt: Attempt) -> None:
-        self.hooks.patience = attempt.timeouts.read
+        self.hooks.patience = attempt.head_seconds
         with self._sending(), self.hooks:
             if self._signer is not None:
                 await anyio.to_thread.run_sync(self._sign, attempt, abandon_on_cancel=True)
@@ -184,21 +194,27 @@ class AsyncStream(BaseStream[EventT]):
                 if self._released is not None:
                     self._released.set()
 
+    def _start(self) -> None:
+        """Tie the stream to the running event loop, which closes it if it is collected."""
+        hooks = self._source.hooks = self._hooks_type()
+        self._checkpoint = hooks.checkpoint
+        self._source.started = monotonic()
+        # No caller is left to tell of an exception, and it would bring down a trio run.
+        cleanup = partial(self._source.release, Exception)
+        self._finalizer = weakref.finalize(self, hooks.spawn, cleanup)
+        self._finalizer.atexit = False
+        if (note := before_waiting.get()) is not None:
+            note(self)
+
     async def _advance(self, until: CallState | None = None) -> bool:
         """Do as the call says, up to its next events or to a state. Returns false at its end."""
         if self._waiting:
             raise MisuseError("another task is already reading this stream")
         if self._finalizer is None:
-            hooks = self._source.hooks = self._hooks_type()
-            self._checkpoint = hooks.checkpoint
-            self._source.started = monotonic()
-            # No caller is left to tell of an exception, and it would bring down a trio run.
-            cleanup = partial(self._source.release, Exception)
-            self._finalizer = weakref.finalize(self, hooks.spawn, cleanup)
-            self._finalizer.atexit = False
-            if (note := before_waiting.get()) is not None:
-                note(self)
-        call, source, hooks = self._call, self._source, self._source.hooks
+            self._start()
+        call = self._call
+        source = self._source
+        hooks = source.hooks
         self._waiting = True
         try:
             while call.state is not until:
@@ -216,7 +232,8 @@ class AsyncStream(BaseStream[EventT]):
                         await waiting
                     continue
                 # Here, since another coroutine would slow each read.
-                chunk, hooks.patience = _SILENCE, step.seconds
+                chunk = SILENCE
+                hooks.patience = step.seconds
                 try:
                     with hooks:
                         chunk = await source.chunks.__anext__()
@@ -226,7 +243,7 @@ class AsyncStream(BaseStream[EventT]):
                 except source.failures as cause:
                     call.receive_failure(cause)
                 else:
-                    if chunk is _SILENCE:
+                    if chunk is SILENCE:
                         call.receive_timeout()
                     else:
                         call.receive_data(chunk)
@@ -241,6 +258,17 @@ class AsyncStream(BaseStream[EventT]):
         return True
 
 
+class _PutBack(AsyncIterator[Piece]):
+    """A source with its first piece put back. Unlike a generator, it needs no closing."""
+
+    def __init__(self, first: Piece, rest: AsyncIterator[Piece]) -> None:
+        self._first = [first]
+        self._rest = rest
+
+    async def __anext__(self) -> Piece:
+        return self._first.pop() if self._first else await anext(self._rest)
+
+
 class AsyncFunctions:
     """Each adapter makes one with its own hooks, and exports the bound methods."""
 
@@ -250,9 +278,21 @@ class AsyncFunctions:
     def drive(self, machine: Machine[EventT], source: AsyncIterable[Piece]) -> AsyncStream[EventT]:
         """Feed any machine from an async iterable of bytes, decoded payloads or text deltas.
 
-        The source stays the caller's to close, and its exceptions pass through.
+        It reads one reply, and leaves the rest of the source unread: for several, use
+        `drive_turns`. The source stays the caller's to close, and its exceptions pass through.
         """
         return AsyncStream(_Source(Call(machine), borrowed=source), self._hooks_type)
+
+    async def drive_turns(
+        self, new_machine: Callable[[], Machine[EventT]], source: AsyncIterable[Piece]
+    ) -> AsyncIterator[EventT]:
+        """`drive`, for a source with several replies: each goes to a new machine, until it ends."""
+        check_machine_factory(new_machine)
+        pieces = aiter(source)
+        async for first in pieces:
+            async with self.drive(new_machine(), _PutBack(first, pieces)) as turn:
+                async for event in turn:
+                    yield event
 
     def stream_reply(
         self,

@@ -1,5 +1,6 @@
 """What the sync and async drivers have in common: everything but the waiting."""
 
+import abc
 import inspect
 import os
 import random
@@ -11,11 +12,14 @@ from operator import attrgetter
 from time import monotonic, time
 from typing import Any, Generic, TypeVar
 
+import attrs
+
 from streamfold import (
     Done,
     Invalid,
     MisuseError,
     ObjectEvent,
+    Options,
     Reply,
     StreamfoldError,
     TransportError,
@@ -34,6 +38,9 @@ T = TypeVar("T")
 
 _ONE_CHUNK = (str, bytes, bytearray)
 
+SILENCE: Any = object()
+"""Stands in for a chunk when a read has timed out."""
+
 before_waiting: ContextVar[Callable[[Any], None] | None] = ContextVar("waiting", default=None)
 """Is given a sync stream before each wait, and an async one before its first.
 
@@ -41,11 +48,28 @@ A response sets it, to know what the app's generator is waiting for when the cli
 """
 
 
-def new_call(model: Any, messages: Any, keywords: Mapping[str, Any], **schema: object) -> Call:
+class TimedChunks(abc.ABC):
+    """The chunks of a custom model that can give up a wait. In sync code, nothing else can."""
+
+    @abc.abstractmethod
+    def next_within(self, seconds: float | None) -> Any:
+        """As `next`, but it returns `SILENCE` once the seconds are up."""
+
+
+def new_call(model: Any, messages: Any, keywords: Mapping[str, Any], **schema: object) -> Call[Any]:
     if "schema" in keywords:
         raise TypeError("stream_reply takes no schema; use stream_object")
     keywords = {"model": model, "messages": messages, **keywords, **schema}
-    return Call(environ=os.environ, jitter=random.random(), **keywords)
+    call: Call[Any] = Call(environ=os.environ, jitter=random.random(), **keywords)
+    return call
+
+
+def check_machine_factory(new_machine: object) -> None:
+    if not callable(new_machine):
+        raise MisuseError(
+            "drive_turns takes a function that makes a machine for each turn, such as "
+            f"lambda: ReplyStream('openai-responses'), and not a {type(new_machine).__name__}"
+        )
 
 
 def _as_transport(client: Any, *, is_async: bool) -> Any:
@@ -91,8 +115,9 @@ class BaseSource:
     close: Callable[[], Any]
 
     def __init__(self, call: Call, client: Any = None, borrowed: Any = None) -> None:
-        self._transport: Any = call.request and _as_transport(client, is_async=self.is_async)
-        self._signer = choose_signer(call.model) if call.request else None
+        is_http = call.request is not None
+        self._transport: Any = _as_transport(client, is_async=self.is_async) if is_http else None
+        self._signer = choose_signer(call.model) if is_http else None
         self._span: Any = None
         self._close: Callable[[], Any] | None = None
         self.call = call
@@ -106,12 +131,14 @@ class BaseSource:
         """Any step but the stream's own. Async code awaits what this returns, unless `None`."""
         match step:
             case Send(url, headers, body, timeouts):
-                return self._send(Attempt(url, headers, body, timeouts, self.call.hide))
+                # A transport gives every read the same time, but the step's is only for the head.
+                usual = self.call.timeouts
+                if timeouts is not usual:
+                    usual = attrs.evolve(usual, connect=timeouts.connect)
+                hide = self.call.hide
+                return self._send(Attempt(url, headers, body, usual, hide, timeouts.read))
             case Ask(model, messages, options):
-                with self._sending(StreamfoldError):
-                    self.chunks = self._iterate(model.stream(messages, options))
-                    self._close = getattr(self.chunks, "aclose" if self.is_async else "close", None)
-                    self.call.receive_response()
+                self._ask(model, messages, options)
             case Sleep(seconds):
                 return self._sleep(seconds)
             case Close():
@@ -142,6 +169,12 @@ class BaseSource:
             hung_up = type(cause) in getattr(self._transport, "disconnects", ())
             self.call.receive_failure(cause, hung_up=hung_up)
 
+    def _ask(self, model: Any, messages: Any, options: Options) -> None:
+        with self._sending(StreamfoldError):
+            self.chunks = self._iterate(model.stream(messages, options))
+            self._close = getattr(self.chunks, "aclose" if self.is_async else "close", None)
+            self.call.receive_response(now=monotonic())
+
     def _sign(self, attempt: Attempt) -> None:
         """Add a cloud's signature or token. Finding the credentials may block."""
         if self._signer is not None:
@@ -153,18 +186,24 @@ class BaseSource:
     def _take_response(self, response: Any) -> None:
         self._close = response.aclose if self.is_async else response.close
         self.chunks = self._iterate(response.chunks)
-        self.call.receive_response(response.status, response.headers, unix_time=time())
+        # The caller may enter `with` long before it asks for the first event.
+        self.call.receive_response(
+            response.status, response.headers, unix_time=time(), now=monotonic()
+        )
 
     def _iterate(self, chunks: Any) -> Any:
-        if self.is_async and isinstance(chunks, AsyncIterable):
-            return aiter(chunks)
-        is_iterable = isinstance(chunks, Iterable) and not isinstance(chunks, _ONE_CHUNK)
-        if is_iterable and not self.is_async:
+        is_async = isinstance(chunks, AsyncIterable)
+        is_sync = isinstance(chunks, Iterable) and not isinstance(chunks, _ONE_CHUNK)
+        given = type(chunks).__name__
+        if self.is_async:
+            if is_async:
+                return aiter(chunks)
+            advice = "; use streamfold_io.sync" if is_sync else ""
+            raise MisuseError(f"expected an async iterable of chunks, not {given}{advice}")
+        if is_sync:
             return iter(chunks)
-        wanted = "an async iterable" if self.is_async else "an iterable"
-        other = "streamfold_io.sync" if self.is_async else "an async adapter"
-        advice = f"; use {other}" if is_iterable or isinstance(chunks, AsyncIterable) else ""
-        raise MisuseError(f"expected {wanted} of chunks, not {type(chunks).__name__}{advice}")
+        advice = "; use an async adapter" if is_async else ""
+        raise MisuseError(f"expected an iterable of chunks, not {given}{advice}")
 
 
 def _of_the_call(name: str) -> Any:
@@ -181,7 +220,7 @@ class BaseStream(Generic[EventT]):
     headers: Mapping[str, str] = _of_the_call("headers")
     """That response's headers, by names in any case. Empty without a response."""
     attempts: int = _of_the_call("attempts")
-    """The HTTP requests so far: retries, continuations and reasks included."""
+    """The HTTP requests so far: retries, continuations, resumes and reasks included."""
     answers: int = _of_the_call("answers")
     """The answers asked for so far: the first, and one for each reask."""
     seconds_to_first_token: float | None = _of_the_call("seconds_to_first_token")
@@ -210,8 +249,9 @@ class BaseStream(Generic[EventT]):
     @property
     def seconds(self) -> float:
         """From the start until the stream ended or was closed, or until now."""
-        started, stopped = self._source.started, self._source.stopped
-        return 0.0 if started is None else (stopped or monotonic()) - started
+        if self._source.started is None:
+            return 0.0
+        return (self._source.stopped or monotonic()) - self._source.started
 
 
 def collect_stream_object(stream: Iterable[ObjectEvent[T]]) -> Done[T]:

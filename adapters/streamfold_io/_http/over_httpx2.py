@@ -29,10 +29,12 @@ class HTTPX2Transport(HTTPX2Errors):
     def send(self, attempt: Attempt) -> Response:
         with ExitStack() as cleanup:
             cleanup.callback(attempt.on_interrupt, None)
-            with _prepare(self._client, attempt, attempt.timeouts.read) as request:
+            with _prepare(self._client, attempt, attempt.head_seconds) as request:
                 request.extensions["trace"] = partial(_follow_step, attempt)
                 response = self._client.send(request, stream=True, follow_redirects=False)
             cleanup.callback(response.close)
+            # httpcore2 looks the limit up again when the body begins.
+            request.extensions["timeout"]["read"] = attempt.timeouts.read
             attempt.hide(str(response.url), response.request.headers.multi_items())
             if response.is_stream_consumed:  # An event hook or a mock has read and decoded it.
                 chunks = response.iter_bytes()

@@ -153,6 +153,7 @@ class Model:
             plan.rewrite,
             plan.prompt.answer_tool,
             prefix=plan.prefix,
+            prefill=plan.prefill,
             secrets=_http.find_secrets(self._base.geturl(), callers_headers.items()),
             dialect=self.dialect,
             settings=sent_settings(plan.prompt, extra_body),

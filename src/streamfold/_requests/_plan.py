@@ -34,6 +34,7 @@ class RequestPlan:
     options: Options
     rewrite: "Rewrite | None" = None
     prefix: str = ""
+    prefill: str | None = None
     _refused: Sequence[str] = ()
     """What the model refuses because it will reason."""
 
@@ -54,9 +55,9 @@ class RequestPlan:
         self._set_reasoning(self._has_tools(answer_tool))
         self._set_sampling()
         wants_structured_output = options.schema_mode == "native" and answer_tool is None
-        prefill = self._set_prefill(is_enforced=has_schema and wants_structured_output)
+        self.prefill = self._set_prefill(is_enforced=has_schema and wants_structured_output)
         if has_schema or declares_tools or options.response_format is not None:
-            self._set_schemas(schema, answer_tool, prefill)
+            self._set_schemas(schema, answer_tool, self.prefill)
         self._set_tool_choice()
         self._set_parallel_calls()
         if answer_tool is not None:

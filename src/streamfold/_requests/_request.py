@@ -46,6 +46,8 @@ class Request:
     """The name of the tool whose arguments are the answer."""
     prefix: str = attrs.field(default="", kw_only=True, repr=False)
     """The assistant's text that the reply continues. The answer is this plus the reply's text."""
+    prefill: str | None = attrs.field(default=None, kw_only=True, repr=False, eq=False)
+    """The assistant's text that the request ends with, if the model is to continue it."""
     secrets: tuple[str, ...] = attrs.field(default=(), kw_only=True, repr=False, eq=False)
     """The values in the URL and the headers that no error or log may show."""
     dialect: Dialect | None = attrs.field(default=None, kw_only=True, repr=False, eq=False)

@@ -11,7 +11,7 @@ from .._errors import MisuseError, ProviderError, StreamfoldError, TransportErro
 
 @attrs.frozen
 class RetryPolicy:
-    """Back-off for failures before the first event. The defaults are those of OpenAI's SDK."""
+    """Back-off for failures before any content. The defaults are those of OpenAI's SDK."""
 
     retries: int = 2
     """Attempts after the first."""
@@ -47,12 +47,14 @@ class RetryPolicy:
         `attempts` counts those made so far, and `jitter` is a random number from 0 to 1. A wait
         that `headers` ask for at the Unix time `now` takes the place of `error.retry_after`.
         """
-        if attempts > self.retries:
+        if attempts > self.retries or not error.retryable:
             return None
-        if isinstance(error, ProviderError) and error.retryable:
-            if seconds := find_retry_after(headers or {}, now) or error.retry_after:
-                return seconds if seconds <= self.max_server_delay else None
+        if isinstance(error, ProviderError):
+            asked = find_retry_after(headers or {}, now) or error.retry_after
+            if asked:
+                return asked if asked <= self.max_server_delay else None
         elif not isinstance(error, TransportError):
-            return None
+            return None  # A stream that broke may have shown content, which would come twice.
         doublings = min(attempts - 1, 64)
-        return min(self.first_delay * 2.0**doublings, self.max_delay) * (1 - jitter / 4)
+        back_off = min(self.first_delay * 2.0**doublings, self.max_delay)
+        return back_off * (1 - jitter / 4)

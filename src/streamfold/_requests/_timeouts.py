@@ -9,7 +9,7 @@ from .._errors import MisuseError
 
 @attrs.frozen(kw_only=True)
 class Timeouts:
-    """Seconds, or `None` for no limit. Only time spent waiting for the server counts."""
+    """Seconds, or `None` for no limit. But for `total`, only waiting for the server counts."""
 
     connect: float | None = 10.0
     """To open a connection, and again for its TLS handshake."""
@@ -19,6 +19,12 @@ class Timeouts:
 
     progress: float | None = 1800.0
     """Without the reply growing, as when only keep-alives come."""
+
+    first_token: float | None = None
+    """From each request until its first text, reasoning or call. It is retried."""
+
+    total: float | None = None
+    """For the whole call, with its retries, resumes and reasks, and your time between events."""
 
     def __attrs_post_init__(self) -> None:
         for name, seconds in attrs.asdict(self).items():

@@ -264,7 +264,9 @@ class ChoiceBuilder:
                 call.end_if_closed()
 
     def stop_last(self) -> None:
-        if self.blocks:
+        last = self.last_text_block()
+        is_being_resumed = last is not None and last.seam is not None
+        if self.blocks and not is_being_resumed:
             self.blocks[-1].stop()
 
     def finish_whole(self, native: str | None, reason: FinishReason | None = None) -> None:

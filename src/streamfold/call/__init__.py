@@ -1,8 +1,9 @@
 """One call to a model, as a machine that says what to do next and does no IO."""
 
-from ._attempt import Ask, Close, Read, Send, Sleep
 from ._call import Call, CallState, Deliver, Step
-from ._plan import AsyncCustomModel, CustomModel, ObjectKeywords, Piece, ReplyKeywords
+from ._custom import AsyncCustomModel, CustomModel, Piece
+from ._keywords import ObjectKeywords, ReplyKeywords
+from ._steps import Ask, Close, Read, Send, Sleep
 
 __all__ = [
     "Ask",

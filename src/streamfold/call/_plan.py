@@ -1,28 +1,19 @@
-"""A call's keywords, and the request and the reading machine that follow from them."""
+"""A call's checked arguments, and the request and the reading machine that follow from them."""
 
-import inspect
-from collections.abc import AsyncIterable, Iterable, Iterator, Mapping
-from types import EllipsisType, NoneType
-from typing import Any, Protocol, TypeAlias, TypedDict
+from collections.abc import Iterable, Iterator, Mapping
+from types import NoneType
+from typing import Any
 
 import attrs
 
 from .._base.limits import Limits
-from .._errors import MisuseError, StreamfoldError, copy_error
-from .._events import ReplyEvent
+from .._errors import MisuseError
 from .._reading.objects import ObjectStream
 from .._reading.replies import ReplyStream, ResponseMachine
-from .._reply import Usage
 from .._requests import Model, Request, RetryPolicy, Timeouts
-from ..prompt import Options, OptionsLike, Tool, as_options
-
-Piece: TypeAlias = (
-    str | ReplyEvent | Usage | bytes | bytearray | memoryview | Mapping[str, Any] | StreamfoldError
-)
-"""What a custom model yields: text, events and usage, or the bytes or payloads of a dialect.
-
-An error ends the stream as one inside a provider's response does.
-"""
+from ..prompt import Options, as_options
+from ._custom import check_custom_model, describe_answer
+from ._keywords import ObjectKeywords, ReplyKeywords
 
 _DEFAULT_TIMEOUTS = Timeouts()
 _NO_TIMEOUTS = Timeouts(connect=None, silence=None, progress=None)
@@ -32,58 +23,10 @@ _KINDS: dict[str, tuple[type, ...]] = {
     "limits": (Limits,),
     "timeouts": (Timeouts,),
 }
-_MODEL_KINDS = (
-    'model must be a "provider:name" string, a Model, or an object with a method '
-    "stream(messages, options)"
-)
 
 
-class CustomModel(Protocol):
-    """A model that does its own IO, for the sync adapter."""
-
-    def stream(self, messages: Any, options: Options, /) -> Iterable[Piece]: ...
-
-
-class AsyncCustomModel(Protocol):
-    """A model that does its own IO, for the asyncio and trio adapters."""
-
-    def stream(self, messages: Any, options: Options, /) -> AsyncIterable[Piece]: ...
-
-
-class ReplyKeywords(TypedDict, total=False):
-    """The optional keywords of every call."""
-
-    system: str | None
-    """A first system message."""
-    options: OptionsLike | None
-    """An `Options`, or a dict of its fields."""
-    reasoning_tags: bool
-    """Read a leading block such as `<think>` as reasoning. Off by default."""
-    limits: Limits
-    """Bounds on what the server can make you hold."""
-    timeouts: Timeouts
-    """Bounds on how long the server can make you wait."""
-    retries: int | RetryPolicy
-    """How often a request that failed before its first event is sent again. The default is 2."""
-    continuations: int
-    """The most further requests for a reply that the provider paused. The default is 8."""
-
-
-class ObjectKeywords(ReplyKeywords, total=False):
-    """The optional keywords of a call that has a schema."""
-
-    watch: str | Iterable[str | tuple[str | int | EllipsisType, ...]]
-    """Paths, such as `"rows[*]"`, whose finished values come as `Item` events."""
-    tool: str | None
-    """Read the object from a call to the tool of this name."""
-    fail_fast: bool
-    """Stop an answer as soon as it can't be valid. Off by default."""
-    reasks: int
-    """How often an answer that is not JSON, or does not fit, is asked for again. 0 by default."""
-
-
-@attrs.define(repr=False)
-class Plan:
+@attrs.define(repr=False, kw_only=True)
+class CallPlan:
     """The checked arguments of a call, and its conversation. Those of `drive` are the defaults."""
 
     model: Any = None
@@ -92,99 +35,84 @@ class Plan:
     timeouts: Timeouts = _NO_TIMEOUTS
     retries: RetryPolicy = attrs.field(default=RetryPolicy())
     reasks: int = 0
-    settings: dict[str, Any] = attrs.Factory(dict)
-    """The keywords of the machine that reads the reply."""
+    resumes: int = 0
+    machine_keywords: dict[str, Any] = attrs.Factory(dict)
     request: Request | None = None
     """The first request for the current answer. A custom model has none."""
+
+    @property
+    def answer_tool(self) -> str | None:
+        """The tool whose call holds the answer, and is not for the caller to run."""
+        return self.request.tool if self.request else self.machine_keywords.get("tool")
+
+    @property
+    def reads_plain_text(self) -> bool:
+        """Whether a `str` is the answer's own text, and not a body that was decoded."""
+        dialect = getattr(self.model, "dialect", "text")
+        return bool(getattr(dialect, "name", dialect) == "text")
+
+    @property
+    def choices(self) -> object:
+        """How many choices the reply is to have, which only `extra_body` can ask for."""
+        extra = self.options.extra_body or {}
+        config = extra.get("generationConfig") or extra.get("generation_config")
+        if isinstance(config, Mapping):
+            return config.get("candidateCount") or config.get("candidate_count") or 1
+        return extra.get("n") or 1
 
     def ask(self, messages: Any) -> None:
         """Plan the next answer. The last list stays as it is, since a custom model may keep it."""
         self.messages = messages
         if isinstance(self.model, Model):
-            schema, tool = self.settings.get("schema"), self.settings.get("tool")
-            self.request = self.model.request(messages, self.options, schema=schema, tool=tool)
+            self.request = self.request_for(messages)
+
+    def request_for(self, messages: Any) -> Request:
+        model: Model = self.model
+        schema = self.machine_keywords.get("schema")
+        tool = self.machine_keywords.get("tool")
+        return model.request(messages, self.options, schema=schema, tool=tool)
 
     def build_machine(self) -> ResponseMachine[Any]:
-        settings = {**self.settings, "dialect": getattr(self.model, "dialect", "text")}
-        if "schema" not in settings:
-            return ReplyStream(**settings)
-        if (request := self.request) is not None:
-            settings |= {"tool": request.tool, "rewrite": request.rewrite, "prefix": request.prefix}
-        return ObjectStream(**settings)
+        keywords = {**self.machine_keywords, "dialect": getattr(self.model, "dialect", "text")}
+        if "schema" not in keywords:
+            return ReplyStream(**keywords)
+        request = self.request
+        if request is not None:
+            keywords |= {"tool": request.tool, "rewrite": request.rewrite, "prefix": request.prefix}
+        return ObjectStream(**keywords)
 
 
-def make_plan(model: Any, messages: Any, environ: Mapping[str, str] = {}, **keywords: Any) -> Plan:
-    """Raises `MisuseError` for a bad argument."""
-    known = ObjectKeywords if "schema" in keywords else ReplyKeywords
-    for name, given in keywords.items():
-        if name != "schema" and name not in known.__optional_keys__:
-            names = ", ".join(known.__annotations__)
-            raise TypeError(f"unexpected keyword argument {name!r}; this call takes {names}")
-        if name in _KINDS and not isinstance(given, kind := _KINDS[name]):
-            raise MisuseError(f"{name} must be a {kind[0].__name__}, not {type(given).__name__}")
+def make_plan(
+    model: Any, messages: Any, environ: Mapping[str, str] = {}, **keywords: Any
+) -> CallPlan:
+    """Raises `MisuseError` for a bad argument, and `TypeError` for an unknown one."""
+    _check_keywords(keywords)
     if isinstance(keywords.get("watch"), Iterator):  # It would be empty for the second answer.
         keywords["watch"] = list(keywords["watch"])
-    options = as_options(keywords.pop("options", None))
-    timeouts = keywords.pop("timeouts", _DEFAULT_TIMEOUTS)
-    if not isinstance(retries := keywords.pop("retries", 2), RetryPolicy):
-        retries = RetryPolicy(retries)
-    if type(reasks := keywords.pop("reasks", 0)) is not int or reasks < 0:
-        raise MisuseError(f"reasks must be an integer, 0 or more, not {reasks!r}")
-    if system := keywords.pop("system", None):
+    system = keywords.pop("system", None)
+    continuations = keywords.pop("continuations", 8)
+    plan = CallPlan(
+        options=as_options(keywords.pop("options", None)),
+        timeouts=keywords.pop("timeouts", _DEFAULT_TIMEOUTS),
+        retries=_as_policy(keywords.pop("retries", 2)),
+        reasks=_as_count(keywords.pop("reasks", 0), "reasks"),
+        resumes=_as_count(keywords.pop("resumes", 0), "resumes"),
+        machine_keywords=keywords,  # All that are left.
+    )
+    if system:
         messages = [{"role": "system", "content": system}, *as_list(messages)]
-    elif reasks and not isinstance(messages, str):
+    elif (plan.reasks or plan.resumes) and not isinstance(messages, str):
         messages = as_list(messages)  # The caller may go on to change its own list.
 
-    continuations = keywords.pop("continuations", 8)
     if isinstance(model, str):
         model = Model.from_string(model, environ)
     if isinstance(model, Model):
-        model, keywords["continuations"] = model.with_environ(environ), continuations
+        plan.model = model.with_environ(environ)
+        plan.machine_keywords["continuations"] = continuations
     else:
-        _check_custom_model(model)
-        timeouts = _NO_TIMEOUTS
-        options = _describe_answer(options, keywords.get("schema", Any), keywords.get("tool"))
-    plan = Plan(model, (), options, timeouts, retries, reasks, keywords)
+        _use_custom_model(plan, model)
     plan.ask(messages)
     return plan
-
-
-def _describe_answer(options: Options, schema: object, tool: str | None) -> Options:
-    """A custom model learns of the schema, and of the tool for the answer, from its options."""
-    if options.response_schema is None and schema is not Any:
-        from ..schema import as_schema  # A program with no schema never loads it.
-
-        options = attrs.evolve(options, response_schema=as_schema(schema).json_schema())
-    if tool is None:
-        return options
-    tools = list(options.tools)
-    if all(each.name != tool for each in tools):
-        tools.append(Tool(tool, options.response_schema))
-    return attrs.evolve(options, tools=tools, tool_choice=options.tool_choice or tool)
-
-
-def feed_piece(machine: ResponseMachine[Any], piece: object) -> None:
-    """Give the machine what a source has yielded, other than `bytes` or an answer's text."""
-    if isinstance(piece, str):  # A body that was decoded to text must not pass for the answer.
-        raise MisuseError(
-            f"the dialect {machine.reply.dialect!r} reads bytes or payloads, not str: give "
-            "the body undecoded, or use the dialect 'text' for the answer's own text"
-        )
-    if isinstance(piece, Mapping):
-        machine.receive_payload(piece)
-    elif isinstance(piece, (bytearray, memoryview)):
-        machine.receive_data(piece)
-    elif isinstance(piece, ReplyEvent | Usage):
-        machine.receive_event(piece)
-    elif isinstance(piece, StreamfoldError):
-        machine.receive_failure(copy_error(piece))  # A script may yield the same one again.
-    else:
-        raise MisuseError(
-            f"a source yields bytes, text, dicts or reply events, not {type(piece).__name__}. "
-            "For an SDK's chunk, yield chunk.model_dump(mode='json', by_alias=True, "
-            "exclude_unset=True) and name its dialect; for LangChain's, yield chunk.text in the "
-            "dialect 'text'"
-        )
 
 
 def as_list(messages: Any) -> list[Any]:
@@ -195,22 +123,32 @@ def as_list(messages: Any) -> list[Any]:
     return list(messages)
 
 
-def _check_custom_model(model: Any) -> None:
-    """Raises `MisuseError` for another library's model or client, which may have a `stream` too."""
-    if isinstance(model, type):
-        raise MisuseError(f"{_MODEL_KINDS}, not the class {model.__name__} itself")
-    name = type(model).__name__
-    if hasattr(model, "invoke") and hasattr(model, "with_config"):
-        raise MisuseError(
-            f"{_MODEL_KINDS}, not LangChain's {name}. To keep it, give its text to drive: "
-            "drive(ObjectStream(schema, dialect='text'), (c.text for c in llm.stream(messages)))"
-        )
-    try:
-        inspect.signature(model.stream).bind("messages", "options")
-    except (AttributeError, TypeError):
-        raise MisuseError(
-            f"{_MODEL_KINDS}, not {name}. In place of an SDK's client, name its model, as in "
-            "'openai:gpt-5', or give the client's stream to drive"
-        ) from None
-    except ValueError:  # Compiled code may have no signature to check.
-        pass
+def _check_keywords(keywords: Mapping[str, object]) -> None:
+    known = ObjectKeywords if "schema" in keywords else ReplyKeywords
+    for name, given in keywords.items():
+        if name != "schema" and name not in known.__optional_keys__:
+            names = ", ".join(known.__annotations__)
+            raise TypeError(f"unexpected keyword argument {name!r}; this call takes {names}")
+        kinds = _KINDS.get(name)
+        if kinds is not None and not isinstance(given, kinds):
+            raise MisuseError(f"{name} must be a {kinds[0].__name__}, not {type(given).__name__}")
+
+
+def _as_policy(retries: Any) -> RetryPolicy:
+    return retries if isinstance(retries, RetryPolicy) else RetryPolicy(retries)
+
+
+def _as_count(given: object, name: str) -> int:
+    if type(given) is not int or given < 0:
+        raise MisuseError(f"{name} must be an integer, 0 or more, not {given!r}")
+    return given
+
+
+def _use_custom_model(plan: CallPlan, model: Any) -> None:
+    check_custom_model(model)
+    plan.model = model
+    schema = plan.machine_keywords.get("schema", Any)
+    plan.options = describe_answer(plan.options, schema, plan.answer_tool)
+    if getattr(model, "takes_timeouts", False) is not True:
+        # These three have defaults that are meant for HTTP. A custom model may take any time.
+        plan.timeouts = attrs.evolve(plan.timeouts, connect=None, silence=None, progress=None)

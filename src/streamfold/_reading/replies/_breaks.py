@@ -21,7 +21,11 @@ _TEXT_KINDS: Final = (PartKind.TEXT, PartKind.COMMENTARY, PartKind.REFUSAL, Part
 
 @final
 class Breaks:
-    def __init__(self, machine: ResponseMachine[Any], is_for_resumes: bool) -> None:
+    def __init__(
+        self, machine: ResponseMachine[Any], choices: object, is_for_resumes: bool
+    ) -> None:
+        """`choices` is how many the request asked for."""
+        self._choices = choices
         self._machine = machine
         self._payloads = machine._payloads
         self._builder = self._payloads.builder
@@ -51,15 +55,12 @@ class Breaks:
 
         Some servers put a finish reason in every chunk, where it tells nothing.
         """
-        if not self._builder.all_finished():
+        if not self._builder.all_finished() or len(self._builder.choices()) != self._choices:
             return False
         size = self._budget.text_size + self._budget.parts
         if self._size_when_finished is None:
             self._size_when_finished = size
         return size == self._size_when_finished
-
-    def choice_count(self) -> int:
-        return len(self._builder.choices())
 
     def whole_calls(self) -> list[str]:
         """The name of each call that has had a `ToolCallEnd`, even if it was withdrawn later."""

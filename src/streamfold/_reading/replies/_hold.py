@@ -50,12 +50,10 @@ class Checkpoint:
             return
         choice = builder.first_choice()
         token = choice.continuation_token
-        # The token of a paused turn names a container, and no place in the reply.
-        if (
-            token in (None, self._in_this_response)
-            or choice.finish_reason is FinishReason.UNFINISHED
-        ):
+        if token is None or token == self._in_this_response:
             return
+        if choice.finish_reason is FinishReason.UNFINISHED:
+            return  # The token of a paused turn names a container, and no place in the reply.
         self.token = self._in_this_response = token
         self._blocks = len(choice.blocks)
         last = choice.last_text_block()
