@@ -2,13 +2,14 @@
 
 from typing import Any, Final
 
+from .._base.json.paths import Path
 from .._base.json.scan import is_json
 from .._reply import ToolCall
 from ..prompt import CacheMark, Content, ToolOutput
 from ..prompt._internal import Fields, GivenResult, Pair, Pairing, PostedMessage
 from ._client import Client
 from ._ids import original_id
-from ._message_dicts import assistant_message, result_message, said_message
+from ._message_dicts import assistant_message, result_message, said_message, text_message
 from ._posted_options import PostedOptions
 from ._posted_reply import PostedReply
 
@@ -30,6 +31,8 @@ class Conversation:
         self.approved: list[ToolCall] = []
         self.denied: dict[str, ToolOutput] = {}
         """The user's answers to requests for approval, in the last message. `denied` is by id."""
+        self.is_reply_plain = True
+        """No message but plain ones has added to the reply which is being read, if there is one."""
         self._allow_system = allow_system
         self._messages: list[PostedMessage] = []
         self._pairing = Pairing()
@@ -71,14 +74,9 @@ class Conversation:
 
     def assistant(self, message: Fields, key: str | None = None) -> PostedReply:
         """Begin an assistant message, or go on with the last one if it has this `key`."""
-        reply = self._reply
-        ended_with_result = key == ADJACENT and len(self.results) > 0
-        if reply is not None and key is not None and key == reply.key and not ended_with_result:
-            return reply
-        self.end_reply()
-        self._empty_question = None
-        self._reply = PostedReply(self.client, message.path, key)
-        return self._reply
+        reply = self.plain_assistant(message.path, key)
+        self.is_reply_plain = False
+        return reply
 
     def result(
         self, holder: Fields, id: str, content: Content, is_error: bool = False, name: str = ""
@@ -86,11 +84,35 @@ class Conversation:
         place = self.client.place(holder.path)
         self.results.append(GivenResult(place, original_id(id), name, content, is_error))
 
+    # The same for a plain message, whose parts are final as they are added.
+
+    def plain_question(self, path: Path, text: str) -> None:
+        self.end_reply()
+        self.clear_passing_messages()
+        self._empty_question = None
+        self._messages.append(text_message(self.client.place(path), "user", text))
+
+    def plain_assistant(self, path: Path, key: str | None) -> PostedReply:
+        reply = self._reply
+        ended_with_result = key == ADJACENT and len(self.results) > 0
+        if reply is not None and key is not None and key == reply.key and not ended_with_result:
+            return reply
+        self.end_reply()
+        self._empty_question = None
+        self._reply = PostedReply(self.client, path, key)
+        return self._reply
+
+    def plain_result(self, path: Path, id: str, text: str) -> None:
+        self.results.append(GivenResult(self.client.place(path), id, "", (text,)))
+
+    # The end of a reply, and of the conversation
+
     def end_reply(self) -> None:
         """Turn the reply that is being read, and the results after it, into messages."""
         if self._reply is not None:
             self._add_reply(self._reply)
             self._reply = None
+            self.is_reply_plain = True
         for result in self.results:
             if self._waiting:
                 self._pairing.answer(result)
@@ -102,9 +124,11 @@ class Conversation:
         self.end_reply()
         if self._empty_question is not None:
             self._settle_empty_question(self._empty_question)
-        last_index = self._last_index_before_results()
         offered = set(self.approved)
         self.approved = []
+        if not self._waiting and not self._cleared:
+            return self._messages
+        last_index = self._last_index_before_results()
         messages: list[PostedMessage] = []
         for index, message in enumerate(self._messages):
             if index in self._cleared:
@@ -120,7 +144,7 @@ class Conversation:
         return messages
 
     def _add_reply(self, reply: PostedReply) -> None:
-        parts = reply.parts()
+        parts = reply.shown if self.is_reply_plain else reply.parts()
         if not parts:
             return
         calls = [part for part in parts if isinstance(part, ToolCall)]

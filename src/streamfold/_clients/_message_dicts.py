@@ -7,45 +7,57 @@ from ..prompt import CacheMark, Content, MediaPart, Place
 from ..prompt._internal import FILE_KEYS, GivenResult, PostedMessage
 
 
+def text_message(place: Place, role: str, text: str) -> PostedMessage:
+    return _message(place, role, text, "")
+
+
 def said_message(place: Place, role: str, content: Content, name: str) -> PostedMessage:
     """A message of the user or the system."""
-    message = _message(place, role, _not_empty(content), name)
-    parts = message["content"]
-    message["content"] = "".join(parts) if _is_plain_text(parts) else _as_dicts(parts)
-    return message
+    parts: list[Any] = [part for part in content if part]
+    cache = _take_last_mark(parts)
+    text_or_dicts = "".join(parts) if _is_plain_text(parts) else _as_dicts(parts)
+    return _message(place, role, text_or_dicts, name, cache)
 
 
 def assistant_message(place: Place, parts: list[Any], name: str) -> PostedMessage:
-    return _message(place, "assistant", parts, name)
+    return _message(place, "assistant", parts, name, _take_last_mark(parts))
 
 
 def result_message(result: GivenResult) -> PostedMessage:
-    message = _message(result.place, "tool", _not_empty(result.content), result.name)
-    parts = message["content"]
-    if _is_plain_text(parts):
-        message["content"] = "".join(parts)
-    else:
-        # In a result, dicts and strings may be data. An object is surely a part.
-        message["content"] = [TextPart(part) if isinstance(part, str) else part for part in parts]
+    parts: list[Any] = [part for part in result.content if part]
+    cache = _take_last_mark(parts)
+    content = "".join(parts) if _is_plain_text(parts) else _as_objects(parts)
+    message = _message(result.place, "tool", content, result.name, cache)
     message["tool_call_id"] = result.call_id
     if result.is_error:
         message["is_error"] = True
     return message
 
 
-def _message(place: Place, role: str, parts: list[Any], name: str) -> PostedMessage:
-    """A cache mark at the end of `parts` becomes the message's `cache`."""
-    message = PostedMessage(role=role, content=parts)
+def _message(
+    place: Place, role: str, content: object, name: str, cache: bool | str = False
+) -> PostedMessage:
+    message = PostedMessage()
     message.place = place
+    message["role"] = role
+    message["content"] = content
     if name:
         message["name"] = name
-    if parts and type(parts[-1]) is CacheMark:
-        message["cache"] = parts.pop().ttl or True
+    if cache:
+        message["cache"] = cache
     return message
 
 
-def _not_empty(content: Content) -> list[Any]:
-    return [part for part in content if part]
+def _take_last_mark(parts: list[Any]) -> bool | str:
+    """A cache mark at the end of the parts becomes their message's `cache`."""
+    if parts and type(parts[-1]) is CacheMark:
+        return parts.pop().ttl or True
+    return False
+
+
+def _as_objects(parts: list[Any]) -> list[Any]:
+    """In a result, dicts and strings may be data. An object is surely a part."""
+    return [TextPart(part) if isinstance(part, str) else part for part in parts]
 
 
 def _is_plain_text(parts: list[Any]) -> bool:

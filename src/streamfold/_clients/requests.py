@@ -11,7 +11,7 @@ from .._reply import ToolCall
 from ..prompt import Options, ToolOutput
 from ..prompt._internal import Fields, HistoryError, UnfitError, read_cache_mark, read_content
 from ..writers import ClientContext, ReplyWriter
-from . import _ag_ui, _anthropic, _openai_chat, _openai_responses, _use_chat
+from . import _ag_ui, _anthropic, _openai_chat, _openai_responses, _plain_messages, _use_chat
 from ._client import Client, parse_json, with_whole_characters
 from ._conversation import Conversation
 from ._recap import recap_of
@@ -28,6 +28,12 @@ _READERS = {
     "openai-responses": _openai_responses.read_item,
     "vercel-ui": _use_chat.read_message,
     "ag-ui": _ag_ui.read_message,
+}
+# And the short way for a plain one.
+_PLAIN_READERS = {
+    "openai-chat": _plain_messages.read_chat,
+    "anthropic": _plain_messages.read_anthropic,
+    "openai-responses": _plain_messages.read_responses,
 }
 
 
@@ -241,8 +247,12 @@ def _read_all(format: str, posted: object, path: Path, conversation: Conversatio
     if not isinstance(posted, list | tuple):
         client.refuse(path, "is missing" if posted is None else "must be a list")
     read_message = _READERS[format]
+    read_plain = _PLAIN_READERS.get(format)
     for index, message in enumerate(posted):
-        read_message(Fields(message, (*path, index), client), conversation)
+        message_path = (*path, index)
+        if read_plain and type(message) is dict and read_plain(message, message_path, conversation):
+            continue
+        read_message(Fields(message, message_path, client), conversation)
     messages = conversation.finish()
     if not _has_something_to_answer(messages, client):
         client.refuse(path, "has nothing to answer")
