@@ -7,7 +7,7 @@ reasoning that the client already has pass, on the way out and again on the way 
 import re
 from typing import Any, TypeAlias
 
-from .._base.json.tags import CLOSING_TAGS
+from .._base.json.tags import CLOSING_TAGS, closes
 from .._reply import CHAT_REASONING_KEYS, VendorData
 
 # An object's fields, a list's one rule, the strings that match a pattern, or a type.
@@ -109,7 +109,7 @@ def _think_tags(data: dict[str, Any]) -> dict[str, Any]:
         return {}
     opening = before.strip().lower()
     closing = after.strip().lower()
-    is_pair = opening in CLOSING_TAGS and closing in ("", CLOSING_TAGS[opening])
+    is_pair = opening in CLOSING_TAGS and (not closing or closes(opening, closing))
     # Some chat templates write the opening tag themselves.
     is_closing = not opening and closing in CLOSING_TAGS.values()
     return {"before": before, "after": after} if is_pair or is_closing else {}

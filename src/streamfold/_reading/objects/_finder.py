@@ -16,6 +16,7 @@ from ..._base.json.tags import (
     UNDECIDED,
     ReasoningScanner,
     Section,
+    closes,
     tag_at,
 )
 from ..._errors import InvalidJSONError, SchemaValidationError, TokenLimitError
@@ -322,7 +323,7 @@ class Finder:
             if self._opening_tag or self._is_inside_sentence():
                 return False  # As in "I left out the <think> block."
             self._opening_tag = tag
-        elif CLOSING_TAGS.get(self._opening_tag) == tag:
+        elif closes(self._opening_tag, tag):
             self._opening_tag = ""
         else:
             # The chat template opened this block, so all of the text so far was reasoning.
