@@ -15,7 +15,7 @@ class _Delta:
     Equality, hash and repr come from the fields in `__match_args__`.
     """
 
-    __slots__ = ("_choice", "_delta", "_item_id", "_part_index")
+    __slots__ = ("_choice", "_delta", "_is_of_object", "_item_id", "_part_index")
 
     def __init__(
         self, delta: str, choice: int = 0, part_index: int | None = None, item_id: str | None = None
@@ -24,6 +24,7 @@ class _Delta:
         self._choice = choice
         self._part_index = part_index
         self._item_id = item_id
+        self._is_of_object = False
 
     @property
     def delta(self) -> str:
@@ -61,7 +62,10 @@ class _Delta:
         return f"{cls.__name__}({', '.join(fields)})"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (*self._values(), self._part_index, self._item_id)
+        arguments: tuple[Any, ...] = (*self._values(), self._part_index, self._item_id)
+        if self._is_of_object:
+            return of_object, (type(self)(*arguments),)
+        return type(self), arguments
 
     def __replace__(self, /, **changes: Any) -> Any:
         """For `copy.replace`. The copy stays in its part, unless `changes` say otherwise."""
@@ -71,6 +75,8 @@ class _Delta:
         if self._item_id is not None:
             fields["item_id"] = self._item_id
         copy = cls(**(fields | changes))
+        if self._is_of_object:
+            of_object(copy)
         # A preview shows the arguments as they came, so it is good only for the same text.
         if isinstance(self, ToolCallDelta) and "delta" not in changes:
             _share_preview(self, copy)
@@ -175,6 +181,12 @@ def previewed_delta(
 def _share_preview(source: ToolCallDelta, target: ToolCallDelta) -> None:
     target._preview = source._preview
     target._number = source._number
+
+
+def of_object(delta: _Delta) -> _Delta:
+    """Mark a new delta as an object stream's. A chat page gets the object, and not its text."""
+    delta._is_of_object = True
+    return delta
 
 
 def is_same_part(earlier: _Delta, later: _Delta) -> bool:

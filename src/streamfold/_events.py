@@ -70,6 +70,8 @@ class ToolCallStart(Stored):
     """The vendor's id for the item that holds the call, in a format that has such ids."""
     default: str = attrs.field(default="", kw_only=True, eq=False, repr=False)
     """The arguments if no delta comes: `{}` in a format that holds them as a value."""
+    reply_dialect: str | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
+    """`ReplyStart.dialect`, in an object stream, which has no such event."""
 
 
 @attrs.frozen

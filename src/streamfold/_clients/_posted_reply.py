@@ -27,6 +27,8 @@ class PostedReply:
         self.takes_quotes = False
         """The client may have dropped the reasoning, so the token's copy of it counts."""
         self.shown: list[PostedPart] = []
+        self.answer: TextPart | None = None
+        """The JSON of an object that the page got in place of text. No token lists it."""
         self._client = client
         self._restorer: ReplyRestorer | None = None
         self._names_a_file = False
@@ -80,6 +82,8 @@ class PostedReply:
             parts = tool_work_as_gaps(parts)
         if self._restorer is not None:
             parts = self._restorer.restore(parts, takes_quotes=self.takes_quotes)
+        if self.answer is not None:
+            parts = [*parts, self.answer]
         return [_with_models_id(part) for part in without_gaps(parts) if not _is_blank(part)]
 
 

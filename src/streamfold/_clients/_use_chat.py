@@ -30,8 +30,20 @@ def read_message(message: Fields, conversation: Conversation) -> None:
         elif part.text("type") == "steering-message":  # The user spoke between two steps.
             conversation.say("user", read_content(part, "parts", _read_file), part)
             reply = conversation.assistant(message)
+        elif _is_valid_object(part, message):
+            reply.answer = TextPart(part.json("data"))
         else:
             _read_reply_part(part, reply, conversation)
+
+
+def _is_valid_object(part: Fields, message: Fields) -> bool:
+    """A writer sends an object as a data part, and says in the metadata when it is the answer."""
+    if part.text("type") != "data-object":
+        return False
+    metadata = message.take("metadata")
+    valid_parts = metadata.get("validParts") if isinstance(metadata, dict) else None
+    id = part.take("id")
+    return isinstance(valid_parts, dict) and isinstance(id, str) and id in valid_parts
 
 
 def _read_reply_part(part: Fields, reply: PostedReply, conversation: Conversation) -> None:

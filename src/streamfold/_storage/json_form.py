@@ -45,7 +45,10 @@ _TABLE: Final[dict[str, tuple[Any, str]]] = {
     "reasoning-delta": (ReasoningDelta, "delta choice part_index item_id"),
     "refusal-delta": (RefusalDelta, "delta choice part_index item_id"),
     "part-end": (_events.PartEnd, "part choice part_index"),
-    "tool-call-start": (_events.ToolCallStart, "index id name default choice part_index item_id"),
+    "tool-call-start": (
+        _events.ToolCallStart,
+        "index id name default choice part_index item_id reply_dialect",
+    ),
     "tool-call-delta": (ToolCallDelta, "delta index choice part_index"),
     "tool-call-end": (_events.ToolCallEnd, "call index choice"),
     "keep-alive": (_events.KeepAlive, ""),
@@ -55,7 +58,7 @@ _TABLE: Final[dict[str, tuple[Any, str]]] = {
 # Compiled deltas have no annotations. The members that `ToolCallStart` has too are of its types.
 _DELTA_HINTS: Final = get_type_hints(_events.ToolCallStart) | {"delta": str, "commentary": bool}
 # Members that came after the form did. They are written only if they have a value.
-_OPTIONAL: Final = frozenset(["context", "citations", "cost", "was_streamed"])
+_OPTIONAL: Final = frozenset(["context", "citations", "cost", "was_streamed", "reply_dialect"])
 _TYPES: Final[dict[type, str]] = {form[0]: name for name, form in _TABLE.items()}
 _ANY_TYPE: Final = " ".join(_TABLE)
 _SCALARS: Final[dict[type, str]] = {

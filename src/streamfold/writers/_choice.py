@@ -244,8 +244,9 @@ class ChoiceWriter:
         if span is None or self._correct_in_place(span, reset):
             return
         del self._by_part[reset.part_index]
-        # Each restart repeats the reply, so reasoning is not worth a second one.
-        is_worth_restart = span.kind is not REASONING or not self._has_restarted
+        # Each restart repeats the reply, so a revision of reasoning is not worth a second one.
+        is_revision = span.kind is REASONING and reset.remains is not None
+        is_worth_restart = not (is_revision and self._has_restarted)
         if not span.was_shown or (is_worth_restart and self._restart()):
             self.spans.remove(span)
             self._waiting = deque([each for each in self._waiting if each is not span])
@@ -254,6 +255,10 @@ class ChoiceWriter:
             self._end(span, ReasoningPart(reset.voided))
         else:
             raise ProtocolError("the model withdrew content that the client has already been sent")
+
+    def resume_after_resets(self) -> None:
+        if not self.spans and self.position == 0:
+            self._message.write(self._format.withdraw_other())
         self.advance()
 
     def _correct_in_place(self, span: Span, reset: Reset) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any, Literal, final
 
 from .._deltas import ReasoningDelta, TextDelta, ToolCallDelta
-from .._errors import MisuseError
+from .._errors import MisuseError, PendingCallsError
 from .._events import (
     Invalid,
     Item,
@@ -21,12 +21,12 @@ from ._objects._format import ObjectFormat, is_too_deep
 from ._objects._growing_json import GrowingJSONFormat
 from ._objects._patches import PatchesFormat
 from ._objects._shared_state import SharedStateFormat
-from ._values import CustomEvent
+from ._values import CustomEvent, ToolOutput
 from ._writer import Writer
 
 
 @final
-class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
+class ObjectWriter(Writer[ObjectEvent[Any] | ToolOutput | CustomEvent]):
     """Writes an object stream as `"patches"`, `"ag-ui"` state or `useObject`'s `"vercel-object"`.
 
     `id` and `thread_id` name an AG-UI run. `dump` turns the valid value into what the client gets,
@@ -44,6 +44,9 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
     ) -> None:
         super().__init__(describe_error)
         self._dump = dump
+        self._has_previews = False
+        self._pending_calls: PendingCallsError | None = None
+        """Why there is no object, unless another answer follows the calls' results."""
         self._format: ObjectFormat
         if format == "patches":
             self._format = PatchesFormat()
@@ -59,15 +62,23 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
                 f"ObjectWriter writes 'patches', 'ag-ui' or 'vercel-object', not {format!r}"
             )
 
+    def close(self) -> bytes:
+        """End the body. Before the last event, that is a failure. After the ending, it is empty."""
+        if self._pending_calls is not None:
+            return self.fail(self._pending_calls)
+        return super().close()
+
     def _write(self, event: object) -> bytes:
         if isinstance(
             event, (TextDelta, ReasoningDelta, ToolCallDelta, ToolCallStart, ToolCallEnd)
         ):
             return b""
         if isinstance(event, Partial):
-            return b"" if is_too_deep(event) else self._format.preview(event)
+            return self._write_preview(event)
         if isinstance(event, Reset):
-            return b"" if event.kind == "reasoning" else self._format.reset()
+            return b"" if event.kind == "reasoning" else self._void_previews()
+        if isinstance(event, ToolOutput):
+            return b""
         if isinstance(event, KeepAlive):
             return self._format.keep_alive()
         if isinstance(event, Item):
@@ -75,10 +86,25 @@ class ObjectWriter(Writer[ObjectEvent[Any] | CustomEvent]):
         if isinstance(event, CustomEvent):
             return self._format.custom(event)
         if isinstance(event, Invalid):
-            return self.fail(event.error)
+            return self._write_invalid(event)
         if isinstance(event, Valid):
             return self._write_valid(event)
         raise MisuseError(f"ObjectWriter takes an object's events, not {type(event).__name__}")
+
+    def _write_preview(self, partial: Partial) -> bytes:
+        self._has_previews = True
+        self._pending_calls = None
+        return b"" if is_too_deep(partial) else self._format.preview(partial)
+
+    def _void_previews(self) -> bytes:
+        self._has_previews = False
+        return self._format.reset()
+
+    def _write_invalid(self, done: Invalid) -> bytes:
+        if not isinstance(done.error, PendingCallsError):
+            return self.fail(done.error)
+        self._pending_calls = done.error
+        return self._void_previews() if self._has_previews else b""
 
     def _write_item(self, item: Item) -> bytes:
         if not isinstance(self._format, PatchesFormat):

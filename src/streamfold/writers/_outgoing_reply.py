@@ -13,11 +13,12 @@ from .._base.limits import NO_LIMITS
 from .._base.machine import Outbox
 from .._errors import ProviderError, TruncatedError
 from .._events import ReplyDone, ReplyStart, Reset
-from .._reply import Choice, FinishReason, Reply, Usage
+from .._reply import Choice, FinishReason, OtherContent, Reply, Usage
 from ..builder import ChoiceBuilder, ReplyBuilder
-from ..builder._internal import EventReplay
+from ..builder._internal import REASONING, EventReplay
 from ._choice import ChoiceWriter
 from ._formats._format import Ending, Span
+from ._formats._links import without_unsent_sources
 from ._message import OutgoingMessage
 
 # A server can put anything in its finish reason, such as a key. A client gets only a plain word.
@@ -37,6 +38,8 @@ class OutgoingReply:
         self._begun_choices = 0
         self._written_choices = slice(None if message.format.several_choices else 1)
         self._is_done = False
+        self._content_without_part: list[OtherContent] = []
+        """Such as a search's sources, which some dialects keep only in `native`."""
         self._last_shown: Reply | None = None
         """The reply before a `Reset` that the client could not be told of."""
 
@@ -45,11 +48,13 @@ class OutgoingReply:
             return self._last_shown
         reply = self.replay.complete(self._builder.build())
         reply = attrs.evolve(reply, choices=reply.choices[self._written_choices])
-        return reply if self._is_done else as_unfinished(reply)
+        if not self._is_done:
+            return as_unfinished(reply)
+        return without_unsent_sources(reply, self._content_without_part)
 
     def take(self, event: object) -> Span | None:
         """Write an event. For a delta, returns its span if more text can go straight out."""
-        if isinstance(event, ReplyStart) and self._choices:
+        if isinstance(event, ReplyStart) and self._has_content():
             raise TruncatedError("a reply began before the last one had ended")
         if isinstance(event, Reset) and event.kind != "tool-call":
             self._last_shown = self.as_sent()
@@ -57,6 +62,14 @@ class OutgoingReply:
         span = self._write_built_events()
         self._last_shown = None
         return span
+
+    def end_reasoning(self) -> None:
+        """End the last reasoning, in a stream that has no `PartEnd` to say that it is over."""
+        for block in reversed(self._builder.choice().blocks):
+            if block.kind is REASONING:
+                block.stop()
+                break
+        self._write_built_events()
 
     def end(self, done: ReplyDone, earlier_usage: Usage | None) -> list[Ending]:
         """`earlier_usage` is that of the message's other replies."""
@@ -73,6 +86,11 @@ class OutgoingReply:
         self.replay.break_off()
         return self._end_choices(Reply(dialect=self._builder.shared.dialect), earlier_usage)
 
+    def _has_content(self) -> bool:
+        """A reply may start again once a `Reset` has withdrawn all that it had."""
+        blocks = [block for choice in self._builder.choices() for block in choice.blocks]
+        return any(block.part() is not None for block in blocks)
+
     def _write_built_events(self) -> Span | None:
         events = self._built.events
         self._built.events = []
@@ -82,6 +100,12 @@ class OutgoingReply:
                 writer = self._choice(event.choice)
                 self._begin_choices_in_turn()
                 span = writer.take(event)
+            if isinstance(event, OtherContent) and event.vendor is None and event.choice == 0:
+                self._content_without_part.append(event)
+        if any(isinstance(event, Reset) for event in events):
+            # Only now, or a restart would send again the parts that the next `Reset` withdraws.
+            for writer in self._choices.values():
+                writer.resume_after_resets()
         return span
 
     def _end_choices(self, given: Reply, earlier_usage: Usage | None) -> list[Ending]:

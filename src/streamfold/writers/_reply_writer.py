@@ -9,16 +9,32 @@ from typing import Any, Final, cast, final
 
 from .._base.json.encode import encode_strictly, to_builtins
 from .._clients.tokens import Seal
-from .._deltas import _Delta, is_same_part
-from .._errors import MisuseError, StreamfoldError
-from .._events import KeepAlive, ReplyDone, ReplyEvent, ReplyStart
+from .._deltas import ReasoningDelta, TextDelta, _Delta, is_same_part
+from .._errors import MisuseError, PendingCallsError, StreamfoldError
+from .._events import (
+    Invalid,
+    Item,
+    KeepAlive,
+    ObjectEvent,
+    ReplyDone,
+    ReplyEvent,
+    ReplyStart,
+    Reset,
+    ToolCallStart,
+    Valid,
+)
+from .._reading.partial import Partial
 from .._reply import FinishReason, Reply, Usage
 from ..builder import Block
 from ..builder._internal import GrowingBlock
 from ._faults import Fault
-from ._formats._built_in import WriterArguments
+from ._formats._built_in import BrowserFormat, WriterArguments
 from ._formats._format import Ending, ReplyFormat, Span
+from ._formats._vercel_ui import VercelFormat
 from ._message import NO_START, OutgoingMessage
+from ._objects._answer import ObjectAnswer, as_finished, missing_events
+from ._objects._data_part import DataPart
+from ._objects._shared_state import SharedState
 from ._outgoing_reply import OutgoingReply, as_stopped, as_unfinished
 from ._values import ApprovalRequest, ClientContext, CustomEvent, ToolOutput
 from ._writer import Writer
@@ -47,8 +63,12 @@ class _DeltaRun:
 
 
 @final
-class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent]):
+class ReplyWriter(
+    Writer[ReplyEvent | ObjectEvent[Any] | ToolOutput | ApprovalRequest | CustomEvent]
+):
     """Writes reply events as "openai-chat", "anthropic", "openai-responses", "vercel-ui", "ag-ui".
+
+    The last two also take an object stream's events, and send the object as a data part or state.
 
     `id` and `model` replace the reply's own. `thread_id` is AG-UI's, and `created` is the time in
     OpenAI's formats. `describe_error` gives the words that a client sees for a failure. `seal`
@@ -80,6 +100,11 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         self._endings: list[Ending] = []
         """Of the last reply that ended."""
         self._run: _DeltaRun | None = None
+        self._takes_objects = isinstance(self._format, BrowserFormat)
+        self._answer: ObjectAnswer | None = None
+        """The latest reply's, if it comes from an object stream."""
+        self._reasoning: ReasoningDelta | None = None
+        """The first delta of the reasoning that is open in an object stream."""
 
     @property
     def reply(self) -> Reply:
@@ -88,7 +113,8 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         if run is not None:
             run.flush()
         latest = self._latest_reply
-        return as_unfinished(Reply()) if latest is None else latest.as_sent()
+        reply = as_unfinished(Reply()) if latest is None else latest.as_sent()
+        return reply if self._answer is None else self._answer.added_to(reply)
 
     def whole(self, reply: Reply) -> dict[str, Any]:
         """The JSON body for a client that did not ask for a stream, in the three vendor formats.
@@ -131,12 +157,25 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         """Write any event that does not go on with the run of deltas."""
         if isinstance(event, KeepAlive):
             return self._keep_alive()
-        self._end_run()
         message = self._message
-        if isinstance(event, ReplyDone):
+        if isinstance(event, (Partial, Item)):
+            self._write_preview(event)
+            return message.take_bytes()
+        self._end_run()
+        if isinstance(event, _Delta) and event._is_of_object and self._takes_objects:
+            self._take_delta_of_object(event)
+        elif isinstance(event, ReplyDone):
             self._end_reply(event)
+        elif isinstance(event, ToolCallStart):
+            self._start_call(event)
+        elif isinstance(event, Reset):
+            self._reset(event)
         elif isinstance(event, ReplyEvent):
             self._extend_reply(event)
+        elif isinstance(event, Valid):
+            self._end_with_object(event)
+        elif isinstance(event, Invalid):
+            self._end_without_object(event)
         elif isinstance(event, CustomEvent):
             message.write(self._format.custom(event))
         elif isinstance(event, ToolOutput):
@@ -161,6 +200,8 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         """The open reply, or else a new one that begins with `start`."""
         if self._open_reply is None:
             self._open_reply = self._latest_reply = OutgoingReply(self._message, start)
+            self._answer = None
+            self._reasoning = None
         return self._open_reply
 
     def _extend_reply(self, event: object) -> None:
@@ -169,12 +210,96 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
         if span is not None and isinstance(event, _Delta) and not _ends_in_half(event.delta):
             self._run = _DeltaRun(event, span, reply.replay.block(event.choice, span._part_index))
 
+    def _start_call(self, start: ToolCallStart) -> None:
+        self._reply_for(NO_START)
+        if start.reply_dialect is not None:
+            self._format.reply_start = ReplyStart(dialect=start.reply_dialect)
+        self._write_held_words()
+        self._extend_reply(start)
+
+    def _reset(self, reset: Reset) -> None:
+        self._reply_for(NO_START)
+        answer = self._answer
+        if answer is not None and reset.kind != "reasoning":
+            self._message.write(answer.void_previews())
+        if answer is not None and reset.kind == "text":
+            answer.take_words()
+            reset = Reset("text")  # What it keeps is the answer's JSON, which is not for the page.
+        self._extend_reply(reset)
+
     def _end_reply(self, done: ReplyDone) -> None:
         reply = self._reply_for(_start_of(done.reply))
         self._endings = reply.end(done, self._earlier_usage())
         self._open_reply = None
         if not self._format.several_replies:
             self._message.write(self._end_message())
+
+    # An object stream's events
+
+    def _open_answer(self, event: object) -> ObjectAnswer:
+        if not self._takes_objects:
+            raise MisuseError(
+                f"this format has no place for an object stream's {type(event).__name__}: use "
+                'ReplyWriter("vercel-ui"), ReplyWriter("ag-ui") or an ObjectWriter'
+            )
+        self._reply_for(NO_START)
+        if self._answer is None:
+            is_data_part = isinstance(self._format, VercelFormat)
+            view = DataPart(self._message.new_id()) if is_data_part else SharedState()
+            self._answer = ObjectAnswer(view)
+        return self._answer
+
+    def _write_preview(self, event: Partial | Item) -> None:
+        """The run of deltas is left alone, since `serve` sends previews from another thread."""
+        answer = self._open_answer(event)
+        if isinstance(event, Partial):
+            self._message.write(answer.preview(event))
+
+    def _take_delta_of_object(self, delta: _Delta) -> None:
+        answer = self._open_answer(delta)
+        if self._reasoning is not None and not is_same_part(self._reasoning, delta):
+            self._reasoning = None
+            self._reply_for(NO_START).end_reasoning()
+        if isinstance(delta, TextDelta):
+            answer.hold(delta)
+        elif isinstance(delta, ReasoningDelta):
+            self._reasoning = delta
+            self._extend_reply(delta)
+
+    def _write_held_words(self) -> None:
+        """The model calls a tool, so the text before the call was not its answer."""
+        if self._answer is not None:
+            reply = self._reply_for(NO_START)
+            for delta in self._answer.take_words():
+                reply.take(delta)
+
+    def _end_with_object(self, done: Valid[Any]) -> None:
+        self._message.write(self._open_answer(done).finish(done))
+        self._end_step(as_finished(done.reply), has_words=False)
+
+    def _end_without_object(self, done: Invalid) -> None:
+        answer = self._open_answer(done)
+        if not isinstance(done.error, PendingCallsError):
+            self._gave_up = True
+            self._message.write(self.fail(done.error))
+            return
+        self._message.write(answer.void_previews())  # It guessed, before it had the results.
+        self._write_held_words()
+        self._end_step(done.reply, has_words=answer.had_words)
+
+    def _end_step(self, given: Reply, has_words: bool) -> None:
+        self._format.reply_start = _start_of(given)
+        reply = self._reply_for(NO_START)
+        for event in missing_events(given, has_words):
+            reply.take(event)
+        self._end_reply(ReplyDone(given, was_streamed=True))
+
+    # Endings
+
+    def _catch_up(self) -> None:
+        """A page that gets no valid object keeps the last preview."""
+        if self._answer is not None:
+            self._message.write(self._answer.catch_up())
 
     def _earlier_usage(self) -> Usage | None:
         """Of the replies that have ended."""
@@ -187,6 +312,7 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
 
     def _write_stop(self) -> bytes:
         self._end_run()
+        self._catch_up()
         message = self._message
         usage = self._earlier_usage()
         if self._open_reply is None and self._format.several_replies:
@@ -203,6 +329,7 @@ class ReplyWriter(Writer[ReplyEvent | ToolOutput | ApprovalRequest | CustomEvent
 
     def _write_fault(self, fault: Fault) -> bytes:
         self._message.begin(NO_START)
+        self._catch_up()
         return self._message.take_bytes() + self._format.fail(fault)
 
 

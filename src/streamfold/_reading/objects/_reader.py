@@ -8,7 +8,7 @@ import attrs
 
 from ..._base.machine import Sink
 from ..._base.secrets import redact
-from ..._deltas import ReasoningDelta, TextDelta, ToolCallDelta
+from ..._deltas import ReasoningDelta, TextDelta, ToolCallDelta, of_object
 from ..._errors import (
     InvalidJSONError,
     LimitError,
@@ -19,7 +19,16 @@ from ..._errors import (
     TruncatedError,
     drop_frames,
 )
-from ..._events import Invalid, KeepAlive, ReplyDone, Reset, ToolCallEnd, ToolCallStart, Valid
+from ..._events import (
+    Invalid,
+    KeepAlive,
+    ReplyDone,
+    ReplyStart,
+    Reset,
+    ToolCallEnd,
+    ToolCallStart,
+    Valid,
+)
 from ..._reply import Reply, TextPart, or_no_arguments
 from ..partial import check_json
 from ._endings import check_ending, has_only_a_broken_call, has_said_stop
@@ -71,6 +80,7 @@ class ObjectReader(Sink):
         self._answer_call = _NO_CALL
         """The index of the call that holds the answer."""
         self._other_calls: dict[int, None] = {}  # An empty set is three times as large.
+        self._dialect: str | None = None
         self._resets = 0
         self._is_over = False
         self._endless_blanks: TokenLimitError | None = None
@@ -107,6 +117,8 @@ class ObjectReader(Sink):
             self._put_reset(event)
         elif isinstance(event, ReplyDone):
             self._conclude(event.reply)
+        elif isinstance(event, ReplyStart):
+            self._dialect = event.dialect
 
     def _put_text(self, delta: TextDelta) -> None:
         if self._tool is None and delta.choice == 0 and not delta.commentary:
@@ -125,14 +137,14 @@ class ObjectReader(Sink):
     def _put_reasoning(self, delta: ReasoningDelta) -> None:
         if delta.choice == 0:
             self._finder.has_reasoning = True
-            self._outbox.put(delta)
+            self._outbox.put(of_object(delta))
 
     def _start_call(self, start: ToolCallStart) -> None:
         if start.choice != 0:
             return
         if start.name != self._tool:
             self._other_calls[start.index] = None
-            self._outbox.put(start)
+            self._outbox.put(attrs.evolve(start, reply_dialect=self._dialect))
         elif self._answer_call == _NO_CALL:
             self._answer_call = start.index
 
@@ -142,9 +154,9 @@ class ObjectReader(Sink):
 
     def _add(self, delta: TextDelta, part: int) -> None:
         if self._part == _NO_PART and self._prefix:
-            self._outbox.put(TextDelta(self._prefix))
+            self._outbox.put(of_object(TextDelta(self._prefix)))
             self._finder.feed_prefix(self._prefix)
-        self._outbox.put(delta)
+        self._outbox.put(of_object(delta))
         self._feed(delta.delta, part)
 
     def _feed(self, text: str, part: int) -> None:

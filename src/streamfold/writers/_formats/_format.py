@@ -182,6 +182,10 @@ class ReplyFormat:
         """Make the client forget the reply so far. `None` means that the format can't."""
         return None
 
+    def withdraw_other(self) -> bytes:
+        """Every part of the reply has been withdrawn, so take back what `other` has sent of it."""
+        return b""
+
     def end_reply(self, ending: Ending) -> bytes:
         """A choice of a reply is over, and all its spans are closed."""
         return b""

@@ -24,6 +24,9 @@ class VercelFormat(BrowserFormat):
         super().__init__(arguments)
         self._extras: list[bytes] = []
         """The step's sources, files and data, which a restart would take from the page."""
+        self._own_data: list[bytes] = []
+        """Those of them that are the app's own."""
+        self._earlier_sources: set[str | None] = set()
 
     def begin(self, start: ReplyStart) -> bytes:
         self._id = start.id or ""
@@ -35,6 +38,8 @@ class VercelFormat(BrowserFormat):
 
     def begin_reply(self, choice: int) -> bytes:
         self._extras.clear()
+        self._own_data.clear()
+        self._earlier_sources = set(self._sources)
         return sse("start-step")
 
     def open(self, span: Span) -> bytes:
@@ -67,6 +72,13 @@ class VercelFormat(BrowserFormat):
     def restart(self) -> bytes:
         return sse("reset-step") + b"".join(self._extras)
 
+    def withdraw_other(self) -> bytes:
+        if self._extras == self._own_data:
+            return b""
+        self._extras = list(self._own_data)
+        self._sources = set(self._earlier_sources)
+        return self.restart()
+
     def end_reply(self, ending: Ending) -> bytes:
         # A reply that was stored has its citations only in its parts.
         data = b"".join(self._cite_vendor_data(span) for span in ending.spans)
@@ -94,7 +106,9 @@ class VercelFormat(BrowserFormat):
         data = custom_data(event)
         if event.transient:
             return sse(kind, data=data, id=event.id, transient=True)
-        return self._extra(kind, data=data, id=event.id)
+        part = self._extra(kind, data=data, id=event.id)
+        self._own_data.append(part)
+        return part
 
     def end(self, endings: Sequence[Ending]) -> bytes:
         ending = endings[0]

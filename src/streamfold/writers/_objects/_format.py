@@ -1,4 +1,4 @@
-"""What `ObjectWriter` asks of a format, and what the formats share."""
+"""What the writers ask of an object's formats, and what those share."""
 
 from collections.abc import Callable
 from typing import Any, Final
@@ -16,7 +16,7 @@ _MAX_PATH_CHARS: Final = 1024
 
 
 class ObjectFormat:
-    """Each method returns the bytes to send."""
+    """The whole body of an `ObjectWriter`. Each method returns the bytes to send."""
 
     def preview(self, partial: Partial) -> bytes:
         raise NotImplementedError
@@ -42,6 +42,25 @@ class ObjectFormat:
         raise NotImplementedError
 
     def keep_alive(self) -> bytes:
+        raise NotImplementedError
+
+
+class ObjectView:
+    """Where a chat page keeps an object. Each method returns the bytes to send."""
+
+    def preview(self, partial: Partial) -> bytes:
+        """It may send less than the preview, to keep the bytes in proportion."""
+        raise NotImplementedError
+
+    def catch_up(self) -> bytes:
+        """Send what the client lacks of the last preview."""
+        raise NotImplementedError
+
+    def reset(self) -> bytes:
+        """The previews so far were not the answer."""
+        raise NotImplementedError
+
+    def finish(self, value: object) -> bytes:
         raise NotImplementedError
 
 

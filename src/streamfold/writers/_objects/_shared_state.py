@@ -15,7 +15,7 @@ from .._formats._built_in import WriterArguments
 from .._formats._format import Ending
 from .._values import CustomEvent
 from .._writer import SSE_COMMENT, frame
-from ._format import ObjectFormat, value_to_send
+from ._format import ObjectFormat, ObjectView, value_to_send
 
 # AG-UI has no way to extend a string. A longer one than this is sent again only when it has grown
 # by this share, which keeps the output linear.
@@ -26,7 +26,7 @@ _find_prototype: Final = re.compile(r"/(?:__proto__|constructor/prototype)(?:/|$
 
 
 @final
-class SharedState:
+class SharedState(ObjectView):
     """Gives the events that keep the client's state equal to the previews."""
 
     def __init__(self) -> None:
@@ -54,13 +54,12 @@ class SharedState:
         return self._change(delta)
 
     def catch_up(self) -> bytes:
-        """Send what the client lacks of the last preview."""
         return self._change(self._grown_string())
 
     def reset(self) -> bytes:
-        return self.replace({})
+        return self.finish({})
 
-    def replace(self, value: object) -> bytes:
+    def finish(self, value: object) -> bytes:
         self._last = None
         self._unsent = 0
         return _snapshot(value)
@@ -101,7 +100,7 @@ class SharedStateFormat(ObjectFormat):
         return self._in_run(self._run.custom(event))
 
     def finish(self, done: Valid[Any], dump: Callable[[Any], Any] | None) -> bytes:
-        snapshot = self._state.replace(value_to_send(done, dump))
+        snapshot = self._state.finish(value_to_send(done, dump))
         ending = Ending("", FinishReason.STOP, usage=done.usage)
         return self._in_run(snapshot + self._run.end([ending]))
 
