@@ -65,6 +65,8 @@ BROKEN = [
     '{"text": "run\n```python\nif x: print({})\n```\nso\n[1, 2]\n{}\n", "n": 1}',
     '{"text": "it is "good", I say", "n": 1}',
     '{"text": ""quoted"", "n": 1}',
+    '{"text": "run\n```python\nx = "a"\n```\nso", "n": 1}',
+    '{"text": \\frac{1}{2}, "n": 1}',
     '{"text": "so {"x": "y"} and ["a", "b"] differ", "n": 1}',
     '{"text": "so {"x": "y", "z": {"w": "v"}} differs", "n": 1}',
     '{"text": "a"\n "n": 1}',

@@ -210,6 +210,22 @@ def test_an_example_a_mark_or_a_piece_of_a_larger_value_is_no_answer(text):
     assert outcome(Any, text) is InvalidJSONError
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Here it is: @\n\nAnything else?", Sum(2)),
+        ("\\[\n\\boxed{\n@\n}\n\\]", Sum(2)),
+        ("```\njson\n@\n```", Sum(2)),
+        ("It would look like @\nif I knew.", InvalidJSONError),
+        ("For example: @ or so.", InvalidJSONError),
+        ("```python\nprint(\n@\n)\n```", InvalidJSONError),
+        ("Rows: [oops, also:\n@,\nand more", InvalidJSONError),
+    ],
+)
+def test_an_answer_on_several_lines_needs_only_to_end_its_last(text, expected):
+    assert outcome(Sum, text.replace("@", '{\n  "n": 2\n}')) == expected
+
+
 def test_a_list_of_numbers_can_follow_a_colon():
     assert outcome(list[int], "Result: [1, 2, 3]") == [1, 2, 3]
 

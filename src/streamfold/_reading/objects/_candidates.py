@@ -11,7 +11,7 @@ import msgspec
 
 from ..._base.json.text import TextBuffer
 from ..partial import invalid_json
-from ._edges import begins_its_sentence, ends_the_text, is_citation
+from ._edges import is_citation, stands_apart
 from ._layout import Value
 from ._rivals import MASK, Problem, find_rival
 from ._shape import AnswerShape
@@ -137,9 +137,7 @@ class Candidates:
         for value in self.in_prose:
             if not value.is_whole_container() or value.is_in_reasoning:
                 continue
-            if not self.yields_to(value):
-                continue
-            if begins_its_sentence(value, text) or ends_the_text(value, text, text_end):
+            if self.yields_to(value) and stands_apart(value, text, text_end):
                 self.answer = value
                 self._meaning = None
 

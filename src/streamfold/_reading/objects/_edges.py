@@ -1,7 +1,7 @@
 """Whether an object or array that shares its line with words is still plainly the answer.
 
-It is if it opens or ends the text: `{"n": 2} is my answer`, or `Result: {"n": 2}`. In the middle
-of a sentence it may be only an example.
+It is if it opens or ends the text: `{"n": 2} is my answer`, or `Result: {"n": 2}`. It also is if
+it takes up several lines. In the middle of a sentence it may be only an example.
 """
 
 import re
@@ -11,6 +11,7 @@ from ._layout import Value
 
 _LEAD_IN_CHARS: Final = 200
 _MARKUP: Final = " \t`*${"
+_COLONS: Final = (":", "\uff1a")
 _CITATIONS: Final = r"(?: ?\[\d{1,3}(?:, ?\d{1,3}){0,9}\])++"
 
 _is_citation: Final = re.compile(_CITATIONS).fullmatch
@@ -24,7 +25,10 @@ _words_follow: Final = re.compile(
     """,
     re.VERBOSE,
 ).match
-_only_markup_follows: Final = re.compile(rf"(?:{_CITATIONS})?[\s`*$}}]*+").fullmatch
+_only_markup_follows: Final = re.compile(rf"(?:{_CITATIONS})?(?:[\s`*$}}]|\\[])])*+").fullmatch
+_line_ends: Final = re.compile(r"[ \t\r]*+$", re.MULTILINE).match
+# Some models put a fence's language on a line of its own.
+_ends_in_fence_header: Final = re.compile(r"```\s++json\s++$").search
 _has_letter: Final = re.compile(r"[^\W\d_]").search
 _ends_in_key: Final = re.compile(r"""["']\s*:$""").search
 
@@ -34,7 +38,22 @@ def is_citation(json: str) -> bool:
     return _is_citation(json) is not None
 
 
-def begins_its_sentence(value: Value, text: str) -> bool:
+def stands_apart(value: Value, text: str, text_end: int) -> bool:
+    """Only blanks and end-of-sequence tokens come after `text_end`."""
+    before = text[max(value.start - _LEAD_IN_CHARS, 0) : value.start]
+    if value.is_in_code and not _ends_in_fence_header(before):
+        return False
+    line = before.rpartition("\n")[2]
+    if _ends_in_key(line.rstrip(_MARKUP)):  # `"rows": [...]` is only a member.
+        return False
+    return (
+        _begins_its_sentence(value, text)
+        or _fills_several_lines(value, text, line)
+        or _ends_the_text(value, text, text_end, line)
+    )
+
+
+def _begins_its_sentence(value: Value, text: str) -> bool:
     """It opens the text and words follow, or it has a line to itself but for citation marks."""
     if not value.is_first or _may_be_a_mark(text[value.start : value.stop]):
         return False
@@ -43,20 +62,24 @@ def begins_its_sentence(value: Value, text: str) -> bool:
     return value.opens_text and _words_follow(text, value.stop) is not None
 
 
-def ends_the_text(value: Value, text: str, text_end: int) -> bool:
-    """Words lead up to it, and nothing follows but markup such as a closing fence."""
+def _fills_several_lines(value: Value, text: str, line: str) -> bool:
+    """As JSON that is indented does, after "Here it is: ". `line` is what precedes it there."""
+    if text.find("\n", value.start, value.stop) < 0 or _line_ends(text, value.stop) is None:
+        return False
+    lead_in = line.rstrip(_MARKUP)
+    return lead_in == "" or lead_in.endswith(_COLONS)
+
+
+def _ends_the_text(value: Value, text: str, text_end: int, line: str) -> bool:
+    """Words lead up to it on its `line`, and nothing follows but markup such as a closing fence."""
     json = text[value.start : value.stop]
-    if value.is_in_code or (is_citation(json) and "," not in json):
+    if is_citation(json) and "," not in json:
+        return False
+    if not _has_letter(line) or line.endswith(("}", "]")):
         return False
     if _only_markup_follows(text, value.stop, text_end) is None:
         return False
-    line = text[max(value.start - _LEAD_IN_CHARS, 0) : value.start].rpartition("\n")[2]
-    lead_in = line.rstrip(_MARKUP)
-    if not _has_letter(lead_in) or line.endswith(("}", "]")):
-        return False
-    if _ends_in_key(lead_in):  # `"rows": [...]` is only a member.
-        return False
-    if lead_in.endswith((":", "\uff1a")):
+    if line.rstrip(_MARKUP).endswith(_COLONS):
         return True
     is_subscript = value.opener == "[" and not line.endswith(tuple(_MARKUP))  # As in `row["name"]`.
     # Without a colon, "as shown in [1, 2]" and "it returns {}" are plain prose.

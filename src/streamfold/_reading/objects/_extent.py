@@ -17,21 +17,23 @@ _COMMENT: Final = r"//|/\*|\#[ ]"
 _next_token: Final = re.compile(
     r"""\s*+(//[^\n]*+|/\*(?:[^*]|\*(?!/))*+|```|~~~|[][{}:,"']|[^][{}:,"\s`]++|`)"""
 ).match
-_find_quote_or_escape: Final = re.compile(r"""\\.|["']""", re.DOTALL).search
+_find_sign_in_string: Final = re.compile(r"""\\.|["']|```""", re.DOTALL).search
 _object_goes_on: Final = re.compile(
     rf"""\s*+(?:\}}|,\s*+(?:\}}|\Z|{_KEY}|{_COMMENT})|{_COMMENT})
       | \s++"[^"\n]{{0,200}}+":  # The comma is missing.
-      | \s*+\Z | [ \t\r]*+\n{_END_OF_BLOCK}
+      | \s*+\Z
     """,
     re.VERBOSE,
 ).match
 _array_goes_on: Final = re.compile(
     rf"""\s*+(?:\]|,\s*+(?:[][{{"'\d-]|\Z|true|false|null|{_COMMENT})|{_COMMENT})
       | [ \t\r]*+\n\s*+["'{{]  # The comma is missing.
-      | \s*+\Z | [ \t\r]*+\n{_END_OF_BLOCK}
+      | \s*+\Z
     """,
     re.VERBOSE,
 ).match
+_fence_follows: Final = re.compile(rf"[ \t\r]*+\n{_END_OF_BLOCK}").match
+_key_follows: Final = re.compile(rf"\s*+{_KEY}").match
 _block_ends: Final = re.compile(_END_OF_BLOCK).match
 _find_braces: Final = re.compile(r"\\.|[{}]").finditer
 _find_brackets: Final = re.compile(r"\\.|[][]").finditer
@@ -70,7 +72,7 @@ class Extent:
             self.unparsed.append(token)
             return stop + len("*/") if token.startswith("/*") else stop
         if token in _CLOSERS:
-            if self._awaits_key():  # As in `{"a": 1, {"a": 2}`, the model may have started again.
+            if self._starts_again(stop):
                 return -1
             self._open.append(token)
         elif token == "}" or token == "]":
@@ -78,24 +80,33 @@ class Extent:
             if len(self._open) == 0:
                 self._end_closed(opener, stop)
                 return -1
-        elif self._awaits_key() and token != "," and token != ":":
+        elif self._awaits_key() and token.isidentifier() and self._text.startswith(":", stop):
             self.keys.add(token)
         self._tokens.append(token)
         return stop
+
+    def _starts_again(self, position: int) -> bool:
+        """Whether the bracket before `position` begins a second try, as in `{"a": 1, {"a": 2}`."""
+        if not self._awaits_key() or self._tokens[-1] == "{":
+            return False
+        return _key_follows(self._text, position) is not None
 
     def _awaits_key(self) -> bool:
         return len(self._open) > 0 and self._open[-1] == "{" and self._tokens[-1] != ":"
 
     def _read_string(self, quote: str, start: int) -> int:
         is_key = self._awaits_key()
+        is_in_code = False  # The string may hold a fenced sample.
         position = start
         while True:
-            sign = _find_quote_or_escape(self._text, position)
+            sign = _find_sign_in_string(self._text, position)
             if sign is None:
                 self._end_in_string(start)
                 return -1
             position = sign.end()
-            if sign.group() == quote and (is_key or self._goes_on_at(position)):
+            if sign.group() == "```":
+                is_in_code = not is_in_code
+            elif sign.group() == quote and (is_key or self._ends_string(position, is_in_code)):
                 break
         contents = self._text[start : position - 1]
         if is_key:
@@ -104,7 +115,10 @@ class Extent:
         self._tokens.append('""')
         return position
 
-    def _goes_on_at(self, position: int) -> bool:
+    def _ends_string(self, position: int, is_in_code: bool) -> bool:
+        """Whether the quote before `position` does, judged by what follows it."""
+        if not is_in_code and _fence_follows(self._text, position):
+            return True
         goes_on = _object_goes_on if self._open[-1] == "{" else _array_goes_on
         return goes_on(self._text, position) is not None
 

@@ -107,7 +107,8 @@ def _from_first_brace(text: str) -> str:
 def _stand_in_for(broken: str, keys: set[str]) -> str:
     """JSON of the same kind with the same keys. It holds `broken`, so nothing else repeats it."""
     members = {**dict.fromkeys(keys), broken: None}
+    indent = 0 if "\n" in broken else None  # Whether it takes up several lines can matter.
     if broken.startswith("{"):
-        return json.dumps(members)
+        return json.dumps(members, indent=indent)
     # A list that has no keys may be one of strings or of numbers.
-    return json.dumps([members] if keys else [broken, 0])
+    return json.dumps([members] if keys else [broken, 0], indent=indent)
