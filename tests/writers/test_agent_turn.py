@@ -13,10 +13,15 @@ from streamfold import (
     ObjectWriter,
     PartialParser,
     PendingCallsError,
+    ReasoningDelta,
     ReplyWriter,
+    RetryPolicy,
     TextPart,
     ToolCall,
+    ToolCallDelta,
+    ToolCallStart,
     ToolOutput,
+    TruncatedError,
 )
 from streamfold_io.sync import stream_object
 from streamfold_io.testing import ScriptedModel
@@ -94,6 +99,31 @@ def test_a_reask_leaves_nothing_of_the_first_answer(format, first):
     assert (seen.text, seen.is_success) == ("", True)
     assert ({} in objects(body)[1:]) or not isinstance(first, dict)
     assert objects(body)[-1] == json.loads(writer.reply.text) == {"sky": "snow", "days": 2}
+
+
+def broken_turn(*first):
+    broken = [*first, TruncatedError("dropped")]
+    return answer(broken, {"sky": "snow"}, resumes=1, retries=RetryPolicy(first_delay=0))
+
+
+@browser_format
+def test_an_object_that_breaks_starts_again_in_either_format(format):
+    body = write(format, broken_turn(ReasoningDelta("Hm."), '{"sky": "su'))
+    assert {} in objects(body)[1:]
+    assert (objects(body)[-1], read_back(format, body).error) == ({"sky": "snow", "days": 1}, None)
+
+
+@browser_format
+def test_a_call_that_breaks_is_voided_with_its_words_or_is_an_error(format):
+    writer = ReplyWriter(format)
+    events = broken_turn("Let me look.", ToolCallStart(0, "c1", "weather"), ToolCallDelta('{"ci'))
+    seen = read_back(format, sent(writer, events) + writer.close())
+    if format == "vercel-ui":
+        assert (seen.text, seen.calls, seen.is_success) == ("", [], True)
+        assert writer.reply.parts == (TextPart('{"sky":"snow","days":1}'),)
+    else:
+        assert "ProtocolError" in seen.error
+        assert (writer.reply.text, succeeds(writer.reply)) == ("Let me look.", False)
 
 
 @browser_format

@@ -5,6 +5,7 @@ import pytest
 
 from streamfold import (
     Choice,
+    CustomEvent,
     FinishReason,
     OtherContent,
     PartEnd,
@@ -299,6 +300,15 @@ class TestBrowserFormats:
         [text], [call] = of_type(body, "TEXT_MESSAGE_START"), of_type(body, "TOOL_CALL_START")
         assert call["parentMessageId"] == text["messageId"]
         assert payloads(body)[0]["threadId"] == "r"
+
+    def test_a_step_that_starts_again_keeps_the_apps_data_and_loses_its_sources(self):
+        found = OtherContent("search_results", [{"url": "https://a.example"}], transient=True)
+        broken = [START, CustomEvent("step", 1), found, TextDelta("No"), Reset("text", "No")]
+        for again, sources in [([], 0), ([START, found], 1)]:
+            body = write("vercel-ui", [*broken, *again, TextDelta("Yes"), done()])
+            standing = body.rpartition(b"reset-step")[2]
+            assert (standing.count(b"data-step"), standing.count(b"source-url")) == (1, sources)
+            assert read_back("vercel-ui", body).text == "Yes"
 
     def test_a_source_takes_the_nearest_title_and_may_be_only_that(self):
         cited = [
