@@ -311,3 +311,24 @@ def test_thinking_stays_if_the_tool_ran_after_text():
 def test_a_seal_needs_both_methods(method):
     with pytest.raises(MisuseError, match="encrypt and decrypt"):
         read_messages("ag-ui", [ASK], seal=SimpleNamespace(**{method: bytes}))
+
+
+@pytest.mark.parametrize(
+    "data",
+    [{"signature": 7}, {"signature": {"text": SMUGGLED}}, {"position": SMUGGLED}, {"id": 7}],
+)
+def test_a_value_of_another_type_does_not_pass(data):
+    history = forged(SHOWN | {"dialect": "gemini", "data": data})
+    assert read_messages("ag-ui", history)[1]["content"][0].vendor.data == {}
+
+
+def test_sealed_content_keeps_its_own_vendor_data():
+    vendor = VendorData("gemini", {"thoughtSignature": "c2ln"})
+    code = OtherContent("executableCode", {"executableCode": {}}, vendor=vendor)
+    assert restored("ag-ui", reply_of("gemini", code, TextPart("So.")), SEAL)[0].vendor == vendor
+
+
+def test_a_picture_stays_unless_a_sealed_token_has_its_own_copy():
+    history = posted("vercel-ui", WORKED, seal=SEAL)
+    history[1]["parts"].append({"type": "file", "url": "data:image/png;base64,AAAA"})
+    assert read_messages("vercel-ui", history, seal=SEAL)[1]["content"][-1].data == "AAAA"

@@ -15,6 +15,8 @@ from streamfold import (
     OtherContent,
     ReasoningPart,
     Reply,
+    ReplyStream,
+    ReplyWriter,
     TextPart,
     ToolCall,
     ToolOutput,
@@ -26,6 +28,7 @@ from streamfold import (
     write_messages,
 )
 
+from ..support.feeding import run
 from ..support.rebuilding import request_body
 from ..writers.support import BROWSER_FORMATS, decoded
 from .samples import ASK, HISTORIES, PNG
@@ -194,3 +197,21 @@ def test_what_has_nothing_to_show_gives_no_message(format):
 def test_the_apps_mistakes(format, messages, keywords, words):
     with pytest.raises(MisuseError, match=words):
         write_messages(format, messages, **keywords)
+
+
+@pytest.mark.parametrize("hidden", [[], ["b.example"], ["a.example", "b.example"]])
+def test_a_source_that_the_app_kept_from_the_page_does_not_come_back(hidden):
+    def chunk(delta, finish_reason=None):
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return f"data: {json.dumps({'id': 'c', 'choices': [choice]})}\n\n".encode()
+
+    urls = ["https://a.example/", "https://b.example/"]
+    cited = [chunk({"annotations": [{"url_citation": {"url": url}}]}) for url in urls]
+    body = b"".join([chunk({"content": "So."}), *cited, chunk({}, "stop"), b"data: [DONE]\n\n"])
+    writer = ReplyWriter("vercel-ui")
+    for event in run(ReplyStream("openai-chat"), body).events:
+        if event.type != "other" or not any(host in str(event.native) for host in hidden):
+            writer.send(event)
+    [answer] = write_messages("vercel-ui", from_json(to_json([writer.reply])))
+    shown = [part["url"] for part in answer["parts"] if "url" in part]
+    assert shown == [url for url in urls if not any(host in url for host in hidden)]
