@@ -122,7 +122,7 @@ class Generator:
                 ({"anyOf": either}, ""),
                 ({"not": {"required": [first, second]}}, ""),
                 ({"maxProperties": 1}, ""),
-                ({"minProperties": 4}, "xy"),
+                ({"minProperties": 2}, ""),
                 ({"required": ["x"]}, "x"),
                 ({"patternProperties": {self.random.choice(PATTERNS): {"minimum": 0}}}, ""),
             ]

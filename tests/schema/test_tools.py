@@ -14,6 +14,7 @@ import pytest
 from streamfold import MisuseError, SchemaValidationError
 from streamfold.dialects import _subsets
 from streamfold.schema import Subset, as_schema, rewrite_schema, tool_schema, validate_arguments
+from streamfold.schema._internal import outline
 from tests.schema.support import CLOSED, read, record
 
 INT, STR = {"type": "integer"}, {"type": "string"}
@@ -61,6 +62,9 @@ def test_inlining_does_not_double_without_end():
         ({"items": [INT], "additionalItems": False}, {"prefixItems": [INT], "items": INT}),
         ({"prefixItems": [INT]}, {"items": {}}),
         ({}, {"items": {}}),
+        ({"prefixItems": [INT], "items": STR}, {"items": STR}),
+        ({"prefixItems": [INT, False], "maxItems": 2}, {"items": INT}),
+        ({"prefixItems": [INT, True], "maxItems": 2}, {"items": {}}),
     ],
 )
 def test_every_array_has_items(array, wanted):
@@ -194,6 +198,7 @@ def test_what_cannot_be_mended_is_the_servers_to_judge():
     assert rewrite.reason == 'it has a malformed "enum"'
 
 
+EVERY_LOOSENING = Subset(anchored_patterns=True, local_grammar=True, max_list_items=2)
 FULL = record(
     "a",
     a={"oneOf": [record(k={"const": 1, "default": 1}), {"$ref": "#/$defs/b"}]},
@@ -217,6 +222,8 @@ def test_no_damage_raises_anything_but_misuse(junk):
             with contextlib.suppress(MisuseError):
                 assert rewrite_schema(schema, _subsets.OPENAI).json_schema
                 assert tool_schema(schema, _subsets.GEMINI, strict=True).json_schema
+                assert tool_schema(schema, EVERY_LOOSENING).json_schema
+                outline(rewrite_schema(schema, EVERY_LOOSENING).json_schema)
             holder[key] = whole
 
 

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from .._base.json.paths import Path
 from ._json_schema._budget import Budget, OverBudgetError
+from ._json_schema._positions import SchemaPosition
 from ._match import Matcher, parts_within
 from ._positions import Branch, Position, branches_of, positions_below, reachable
 from ._values import MISSING, refuse
@@ -118,7 +119,8 @@ class TagCheck:
     """Refuses an object that reads as either of two classes because it leaves out their tag."""
 
     def __init__(self, root: Position) -> None:
-        parents = reachable(root)
+        # A JSON Schema has no classes, and a large one is costly to read whole.
+        parents = {} if isinstance(root, SchemaPosition) else reachable(root)
         self._finder = TagFinder(Budget(max_steps=sys.maxsize, max_chars=0))
         classes = {each for each in branches_of(parents) if each.cls and _left_out(each, ())}
         confusable = self._confusable(root, classes) if len(classes) > 1 else set()

@@ -11,13 +11,14 @@ import attrs
 from ..._errors import MisuseError
 
 MAX_SCHEMA_CHARS = 4_000_000
-MAX_SCHEMA_OBJECTS = 100_000
+MAX_SCHEMA_OBJECTS = 50_000
 """Past either of these, even reading a schema once takes too long."""
 
-STEPS_IN_A_REQUEST = 1_000_000
-"""What all of a request's tools may spend beyond their own size."""
+STEPS_IN_A_REQUEST = 500_000
+"""What all of a request's tools may spend together, beyond what ordinary schemas would."""
 
-_CHARS_IN_A_STEP = 4
+_ORDINARY_STEPS_IN_A_CHAR = 2
+_CHARS_IN_A_STEP = 2
 
 
 class InexpressibleError(Exception):
@@ -65,13 +66,15 @@ class Allowance:
     size: int
 
     is_lean: bool = False
-    """The request has spent its own budget, so this schema may cost little more than its size."""
+    """The request has spent its own budget, so this schema gets only an ordinary one's."""
 
     _stages: list[Budget] = attrs.field(factory=list, init=False)
 
     def stage(self) -> Budget:
         if self.is_lean:
-            budget = Budget(max_steps=self.size, max_chars=2 * self.size)
+            budget = Budget(
+                max_steps=_ORDINARY_STEPS_IN_A_CHAR * self.size, max_chars=2 * self.size
+            )
         else:
             growth = min(16_000 + 8 * self.size, 250_000)
             steps = min(20_000 + 20 * self.size, 250_000)
@@ -80,9 +83,9 @@ class Allowance:
         return budget
 
     def excess_steps(self) -> int:
-        """What the stages have spent beyond the schema's own size."""
+        """What the stages have spent beyond what an ordinary schema of this size would."""
         spent = sum(stage.steps + stage.chars // _CHARS_IN_A_STEP for stage in self._stages)
-        return max(0, spent - self.size)
+        return max(0, spent - _ORDINARY_STEPS_IN_A_CHAR * self.size)
 
 
 def reading_budget(size: int) -> Budget:

@@ -27,6 +27,7 @@ from ._bundle import Bundle, bundle
 from ._cache import SizedCache
 from ._merging import merged_keywords
 from ._patterns import SafePattern, safe_pattern
+from ._subschemas import CONSTRAINTS
 
 Parts: TypeAlias = tuple[JSONSchema, ...]
 
@@ -89,6 +90,7 @@ class SchemaReader:
         self.as_sent = as_sent
         self._positions: dict[frozenset[int], SchemaPosition] = {}
         self._ways: dict[tuple[int, bool], list[Parts]] = {}
+        self._shared_branches: dict[tuple[int, ...], list[SchemaBranch]] = {}
         self._merging_steps: dict[int, int] = {}
         self._safe_patterns: dict[str, SafePattern] = {}
         self.root = self.position(source.root)
@@ -171,6 +173,18 @@ class SchemaReader:
             own = keywords if names is None else _of_type(keywords, name)
             if own.get("enum") != []:
                 yield self._branch(name.replace("integer", "number"), parts, own)
+
+    def shared_branches(self, parts: Parts) -> list[SchemaBranch]:
+        """The same, without the parts that check nothing themselves, such as a bare `$ref`.
+
+        So a large definition is read once, however many places refer to it.
+        """
+        self.budget.work(len(parts))
+        checking = tuple(part for part in parts if not CONSTRAINTS.isdisjoint(part))
+        key = tuple(map(id, checking))
+        if key not in self._shared_branches:
+            self._shared_branches[key] = list(self.branches(checking))
+        return self._shared_branches[key]
 
     def _steps_to_merge(self, part: JSONSchema) -> int:
         if id(part) not in self._merging_steps:
@@ -319,13 +333,12 @@ class SchemaPosition(Position):
 
     def read_branches(self) -> Iterable[Branch]:
         try:
-            return self._exact_branches()
+            return [branch for way in self._ways() for branch in self.reader.shared_branches(way)]
         except OverBudgetError:
-            return self.reader.position().branches
+            return self.reader.shared_branches(())
 
-    def _exact_branches(self) -> list[Branch]:
-        ways = self.reader.ways(self.parts) if self.parts else [()]
-        return [branch for parts in ways for branch in self.reader.branches(parts)]
+    def _ways(self) -> list[Parts]:
+        return self.reader.ways(self.parts) if self.parts else [()]
 
     def subschema(self) -> Any:
         if len(self.parts) == 1:
@@ -361,7 +374,7 @@ class ExactPosition(SchemaPosition):
     """For a schema that is being written, where a guess won't do. It raises `OverBudgetError`."""
 
     def read_branches(self) -> Iterable[Branch]:
-        return self._exact_branches()
+        return [branch for way in self._ways() for branch in self.reader.branches(way)]
 
 
 @attrs.frozen(eq=False, kw_only=True, slots=False)

@@ -157,7 +157,7 @@ class KeptRewrite:
     """All but the schema."""
 
     excess_steps: int
-    """What making it cost beyond the size of the given schema."""
+    """What making it cost beyond what an ordinary schema of its size would."""
 
     bytes_held: int
 
