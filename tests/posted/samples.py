@@ -96,3 +96,12 @@ HISTORIES = {
 
 JUNK = [None, "", " ", "x", "\ud83d", "user", "assistant", "text", 0, float("nan"), True, {}]
 JUNK += [[], [None], ["x"], [{}], {"type": "text"}, {"signature": "\ud83d"}]
+
+
+def containers_in(value):
+    """The value itself, and each list or dict in it that is not empty."""
+    containers = [value]
+    for container in containers:
+        members = container.values() if isinstance(container, dict) else container
+        containers += [member for member in members if isinstance(member, dict | list) and member]
+    return containers

@@ -25,7 +25,7 @@ from streamfold.prompt import CacheMark
 
 from ..support.rebuilding import request_body
 from ..writers.support import payloads, read_back, write
-from .samples import ASK, HISTORIES, JUNK
+from .samples import ASK, HISTORIES, JUNK, containers_in
 
 
 @pytest.mark.parametrize("format", HISTORIES)
@@ -378,11 +378,7 @@ class TestBadHistory:
     @given(st.sampled_from(list(HISTORIES)), st.data())
     def test_any_damage_is_refused_or_makes_a_request(self, format, data):
         history = copy.deepcopy(HISTORIES[format])
-        holders = [history]
-        for holder in holders:
-            members = holder.values() if isinstance(holder, dict) else holder
-            holders += [member for member in members if isinstance(member, dict | list) and member]
-        holder = data.draw(st.sampled_from(holders))
+        holder = data.draw(st.sampled_from(containers_in(history)))
         keys = [*holder, *OPTIONAL_KEYS] if isinstance(holder, dict) else range(len(holder))
         holder[data.draw(st.sampled_from(keys))] = data.draw(st.sampled_from(JUNK))
         try:

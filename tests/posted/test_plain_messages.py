@@ -9,7 +9,7 @@ from streamfold import HistoryError, read_request
 from streamfold._clients import requests
 
 from .asking import said
-from .samples import ASK, JUNK
+from .samples import ASK, JUNK, containers_in
 
 TEXT = {"type": "text", "text": "So."}
 FUNCTION = {"name": "f", "arguments": '{"a":1}'}
@@ -59,11 +59,7 @@ def outcome(format, messages):
 
 
 def damage(messages, chance):
-    holders = [messages]
-    for holder in holders:
-        members = holder.values() if isinstance(holder, dict) else holder
-        holders += [member for member in members if isinstance(member, dict | list) and member]
-    holder = chance.choice(holders)
+    holder = chance.choice(containers_in(messages))
     key = chance.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
     if chance.random() < 0.2:
         del holder[key]

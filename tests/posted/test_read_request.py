@@ -25,7 +25,7 @@ from streamfold import (
 from ..support.shared import cases
 from ..writers.support import VENDOR_FORMATS, payloads
 from .asking import CITY, MODELS, WEATHER, ask, said, sent
-from .samples import ASK, HISTORIES, JUNK
+from .samples import ASK, HISTORIES, JUNK, containers_in
 
 BODIES = {
     "openai-chat": {
@@ -528,15 +528,12 @@ FULL["openai-responses"]["tools"].append({"type": "function", **WEATHER})
 @given(st.sampled_from(list(FULL)), st.data())
 def test_any_damage_is_a_400_or_makes_a_request(format, data):
     body = copy.deepcopy(FULL[format])
-    holders = [body]
-    for holder in holders:
-        members = holder.values() if isinstance(holder, dict) else holder
-        holders += [member for member in members if isinstance(member, dict | list) and member]
-    holder = data.draw(st.sampled_from(holders))
+    holder = data.draw(st.sampled_from(containers_in(body)))
     keys = list(holder) if isinstance(holder, dict) else range(len(holder))
     holder[data.draw(st.sampled_from(keys))] = data.draw(st.sampled_from(JUNK))
     try:
         asked = read_request(format, body)
+        assert not asked.writer().finished
         for model in MODELS.values():
             assert sent(asked, model)
     except HistoryError:
