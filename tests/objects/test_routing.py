@@ -124,3 +124,24 @@ def test_a_model_that_gave_no_text_still_gets_feedback(delta, finish, turns):
     feedback = read_chat(chunk(delta, finish)).last.feedback()
     assert len(feedback) == turns
     assert feedback[-1]["role"] == "user"
+
+
+def test_the_text_of_another_choice_and_a_second_call_are_not_previewed():
+    chunks = [chunk({"content": "["}, index=1), chunk({"content": "{}"}), chunk(finish="stop")]
+    assert [event.delta for event in read_chat(*chunks).of(TextDelta)] == ["{}"]
+    twice = read_chat(call("answer", "{}"), call("answer", "[]", 1), tool="answer")
+    assert [event.delta for event in twice.of((TextDelta, ToolCallDelta))] == ["{}"]
+
+
+def test_a_whole_answer_outlasts_a_later_call_that_was_cut():
+    chunks = [call("answer", '{"a": 1}'), call("look", '{"q', 1), chunk(finish="length")]
+    assert read_chat(*chunks, tool="answer").last.value == {"a": 1}
+
+
+def test_feedback_quotes_the_answer_only_if_it_was_a_cut_call():
+    def complaint(*chunks, **options):
+        return read_chat(*chunks, chunk(finish="length"), **options).last.feedback()[-1]["content"]
+
+    assert "You began" in complaint(call("answer", '{"a'), tool="answer")
+    assert "You began" not in complaint(chunk({"content": '{"a'}))
+    assert "You began" not in complaint(chunk({"content": "Hm."}), tool="answer")

@@ -97,3 +97,28 @@ def test_appends_change_neither_the_value_nor_the_operations():
 def test_only_text_can_be_appended():
     with pytest.raises(ProtocolError, match="append of text to text"):
         apply_patch(["a"], [{"op": "append", "path": "/0", "value": 1}])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ('{"a": "x', '{"a": "xy', [("append", "/a")]),
+        (
+            '{"a": "x',
+            '{"a": "xy", "b": 1, "c": [',
+            [("append", "/a"), ("add", "/b"), ("add", "/c")],
+        ),
+        ('{"k": 1, "a": "x', '{"k": 1, "a": "xy"}', [("append", "/a")]),
+        ('{"k": 1, "a": "x', '{"k": true, "a": "xy', [("add", "/k"), ("add", "/a")]),
+        ('{"a": "x', '{"a": "z', [("add", "/a")]),
+        ('{"a": "x', '{"b": 1, "a": "z"}', [("add", "/a"), ("add", "/b")]),
+        ('{"a": 1,', '{"a": 1, "b": "x', [("add", "/b")]),
+        ('[1, "x', '[1, "xy", 2,', [("append", "/1"), ("add", "/2")]),
+        ('[1, "x', '[2, "xy"]', [("add", "")]),
+        ("[1]", "[1]", []),
+        ("[1]", "[1,", [("add", "")]),
+    ],
+)
+def test_a_patch_between_pickled_partials_has_only_what_changed(old, new, expected):
+    since, partial = pickle.loads(pickle.dumps([PartialParser().feed(text) for text in (old, new)]))
+    assert [(each["op"], each["path"]) for each in partial.patch(since)] == expected
