@@ -10,7 +10,7 @@ from typing import Any
 
 import anyio
 
-import streamfold
+from streamfold import MisuseError, Partial
 from streamfold.pacing import Finish, Head, Pacer, Wait
 
 from .._driver.asynchronous import Hooks
@@ -25,7 +25,7 @@ _CHECK_SECONDS = 0.05  # How often to look at a generator whose events are no lo
 
 def check_stream(stream: object) -> None:
     if not isinstance(stream, AsyncIterable):
-        raise streamfold.MisuseError(
+        raise MisuseError(
             "async code serves a stream of streamfold_io.asyncio or streamfold_io.trio, "
             f"or another async iterable of events, not {type(stream).__name__}"
         )
@@ -216,7 +216,7 @@ class Relay:
         is_alone = not came_with_another and not self._last_came_with_another
         self._last_event_time = now
         self._last_came_with_another = came_with_another
-        return is_alone and self._sender_is_asleep and not isinstance(event, streamfold.Partial)
+        return is_alone and self._sender_is_asleep and not isinstance(event, Partial)
 
     async def _send_from_reader(self, send: SendStep) -> None:
         step = self._pacer.next_step(self._last_event_time)
