@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import threading
 import weakref
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from time import monotonic
@@ -163,6 +162,7 @@ class Stream(BaseStream[EventT]):
         self.close()
 
     def __iter__(self) -> Self:
+        self._is_iterated = True
         return self
 
     def __next__(self) -> EventT:
@@ -181,7 +181,8 @@ class Stream(BaseStream[EventT]):
         Every failure raises. It also works after a loop over the stream, and more than once.
         With `check=False`, a reply that ended in a refusal or at a token limit is returned too.
         """
-        deque(self, maxlen=0)
+        while next(self, None) is not None:
+            pass
         return self._call.result(check=check)
 
     def close(self) -> None:

@@ -5,8 +5,8 @@ A site is a function from the model's URL to its routes. Run as a program, this 
 
 import contextlib
 import json
+import mmap
 import os
-import resource
 import socket
 import subprocess
 import sys
@@ -125,9 +125,10 @@ def pydantic_ai(url):
 
 
 async def _usage(request):
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    peak_bytes = peak if sys.platform == "darwin" else peak * 1024
-    return JSONResponse({"seconds": time.process_time(), "bytes": peak_bytes})
+    # Not `ru_maxrss`, which starts at the peak of the process that started this one.
+    statm = Path("/proc/self/statm")
+    pages = int(statm.read_text().split()[1]) if statm.exists() else 0
+    return JSONResponse({"seconds": time.process_time(), "bytes": pages * mmap.PAGESIZE})
 
 
 def _main(name, descriptor, *arguments):

@@ -79,7 +79,7 @@ def resumable(settings):
     yield (
         f"{STREAMS} streams on two workers, each of {tokens} tokens at {STREAMS_PACE} a second. "
         "The cost is the workers' CPU time, with the requests. The delay is from the model's "
-        "socket to the page's. Every round has new keys, and the memory is the workers' peak."
+        "socket to the page's. Every round has new keys, and the memory is both workers', on Linux."
     )
     yield header(
         "Server", "A token", "Times `serve`", "Redis's own", "Median delay", "99th percentile",
@@ -102,7 +102,7 @@ def resumable(settings):
         for name, site, followers in cases:
             rounds = 2 if settings.quick else 4
             redis_before = _seconds_of(client)
-            cost, delays, peaks = _run_two_workers(site, followers, tokens, rounds)
+            cost, delays, memory = _run_two_workers(site, followers, tokens, rounds)
             redis_cost = (_seconds_of(client) - redis_before) / (rounds * STREAMS * tokens)
             plain_cost = plain_cost or cost
             percentiles = statistics.quantiles(delays, n=100)
@@ -113,7 +113,7 @@ def resumable(settings):
                 duration(redis_cost) if server.url in site else "",
                 duration(percentiles[49]),
                 duration(percentiles[98]),
-                ", ".join(map(size, peaks)),
+                ", ".join(map(size, memory)),
             )
 
 
@@ -124,7 +124,7 @@ def _seconds_of(redis_client):
 
 def _run_two_workers(site, followers, tokens, rounds):
     """The best round's cost of a token, the last round's delays, and the memory after each."""
-    costs, peaks = [], []
+    costs, memory = [], []
     with sites.running(*site) as first, sites.running(*site) as second:
         ports = [first, second]
         for _ in range(rounds):
@@ -132,10 +132,10 @@ def _run_two_workers(site, followers, tokens, rounds):
             starters, following = asyncio.run(_start_and_follow(ports, followers))
             after = [usage_of(port) for port in ports]
             costs.append((sum(usage.seconds for usage in after) - before) / (STREAMS * tokens))
-            peaks.append(sum(usage.bytes for usage in after))
+            memory.append(sum(usage.bytes for usage in after))
             starters_delays = _delays(starters, tokens)
             delays = _delays(following, tokens) or starters_delays
-    return min(costs), delays, peaks
+    return min(costs), delays, memory
 
 
 async def _start_and_follow(ports, followers):

@@ -9,6 +9,7 @@ import signal
 import sys
 import types
 import uuid
+import weakref
 
 import httpx2
 import pytest
@@ -358,6 +359,31 @@ async def test_an_ended_answer_expires(workers):
     await w.b.stop("chat")
     await asyncio.sleep(0.1)
     assert (await w.b.follow("chat"))[0] == 204
+
+
+async def test_nothing_of_an_expired_answer_is_held(workers):
+    w, writer = await workers(keep=0), ReplyWriter("vercel-ui")
+    speaker = Speaker("Hello")
+    _, _, body = await w.a.start("chat", speaker, writer)
+    _, _, follower = await w.b.follow("chat")
+    recordings = [each.ag_frame.f_locals["self"] for each in (body, follower)]
+    references = [weakref.ref(each) for each in (speaker, *recordings)]
+    speaker.say(None)
+    assert await read(body) == await read(follower)
+    del speaker, recordings
+
+    def all_are_collected():
+        gc.collect()
+        return not any(reference() for reference in references)
+
+    await asyncio.sleep(0.05)
+    await until(all_are_collected)
+
+
+def test_the_clean_up_runs_when_the_event_loop_ends_without_aclose():
+    speaker = Speaker("Hello")
+    asyncio.run(start(Streams(), speaker))
+    assert speaker.stored == "Hello"
 
 
 async def test_a_key_is_only_data(workers):

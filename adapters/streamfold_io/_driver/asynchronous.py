@@ -145,6 +145,7 @@ class AsyncStream(BaseStream[EventT]):
         await self.aclose()
 
     def __aiter__(self) -> Self:
+        self._is_iterated = True
         return self
 
     async def __anext__(self) -> EventT:

@@ -232,6 +232,8 @@ class BaseStream(Generic[EventT]):
         self._events: Iterator[EventT] = iter(())
         # Only the reader changes the call. Another thread or task sets this, and wakes the reader.
         self._closed = False
+        self._is_iterated = False
+        """A loop takes its events, as opposed to `result()`."""
 
     @property
     def _is_open(self) -> bool:

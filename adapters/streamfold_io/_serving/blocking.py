@@ -6,7 +6,6 @@ while the model is silent.
 
 import contextvars
 import math
-import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -46,7 +45,7 @@ class _Reader:
         self._changed = threading.Condition()
         self._activity = Activity(pacer)
         self._has_read = False
-        self._closes_the_next_stream = False
+        self._was_interrupted = False
         self._overrun_timer: threading.Timer | None = None
         read = partial(contextvars.copy_context().run, self._read, events)
         self._thread = threading.Thread(target=read, name="streamfold-serve", daemon=True)
@@ -64,6 +63,7 @@ class _Reader:
             raise
 
     def stop(self) -> None:
+        self._activity.is_stopped = True
         self._end_early(self._pacer.receive_stop)
 
     def abandon(self) -> None:
@@ -91,12 +91,17 @@ class _Reader:
             self._overrun_timer = threading.Timer(CLEAN_UP_SECONDS, self._end_overrun)
             self._overrun_timer.daemon = True
             self._overrun_timer.start()
-            if self._activity.grace_seconds() == math.inf:
+        self._interrupt_if_due()
+
+    def _interrupt_if_due(self) -> None:
+        with self._changed:
+            if self._pacer.wants_events or self._was_interrupted:
                 return
             stream = self._activity.open_stream()
-            self._closes_the_next_stream = stream is None
-        if stream is not None:
-            stream.close()
+            if stream is None or self._activity.grace_seconds() == math.inf:
+                return
+            self._was_interrupted = True
+        stream.close()
 
     def _end_overrun(self) -> None:
         log_overrun()
@@ -108,11 +113,8 @@ class _Reader:
             return  # An async one, in an event loop that the generator runs.
         with self._changed:
             self._activity.note_stream(stream)
-            is_in_finally = sys.exception() is not None
-            if is_in_finally or not self._closes_the_next_stream:
-                return
-            self._closes_the_next_stream = False
-        stream.close()
+        if not self._pacer.wants_events:
+            self._interrupt_if_due()
 
     def _read(self, events: Any) -> None:
         before_waiting.set(self._note_wait)
@@ -122,6 +124,7 @@ class _Reader:
                     self._activity.is_cleaning_up = False
                     self._give(self._pacer.receive_event, event)
                     if not self._pacer.wants_events:
+                        self._was_interrupted = True  # By being closed at its `yield`.
                         break
         except Exception as error:
             self._give(self._pacer.receive_failure, error)

@@ -27,6 +27,8 @@ class Activity:
         self._pacer = pacer
         # Weak, so that a stream which the generator drops is still closed by being collected.
         self._latest_stream: Callable[[], Any] = lambda: None
+        self.is_stopped = False
+        """The user has asked for the model to stop, and has not merely left."""
         self.is_cleaning_up = False
         """It began a call in an `except` or a `finally`, and has yielded nothing since."""
 
@@ -45,12 +47,15 @@ class Activity:
 
     def grace_seconds(self) -> float:
         """As the pacer's, which knows only the events, and so not that a call has failed."""
-        stream = self._latest_stream()
-        call_has_failed = stream is not None and stream._has_failed
+        open_stream = self.open_stream()
+        if self.is_stopped and open_stream is not None and open_stream._is_iterated:
+            return 0  # It is more of the answer, such as a second draft or a fallback's.
+        latest_stream = self._latest_stream()
+        call_has_failed = latest_stream is not None and latest_stream._has_failed
         grace = self._pacer.grace_seconds
         if call_has_failed or self.is_cleaning_up or grace == math.inf:
             return math.inf
-        return grace if self.open_stream() is None else 0
+        return grace if open_stream is None else 0
 
 
 def log_failures(pacer: Pacer[Any]) -> None:

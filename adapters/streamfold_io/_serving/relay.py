@@ -166,6 +166,7 @@ class Relay:
 
     def stop(self) -> None:
         """End the response early, with the format's clean ending."""
+        self._activity.is_stopped = True
         self._pacer.receive_stop()
         self._end_early()
 

@@ -37,7 +37,6 @@ class Answer:
         self._max_bytes = max_bytes
         self._if_lost = self._cut(TruncatedError("the worker or its store has gone"))
         self._room = max_bytes - len(self._if_lost.data) - _LONGER_MESSAGE_BYTES
-        self._recap: bytes = getattr(writer, "recap", b"")
         self._recap_bytes = 0
         self._refusal: Head | None = None
         self._starter_waits = True
@@ -97,9 +96,9 @@ class Answer:
             return
         self.recording.head = head
         self.recording.if_lost = self._if_lost
-        self._record_bytes(self._recap)
+        self._record_bytes(self._writer.recap)
         if self.recording.ending is None:
-            self._recap_bytes = len(self._recap)
+            self._recap_bytes = len(self._writer.recap)
 
     def _record_bytes(self, data: bytes) -> None:
         if len(self.recording.body) + len(data) <= self._room:
