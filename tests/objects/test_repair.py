@@ -141,6 +141,19 @@ def test_it_is_not_called_without_one_broken_answer(text):
     assert candidates(text.replace("@", BROKEN[0])) == []
 
 
+@pytest.mark.parametrize("schema", [Note, Any])
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"text": "a\n}\nNo:\n{"n": "2"}',
+        '{"text": "a\nNo:\n{"n": "2", "text": "b"}',
+        '{"text": "a\n", "text": "b"}',
+    ],
+)
+def test_a_string_that_runs_on_into_a_second_answer_is_not_repaired(schema, text):
+    assert candidates(text, schema) == []
+
+
 @pytest.mark.parametrize(
     ("finish", "error"),
     [("length", TokenLimitError), ("content_filter", RefusalError), ("odd", TruncatedError)],

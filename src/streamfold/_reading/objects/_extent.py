@@ -48,9 +48,12 @@ class Extent:
         self.is_closed = False
         """It reaches its closing bracket, or at least the closing fence around it."""
         self.keys: set[str] = set()
+        self.repeats_a_key = False
+        """The outermost object does, as when a string runs on into a second answer."""
         self.unparsed: list[str] = []
         """Its strings, and whatever else was passed over. Another answer could hide in them."""
         self._text = text
+        self._outer_keys: set[str] = set()
         self._open: list[str] = []
         self._tokens: list[str] = []
         """Its tokens but for comments, with `""` for each string."""
@@ -81,9 +84,15 @@ class Extent:
                 self._end_closed(opener, stop)
                 return -1
         elif self._awaits_key() and token.isidentifier() and self._text.startswith(":", stop):
-            self.keys.add(token)
+            self._add_key(token)
         self._tokens.append(token)
         return stop
+
+    def _add_key(self, key: str) -> None:
+        self.keys.add(key)
+        if len(self._open) == 1:
+            self.repeats_a_key = self.repeats_a_key or key in self._outer_keys
+            self._outer_keys.add(key)
 
     def _starts_again(self, position: int) -> bool:
         """Whether the bracket before `position` begins a second try, as in `{"a": 1, {"a": 2}`."""
@@ -110,7 +119,7 @@ class Extent:
                 break
         contents = self._text[start : position - 1]
         if is_key:
-            self.keys.add(contents)
+            self._add_key(contents)
         self.unparsed.append(contents)
         self._tokens.append('""')
         return position

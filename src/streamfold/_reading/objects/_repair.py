@@ -40,7 +40,7 @@ def find_broken_answer(finder: Finder, preview: Previewer, may_be_unclosed: bool
     if extent.stop < 0 or not (extent.is_closed or may_be_unclosed):
         return None
     broken = text[value.start : extent.stop]
-    if is_json(broken) or _hides_an_answer(extent):
+    if is_json(broken) or _hides_an_answer(extent, preview.shape):
         return None
 
     stand_in = _stand_in_for(broken, extent.keys)
@@ -90,12 +90,20 @@ def _looks_like_list(value: Value, text: str) -> bool:
     return value.opens_text and text.rstrip().endswith("]")
 
 
-def _hides_an_answer(extent: Extent) -> bool:
+def _hides_an_answer(extent: Extent, shape: AnswerShape) -> bool:
     """A string that lacks its closing quote runs on, and may swallow a correction."""
+    if extent.repeats_a_key or any(_closes_and_reopens(each) for each in extent.unparsed):
+        return True
     if len(extent.keys) == 0:
         return False
-    keys = Keys(extent.keys, takes_any=False)
+    keys = Keys(extent.keys | shape.keys(), takes_any=False)
     return any(find_rival_braces(_from_first_brace(each), keys, -1) for each in extent.unparsed)
+
+
+def _closes_and_reopens(text: str) -> bool:
+    """As `1} Or: {"b": "2` does, which is the string in `{"a": "1} Or: {"b": "2"}`."""
+    before, brace, after = text.partition("{")
+    return "}" in before and _first_key(brace + after) is not None
 
 
 def _from_first_brace(text: str) -> str:
