@@ -425,3 +425,38 @@ def test_content_of_a_custom_calls_kind_with_no_vendor_is_no_call():
     event = OtherContent("custom_tool_call", {"call_id": "c", "name": "look", "input": "x"})
     body = body_of("openai-chat", [QUESTION, assistant(event, "So."), ToolOutput("c", "r")])
     assert values_at(body, "tool_calls") == []
+
+
+def test_gemini_gets_one_placeholder_signature_for_parallel_calls():
+    second = attrs.evolve(CALL, id="c2")
+    asking = {"role": "assistant", "tool_calls": [CALL, second]}
+    body = body_of("gemini", [QUESTION, asking, ToolOutput(CALL, "r"), ToolOutput(second, "r")])
+    assert ["thoughtSignature" in part for part in body["contents"][1]["parts"]] == [True, False]
+
+
+def test_chat_gets_no_empty_list_of_calls_and_no_mark_of_mistrals():
+    body = body_of("openai-chat", [QUESTION, assistant("So")])
+    assert body["messages"][1] == {"role": "assistant", "content": "So"}
+
+
+def test_a_blank_last_text_is_nothing_to_continue():
+    body = body_of("ollama", [QUESTION, assistant(" ")])
+    assert body["messages"][-1] == {"role": "user", "content": "Go on."}
+
+
+def test_an_error_result_that_gives_a_reason_gets_no_other():
+    assert result_of("Too far.", is_error=True)["content"] == [{"type": "text", "text": "Too far."}]
+
+
+def test_a_name_and_an_id_that_are_refused_are_replaced_in_the_vendors_own_call():
+    reply = claude_reply({"type": "tool_use", "id": "a b", "name": "files.read", "input": {}})
+    body = body_of(CLAUDE, [QUESTION, reply, ToolOutput(reply.tool_calls[0], "r")])
+    call = body["messages"][1]["content"][0]
+    assert (call["id"], call["name"]) == ("call00001", "files_read")
+
+
+def test_a_budget_stays_out_of_a_tool_loop_on_bedrock_that_began_without_thinking():
+    model = model_of("bedrock", "anthropic.claude-haiku-4-5")
+    in_loop = body_of(model, [QUESTION, ASKING, ToolOutput(CALL, "r")], {"reasoning": "low"})
+    assert values_at(in_loop, "budget_tokens") == []
+    assert values_at(body_of(model, options={"reasoning": "low"}), "budget_tokens") == [2048]

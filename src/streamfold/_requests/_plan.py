@@ -41,10 +41,7 @@ class RequestPlan:
     def complete(self, schema: object, answer_tool: str | None) -> None:
         """Put the options and the schemas into the prompt."""
         options = self.options
-        if answer_tool is not None and not isinstance(answer_tool, str):
-            raise MisuseError(f"tool must be a tool's name, not a {type(answer_tool).__name__}")
-        if options.response_schema is not None:
-            json_text(options.response_schema, "response_schema")  # Refuses what is not JSON.
+        self._check_what_is_asked_for(answer_tool)
         has_schema = schema is not None or options.response_schema is not None
         if has_schema and answer_tool is None and options.schema_mode == "tool":
             answer_tool = "answer"
@@ -84,6 +81,12 @@ class RequestPlan:
 
     def refuse(self, option: str, reason: str, hint: str = "") -> NoReturn:
         place_of_option(self.options, option).refuse(reason, hint)
+
+    def _check_what_is_asked_for(self, answer_tool: object) -> None:
+        if answer_tool is not None and not isinstance(answer_tool, str):
+            raise MisuseError(f"tool must be a tool's name, not a {type(answer_tool).__name__}")
+        if self.options.response_schema is not None:
+            json_text(self.options.response_schema, "response_schema")  # Refuses what is not JSON.
 
     def _check_model_takes_tools(self) -> None:
         if not self.prompt.rules.takes_tools:
