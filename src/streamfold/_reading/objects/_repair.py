@@ -24,7 +24,8 @@ _first_key: Final = re.compile(
 _starts_with_json: Final = re.compile(r"""\[\s*+["'{[]""").match
 
 
-Repair: TypeAlias = Callable[[str], str]
+Repair: TypeAlias = Callable[[str], object]
+"""It should return text. The reader checks that, so that both builds give the same error."""
 
 
 def find_broken_answer(finder: Finder, preview: Previewer, may_be_unclosed: bool) -> str | None:
