@@ -32,7 +32,9 @@ HOT = [
     "_reading/replies/*.py",
     "_storage/json_form.py",
     "builder/*.py",
+    "call/_answering.py",
     "call/_call.py",
+    "call/_clock.py",
     "dialects/*/_fold*.py",
     "dialects/*/_request.py",
     "dialects/_encoding.py",
@@ -48,6 +50,7 @@ HOT = [
     "prompt/_past_*.py",
     "prompt/_words.py",
     "writers/*.py",
+    "writers/_objects/*.py",
 ]
 # mypyc makes attrs classes slower, and nothing in these runs once per token.
 COLD = [
@@ -87,23 +90,24 @@ def compiles_with(flags):
     return True
 
 
-@functools.cache
-def definitions_in(module):
-    """The classes and functions of a module, by names such as `Machine.receive_data`."""
-    path = Path("src", *module.split(".")).with_suffix(".py")
+def definitions_by_c_name(paths):
+    """Each class, function and method of the compiled modules, by its name in mypyc's C."""
+    from mypyc.namegen import NameGenerator
+
+    modules = {".".join(Path(path).with_suffix("").parts[1:]): path for path in paths}
+    c_name = NameGenerator([list(modules)]).private_name
     found = {}
-    for node in ast.parse(path.read_text(encoding="utf-8")).body:
-        if isinstance(node, ast.ClassDef | ast.FunctionDef):
-            found[node.name] = node
-        for member in node.body if isinstance(node, ast.ClassDef) else ():
-            if isinstance(member, ast.FunctionDef):
-                found[f"{node.name}.{member.name}"] = member
+    for module, path in modules.items():
+        for node in ast.parse(Path(path).read_text(encoding="utf-8")).body:
+            if not isinstance(node, ast.ClassDef | ast.FunctionDef):
+                continue
+            found[c_name(module, node.name)] = node
+            found[path, node.lineno] = node  # An enum has no name in C, only a line.
+            for member in node.body:
+                if isinstance(member, ast.FunctionDef):
+                    found.setdefault(c_name(module, f"{node.name}.{member.name}"), member)
+                    found.setdefault(f"{c_name(module, node.name)}_get_{member.name}", member)
     return found
-
-
-def docstring_of(module, name):
-    node = definitions_in(module).get(name)
-    return (ast.get_docstring(node) or "") if node else ""
 
 
 def parameters_of(function):
@@ -121,62 +125,62 @@ def parameters_of(function):
     return ast.unparse(arguments)
 
 
-def keep_docstrings():
+def docstring_of(node):
+    return ast.get_docstring(node) or ""
+
+
+def function_doc(node):
+    parameters = re.sub(r"^(self|cls)\b", r"$\1", parameters_of(node))
+    return f"{node.name}({parameters})\n--\n\n{docstring_of(node)}"
+
+
+def class_doc(node):
+    for member in node.body:
+        if isinstance(member, ast.FunctionDef) and member.name == "__init__":
+            parameters = re.sub(r"^self(, )?", "", parameters_of(member))
+            return f"{node.name}({parameters})\n--\n\n{docstring_of(node)}"
+    return docstring_of(node)
+
+
+# Where mypyc's C has room for a docstring, and what goes there.
+C_DOC = r'PyDoc_STR\((?P<doc>NULL|"(?:[^"\\]|\\.)*")\)'
+DOC_PLACES = {
+    rf"\(PyCFunction\)CPyPy_(?P<name>\w+),\s+[A-Z_| ]+, {C_DOC}": function_doc,
+    rf"CPyType_(?P<name>\w+)_template_ = \{{[^}}]*?\.tp_doc = {C_DOC}": class_doc,
+    r"\(getter\)(?P<name>\w+),[^}]*?(?P<doc>NULL), NULL\}": docstring_of,
+}
+ENUM_DOC = re.compile(
+    r"CPyStatics\[\d+\](?=; /\* 'mypyc filler docstring' \*/"
+    r'.*?CPy_AddTraceback\("(?P<path>[^"]+)", "<module>", (?P<line>\d+))',
+    re.DOTALL,
+)
+
+
+def restore_docstrings(c_file, definitions):
     """mypyc drops docstrings, and any signature with a default such as `limits=DEFAULT_LIMITS`.
 
-    `help()` needs both, so they are put where it writes C. pyproject.toml pins mypy for this.
+    `help()` needs both. This relies on the shape of mypyc's C, whose version pyproject.toml pins.
     """
-    from mypyc.codegen import emit, emitclass, emitmodule
     from mypyc.codegen.cstring import c_string_initializer
-    from mypyc.irbuild.builder import IRBuilder
 
-    def source_of(function):
-        return definitions_in(function.decl.module_name).get(function.decl.shortname)
-
-    def of_function(function):
-        node = source_of(function)
+    def fill(write, place):
+        node = definitions.get(place["name"])
         if node is None:
-            return "NULL"
-        parameters = re.sub(r"^(self|cls)\b", r"$\1", parameters_of(node))
-        text = f"{node.name}({parameters})\n--\n\n{ast.get_docstring(node) or ''}"
-        return c_string_initializer(text.encode())
+            return place[0]
+        before = place.string[place.start() : place.start("doc")]
+        after = place.string[place.end("doc") : place.end()]
+        return before + c_string_initializer(write(node).encode()) + after
 
-    def of_class(cls):
-        constructor = cls.get_method("__init__")
-        node = source_of(constructor) if constructor else None
-        parameters = re.sub(r"^self(, )?", "", parameters_of(node)) if node else ""
-        text = f"{cls.name}({parameters})\n--\n\n{docstring_of(cls.module_name, cls.name)}"
-        return c_string_initializer(text.encode())
+    def fill_enum(place):
+        node = definitions.get((place["path"], int(place["line"])))
+        if node is None:
+            return place[0]
+        return f"PyUnicode_FromString({c_string_initializer(docstring_of(node).encode())})"
 
-    write_properties = emitclass.generate_getseters_table
-
-    def write_documented_properties(cls, table, emitter):
-        # An entry runs from the line `{"state",` to `NULL, NULL},`. Those two are doc and closure.
-        start = len(emitter.fragments)
-        write_properties(cls, table, emitter)
-        docstring = ""
-        for number, line in enumerate(emitter.fragments[start:], start):
-            if opening := re.match(r'\s*\{"(\w+)",', line):
-                docstring = docstring_of(cls.module_name, f"{cls.name}.{opening[1]}")
-            elif docstring:
-                literal = c_string_initializer(docstring.encode())
-                emitter.fragments[number] = line.replace("NULL, NULL},", f"{literal}, NULL}},")
-
-    add_attribute = IRBuilder.add_to_non_ext_dict
-
-    def add_documented_attribute(builder, cls, key, value, line):
-        # Enums and attrs classes are made at run time, from a dict that has a filler docstring.
-        if key == "__doc__":
-            nodes = definitions_in(builder.module_name).values()
-            node = min(nodes, key=lambda node: abs(node.lineno - line))
-            value = builder.load_str(ast.get_docstring(node) or "")
-        add_attribute(builder, cls, key, value, line)
-
-    for module in (emit, emitclass, emitmodule):
-        module.native_function_doc_initializer = of_function
-    emitclass.native_class_doc_initializer = of_class
-    emitclass.generate_getseters_table = write_documented_properties
-    IRBuilder.add_to_non_ext_dict = add_documented_attribute
+    code = c_file.read_text(encoding="utf-8")
+    for pattern, write in DOC_PLACES.items():
+        code = re.sub(pattern, functools.partial(fill, write), code)
+    c_file.write_text(ENUM_DOC.sub(fill_enum, code), encoding="utf-8")
 
 
 def extensions():
@@ -187,7 +191,6 @@ def extensions():
         return []
     from mypyc.build import mypycify
 
-    keep_docstrings()
     found = [path for pattern in HOT for path in Path("src/streamfold").glob(pattern)]
     modules = sorted(str(path) for path in found if path.name not in COLD)
     # The build has none of the optional libraries, and CI type-checks with all of them.
@@ -195,6 +198,9 @@ def extensions():
     library, *shims = mypycify(
         [*flags, *modules], group_name="streamfold._hot", target_dir=".build/c", debug_level="0"
     )
+    definitions = definitions_by_c_name(modules)
+    for source in library.sources:
+        restore_docstrings(Path(source), definitions)
     if compiles_with(ON_ALL_CORES):
         library.extra_compile_args = [*library.extra_compile_args, *ON_ALL_CORES]
         library.extra_link_args = ON_ALL_CORES

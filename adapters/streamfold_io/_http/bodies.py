@@ -14,8 +14,10 @@ _READ_BYTES = 64 * 1024
 
 
 class _Body:
-    def __init__(self, parser: h11.Connection) -> None:
+    def __init__(self, parser: h11.Connection, response: httpcore2.Response) -> None:
         self._parser = parser
+        # A decompressor gives nothing of a piece that has damage, so good ones must stay apart.
+        self._may_join = all(name.lower() != b"content-encoding" for name, _ in response.headers)
         self._needs_data = False  # Some may have come with the head.
         self._has_ended = False
         self._failure: h11.RemoteProtocolError | None = None
@@ -27,6 +29,9 @@ class _Body:
         pieces = []
         try:
             while type(event := self._parser.next_event()) is h11.Data:
+                if not self._may_join:
+                    self._needs_data = False
+                    return bytes(event.data)
                 pieces.append(event.data)
         except h11.RemoteProtocolError as failure:
             self._failure = failure.with_traceback(None)
@@ -38,8 +43,10 @@ class _Body:
 
 
 class BlockingBody(_Body):
-    def __init__(self, parser: h11.Connection, read: Callable[[int], bytes]) -> None:
-        super().__init__(parser)
+    def __init__(
+        self, parser: h11.Connection, response: httpcore2.Response, read: Callable[[int], bytes]
+    ) -> None:
+        super().__init__(parser, response)
         self._read = read
 
     def __iter__(self) -> Self:
@@ -55,8 +62,13 @@ class BlockingBody(_Body):
 
 
 class AwaitedBody(_Body):
-    def __init__(self, parser: h11.Connection, read: Callable[[int], Awaitable[bytes]]) -> None:
-        super().__init__(parser)
+    def __init__(
+        self,
+        parser: h11.Connection,
+        response: httpcore2.Response,
+        read: Callable[[int], Awaitable[bytes]],
+    ) -> None:
+        super().__init__(parser, response)
         self._read = read
 
     def __aiter__(self) -> Self:

@@ -91,7 +91,8 @@ class BlockingLink(Link):
         self._read_timeout = request.extensions["timeout"]["read"]
         response = self.connection.handle_request(request)
         cleanup.callback(response.close)
-        return _with_body(response, BlockingBody(self._take_parser(response), self.read))
+        body = BlockingBody(self._take_parser(response), response, self.read)
+        return _with_body(response, body)
 
     def interrupt(self) -> None:
         self._is_interrupted = True  # For a socket that is still connecting.
@@ -164,7 +165,8 @@ class AsyncLink(Link):
     async def send(self, request: httpcore2.Request, cleanup: AsyncExitStack) -> httpcore2.Response:
         response = await self.connection.handle_async_request(request)
         cleanup.push_async_callback(response.aclose)
-        return _with_body(response, AwaitedBody(self._take_parser(response), self._stream.read))
+        body = AwaitedBody(self._take_parser(response), response, self._stream.read)
+        return _with_body(response, body)
 
     # What httpcore2 asks of a back end and of a network stream.
 
