@@ -225,7 +225,7 @@ class ToolCall(_Said):
         """
         if not self.complete:
             raise TruncatedError(f"the call to {self.name!r} did not complete, and must not run")
-        text = or_no_arguments(self.arguments)
+        text = str.__str__(or_no_arguments(self.arguments))  # msgspec refuses a subclass.
         check_json(text, limits)
         from .schema import validate_arguments  # A program with no schema never loads it.
 

@@ -15,6 +15,7 @@ from streamfold import (
     PendingCallsError,
     ReasoningDelta,
     ReplyWriter,
+    Reset,
     RetryPolicy,
     TextPart,
     ToolCall,
@@ -227,6 +228,30 @@ def test_a_long_objects_data_parts_stay_in_proportion_and_keep_coming(value):
     shown = objects(body)
     assert shown[-1] == value
     assert len(json.dumps(shown[-2])) > 0.85 * len(json.dumps(value))
+
+
+def test_a_small_object_is_sent_at_each_preview_that_changes_it():
+    previews = [e for e in answer({"sky": "x" * 300}) if e.type == "partial"]
+    body = sent(ReplyWriter("vercel-ui"), [*previews, previews[-1]])
+    assert objects(body) == [preview.value for preview in previews]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_sent"),
+    [
+        ('{"__proto__": "a', False),
+        ('{"constructor": {"prototype": "a', False),
+        ('{"constructor": "a', True),
+        ('{"prototype": "a', True),
+    ],
+)
+def test_a_preview_that_use_chats_parser_would_refuse_is_left_out(text, is_sent):
+    assert bool(objects(sent(ReplyWriter("vercel-ui"), [PartialParser().feed(text)]))) == is_sent
+
+
+def test_revised_reasoning_leaves_the_preview_as_it_is():
+    events = [PartialParser().feed('{"sky": "sn'), Reset("reasoning")]
+    assert objects(sent(ReplyWriter("ag-ui"), events)) == [{"sky": "sn"}]
 
 
 def test_previews_of_separate_parsers_stay_in_proportion_too():

@@ -109,6 +109,10 @@ class TestRebuilding:
             body = write("vercel-ui", [*events, ending_with(call)])
             assert ("c2ln" in decoded(body)) == is_signed
 
+    def test_a_call_that_was_voided_is_not_stored_as_whole_though_the_client_has_it(self):
+        reply = rebuilt(ToolCallEnd(CALL), Reset("tool-call", index=0, remains=CALL.arguments))
+        assert [call.complete for call in reply.tool_calls] == [False]
+
     def test_a_reset_brings_its_text_only_in_place_of_text_that_was_not_edited(self):
         reset = Reset("text", "4111", "4111 1111", part_index=0, remains="4111 1111")
         for shown, expected in [("4111", "4111 1111"), ("****", "")]:
@@ -309,6 +313,12 @@ class TestBrowserFormats:
             standing = body.rpartition(b"reset-step")[2]
             assert (standing.count(b"data-step"), standing.count(b"source-url")) == (1, sources)
             assert read_back("vercel-ui", body).text == "Yes"
+
+    def test_a_step_that_keeps_a_part_keeps_its_sources_and_links_with_one_title_stay_two(self):
+        links = [{"url": f"https://{host}.example", "title": "News"} for host in "ab"]
+        found = OtherContent("search_results", links, transient=True)
+        events = [found, ReasoningDelta("Hm."), TextDelta("No"), Reset("text", "No"), done()]
+        assert write("vercel-ui", events).rpartition(b"reset-step")[2].count(b"source-url") == 2
 
     def test_a_source_takes_the_nearest_title_and_may_be_only_that(self):
         cited = [

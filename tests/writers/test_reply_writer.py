@@ -162,6 +162,9 @@ class TestSubclassesOfStr:
         bodies = [ReplyWriter(format).whole(self.events(t)[-1].reply) for t in (Accessor, str)]
         assert bodies[0] == bodies[1]
 
+    def test_a_calls_arguments_may_be_one(self):
+        assert ToolCall("c1", "f", Accessor('{"a":1}')).parse() == {"a": 1}
+
     @every_format
     def test_the_words_for_an_error_may_be_one(self, format):
         writer = ReplyWriter(format, describe_error=lambda error: Accessor("Sorry."))

@@ -95,14 +95,17 @@ class OutgoingReply:
         events = self._built.events
         self._built.events = []
         span = None
+        had_reset = False
         for event in events:
-            if not isinstance(event, ReplyStart):
-                writer = self._choice(event.choice)
-                self._begin_choices_in_turn()
-                span = writer.take(event)
-            if isinstance(event, OtherContent) and event.vendor is None and event.choice == 0:
+            kind = type(event)
+            if kind is ReplyStart:
+                continue
+            if kind is Reset:
+                had_reset = True
+            elif kind is OtherContent and event.vendor is None and event.choice == 0:
                 self._content_without_part.append(event)
-        if any(isinstance(event, Reset) for event in events):
+            span = self._choice(event.choice).take(event)
+        if had_reset:
             # Only now, or a restart would send again the parts that the next `Reset` withdraws.
             for writer in self._choices.values():
                 writer.resume_after_resets()
@@ -119,7 +122,7 @@ class OutgoingReply:
     def _end_choice(
         self, built: ChoiceBuilder, lists_cut_call: bool, given: Reply, usage: Usage | None
     ) -> Ending:
-        writer = self._choice(built.index)
+        writer = self._choices.get(built.index) or self._add_choice(built.index)
         if writer.position < 0:
             self._begin_choice(writer)  # It never had its turn, so it takes the next free index.
         ending = Ending(
@@ -137,9 +140,15 @@ class OutgoingReply:
         return ending
 
     def _choice(self, index: int) -> ChoiceWriter:
-        if index not in self._choices:
-            self._choices[index] = ChoiceWriter(self._message, self.replay, index)
-        return self._choices[index]
+        writer = self._choices.get(index)
+        if writer is None:
+            writer = self._add_choice(index)
+            self._begin_choices_in_turn()
+        return writer
+
+    def _add_choice(self, index: int) -> ChoiceWriter:
+        writer = self._choices[index] = ChoiceWriter(self._message, self.replay, index)
+        return writer
 
     def _begin_choices_in_turn(self) -> None:
         """Clients need the choices to begin in order, so choice 1 waits for choice 0."""

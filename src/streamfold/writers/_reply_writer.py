@@ -162,8 +162,11 @@ class ReplyWriter(
             self._write_preview(event)
             return message.take_bytes()
         self._end_run()
-        if isinstance(event, _Delta) and event._is_of_object and self._takes_objects:
-            self._take_delta_of_object(event)
+        if isinstance(event, _Delta):
+            if event._is_of_object and self._takes_objects:
+                self._take_delta_of_object(event)
+            else:
+                self._extend_reply(event)
         elif isinstance(event, ReplyDone):
             self._end_reply(event)
         elif isinstance(event, ToolCallStart):
