@@ -8,7 +8,7 @@ from .._writer import frame, sse
 from ._format import ObjectView
 
 # A larger preview than this is sent again only when it has grown by this share. All the previews
-# then come to about 17 times the object, which is what its text would cost as deltas.
+# then come to about 20 times the object, much as its text would cost as deltas.
 _SMALL_BYTES: Final = 512
 _GROWTH_SHARE: Final = 16
 
