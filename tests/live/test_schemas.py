@@ -9,7 +9,7 @@ from tests.live.descriptions import PEOPLE, right_fields
 pytestmark = pytest.mark.live
 
 
-@pytest.fixture(params=[("ollama", "ollama", ""), ("llama", "openai-chat", "/v1")], ids="".join)
+@pytest.fixture(params=[("ollama", "ollama", ""), ("llama", "openai-chat", "/v1")], ids="-".join)
 def model(request):
     server, dialect, path = request.param
     return Model(dialect, "smol", base_url=request.getfixturevalue(f"{server}_url") + path)
@@ -24,7 +24,7 @@ def test_a_long_bound_still_gives_a_grammar(model, bound):
         model=model,
         messages="Say hi.",
         schema={"type": "object", "properties": {"zq": notes}, "required": ["zq"]},
-        options={"temperature": 0, "max_tokens": 8},
+        options={"temperature": 0, "max_tokens": 11},
     )
     with pytest.raises(TokenLimitError):
         stream.result()

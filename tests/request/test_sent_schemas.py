@@ -174,3 +174,10 @@ def test_a_model_with_no_strict_tools_is_sent_the_parameters_as_they_are():
     model = model_of("openai-chat").with_rules(strict_tools=False)
     [tool] = body_of(model, options={"tools": [Tool("t", record(a=INT), strict=True)]})["tools"]
     assert tool["function"] == {"name": "t", "parameters": record(a=INT)}
+
+
+def test_only_a_described_definition_is_pointed_back_to():
+    references = {name: {"$ref": f"#/$defs/{name[0]}"} for name in ("a1", "a2", "b1", "b2")}
+    definitions = {"a": INT | {"description": "A count."}, "b": record(c=INT)}
+    body = body_of(LOCAL[0], schema=record(**references) | {"$defs": definitions})
+    assert system_text(body).splitlines()[1:] == ['- "a1": A count.', '- "a2": Like "a1".']

@@ -416,3 +416,40 @@ def test_a_pattern_can_say_which_branch_a_null_belongs_to():
     rewrite = rewrite_schema({"anyOf": [optional, nullable]}, OPENAI)
     assert rewrite.restore('{"k":"a","x":null}') == '{"k":"a"}'
     assert rewrite.restore('{"k":"b","x":null}') == '{"k":"b","x":null}'
+
+
+def test_a_tag_that_one_branch_requires_is_required_in_the_other():
+    options = [record("k", k={"enum": [1, 2]}), record(k={"enum": [3, 4]})]
+    for ordered in (options, options[::-1]):
+        sent = rewrite_schema({"anyOf": ordered}, Subset()).json_schema
+        assert [option["required"] for option in sent["anyOf"]] == [["k"], ["k"]]
+
+
+def test_a_second_tag_is_not_required_as_well():
+    options = [record("k", j={"const": n}, k={"const": n}) for n in (1, 2)]
+    assert rewrite_schema({"anyOf": options}, Subset()).json_schema == {"anyOf": options}
+
+
+def test_a_root_union_is_not_closed_against_a_branchs_patterns():
+    keyed = record(a={"const": "x"}) | {"patternProperties": {"^p": INT}} | CLOSING
+    sent = tool_schema({"anyOf": [keyed, record(a=STR) | CLOSING]}).json_schema
+    assert read(sent, {"p": 1})
+    assert read(sent, {"a": "y"})
+
+
+def test_an_open_object_needs_no_check_of_its_conditions():
+    assert rewrite_schema(record(a=INT) | {"dependentRequired": {"a": ["x"]}}, GEMINI).strict
+
+
+def test_a_bare_list_of_required_keys_gets_no_properties():
+    schema = record(x=record(a=INT) | {"not": {"required": ["a"]}})
+    assert tool_schema(schema).json_schema == schema
+
+
+@pytest.mark.parametrize("pattern", ["(a$|b)c", "^[b-a]$", "a" * 10_001], ids=lambda text: text[:9])
+def test_more_patterns_that_no_grammar_reads(pattern):
+    assert "pattern" not in sent_member({"pattern": pattern}, LOCAL)
+
+
+def test_a_local_grammar_alone_loosens_bounds():
+    assert "maxLength" not in sent_member({"maxLength": 2000}, Subset(local_grammar=True))

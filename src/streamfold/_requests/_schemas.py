@@ -3,8 +3,9 @@
 Plain chat never imports this module, and so never loads the code for schemas.
 """
 
+import functools
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
@@ -20,6 +21,9 @@ from ._tool_schemas import add_answer_tool, declare_tools
 
 _OBJECT_ROOT = Subset(object_root=True)
 
+# A subset is part of each rewrite's key, and one that is kept is hashed and compared for free.
+_kept_subset: Callable[..., Subset] = functools.lru_cache(maxsize=64)(Subset)
+
 
 def fit_schemas(
     plan: RequestPlan, schema: object, tool: str | None, is_native: bool, prefill: str | None
@@ -28,7 +32,7 @@ def fit_schemas(
     # Read even if overridden, so that an unsupported type is refused before the request.
     answer = None if schema is None else as_schema(schema).json_schema()
     lenient = _lenient_subset(plan, has_answer=answer is not None)
-    subset = _strict_subset(plan, lenient)
+    subset = _strict_subset(plan.dialect.subset, lenient, tuple(plan.prompt.rules.refused_keywords))
     if tool is None:
         is_enforced = is_native and plan.prompt.rules.structured_output != "none"
         _ask(plan, subset if is_enforced else None, lenient, answer, prefill)
@@ -45,21 +49,23 @@ def _lenient_subset(plan: RequestPlan, *, has_answer: bool) -> Subset:
         # The limit is the whole request's, so each schema gets an equal share.
         has_answer = has_answer or plan.options.response_format is not None
         max_list_items //= max(1, len(plan.prompt.tools) + has_answer)
-    return Subset(
+    return _kept_subset(
         anchored_patterns=rules.anchored_patterns,
         local_grammar=rules.local_grammar,
         max_list_items=max_list_items,
     )
 
 
-def _strict_subset(plan: RequestPlan, lenient: Subset) -> Subset | None:
+@functools.lru_cache(maxsize=64)
+def _strict_subset(
+    subset: Subset | None, lenient: Subset, refused_keywords: tuple[str, ...]
+) -> Subset | None:
     """The dialect's subset, if it has structured output, narrowed by the model's rules."""
-    subset = plan.dialect.subset
     if subset is None:
         return None
     keywords = subset.keywords
     if keywords is not None:
-        keywords -= set(plan.prompt.rules.refused_keywords)
+        keywords -= set(refused_keywords)
     has_own_limit = lenient.max_list_items is None
     return attrs.evolve(
         subset,
