@@ -19,6 +19,7 @@ from streamfold import (
     ProviderError,
     RefusalError,
     ReplyStream,
+    ReplyWriter,
     Timeouts,
     TokenLimitError,
     TruncatedError,
@@ -581,3 +582,34 @@ def test_no_resume_follows_the_total_time():
 def test_resumes_must_be_a_count(resumes):
     with pytest.raises(MisuseError, match="resumes must be an integer"):
         Call(model=CHAT, messages="Hi", resumes=resumes)
+
+
+# To a client
+
+
+def written(run, format):
+    writer = ReplyWriter(format)
+    body = b"".join(map(writer.send, run.events))
+    return writer, body
+
+
+@pytest.mark.parametrize("format", ["openai-chat", "openai-responses", "anthropic"])
+def test_a_client_gets_one_text_where_the_model_goes_on(format):
+    scripts = [at_limit(HAIKU, "One, "), dropped(HAIKU, says(" two,")), whole(HAIKU, " three.")]
+    _, body = written(Run(*scripts, model=HAIKU, resumes=2), format)
+    client = ReplyStream(format)
+    client.receive_data(body)
+    client.receive_eof()
+    *_, done = client.events()
+    assert (done.reply.text, done.reply.finish_reason) == ("One, two, three.", "stop")
+
+
+def test_use_chat_starts_the_step_again_each_time():
+    thought = Said("reasoning", ("Hm.",))
+    breaks = [dropped(CHAT, thought, says(text)) for text in ("It", "It is")]
+    run = Run(*breaks, [200, body(CHAT, thought, says("Noon."))], model=CHAT, resumes=2)
+    writer, sent = written(run, "vercel-ui")
+    assert [part.text for part in writer.reply.parts] == ["Hm.", "Noon."]
+    assert b'"error"' not in sent
+    last_step = sent.rpartition(b"reset-step")[2]
+    assert (b"Hm." in last_step, b"Noon." in last_step, b"It" in last_step) == (True, True, False)

@@ -46,6 +46,19 @@ TEMPLATE """
 {{ end }}<|im_start|>assistant
 """
 END
+  # The same model, with a last message of the assistant's left open, so that it is continued.
+  cat >Modelfile.open <<'END'
+FROM smol
+TEMPLATE """
+{{- range $index, $message := .Messages }}<|im_start|>{{ .Role }}
+{{ .Content }}
+{{- $is_last := eq (len (slice $.Messages $index)) 1 }}
+{{- if not $is_last }}<|im_end|>
+{{ else if ne .Role "assistant" }}<|im_end|>
+<|im_start|>assistant
+{{ end }}
+{{- end }}"""
+END
   cat >chat.jinja <<'END'
 {%- for message in messages -%}
   {{- '<|im_start|>' + message.role + '\n' + (message.content or '') -}}
@@ -82,6 +95,8 @@ start() {
   write_templates
   launch ollama "http://$ollama_address" "$ollama" serve
   HOME=$PWD "$ollama" create smol --quantize q8_0 &>create.log || { cat create.log; return 1; }
+  HOME=$PWD "$ollama" create smol-open --file Modelfile.open &>create.log \
+    || { cat create.log; return 1; }
   model_file=$(HOME=$PWD "$ollama" show smol --modelfile | awk '$1 == "FROM" { print substr($0, 6) }')
   launch llama "http://$llama_address/health" "$llama" --model "$model_file" --alias smol \
     --host "${llama_address%:*}" --port "${llama_address#*:}" --chat-template-file chat.jinja \
