@@ -112,7 +112,9 @@ async def test_text_from_a_custom_model_with_a_dialect_is_refused(adapter):
 
 
 @without_aiohttp
-@pytest.mark.parametrize("fault", [TruncatedError("Dropped"), ProviderError("Busy", status=529)])
+@pytest.mark.parametrize(
+    "fault", [TruncatedError("Dropped"), TransportError("Reset"), ProviderError("Busy", status=529)]
+)
 @on_its_loop
 async def test_a_custom_model_starts_again(adapter, fault):
     model = ScriptedModel(["[1, ", Usage(3, 1), fault], ["[1, 2]", Usage(3, 5)])

@@ -1,6 +1,6 @@
 """Cuts real streams, and counts how many come out as the uncut one does.
 
-    python -m tests.live.resumes
+python -m tests.live.resumes
 """
 
 import collections

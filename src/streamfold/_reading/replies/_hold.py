@@ -2,7 +2,7 @@
 
 from typing import final
 
-from ..._errors import ProviderError, StreamfoldError, TruncatedError
+from ..._errors import ProviderError, StreamfoldError, TransportError, TruncatedError
 from ..._reply import FinishReason
 from ...builder import ChoiceBuilder, ReplyBuilder, TextBlock
 from ...builder._internal import TokenSeam
@@ -19,7 +19,7 @@ class Hold:
 
     def take_fault(self, error: BaseException) -> bool:
         """A drop or a provider's error. Another request would not mend any other fault."""
-        if isinstance(error, ProviderError) or type(error) is TruncatedError:
+        if isinstance(error, (ProviderError, TransportError)) or type(error) is TruncatedError:
             self.fault = error
         return self.fault is not None
 
