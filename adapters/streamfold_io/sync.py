@@ -24,6 +24,7 @@ from streamfold.call import (
 
 from ._driver.alarm import Alarm
 from ._driver.shared import (
+    EOF,
     SILENCE,
     BaseSource,
     BaseStream,
@@ -53,7 +54,6 @@ __all__ = [
     "stream_reply",
 ]
 
-_EOF: Any = object()
 # An enum is slow to give a member.
 _READING = CallState.READING
 _DONE = CallState.DONE
@@ -96,31 +96,31 @@ class _Source(BaseSource):
         self.close()
 
     def read_within(self, seconds: float | None) -> Any:
-        """The next chunk, `_EOF` or `SILENCE`, under another limit than the transport's own."""
+        """The next chunk, `EOF` or `SILENCE`, under another limit than the transport's own."""
         attempt = self._attempt
         if isinstance(self.chunks, TimedChunks):
             with suppress(StopIteration):
                 return self.chunks.next_within(seconds)
-            return _EOF
+            return EOF
         if attempt is None or seconds is None:
-            return next(self.chunks, _EOF)
+            return next(self.chunks, EOF)
         if self._limit_reads is not None:
             self._limit_reads(seconds)
-            chunk = next(self.chunks, _EOF)
+            chunk = next(self.chunks, EOF)
             self._limit_reads(self.transport_seconds or _LONGEST_READ)
             return chunk
         if attempt.interruptible:
             return self._read_under_alarm(attempt, seconds)
         if self.call.state is CallState.DRAINING and self.call.status in range(200, 300):
-            return _EOF  # A connection is not worth a long wait.
-        return next(self.chunks, _EOF)
+            return EOF  # A connection is not worth a long wait.
+        return next(self.chunks, EOF)
 
     def _read_under_alarm(self, attempt: Attempt, seconds: float) -> Any:
         alarm = self._alarm = self._alarm or Alarm(attempt.interrupt)
         with alarm.after(seconds):
-            chunk = next(self.chunks, _EOF)
+            chunk = next(self.chunks, EOF)
         # Being woken can look like EOF, which may end a reply.
-        return SILENCE if chunk is _EOF and alarm.has_rung else chunk
+        return SILENCE if chunk is EOF and alarm.has_rung else chunk
 
     def _send(self, attempt: Attempt) -> None:
         self._attempt = attempt
@@ -238,18 +238,13 @@ class Stream(BaseStream[EventT]):
         source = self._source
         try:
             if seconds == source.transport_seconds:
-                chunk = next(source.chunks, _EOF)
+                chunk = next(source.chunks, EOF)
             else:
                 chunk = source.read_within(seconds)
         except source.failures as cause:
             self._call.receive_failure(cause)
-            return
-        if chunk is SILENCE:
-            self._call.receive_timeout()
-        elif chunk is not _EOF:
-            self._call.receive_data(chunk)
-        elif not self._closed:  # Being woken can look like EOF, which may end a reply.
-            self._call.receive_eof()
+        else:
+            self._report(chunk)
 
 
 def drive(machine: Machine[EventT], source: Iterable[Piece]) -> Stream[EventT]:

@@ -43,6 +43,7 @@ from streamfold.call import (
 
 from ..transport import AsyncClient, Attempt
 from .shared import (
+    EOF,
     SILENCE,
     BaseSource,
     BaseStream,
@@ -239,15 +240,11 @@ class AsyncStream(BaseStream[EventT]):
                     with hooks:
                         chunk = await source.chunks.__anext__()
                 except StopAsyncIteration:
-                    if not self._closed:  # Being woken can look like EOF, which may end a reply.
-                        call.receive_eof()
+                    self._report(EOF)
                 except source.failures as cause:
                     call.receive_failure(cause)
                 else:
-                    if chunk is SILENCE:
-                        call.receive_timeout()
-                    else:
-                        call.receive_data(chunk)
+                    self._report(chunk)
         except BaseException as error:
             self._closed = True
             source.stop(error)

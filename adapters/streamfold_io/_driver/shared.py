@@ -40,6 +40,8 @@ _ONE_CHUNK = (str, bytes, bytearray)
 
 SILENCE: Any = object()
 """Stands in for a chunk when a read has timed out."""
+EOF: Any = object()
+"""Stands in for a chunk when the source has ended."""
 
 before_waiting: ContextVar[Callable[[Any], None] | None] = ContextVar("waiting", default=None)
 """Is given a sync stream before each wait, and an async one before its first.
@@ -242,6 +244,15 @@ class BaseStream(Generic[EventT]):
     @property
     def _has_failed(self) -> bool:
         return self._call.error is not None
+
+    def _report(self, chunk: Any) -> None:
+        """Tell the call what a read has brought."""
+        if chunk is SILENCE:
+            self._call.receive_timeout()
+        elif chunk is not EOF:
+            self._call.receive_data(chunk)
+        elif not self._closed:  # Being woken can look like EOF, which may end a reply.
+            self._call.receive_eof()
 
     @property
     def request_id(self) -> str | None:

@@ -219,11 +219,12 @@ class Call(Generic[ResultT]):
             if not clock.is_waiting:
                 return clock.begin_read(now)
             answering = self._answering
-            clock.end_wait(now, answering.has_grown(), answering.has_finish_reason())
+            may_be_late = clock.end_wait(now, answering.has_grown(), answering.has_finish_reason())
             # Once content has come, events go to the caller without being inspected.
             has_content = answering.standing is _CONTENT and not clock.awaits_token
             if has_content and answering.machine.state is _OPEN:
-                self._check_time(now)
+                if may_be_late:
+                    self._check_time(now)
                 return Deliver(answering.machine.events())
         while (step := self._decide(now)) is None:
             pass
@@ -258,10 +259,10 @@ class Call(Generic[ResultT]):
 
     def receive_data(self, data: Piece | Any) -> None:
         """Take the body's next bytes, or whatever a custom model has yielded."""
-        if self.state is CallState.SENT:
-            raise MisuseError("receive_response comes before any of the body")
         if self.state is _READING:
             self._clock.is_waiting = True  # A host with callbacks may have asked for no `Read`.
+        elif self.state is CallState.SENT:
+            raise MisuseError("receive_response comes before any of the body")
         if isinstance(data, bytes):
             self._receive_bytes(data)
         elif isinstance(data, (bytearray, memoryview)):

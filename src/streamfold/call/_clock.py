@@ -73,7 +73,8 @@ class CallClock:
             self._count_headers(now)
 
     def begin_read(self, now: float) -> Read:
-        self._count_headers(now)
+        if self._sent_at is not None:
+            self._count_headers(now)
         self.is_waiting = True
         self._last_step = now
         self._allowed = self._usual_read.seconds
@@ -86,9 +87,13 @@ class CallClock:
             self._tighten("linger", _LINGER_SECONDS - self._lingered)
         return self._usual_read if self._limit == "read" else Read(self._allowed)
 
-    def end_wait(self, now: float, has_grown: bool, is_finished: bool) -> None:
-        """Count a wait, after which the reply may have grown, or have its finish reason."""
-        self._count_headers(now)
+    def end_wait(self, now: float, has_grown: bool, is_finished: bool) -> bool:
+        """Count a wait, after which the reply may have grown, or have its finish reason.
+
+        Returns false if, as after most reads, there can be no `overrun` but that of `first_token`.
+        """
+        if self._sent_at is not None:
+            self._count_headers(now)
         seconds = now - self._last_step
         self.is_waiting = False
         self._last_step = now
@@ -100,6 +105,7 @@ class CallClock:
             self._lingered = 0.0
         else:
             self._lingered += seconds
+        return is_finished or not has_grown or self._total is not None
 
     def overrun(self, now: float) -> TimeoutError | None:
         """The error for a limit that has run out, though no single wait took too long."""
