@@ -55,6 +55,7 @@ HOT = [
 # mypyc makes attrs classes slower, and nothing in these runs once per token.
 COLD = [
     "__init__.py",
+    "_allow_list.py",
     "_faults.py",
     "_internal.py",
     "_pages.py",
