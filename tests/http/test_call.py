@@ -194,3 +194,40 @@ def test_headers_may_be_those_of_http_client():
     run = Run([(429, headers)], GOOD)
     assert Sleep(7) in run.steps
     assert run.error is None
+
+
+def test_a_response_must_match_its_step():
+    call = Call(model=model_of(), messages="Hi")
+    call.next_step(0)
+    with pytest.raises(MisuseError, match="with a status"):
+        call.receive_response()
+
+
+def test_an_empty_first_body_is_a_cut_stream():
+    assert type(Run([200], retries=0).error) is TruncatedError
+
+
+def test_a_broken_body_is_closed_without_a_wait():
+    run = Run([200, text("a"), OVERLOADED])
+    assert [step.seconds for step in run.of(Read)] == [600, 600]
+
+
+def test_only_a_first_hang_up_with_no_response_is_retried_at_once():
+    def waits_after(*statuses):
+        call = Call(model=model_of(), messages="Hi")
+        for status in statuses:
+            while not isinstance(call.next_step(0), Send):
+                pass
+            if status is not None:
+                call.receive_response(status)
+            call.receive_failure(OSError(), hung_up=True)
+        steps = [call.next_step(0), call.next_step(0)]
+        return isinstance(steps[-1], Sleep)
+
+    assert [waits_after(None), waits_after(503), waits_after(None, None)] == [False, True, True]
+
+
+def test_the_first_chunk_and_the_first_token_are_timed_once():
+    citation = chat_event({"annotations": [{"type": "url_citation"}]})  # It only tells of progress.
+    run = Run([200, 1.0, KEEP_ALIVE, 1.0, citation, 1.0, text("a"), 1.0, text("b"), ENDING])
+    assert (run.call.seconds_to_first_chunk, run.call.seconds_to_first_token) == (1, 3)

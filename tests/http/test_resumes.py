@@ -584,6 +584,47 @@ def test_resumes_must_be_a_count(resumes):
         Call(model=CHAT, messages="Hi", resumes=resumes)
 
 
+def test_a_token_that_the_server_refuses_is_not_sent_again():
+    first = [200, gemini("a", continuationToken="t")]
+    scripts = [first, [400, b"Expired"], [200, gemini("ab", finishReason="STOP")]]
+    run = Run(*scripts, model=GEMINI, resumes=1)
+    assert (run.call.result().text, run.of(Send)[2].body) == ("ab", run.of(Send)[0].body)
+
+
+def test_a_break_in_reasoning_after_text_starts_again():
+    first = dropped(LLAMA_CPP, says("It is"), Said("reasoning", ("Hm",)))
+    run = Run(first, whole(LLAMA_CPP, "Noon."), model=LLAMA_CPP, resumes=1)
+    assert (prefills(run), run.call.result().text) == (["", ""], "Noon.")
+
+
+@pytest.mark.parametrize(("kind", "attempts"), [("computer_call", 1), ("file_search_call", 2)])
+def test_a_call_in_the_vendors_own_shape_is_not_repeated(kind, attempts):
+    model = Model("openai-responses", "m", base_url=HOST)
+    item = {"type": kind, "id": "i1", "status": "completed"}
+    done = wire.response_event("output_item.done", output_index=0, item=item)
+    run = Run([200, wire.sse(done)], whole(model, "a"), model=model, resumes=1)
+    assert run.call.attempts == attempts
+
+
+def test_an_object_that_fails_after_a_resume_ends_in_invalid_and_raises_nothing():
+    run = Run([200, TEXT], [200, TEXT], model=CHAT, schema=Any, resumes=1)
+    assert (run.error, type(run.events[-1])) == (None, Invalid)
+
+
+def test_closing_while_a_resume_is_on_its_way_reports_the_close():
+    call = Call(model=CHAT, messages="Hi", resumes=1)
+    call.next_step(0)
+    call.receive_response(200)
+    call.receive_data(TEXT)
+    call.receive_eof()
+    while not isinstance(call.next_step(0), Send):
+        pass
+    call.close()
+    with pytest.raises(TruncatedError, match="closed") as caught:
+        list(iter(lambda: call.next_step(0), END))
+    assert (caught.value.retryable, caught.value.reply.text) == (False, "It is")
+
+
 # To a client
 
 
