@@ -151,7 +151,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     read = add_command("read", _read, "Read a captured response, or a pipe from curl -sN.")
     read.add_argument("file", metavar="FILE", nargs="?", help="by default, or as -, stdin")
-    read.add_argument("-d", "--dialect", required=True, choices=DIALECT_NAMES, help="its format")
+    dialects = (*DIALECT_NAMES, "auto")
+    read.add_argument("-d", "--dialect", required=True, choices=dialects, help="its format")
     _add_answer(read).add_argument(
         "--to",
         metavar="FORMAT",

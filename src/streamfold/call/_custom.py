@@ -89,8 +89,9 @@ def feed_piece(machine: ResponseMachine[Any], piece: object) -> None:
     elif isinstance(piece, ReplyEvent | Usage | FinishReason):
         machine.receive_event(piece)
     elif isinstance(piece, str):  # A body that was decoded to text must not pass for the answer.
+        dialect = machine.reply.dialect or "auto"
         raise MisuseError(
-            f"the dialect {machine.reply.dialect!r} reads bytes or payloads, not str: give "
+            f"the dialect {dialect!r} reads bytes or payloads, not str: give "
             "the body undecoded, or use the dialect 'text' for the answer's own text"
         )
     elif isinstance(piece, StreamfoldError):

@@ -27,7 +27,7 @@ def hides_data(line: str) -> bool:
         payload = json.loads(value[max(value.find("{"), 0) :])
     except (ValueError, RecursionError):
         return False
-    return isinstance(payload, dict) and _dialect_of(payload, "") is not None
+    return isinstance(payload, dict) and dialect_of(payload, "") is not None
 
 
 def _is_misspelt_data(name: str) -> bool:
@@ -64,7 +64,7 @@ def check_unknown(payload: JSONObject, event: str, dialect: str, is_first: bool)
             "this is a line of a batch's results; pass the reply in it, "
             "which is its response.body or its result.message"
         )
-    other = _dialect_of(payload, event)
+    other = dialect_of(payload, event)
     if other is not None and other != dialect:
         raise ProtocolError(f"this looks like a reply in the dialect {other!r}, not {dialect!r}")
 
@@ -89,11 +89,17 @@ def _lists_issues(payload: JSONObject, is_first: bool) -> bool:
     return bool(payload.get("detail") or (is_first and payload.get("errors")))
 
 
-def _dialect_of(payload: JSONObject, event: str) -> str | None:
-    # boto3 names an event by the payload's one key.
-    kind = stated_kind(payload, event) or next(iter(payload), "")
+def dialect_of(payload: JSONObject, event: str) -> str | None:
+    """The name of the first built-in dialect that recognizes the payload."""
+    kind = stated_kind(payload, event) or _wrapping_key(payload)
     for name in DIALECT_NAMES:
         recognizes = for_reading(name).recognizes
         if recognizes is not None and recognizes(payload, kind):
             return name
     return None
+
+
+def _wrapping_key(payload: JSONObject) -> str:
+    """boto3 wraps a payload in the name of its event: `{"messageStart": {"role": "assistant"}}`."""
+    key = next(iter(payload), "")
+    return key if len(payload) == 1 and isinstance(payload[key], dict) else ""

@@ -1,5 +1,6 @@
 """Takes payloads from any framing, runs the dialect's fold on them, and finds the ending."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Final, final
@@ -14,13 +15,14 @@ from ..._events import KeepAlive, ReplyStart
 from ..._reply import Reply, Usage
 from ...builder import ReplyBuilder
 from ...builder._internal import build_reply, plain_usage, render, snapshot
-from ...dialects import Dialect
+from ...dialects import Dialect, for_reading
 from ...dialects._internal import Fold, JSONObject
 from ...dialects.text import TextFold
 from ._decoding import copy_payload, decode, invoked_text
-from ._diagnosis import KEEP_ALIVES, check_unknown, reports_error, stated_kind
+from ._diagnosis import KEEP_ALIVES, check_unknown, dialect_of, reports_error, stated_kind
 from ._hold import Checkpoint
 from ._template import Templates
+from ._undecided import AUTO, Undecided
 
 _KEEP_ALIVE: Final = KeepAlive()
 # A fold knows nothing of what the events held, so it would read the same parts a second time.
@@ -31,17 +33,24 @@ _MIXED_INPUT: Final = "a stream takes reply events or a response, and not both"
 class PayloadReader:
     """Events go to `sink`. It raises `EndOfResponse`, and any fault."""
 
-    def __init__(self, dialect: Dialect, limits: Limits, sink: Sink) -> None:
+    def __init__(self, dialect: Dialect | None, limits: Limits, sink: Sink) -> None:
+        """With no dialect, the payloads decide. Until then the fold is one that reads nothing."""
         self.builder = ReplyBuilder(limits=limits)
         shared = self.builder.shared
         self._shared = shared
-        shared.dialect = dialect.name
-        self.fold: Fold = dialect.fold(self.builder)
+        self._name: str = AUTO
+        self._new_fold: Callable[[ReplyBuilder], Fold] = Fold
+        self._undecided: Undecided | None = None
+        if dialect is None:
+            self._undecided = Undecided(limits)
+        else:
+            shared.dialect = self._name = dialect.name
+            self._new_fold = dialect.fold
+        self.fold: Fold = self._new_fold(self.builder)
         self.is_plain_text = isinstance(self.fold, TextFold)
         self.limits = limits
         self.stray = ""
         """The first text that was no part of the format, for an error to quote."""
-        self._name: str = dialect.name
         self._sink = sink
         # Events wait here for the `ReplyStart`, which needs all of the first payload.
         self._early: Outbox | None = None if self.is_plain_text else Outbox()
@@ -54,7 +63,6 @@ class PayloadReader:
         self._has_unknown = False
         self.has_ended_early = False
         self._templates = Templates(shared.budget)
-        self._new_fold = dialect.fold
         self.checkpoint: Checkpoint | None = None
 
     def reply(self, usage: Usage | None, is_last: bool) -> Reply:
@@ -120,6 +128,9 @@ class PayloadReader:
         if self._has_replayed:
             raise MisuseError(_MIXED_INPUT)
         self._has_folded = True
+        if self._undecided is not None:
+            self._take_undecided(self._undecided, event, payload)
+            return
         if reports_error(payload, event):
             # The same payload may carry the last text and the usage.
             with suppress(ProtocolError):
@@ -137,14 +148,37 @@ class PayloadReader:
             self._shared.has_ended = False
             raise EndOfResponse
 
+    def _take_undecided(self, undecided: Undecided, event: str, payload: JSONObject) -> None:
+        name = dialect_of(payload, event)
+        if name is not None:
+            self._decide(for_reading(name))
+            self._take_held(undecided)
+            self._take(event, payload)
+        elif reports_error(payload, event):
+            raise provider_error(payload)
+        else:
+            self._take_unknown(event, payload)
+
+    def _decide(self, dialect: Dialect) -> None:
+        self._undecided = None
+        self._shared.dialect = self._name = dialect.name
+        self._new_fold = dialect.fold
+        self.fold = self._new_fold(self.builder)
+
+    def _take_held(self, undecided: Undecided) -> None:
+        for event, payload in undecided.take_held():
+            if isinstance(payload, str):
+                self._keep_unknown(event, payload)
+            else:
+                self._take(event, payload)
+
     def _take_unknown(self, event: str, payload: JSONObject) -> None:
         """What the fold does not know is a keep-alive, a fault, or a new kind of event."""
-        kind = stated_kind(payload, event) or "unknown"
-        if not payload or kind in KEEP_ALIVES:
+        if not payload or stated_kind(payload, event) in KEEP_ALIVES:
             self.keep_alive()
         else:
             check_unknown(payload, event, self._name, not self.is_known)
-            self._keep_unknown(kind, payload)
+            self._keep_unknown(event, payload)
 
     def begin_replay(self, has_start: bool) -> None:
         """Prepare for a reply event, which may be a `ReplyStart` that stands in for ours."""
@@ -171,6 +205,8 @@ class PayloadReader:
 
     def end(self, saw_done: bool, is_one_object: bool = False) -> None:
         """The input is over: at EOF, or at `[DONE]` if `saw_done`."""
+        if self._undecided is not None:
+            self._undecided.refuse_other_format(self.stray)
         quoted = f": {self.stray!r}" if self.stray else ""
         if not self.is_known and (self.stray or self._has_unknown):
             raise ProtocolError(f"the body holds no event of the dialect {self._name!r}{quoted}")
@@ -199,6 +235,9 @@ class PayloadReader:
 
     def abandon(self) -> None:
         """Hand out what is still held back, since the stream has failed."""
+        if self._undecided is not None:
+            for event, payload in self._undecided.take_held():
+                self._add_unknown(event, payload)
         self.break_off()
         self.fold.conclude()
         for choice in self.builder.choices():
@@ -249,7 +288,14 @@ class PayloadReader:
             return False
         return True
 
-    def _keep_unknown(self, kind: str, native: object) -> None:
+    def _keep_unknown(self, event: str, native: JSONObject | str) -> None:
         self._templates.forget()
         self._has_unknown = True
-        self.builder.first_choice().add_other(kind, native)
+        if self._undecided is None:
+            self._add_unknown(event, native)
+        else:
+            self._undecided.hold(event, native)
+
+    def _add_unknown(self, event: str, native: JSONObject | str) -> None:
+        kind = event if isinstance(native, str) else stated_kind(native, event)
+        self.builder.first_choice().add_other(kind or "unknown", native)

@@ -17,6 +17,7 @@ from ...dialects import Dialect, for_reading
 from ._body import BodyReader, TextReader
 from ._hold import Hold
 from ._payloads import PayloadReader
+from ._undecided import AUTO
 
 EventT = TypeVar("EventT")
 
@@ -35,7 +36,8 @@ class ResponseMachine(Machine[EventT]):
     ) -> None:
         if type(continuations) is not int or continuations < 0:
             raise MisuseError(f"continuations must be 0 or more, not {continuations!r}")
-        self._payloads = PayloadReader(for_reading(dialect), limits, sink)
+        named = None if dialect == AUTO else for_reading(dialect)
+        self._payloads = PayloadReader(named, limits, sink)
         self._payloads.builder.shared.has_reasoning_tags = bool(reasoning_tags)
         self._sink = sink
         self._continuations: int = continuations
@@ -182,6 +184,7 @@ class ResponseMachine(Machine[EventT]):
 class ReplyStream(ResponseMachine[ReplyEvent]):
     """Folds a response, streamed or not, into events and last `ReplyDone`. It raises faults.
 
+    The dialect `"auto"` picks a built-in one from the body.
     `reasoning_tags` turns the blocks such as `<think>` that lead a chat's text into reasoning.
     `continuations` is how often the stream may pause for another request, where it would end.
     """

@@ -6,7 +6,9 @@ from ._fold import AnthropicFold
 
 
 def _recognizes(payload: JSONObject, kind: str) -> bool:
-    return kind.startswith(("message_", "content_block_")) or payload.get("type") == "message"
+    is_event = kind.startswith(("message_", "content_block_"))
+    looks_whole = isinstance(payload.get("content"), list) and "stop_reason" in payload
+    return is_event or looks_whole or payload.get("type") == "message"
 
 
 DIALECT = Dialect(

@@ -6,7 +6,7 @@ from ._fold import GeminiFold
 
 
 def _recognizes(payload: JSONObject, kind: str) -> bool:
-    return "candidates" in payload or "promptFeedback" in payload
+    return "candidates" in payload or "promptFeedback" in payload or "usageMetadata" in payload
 
 
 DIALECT = Dialect(

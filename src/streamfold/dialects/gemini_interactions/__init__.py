@@ -6,7 +6,8 @@ from ._fold import InteractionsFold
 
 
 def _recognizes(payload: JSONObject, kind: str) -> bool:
-    return kind.startswith(("interaction.", "step.")) or "steps" in payload
+    is_whole = payload.get("object") == "interaction" or isinstance(payload.get("steps"), list)
+    return is_whole or kind.startswith(("interaction.", "step."))
 
 
 DIALECT = Dialect(

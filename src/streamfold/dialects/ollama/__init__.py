@@ -6,7 +6,8 @@ from ._fold import OllamaFold
 
 
 def _recognizes(payload: JSONObject, kind: str) -> bool:
-    return "done" in payload and "model" in payload
+    has_own_key = "model" in payload or "message" in payload or "response" in payload
+    return has_own_key and isinstance(payload.get("done"), bool)
 
 
 DIALECT = Dialect(

@@ -6,7 +6,8 @@ from ._fold import ResponsesFold
 
 
 def _recognizes(payload: JSONObject, kind: str) -> bool:
-    return kind.startswith("response.") or payload.get("object") == "response"
+    looks_whole = isinstance(payload.get("output"), list) and "type" not in payload
+    return kind.startswith("response.") or looks_whole or payload.get("object") == "response"
 
 
 DIALECT = Dialect(
