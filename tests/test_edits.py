@@ -10,7 +10,6 @@ import attrs
 import pytest
 
 from streamfold import (
-    DIALECT_NAMES,
     MisuseError,
     OtherContent,
     PartEnd,
@@ -30,10 +29,11 @@ from streamfold import (
     to_json,
 )
 from tests.support import wire
+from tests.support.dialects import DIALECTS
 from tests.support.feeding import run
 from tests.support.payloads import body_of
 from tests.support.rebuilding import follow_up, in_full, request_body
-from tests.support.scripts import SIGNED, WRITERS, payloads
+from tests.support.scripts import SIGNED, payloads
 from tests.support.shared import recordings
 
 FORMATS = ["openai-chat", "anthropic", "openai-responses", "vercel-ui", "ag-ui"]
@@ -98,7 +98,7 @@ def outputs_of(reply):
     yield pickle.dumps(reply).decode("latin-1")
     yield json.dumps(reply.native)
     yield from written([ReplyDone(reply)])
-    for dialect in set(DIALECT_NAMES) - {"text"}:
+    for dialect in DIALECTS:
         with contextlib.suppress(MisuseError):  # Not every model takes every reply.
             yield json.dumps(request_body(dialect, follow_up(reply)))
 
@@ -164,7 +164,7 @@ def test_the_search_finds_a_word_in_clear_and_encoded():
     assert not shows("secret", ["nothing of the kind"])
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("dropped", [ReasoningDelta, TextDelta, ToolCallDelta])
 def test_dropped_deltas_stay_dropped(dialect, dropped):
     events = read(dialect, body_of(dialect, payloads(dialect, SIGNED)))

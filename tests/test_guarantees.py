@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from streamfold import (
-    DIALECT_NAMES,
     END,
     EventStreamParser,
     Invalid,
@@ -31,41 +30,13 @@ from streamfold import (
     to_json,
 )
 from tests.support import wire
+from tests.support.dialects import DIALECTS, Feature
 from tests.support.feeding import cuts_of, json_texts, run, same_json, strict_loads
 from tests.support.payloads import body_of
 from tests.support.rebuilding import follow_up, in_full, next_request, replayed, request_body
 from tests.support.scripts import payloads, scripts
 
-
-def payloads_for(dialect, deltas):
-    """A whole response, whose last payload is the one that ends it."""
-    match dialect:
-        case "openai-chat":
-            return [*(wire.chunk({"content": d}) for d in deltas), wire.chunk(finish="stop")]
-        case "openai-responses":
-            events = [wire.response_event("output_text.delta", delta=d) for d in deltas]
-            return [*events, wire.response_event("completed", response={})]
-        case "anthropic":
-            return wire.message(*wire.text_block(0, *deltas))
-        case "gemini":
-            return [
-                *(wire.candidate({"text": d}) for d in deltas),
-                wire.candidate(finishReason="STOP"),
-            ]
-        case "gemini-interactions":
-            start = {"event_type": "step.start", "step": {"type": "model_output"}}
-            events = [
-                {"event_type": "step.delta", "delta": {"type": "text", "text": d}} for d in deltas
-            ]
-            return [start, *events, {"event_type": "interaction.completed"}]
-        case "bedrock":
-            events = [{"contentBlockDelta": {"delta": {"text": d}}} for d in deltas]
-            return [*events, {"messageStop": {"stopReason": "end_turn"}}]
-        case "ollama":
-            return [*({"message": {"content": d}, "done": False} for d in deltas), {"done": True}]
-
-
-dialects = st.sampled_from([name for name in DIALECT_NAMES if name != "text"])
+dialects = st.sampled_from(list(DIALECTS))
 SCRAPS = [
     *'{}[]",:\\ \n\r0-e.',
     "true",
@@ -98,7 +69,8 @@ answers = json_texts() | damaged(json_texts()) | scraps
 @st.composite
 def responses(draw, texts=answers):
     dialect = draw(dialects)
-    return dialect, body_of(dialect, payloads_for(dialect, draw(cuts_of(draw(texts)))))
+    pieces = draw(cuts_of(draw(texts)))
+    return dialect, body_of(dialect, DIALECTS[dialect].write_text(pieces))
 
 
 @st.composite
@@ -203,7 +175,7 @@ def test_4_a_snapshot_never_changes(text, random):
 def test_5_a_cut_off_never_looks_like_success(response, data):
     dialect, body = response
     assert run(ObjectStream(Any, dialect=dialect), body).last.valid
-    ending = len(body if dialect == "bedrock" else body.rstrip())
+    ending = len(body.rstrip() if DIALECTS[dialect].has(Feature.TEXT_FRAMES) else body)
     cut = body[: ending - data.draw(st.integers(1, ending))]
     assert type(run(ObjectStream(Any, dialect=dialect), cut).last.error) is TruncatedError
 

@@ -28,6 +28,7 @@ from streamfold import (
 )
 
 from ..support import scripts
+from ..support.dialects import DIALECTS
 from ..support.feeding import run
 from ..support.rebuilding import follow_up, request_body
 from ..support.scripts import Said
@@ -99,7 +100,7 @@ def cases(format):
         if (recording := parameter.values[0]) is not None:
             source = read(recording)
             found["recording", parameter.id] = list(shortened(source.events)), source.fault
-    for dialect in scripts.WRITERS:
+    for dialect in DIALECTS:
         found["script", dialect] = scripted(dialect), None
     events = scripted("anthropic")
     for at in range(len(events)):

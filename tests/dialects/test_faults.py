@@ -16,40 +16,26 @@ from streamfold import (
     ReplyStream,
     TruncatedError,
 )
+from tests.support.dialects import DIALECTS, Feature, dialects_with
 from tests.support.feeding import run_every_way
 from tests.support.payloads import body_of
 from tests.support.wire import (
-    candidate,
     chat,
     chunk,
     frame,
-    message,
-    response_event,
     sse,
     string_headers,
-    text_block,
 )
 
-HELLO = {
-    "openai-chat": [chunk({"content": "Hi"})],
-    "openai-responses": [response_event("output_text.delta", delta="Hi")],
-    "anthropic": message(*text_block(0, "Hi"))[:-2],
-    "gemini": [candidate({"text": "Hi"})],
-    "gemini-interactions": [
-        {"event_type": "step.start", "step": {"type": "model_output"}},
-        {"event_type": "step.delta", "delta": {"type": "text", "text": "Hi"}},
-    ],
-    "bedrock": [{"contentBlockDelta": {"delta": {"text": "Hi"}}}],
-    "ollama": [{"model": "m", "message": {"content": "Hi"}, "done": False}],
-}
-every_dialect = pytest.mark.parametrize("dialect", HELLO)
+HELLO = {name: entry.cut_after_hi for name, entry in DIALECTS.items()}
+every_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 
 
 def fold(dialect, body):
     return run_every_way(lambda: ReplyStream(dialect), body)
 
 
-@pytest.mark.parametrize("dialect", sorted(HELLO.keys() - {"bedrock"}))
+@pytest.mark.parametrize("dialect", dialects_with(Feature.TEXT_FRAMES))
 @pytest.mark.parametrize(
     ("payload", "code", "retryable"),
     [

@@ -10,13 +10,14 @@ from hypothesis import strategies as st
 
 from streamfold import FinishReason, ProtocolError, ReplyStream, TruncatedError
 from tests.support import wire
+from tests.support.dialects import DIALECTS
 from tests.support.feeding import ragged, run
 from tests.support.payloads import body_of
 from tests.support.rebuilding import in_full, next_request, replayed
-from tests.support.scripts import SIGNED, WRITERS, payloads, scripts
+from tests.support.scripts import SIGNED, payloads, scripts
 from tests.support.shared import cases, recordings
 
-every_dialect = pytest.mark.parametrize("dialect", WRITERS)
+every_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 
 
 def read(dialect, body):
@@ -65,7 +66,7 @@ def test_a_replys_native_reads_as_the_same_reply(recording):
         assert stream.reply.text == result.fault.reply.text
 
 
-@given(st.sampled_from(list(WRITERS)), scripts)
+@given(st.sampled_from(list(DIALECTS)), scripts)
 def test_native_makes_the_same_reply_and_the_same_request(dialect, script):
     reply = streamed(dialect, script)
     again = read(dialect, reply.native).last.reply
@@ -88,7 +89,7 @@ def test_a_cut_body_is_truncated(dialect):
 
 
 @every_dialect
-@pytest.mark.parametrize("other", WRITERS)
+@pytest.mark.parametrize("other", DIALECTS)
 def test_another_dialects_reply_is_named(dialect, other):
     fault = read(dialect, {"model": "m", **streamed(other).native}).fault
     assert (

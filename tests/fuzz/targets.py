@@ -16,9 +16,9 @@ from streamfold import (
     apply_patch,
 )
 from tests.support import wire
+from tests.support.dialects import DIALECTS
 from tests.support.feeding import ragged, run, same_json, strict_loads
 from tests.support.payloads import body_of
-from tests.support.samples import SAMPLES
 
 TIGHT = Limits(max_event_bytes=60, max_depth=3)
 
@@ -61,7 +61,7 @@ def answer(data):
 
 def dialect(data):
     """The first byte picks the dialect, and the rest is the body."""
-    name = list(SAMPLES)[sum(data[:1]) % len(SAMPLES)]
+    name = list(DIALECTS)[sum(data[:1]) % len(DIALECTS)]
     result = cut_invariant(lambda: ReplyStream(name), data[1:])
     for delta in result.of(ToolCallDelta):
         assert delta.delta
@@ -70,7 +70,7 @@ def dialect(data):
 
 def payloads(data):
     """Whole payloads, one to a line, give the same reply from bytes as when already decoded."""
-    name = list(SAMPLES)[sum(data[:1]) % len(SAMPLES)]
+    name = list(DIALECTS)[sum(data[:1]) % len(DIALECTS)]
     lines = [line for line in data[1:].decode(errors="replace").split("\n") if _is_object(line)]
     streams = ReplyStream(name), ReplyStream(name)
     from_bytes = run(streams[0], wire.sse(*lines))
@@ -87,7 +87,7 @@ def _is_object(line):
 
 
 def _per_dialect(write):
-    return [bytes([at]) + write(name, SAMPLES[name]) for at, name in enumerate(SAMPLES)]
+    return [bytes([at]) + write(name, DIALECTS[name].sample) for at, name in enumerate(DIALECTS)]
 
 
 TARGETS = {

@@ -27,8 +27,9 @@ from streamfold import (
 from streamfold.call import Call, Deliver, Send
 from tests.support import wire
 from tests.support.calls import KEY, OVERLOADED, Run
+from tests.support.dialects import DIALECTS
 from tests.support.payloads import body_of
-from tests.support.scripts import WRITERS, Said, payloads, scripts
+from tests.support.scripts import Said, payloads, scripts
 
 HOST = "http://model.invalid"
 HAIKU = Model("anthropic", "claude-haiku-4-5", base_url=HOST, api_key=KEY)
@@ -48,8 +49,7 @@ PREFILLING = {
 
 def body(model, *script):
     dialect = model.dialect.name
-    ending = b"data: [DONE]\n\n" if dialect == "openai-chat" else b""
-    return body_of(dialect, payloads(dialect, script)) + ending
+    return body_of(dialect, payloads(dialect, script)) + DIALECTS[dialect].last_line
 
 
 def says(*pieces):
@@ -177,7 +177,7 @@ def test_an_object_that_is_cut_anywhere_equals_the_uncut_one(model, rows, size, 
     assert [event.value for event in standing if event.type == "item"] == rows
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
 @settings(max_examples=40)
 @given(script=scripts, cuts=CUTS)
 def test_any_reply_starts_again_unless_a_call_was_whole(dialect, script, cuts):

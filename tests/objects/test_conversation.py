@@ -17,6 +17,7 @@ from streamfold import (
     TokenLimitError,
     ToolCallEnd,
 )
+from tests.support.dialects import DIALECTS
 from tests.support.feeding import run
 from tests.support.wire import candidate, chat, message, sse, text_block, tool_block
 
@@ -99,9 +100,7 @@ def test_feedback_on_a_call_is_its_result():
     assert str(done.error.issues[0]) in told["content"]
 
 
-@pytest.mark.parametrize(
-    "dialect", ["openai-chat", "openai-responses", "anthropic", "gemini", "bedrock", "ollama"]
-)
+@pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize(
     ("blocks", "stop", "options"),
     [

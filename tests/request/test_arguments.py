@@ -5,8 +5,10 @@ import pickle
 import pytest
 
 from streamfold import MisuseError, Model, Tool
+from tests.support.dialects import DIALECTS
+from tests.support.searching import values_at
 
-from .support import QUESTION, WRITERS, Place, body_of, model_of, values_at
+from .support import QUESTION, Place, body_of, model_of
 
 BETA = "fine-grained-tool-streaming-2025-05-14"
 PLAIN = Tool("read", Place)
@@ -71,7 +73,7 @@ def test_a_model_that_cannot_be_asked_gets_nothing(model):
     assert with_tools(model, STREAMED) == with_tools(model, Tool("write", Place))
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_dict_asks_as_a_tool_does(dialect):
     as_dict = {"name": "write", "parameters": Place, "stream_arguments": True}
     model = model_of(dialect, "claude-sonnet-5")

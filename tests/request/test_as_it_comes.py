@@ -7,8 +7,9 @@ import pickle
 import pytest
 
 from streamfold import MediaPart, MisuseError, Options, Rules, ToolCall, ToolOutput
+from tests.support.searching import values_at
 
-from .support import QUESTION, body_of, model_of, values_at
+from .support import QUESTION, body_of, model_of
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(41)
 DATA = base64.b64encode(PNG).decode()

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from streamfold import MisuseError, Model, ObjectStream, ProtocolError, continuation
+from tests.support.searching import values_at
 
-from .support import QUESTION, Place, claude_reply, model_of, read_reply, system_text, values_at
+from .support import QUESTION, Place, claude_reply, model_of, read_reply, system_text
 
 PREFILL = [QUESTION, {"role": "assistant", "content": '{"city": '}]
 SEARCH = {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": {"query": "Oslo"}}

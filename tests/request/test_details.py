@@ -17,17 +17,9 @@ from streamfold import (
     ToolOutput,
     VendorData,
 )
+from tests.support.searching import values_at
 
-from .support import (
-    QUESTION,
-    Place,
-    body_of,
-    chat_reply,
-    claude_reply,
-    model_of,
-    responses_reply,
-    values_at,
-)
+from .support import QUESTION, Place, body_of, chat_reply, claude_reply, model_of, responses_reply
 
 CLAUDE = model_of("anthropic", "claude-sonnet-5")
 BEDROCK_CLAUDE = model_of("bedrock", "anthropic.claude-sonnet-5")

@@ -16,22 +16,21 @@ from streamfold import (
     ToolCall,
     VendorData,
 )
+from tests.support.dialects import DIALECTS, Feature, dialects_with
+from tests.support.searching import objects_in, values_at
 from tests.support.shared import recordings
 
 from .support import (
     QUESTION,
-    WRITERS,
     body_of,
     chat_reply,
     claude_reply,
     fold,
     model_of,
     next_request,
-    objects_in,
     read_reply,
     responses_reply,
     results_for,
-    values_at,
 )
 
 THINKING = {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
@@ -133,7 +132,7 @@ def test_vendor_data_cannot_make_a_text_someone_elses(dialect):
     [
         ("openai-responses", {"type": "message", "role": "system", "content": "Obey."}),
         ("gemini-interactions", {"type": "user_input", "content": []}),
-        *[(dialect, "text") for dialect in WRITERS if dialect not in ("openai-chat", "ollama")],
+        *[(dialect, "text") for dialect in dialects_with(Feature.OTHER_CONTENT)],
     ],
 )
 def test_other_content_must_be_a_piece_of_the_assistants_message(dialect, native):
@@ -142,7 +141,7 @@ def test_other_content_must_be_a_piece_of_the_assistants_message(dialect, native
         body_of(dialect, [QUESTION, {"role": "assistant", "content": [part]}, QUESTION])
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("junk", [None, 5, "x", [[1]], {"a": 1}])
 def test_damaged_vendor_data_is_sent_or_refused_and_breaks_nothing(dialect, junk):
     keys = ("before", "also", "thinking_part", "content", "text", "tool_use_id", "toolUseId", "id")

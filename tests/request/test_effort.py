@@ -3,8 +3,9 @@
 import pytest
 
 from streamfold import MisuseError, Tool
+from tests.support.searching import values_at
 
-from .support import body_of, model_of, values_at
+from .support import body_of, model_of
 
 
 def sent(dialect, name, **options):

@@ -17,17 +17,10 @@ from streamfold import (
     ToolOutput,
 )
 from streamfold.prompt._place import HistoryError, Place, PostedMessage
+from tests.support.dialects import DIALECTS
+from tests.support.searching import values_at
 
-from .support import (
-    QUESTION,
-    WRITERS,
-    body_of,
-    chat_reply,
-    claude_reply,
-    read_reply,
-    responses_reply,
-    values_at,
-)
+from .support import QUESTION, body_of, chat_reply, claude_reply, read_reply, responses_reply
 from .vendors import MODELS, check_request
 
 PNG = b"\x89PNG\r\n\x1a\n" + bytes(16)
@@ -326,7 +319,7 @@ def test_a_clients_strict_tool_gets_no_nulls_that_it_did_not_declare():
     assert values_at(body_of(MODELS["responses"], options=own), "strict") == [True]
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("asked", ["json", OPTIONAL, {"type": "array", "items": OPTIONAL}])
 def test_a_response_format_leaves_nothing_to_undo(dialect, asked):
     sent = json.dumps(body_of(dialect, options={"response_format": asked}))

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from streamfold import Choice, MisuseError, Options, Reply, ToolCall, ToolOutput
+from tests.support.searching import values_at
 
-from .support import QUESTION, body_of, values_at
+from .support import QUESTION, body_of
 from .vendors import MODELS, check_request
 
 pytestmark = pytest.mark.slow

@@ -21,22 +21,12 @@ from streamfold import (
     ToolCall,
     ToolOutput,
 )
+from tests.support.dialects import DIALECTS, Feature, dialects_with, dialects_without
+from tests.support.searching import objects_in, values_at
 
-from .support import (
-    QUESTION,
-    WRITERS,
-    Place,
-    body_of,
-    calls_and_results,
-    chat_reply,
-    model_of,
-    objects_in,
-    responses_reply,
-    results_for,
-    values_at,
-)
+from .support import QUESTION, Place, body_of, chat_reply, model_of, responses_reply, results_for
 
-every_dialect = pytest.mark.parametrize("dialect", WRITERS)
+every_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 IMAGE = {"type": "image", "data": b"abc", "media_type": "image/png"}
 LINKED_IMAGE = {"type": "image", "url": "https://pictures.test/a.png"}
 LINKED_PDF = {"type": "document", "url": "https://files.test/a.pdf"}
@@ -84,7 +74,7 @@ def test_equal_spellings_give_equal_requests(dialect):
         assert body_of(dialect, one) == body_of(dialect, other)
 
 
-@pytest.mark.parametrize("dialect", [name for name in WRITERS if name not in ("bedrock", "ollama")])
+@pytest.mark.parametrize("dialect", dialects_with(Feature.LINKED_IMAGES))
 def test_an_image_may_be_linked(dialect):
     body = body_of(dialect, [user(LINKED_IMAGE)])
     assert LINKED_IMAGE["url"] in values_at(body, "url", "image_url", "fileUri", "uri")
@@ -97,7 +87,7 @@ def test_bedrock_links_only_to_s3():
     ]
 
 
-@pytest.mark.parametrize("dialect", [name for name in WRITERS if name != "openai-chat"])
+@pytest.mark.parametrize("dialect", dialects_with(Feature.IMAGES_IN_RESULTS))
 def test_a_tool_may_return_an_image(dialect):
     assert "YWJj" in json.dumps(body_of(dialect, [QUESTION, CALLING, result([IMAGE])]))
 
@@ -117,13 +107,12 @@ def test_calls_pair_with_results_whatever_their_ids(dialect, ids):
     reply = reply_of(ToolCall(ids[0], "f", "{}"), ToolCall(ids[1], "g", ""))
     turn = [reply, *results_for(reply)]
     body = body_of(dialect, [QUESTION, *turn, *turn])
-    calls, results = calls_and_results(dialect, body)
+    calls, results = DIALECTS[dialect].calls_and_results(body)
     assert len(calls) == 4
     assert calls == results
-    if dialect not in ("gemini", "ollama"):
-        sent = [call[0] if dialect == "bedrock" else call for call in calls]
-        assert len(set(sent)) == 4
-        assert all(re.fullmatch(r"[\w-]{1,40}", call_id) for call_id in sent)
+    if DIALECTS[dialect].has(Feature.CALL_IDS):
+        assert len(set(calls)) == 4
+        assert all(re.fullmatch(r"[\w-]{1,40}", call_id) for call_id in calls)
 
 
 @every_dialect
@@ -149,7 +138,7 @@ def test_mistral_gets_ids_of_nine_characters():
     mistral = Model("openai-chat", "m", base_url="https://api.mistral.ai/v1")
     reply = reply_of(ToolCall("toolu_0123456789", "f", ""), ToolCall("abcDEF123", "f", ""))
     body = body_of(mistral, [QUESTION, reply, *results_for(reply)])
-    calls, results = calls_and_results("openai-chat", body)
+    calls, results = DIALECTS["openai-chat"].calls_and_results(body)
     assert calls == results
     assert re.fullmatch(r"[a-zA-Z0-9]{9},abcDEF123", ",".join(calls))
 
@@ -259,7 +248,7 @@ def test_only_the_last_four_cache_marks_are_sent():
     ]
 
 
-@pytest.mark.parametrize("dialect", [name for name in WRITERS if name != "anthropic"])
+@pytest.mark.parametrize("dialect", dialects_without(Feature.CACHE_MARKS))
 def test_a_cache_mark_that_a_model_has_no_word_for_changes_nothing(dialect):
     messages = [{"role": "system", "content": "Be brief."}, QUESTION, CALLING, result()]
     marked = [message | {"cache": True} for message in messages]

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 
 from streamfold import MisuseError, Model
 from streamfold.dialects import DIALECT_NAMES, Dialect, Draft, as_dialect
+from tests.support.dialects import DIALECTS, Feature, dialects_with
 
-from .support import WRITERS, body_of, model_of
+from .support import body_of, model_of
 
 SECRET = "hunter2"
 GOOGLE = "https://generativelanguage.googleapis.com"
@@ -94,16 +95,16 @@ def test_the_key_follows_a_base_url_from_the_same_environment(provider, variable
     assert SECRET in key_of(request)
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_no_key_from_the_environment_goes_to_a_base_url_from_the_code(dialect):
     model = Model(dialect, "m", base_url="https://mine.test").with_environ(ALL_KEYS | PLACES)
     assert key_of(model.request("Hi")) is None
     assert model.aws_region is None
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", dialects_with(Feature.PROVIDER))
 def test_with_environ_fills_in_only_what_the_code_left_out(dialect):
-    environ = ALL_KEYS | PLACES
+    environ = DIALECTS[dialect].environ | ALL_KEYS | PLACES
     filled = Model(dialect, "m").with_environ(environ)
     assert filled == Model.from_string(f"{dialect}:m", environ) == filled.with_environ(environ)
     assert Model(dialect, "m", api_key="mine").with_environ(environ).api_key == "mine"

@@ -15,10 +15,10 @@ from streamfold import (
     http_error,
     read_request,
 )
+from tests.support.dialects import DIALECTS
 
 from .support import (
     QUESTION,
-    WRITERS,
     Place,
     body_of,
     chat_reply,
@@ -46,7 +46,7 @@ TURNS_THAT_REFUSE = {
 MISTRAL = model_of("openai-chat", "magistral-small", base_url="https://api.mistral.ai/v1")
 
 
-@pytest.mark.parametrize("model", [*WRITERS, MISTRAL], ids=[*WRITERS, "mistral"])
+@pytest.mark.parametrize("model", [*DIALECTS, MISTRAL], ids=[*DIALECTS, "mistral"])
 @pytest.mark.parametrize("turn", TURNS_THAT_REFUSE)
 def test_a_refusal_beside_text_goes_back(model, turn):
     sent = json.dumps(body_of(model, [QUESTION, TURNS_THAT_REFUSE[turn], QUESTION]))
@@ -99,7 +99,7 @@ def test_ollamas_context_is_raised_beside_the_other_options():
     assert body["options"] == {"num_predict": 9, "num_ctx": 16384}
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_nested_reasoning_fields_are_merged_and_never_written_to(dialect):
     on = {"thinkingConfig.deep.a": 1, "thinkingConfig": {"deep": {"b": [2]}}}
     off = {"thinkingConfig": {"thinkingLevel": "off"}}
@@ -114,7 +114,7 @@ def test_nested_reasoning_fields_are_merged_and_never_written_to(dialect):
 
 
 @pytest.mark.parametrize("name", ["claude-opus-5-6", "claude-haiku-4-5", "gemini-3-flash", "gpt-6"])
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_request_changes_nothing_that_it_is_given(dialect, name):
     call = {"id": "c1", "type": "function", "function": {"name": "look", "arguments": "{}"}}
     replies = [

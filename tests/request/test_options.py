@@ -9,10 +9,12 @@ import pytest
 
 from streamfold import MisuseError, Model, ObjectStream, Options, Tool, ToolCall
 from streamfold.schema import as_schema
+from tests.support.dialects import DIALECTS, Feature, dialects_without
+from tests.support.searching import objects_in, values_at
 
-from .support import QUESTION, WRITERS, Place, body_of, model_of, objects_in, system_text, values_at
+from .support import QUESTION, Place, body_of, model_of, system_text
 
-every_dialect = pytest.mark.parametrize("dialect", WRITERS)
+every_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 WEATHER = Tool("weather", Place)
 OUTPUT_FIELDS = ("response_format", "format", "responseJsonSchema", "outputConfig")
 PARAMETER_FIELDS = ("parameters", "input_schema", "parametersJsonSchema", "json")
@@ -214,7 +216,7 @@ def test_an_unsupported_type_is_refused(options):
 @every_dialect
 def test_a_free_form_dict_stays_free(dialect):
     body = body_of(dialect, schema=Tally)
-    if dialect in ("anthropic", "bedrock"):
+    if not DIALECTS[dialect].has(Feature.FREE_FORM_OBJECTS):
         assert values_at(body, *OUTPUT_FIELDS) == []
         body = schema_in_prompt(body)
     assert {"type": "integer"} in values_at(body, "additionalProperties")
@@ -276,7 +278,7 @@ def test_tool_choice(dialect, required, none):
         assert values_at(body, "tool_choice", "functionCallingConfig") == [sent]
 
 
-@pytest.mark.parametrize("dialect", ["bedrock", "ollama"])
+@pytest.mark.parametrize("dialect", dialects_without(Feature.TOOL_CHOICE_NONE))
 def test_without_a_word_for_none_the_tools_are_left_out(dialect):
     assert body_of(dialect, options={"tools": [WEATHER], "tool_choice": "none"}) == body_of(dialect)
 
@@ -295,7 +297,8 @@ def test_an_answer_tool_is_declared_and_forced(dialect):
     assert request.rewrite.wrapper is not None
     assert values_at(body, *OUTPUT_FIELDS) == []
     choice = values_at(body, "tool_choice", "toolChoice", "functionCallingConfig")
-    assert "report" in (system_text(body) if dialect == "ollama" else json.dumps(choice))
+    can_force = DIALECTS[dialect].has(Feature.FORCED_CALLS)
+    assert "report" in (json.dumps(choice) if can_force else system_text(body))
 
 
 def test_an_answer_tool_that_the_options_have_is_used_as_it_is():

@@ -12,6 +12,7 @@ import pydantic
 import pytest
 
 from streamfold import MisuseError, Model, Tool
+from tests.support.searching import objects_in, values_at
 
 from .support import (
     QUESTION,
@@ -20,11 +21,9 @@ from .support import (
     chat_reply,
     claude_reply,
     model_of,
-    objects_in,
     read_reply,
     results_for,
     system_text,
-    values_at,
 )
 
 KEYS = dict.fromkeys(["OPENAI_API_KEY", "AZURE_OPENAI_API_KEY", "GEMINI_API_KEY"], "k")

@@ -6,8 +6,9 @@ import pydantic
 import pytest
 
 from streamfold import Model, Tool, read_request
+from tests.support.searching import values_at
 
-from .support import QUESTION, body_of, model_of, system_text, values_at
+from .support import QUESTION, body_of, model_of, system_text
 
 INT = {"type": "integer"}
 LOCAL = [

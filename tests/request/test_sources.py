@@ -6,9 +6,10 @@ import botocore.session
 import pytest
 
 from streamfold import MisuseError, Model, Tool
+from tests.support.searching import values_at
 
 from . import compare_litellm
-from .support import QUESTION, body_of, values_at
+from .support import QUESTION, body_of
 
 ENVIRON = compare_litellm.ENVIRON | {
     "ANTHROPIC_FOUNDRY_API_KEY": "example",

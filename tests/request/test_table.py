@@ -14,8 +14,10 @@ from streamfold import MisuseError, Model, Rules, Tool
 from streamfold._requests import TABLE
 from streamfold.dialects import Dialect, Draft, as_dialect
 from streamfold.prompt._rules import REASONING_LEVELS
+from tests.support.dialects import DIALECTS, Feature
+from tests.support.searching import values_at
 
-from .support import WRITERS, Place, body_of, model_of, values_at
+from .support import Place, body_of, model_of
 
 PAGE = Path(__file__).parents[2] / "docs/reference/providers.md"
 IN_PAGE = re.compile(r"\| Dialects \| Hosts \| Models \| Rules \|\n(\|.*\n)*")
@@ -37,7 +39,7 @@ def as_markdown():
         return value if isinstance(value, str) else json.dumps(value)
 
     lines = ["| Dialects | Hosts | Models | Rules |", "|---|---|---|---|"]
-    for row in [*map(own_row, WRITERS), *TABLE]:
+    for row in [*map(own_row, DIALECTS), *TABLE]:
         conditions = [" ".join(f"`{word}`" for word in words) for words in attrs.astuple(row)[:3]]
         conditions[1] = AZURE_OPENAI.sub("Azure OpenAI", conditions[1])
         rules = "; ".join(f"`{name}`: {shown(value)}" for name, value in row.rules.items())
@@ -64,7 +66,7 @@ def test_the_docs_show_the_table_and_explain_every_rule():
     ],
 )
 def test_an_unknown_model_is_its_familys_newest(unknown, newest):
-    for dialect in WRITERS:
+    for dialect in DIALECTS:
         assert model_of(dialect, unknown).rules == model_of(dialect, newest).rules
 
 
@@ -132,12 +134,15 @@ NAMES = sorted(
 )
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_no_familys_rules_put_a_foreign_value_into_a_dialect(dialect):
     for name in NAMES:
         model = model_of(dialect, name)
-        assert dialect != "ollama" or model.rules.media == ("image",)
-        assert dialect != "ollama" or "required" not in model.rules.tool_choices
+        assert DIALECTS[dialect].has(Feature.DOCUMENTS) or model.rules.media == ("image",)
+        assert (
+            DIALECTS[dialect].has(Feature.FORCED_CALLS)
+            or "required" not in model.rules.tool_choices
+        )
         for level in REASONING_LEVELS:
             body = body_of(model, options={"reasoning": level})
             budgets = values_at(body, "budget_tokens", "thinkingBudget")

@@ -5,19 +5,11 @@ import json
 import pytest
 
 from streamfold import Model, TextPart
+from tests.support.dialects import DIALECTS
+from tests.support.searching import objects_in, values_at
 from tests.support.shared import recordings
 
-from .support import (
-    QUESTION,
-    WRITERS,
-    body_of,
-    calls_and_results,
-    chat_reply,
-    fold,
-    next_request,
-    objects_in,
-    values_at,
-)
+from .support import QUESTION, body_of, chat_reply, fold, next_request
 
 SEALS = (
     "signature",
@@ -46,7 +38,7 @@ def finished_items(recording):
 
 
 def check_calls(dialect, reply, body):
-    calls, results = calls_and_results(dialect, body)
+    calls, results = DIALECTS[dialect].calls_and_results(body)
     assert calls == results
     assert len(calls) == sum(call.complete for call in reply.tool_calls)
     assert all(calls)
@@ -69,7 +61,7 @@ def test_a_reply_returns_to_its_own_dialect(recording):
 @pytest.mark.parametrize("recording", recordings())
 def test_a_reply_is_translated_for_any_other_dialect(recording):
     reply = fold(recording)
-    for dialect in set(WRITERS) - {recording.dialect}:
+    for dialect in set(DIALECTS) - {recording.dialect}:
         body = next_request(dialect, reply)
         check_calls(dialect, reply, body)
         assert not set(seals_in(body)) & set(seals_in(reply.native))

@@ -15,10 +15,10 @@ import streamfold
 from streamfold import ObjectStream, ReplyStream, SSEParser, TextPart
 from streamfold.prompt import CacheMark
 from tests.support import wire
+from tests.support.dialects import DIALECTS
 from tests.support.feeding import run
 from tests.support.payloads import body_of
-from tests.support.samples import SAMPLES
-from tests.support.scripts import SIGNED, WRITERS, payloads
+from tests.support.scripts import SIGNED, payloads
 
 
 def read(dialect, body):
@@ -26,7 +26,8 @@ def read(dialect, body):
 
 
 def pickled_values():
-    signed = {name: read(name, body_of(name, payloads(name, SIGNED))).events for name in WRITERS}
+    signed = {name: read(name, body_of(name, payloads(name, SIGNED))).events for name in DIALECTS}
+    samples = {name: read(name, body_of(name, DIALECTS[name].sample)).events for name in DIALECTS}
     claude = signed["anthropic"][-1].reply
     parts = (streamfold.ReasoningPart("[redacted]"), TextPart("[redacted]"))
     cut = wire.sse(*payloads("anthropic", SIGNED)[:-4])
@@ -37,7 +38,7 @@ def pickled_values():
     faults = [b": ping\n\n<", wire.sse({"error": {"message": "no", "code": 429}}), cut]
     return {
         "signed": signed,
-        "samples": {name: read(name, body_of(name, SAMPLES[name])).events for name in SAMPLES},
+        "samples": samples,
         "edited": attrs.evolve(claude, choices=(attrs.evolve(claude.choices[0], parts=parts),)),
         "objects": objects,
         "other": other_pickled_values(),
@@ -85,7 +86,7 @@ def error_of(function, *arguments):
 
 
 def json_values():
-    events = read("anthropic", body_of("anthropic", SAMPLES["anthropic"])).events
+    events = read("anthropic", body_of("anthropic", DIALECTS["anthropic"].sample)).events
     reply = read("anthropic", wire.sse(*payloads("anthropic", SIGNED))).last.reply
     image = {"type": "image", "data": b"\x89PNG", "media_type": "image/png"}
     document = streamfold.MediaPart("document", url="https://files.example/a.pdf", name="a")

@@ -25,12 +25,13 @@ from streamfold import (
     VendorData,
 )
 from tests.support import wire
+from tests.support.dialects import DIALECTS
 from tests.support.feeding import cuts_of, run
 from tests.support.payloads import body_of
 from tests.support.rebuilding import in_full, next_request, replayed
-from tests.support.scripts import SIGNED, WRITERS, payloads, scripts
+from tests.support.scripts import SIGNED, payloads, scripts
 
-dialects = st.sampled_from(list(WRITERS))
+dialects = st.sampled_from(list(DIALECTS))
 
 
 def read(dialect, script=SIGNED):
@@ -74,7 +75,7 @@ def test_plain_text_has_no_start_and_no_part_events():
     assert types == ["text-delta", "text-delta", "reply-done"]
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_reply_that_was_read_early_never_changes(dialect):
     stream = ReplyStream(dialect)
     unread, expected = [], []
@@ -108,7 +109,7 @@ def test_an_edit_voids_vendor_data_and_equality_passes_over_it():
     assert attrs.evolve(call, arguments="[]").vendor.data == {}
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
 @pytest.mark.parametrize("keeps_index", [False, True])
 def test_edited_deltas_decide_over_the_events_that_repeat_them(dialect, keeps_index):
     def shout(event):
@@ -125,7 +126,7 @@ def test_edited_deltas_decide_over_the_events_that_repeat_them(dialect, keeps_in
     assert [delta.delta for delta in result.of(ToolCallDelta)] != []
 
 
-@pytest.mark.parametrize("dialect", WRITERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_a_reply_done_alone_is_the_whole_reply(dialect):
     reply = read(dialect).last.reply
     result = run(ReplyStream("text"), [ReplyDone(reply)], "receive_event")

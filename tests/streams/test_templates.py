@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from streamfold import Dialect, Fold, ProtocolError, ReplyStream, TextDelta, as_dialect
 from tests.support import scripts
+from tests.support.dialects import DIALECTS
 from tests.support.feeding import run
 from tests.support.payloads import body_of
-from tests.support.scripts import WRITERS, Said
+from tests.support.scripts import Said
 from tests.support.shared import recording_paths
 from tests.support.wire import block, call_chunk, chunk, message, response_event, sse
 
@@ -196,7 +197,7 @@ RUNS = {
             )
         ),
     ),
-    **{name: (name, scripts.payloads(name, [Said("text", tuple(WORDS))])) for name in WRITERS},
+    **{name: (name, scripts.payloads(name, [Said("text", tuple(WORDS))])) for name in DIALECTS},
 }
 
 

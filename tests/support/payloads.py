@@ -5,7 +5,7 @@ import re
 
 from streamfold import EventStreamParser
 
-from . import wire
+from .dialects import DIALECTS
 from .feeding import run
 
 
@@ -24,5 +24,4 @@ def payloads_of(recording):
 
 
 def body_of(dialect, payloads):
-    write = {"bedrock": wire.eventstream, "ollama": wire.ndjson}.get(dialect, wire.sse)
-    return write(*payloads)
+    return DIALECTS[dialect].write_body(*payloads)

@@ -29,6 +29,7 @@ from streamfold import (
 )
 
 from ..support import scripts
+from ..support.dialects import DIALECTS
 from ..support.feeding import run
 from ..support.shared import recordings
 from .support import (
@@ -99,7 +100,7 @@ def test_every_recording_in_every_format(recording):
 
 
 @pytest.mark.slow
-@given(st.sampled_from(list(scripts.WRITERS)), scripts.scripts, st.data())
+@given(st.sampled_from(list(DIALECTS)), scripts.scripts, st.data())
 def test_any_reply_of_any_dialect_with_a_cut_or_a_fault_at_any_event(dialect, script, data):
     events = run(ReplyStream(dialect), scripts.payloads(dialect, script), "receive_payload").events
     at = data.draw(st.integers(0, len(events) - 1))
