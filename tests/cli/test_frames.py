@@ -11,19 +11,23 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from streamfold import (
+    KeepAlive,
     ObjectStream,
+    OtherContent,
     PartialParser,
     ReasoningDelta,
+    ReasoningPart,
     ReplyStream,
     Reset,
     StreamfoldError,
     TextDelta,
+    TextPart,
     ToolCallDelta,
     ToolCallStart,
 )
 from streamfold_io.cli._session import Session
 from streamfold_io.cli._terminal import Screen, draw
-from streamfold_io.cli._text import ExactJSON, visible
+from streamfold_io.cli._text import ExactJSON, dump, outline, visible
 from streamfold_io.sync import drive
 from tests.cli.support import HOSTILE, HOSTILE_SHOWN, unfinished
 from tests.support import shared, wire
@@ -205,3 +209,19 @@ def test_a_failure_shows_the_text_as_it_arrived(capsys):
     assert text == "[1, 2"
     assert summary.startswith("✗ no result")
     assert "cut off" in capsys.readouterr().err
+
+
+def test_indented_json_is_laid_out_as_pythons():
+    value = {"a": {}, "b": [], "c": [1.5, {"d": None}]}
+    assert dump(value, indent="\n") == json.dumps(value, indent=2)
+
+
+def test_an_outline_has_no_empty_lines_and_leaves_out_a_bare_signature():
+    parts = [ReasoningPart(""), TextPart("So.", commentary=True), OtherContent("image", {})]
+    assert [text for text, _ in outline(parts)] == ["[commentary]\n", "So.\n", "[other image]\n"]
+
+
+def test_a_keep_alive_is_still_waiting():
+    screen = Screen(new_console())
+    screen.take(KeepAlive())
+    assert "waiting" in screen.draw_frame().plain

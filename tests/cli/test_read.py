@@ -243,3 +243,50 @@ def test_to_refuses_what_does_not_fit(read, options, cause):
     result = read(wire.chat("Hi"), *options)
     assert (result.status, result.out) == (2, "")
     assert cause in result.err
+
+
+def test_a_reply_with_no_text_says_so(read):
+    result = read(wire.sse(wire.chunk({"reasoning": "Hm."}, "stop")))
+    assert (result.status, result.out) == (0, "")
+    assert result.err == "streamfold: the reply has no text; --events shows what it has\n"
+
+
+def test_watching_a_path_that_has_values_leaves_no_note(read):
+    assert read(wire.chat(ROWS), "--watch", "rows[*]").err == ""
+
+
+def test_a_providers_error_with_no_facts_has_no_brackets(read):
+    assert read(wire.sse({"error": "no"})).err == "streamfold: provider error: no\n"
+
+
+def test_the_last_event_has_a_providers_error_in_full(read):
+    error = lines(read(wire.sse({"error": {"message": "no", "code": 429}}), "--events"))[-1][
+        "error"
+    ]
+    assert (error["kind"], error["message"], error["code"]) == ("ProviderError", "no", 429)
+    assert (error["provider_kind"], error["retryable"]) == ("rate-limit", True)
+
+
+def test_the_last_event_has_the_usage_or_null(read):
+    assert lines(read(wire.chat("Hi"), "--events"))[-1]["usage"]["output_tokens"] == 5
+    assert lines(read(wire.sse(wire.chunk(finish="stop")), "--events"))[-1]["usage"] is None
+
+
+def test_a_rewritten_stream_ends_as_the_capture_did(read):
+    whole = read(wire.chat("Hi"), "--to", "anthropic").out
+    assert ("message_stop" in whole, "event: error" in whole) == (True, False)
+    failed = read(unfinished("Hi") + wire.sse({"error": {"code": 429}}), "--to", "anthropic").out
+    assert ("message_stop" in failed, "rate_limit_error" in failed) == (False, True)
+
+
+def test_a_loss_shows_each_choice_and_which_calls_are_whole(read):
+    second = wire.chunk({"tool_calls": [{"function": {"name": "g", "arguments": "{"}}]}, index=1)
+    result = read(wire.sse(CALL, wire.chunk(finish="tool_calls"), second))
+    assert result.err.splitlines()[1:7] == [
+        "[choice 0]",
+        "[tool call weather]",
+        '{"city": "Oslo"}',
+        "[choice 1]",
+        "[unfinished call g]",
+        "{",
+    ]
