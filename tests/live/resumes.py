@@ -99,10 +99,12 @@ def main():
         for schema in (None, Cities):
             uncut, _, size = ask(model, schema)
             print(f"{name}, {'object' if schema else 'text'}: {uncut!r}")
-            drops = [{"cut": int(size * shares.uniform(0.1, 0.8))} for _ in range(CUTS)]
-            limits = [{"max_tokens": tokens} for tokens in (7, 13)]
+            drops = [
+                {"cut": int(size * shares.uniform(0.1, 0.8)), "resumes": 1} for _ in range(CUTS)
+            ]
+            limits = [{"max_tokens": tokens, "resumes": 9} for tokens in (7, 13)]
             for kind, trials in (("drops", drops), ("token limits", limits)):
-                outcomes = [ask(model, schema, resumes=9, **trial) for trial in trials]
+                outcomes = [ask(model, schema, **trial) for trial in trials]
                 counts = collections.Counter(verdict(*each[:2], uncut) for each in outcomes)
                 print(f"  {kind}: {dict(counts)}", flush=True)
 
