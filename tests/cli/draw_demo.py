@@ -11,7 +11,7 @@ from rich.terminal_theme import MONOKAI
 
 from streamfold import Partial
 from streamfold_io.cli._commands import build_parser
-from streamfold_io.cli._demo import QUESTION, Recipe, Replay, write_introduction
+from streamfold_io.cli._demo import QUESTION, Recipe, RecordedModel, write_introduction
 from streamfold_io.cli._terminal import Screen
 from streamfold_io.sync import stream_object
 
@@ -40,7 +40,9 @@ def draw(tokens_per_second):
     console.print("$ streamfold demo", highlight=False)
     console.print(write_introduction(), end="\n\n", highlight=False)
     screen = Screen(console)
-    with stream_object(model=Replay(tokens_per_second), messages=QUESTION, schema=Recipe) as stream:
+    with stream_object(
+        model=RecordedModel(tokens_per_second), messages=QUESTION, schema=Recipe
+    ) as stream:
         for event in stream:
             screen.take(event)
             steps = event.value.get("steps", []) if isinstance(event, Partial) else []

@@ -7,7 +7,7 @@ import io
 import pytest
 
 from streamfold import ReplyStream
-from streamfold_io.cli._inputs import read_capture
+from streamfold_io.cli._capture import read_capture
 from tests.support import wire
 
 BODY = wire.chat("Hé", "llo")

@@ -3,7 +3,7 @@
 import json
 import re
 
-from streamfold_io.cli._demo import RECORDING, Replay
+from streamfold_io.cli._demo import RECORDING, RecordedModel
 from tests.cli import draw_demo
 
 PAYLOADS = [json.loads(line) for line in RECORDING.read_bytes().splitlines()]
@@ -20,7 +20,7 @@ def test_piped_it_prints_the_recorded_object(run):
 
 def test_chunks_ignore_the_ends_of_lines():
     body = RECORDING.read_bytes()
-    chunks = list(Replay(1e9).stream(None, None))
+    chunks = list(RecordedModel(1e9).stream(None, None))
     assert b"".join(chunks) == body
     assert {chunk.count(b"\n") for chunk in chunks} >= {0, 1, 2}
 

@@ -25,9 +25,10 @@ from streamfold import (
     ToolCallDelta,
     ToolCallStart,
 )
+from streamfold_io.cli._json import ExactJSON, dump
 from streamfold_io.cli._session import Session
 from streamfold_io.cli._terminal import Screen, draw
-from streamfold_io.cli._text import ExactJSON, dump, outline, visible
+from streamfold_io.cli._text import outline, visible
 from streamfold_io.sync import drive
 from tests.cli.support import HOSTILE, HOSTILE_SHOWN, unfinished
 from tests.support import shared, wire

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from streamfold_io.cli._text import dump
+from streamfold_io.cli._json import dump
 from tests.support import wire
 
 SCHEMA = json.dumps({"properties": {"é": {"type": "integer"}}}, indent=2, ensure_ascii=False)

@@ -7,7 +7,8 @@ import pytest
 from rich.console import Console
 
 from streamfold import KeepAlive, ReplyStream, TextDelta
-from streamfold_io.cli._session import Session, summarize
+from streamfold_io.cli._session import Session
+from streamfold_io.cli._summary import summarize
 from streamfold_io.cli._terminal import draw
 from streamfold_io.sync import drive
 from tests.support import wire

@@ -11,4 +11,4 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         return run_command(argv)
     except KeyboardInterrupt:
-        return 130  # Status.INTERRUPTED, which may not have been imported yet.
+        return 130  # ExitStatus.INTERRUPTED, which may not have been imported yet.

@@ -13,72 +13,79 @@ from typing import Any
 import streamfold
 from streamfold import DIALECT_NAMES, MisuseError
 
-from ._inputs import (
-    choose_model,
-    fold_capture,
-    load_schema,
-    open_capture,
-    require_extra,
-    write_messages,
-)
-from ._session import (
-    Session,
-    Status,
-    note,
-    print_events,
-    print_items,
-    print_result,
-    print_written,
-    report,
-    status_of,
-)
-from ._text import ExactJSON
+from ._capture import fold_capture, open_capture
+from ._inputs import choose_model, load_schema, require_extra, write_messages
+from ._json import ExactJSON
+from ._piped import print_events, print_items, print_result, print_written
+from ._session import Session
+from ._status import ExitStatus, note, report, status_of
 
 
-def run_command(argv: Sequence[str] | None) -> Status:
+def run_command(argv: Sequence[str] | None) -> ExitStatus:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Half a surrogate pair then prints as its JSON escape.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         arguments = build_parser().parse_args(argv)
-        return status_of(arguments.run(arguments).failure)
+        session = arguments.run(arguments)
+        return status_of(session.failure)
     except MisuseError as error:
         report(error)
-        return Status.WRONG_USAGE
+        return ExitStatus.WRONG_USAGE
+    except BrokenPipeError:
+        _discard_output()
+        return ExitStatus.CLOSED_PIPE
     except OSError as error:
-        is_closed = isinstance(error, BrokenPipeError)
-        if not is_closed:
-            note(str(error))
-        # Python flushes both streams once more as it exits, and would report the same failure.
-        for stream in (sys.stdout, sys.stderr):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        return Status.CLOSED_PIPE if is_closed else Status.SYSTEM_ERROR
+        note(str(error))
+        _discard_output()
+        return ExitStatus.SYSTEM_ERROR
+
+
+def _discard_output() -> None:
+    """Python flushes both streams once more as it exits, and would report the same failure."""
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _read(arguments: argparse.Namespace) -> Session:
-    wanted = _object_keywords(arguments, implied=arguments.to in ("patches", "vercel-object"))
-    machine_type: Any = streamfold.ObjectStream if wanted else streamfold.ReplyStream
+    writes_an_object = arguments.to in ("patches", "vercel-object")
+    object_keywords = _object_keywords(arguments, implied=writes_an_object)
+    machine_type: Any = streamfold.ObjectStream if object_keywords else streamfold.ReplyStream
     machine = machine_type(
-        dialect=arguments.dialect, reasoning_tags=arguments.reasoning_tags, **wanted
+        dialect=arguments.dialect, reasoning_tags=arguments.reasoning_tags, **object_keywords
     )
     if arguments.to is None:
-        show = _choose_view(arguments, wanted.get("schema"))
+        show = _choose_view(arguments, object_keywords.get("schema"))
     else:
-        writer_type = streamfold.ObjectWriter if wanted else streamfold.ReplyWriter
+        writer_type = streamfold.ObjectWriter if object_keywords else streamfold.ReplyWriter
         show = partial(print_written, writer=writer_type(arguments.to))
     with open_capture(arguments.file) as file:
-        show(session := Session(fold_capture(file, machine), machine))
+        session = Session(fold_capture(file, machine), machine)
+        show(session)
     return session
 
 
 def _ask(arguments: argparse.Namespace) -> Session:
     from ..sync import stream_object, stream_reply
 
-    wanted = _object_keywords(arguments)
-    if arguments.schema_mode and not wanted:
+    object_keywords = _object_keywords(arguments)
+    if arguments.schema_mode and not object_keywords:
         raise MisuseError("--schema-mode needs --schema")
-    show = _choose_view(arguments, wanted.get("schema"))
-    shared: dict[str, Any] = {
+    show = _choose_view(arguments, object_keywords.get("schema"))
+    keywords = _call_keywords(arguments)
+    stream = (
+        stream_object(**keywords, **object_keywords)
+        if object_keywords
+        else stream_reply(**keywords)
+    )
+    with closing(stream):  # Entering it would send the request before there is a view.
+        session = Session(stream, stream)
+        show(session)
+    return session
+
+
+def _call_keywords(arguments: argparse.Namespace) -> dict[str, Any]:
+    keywords: dict[str, Any] = {
         "model": choose_model(arguments.model, arguments.base_url, arguments.key_variable),
         "messages": write_messages(arguments.prompt, arguments.file or []),
         "system": arguments.system or None,
@@ -92,11 +99,8 @@ def _ask(arguments: argparse.Namespace) -> Session:
         "retries": arguments.retries,
     }
     if arguments.continuations is not None:
-        shared["continuations"] = arguments.continuations
-    stream = stream_object(**shared, **wanted) if wanted else stream_reply(**shared)
-    with closing(stream):  # Entering it would send the request before there is a view.
-        show(session := Session(stream, stream))
-    return session
+        keywords["continuations"] = arguments.continuations
+    return keywords
 
 
 def _demo(arguments: argparse.Namespace) -> Session:
@@ -119,8 +123,10 @@ def _object_keywords(arguments: argparse.Namespace, implied: bool = False) -> di
 
 
 def _choose_view(arguments: argparse.Namespace, schema: object) -> Callable[[Session], None]:
-    if arguments.events or arguments.watch:
-        return partial(print_events if arguments.events else print_items, schema=schema)
+    if arguments.events:
+        return partial(print_events, schema=schema)
+    if arguments.watch:
+        return partial(print_items, schema=schema)
     if not _can_draw():
         return print_result
     from ._terminal import draw
@@ -129,13 +135,14 @@ def _choose_view(arguments: argparse.Namespace, schema: object) -> Callable[[Ses
 
 
 def _can_draw() -> bool:
-    if sys.stdout.isatty():
-        require_extra("rich", "drawing on a terminal")
-    return sys.stdout.isatty()
+    if not sys.stdout.isatty():
+        return False
+    require_extra("rich", "drawing on a terminal")
+    return True
 
 
 def build_parser() -> argparse.ArgumentParser:
-    statuses = ", ".join(f"{status.value} {status.in_words}" for status in Status)
+    statuses = ", ".join(f"{status.value} {status.in_words}" for status in ExitStatus)
     parser = argparse.ArgumentParser(
         prog="streamfold",
         description="Read a streamed LLM response: live on a terminal, only the result if piped.",
@@ -150,21 +157,36 @@ def build_parser() -> argparse.ArgumentParser:
         return command
 
     read = add_command("read", _read, "Read a captured response, or a pipe from curl -sN.")
+    _add_read_options(read)
+    ask = add_command("ask", _ask, "Call a model, with the key from the provider's variable.")
+    _add_ask_options(ask)
+    demo = add_command("demo", _demo, "Replay a recorded answer, with no key and no network.")
+    _add_demo_options(demo)
+    return parser
+
+
+def _add_read_options(read: argparse.ArgumentParser) -> None:
     read.add_argument("file", metavar="FILE", nargs="?", help="by default, or as -, stdin")
     dialects = (*DIALECT_NAMES, "auto")
     read.add_argument("-d", "--dialect", required=True, choices=dialects, help="its format")
-    _add_answer(read).add_argument(
+    outputs = _add_answer_options(read)
+    outputs.add_argument(
         "--to",
         metavar="FORMAT",
         help="write the stream again: as openai-chat, anthropic, openai-responses, vercel-ui or "
         "ag-ui, or with a schema as patches, ag-ui or vercel-object",
     )
 
-    ask = add_command("ask", _ask, "Call a model, with the key from the provider's variable.")
+
+def _add_ask_options(ask: argparse.ArgumentParser) -> None:
     ask.add_argument("model", metavar="MODEL", help="provider:name, such as ollama:qwen3")
     ask.add_argument("prompt", metavar="PROMPT", help="the user's message; - reads stdin")
-    _add_answer(ask)
+    _add_answer_options(ask)
+    _add_request_options(ask)
+    _add_server_options(ask)
 
+
+def _add_request_options(ask: argparse.ArgumentParser) -> None:
     request = ask.add_argument_group("request")
     request.add_argument(
         "-f", "--file", action="append", help="attach a document or media; may be repeated"
@@ -178,6 +200,8 @@ def build_parser() -> argparse.ArgumentParser:
         help="where the schema goes: structured output (the default), the prompt or a tool",
     )
 
+
+def _add_server_options(ask: argparse.ArgumentParser) -> None:
     server = ask.add_argument_group("server")
     server.add_argument(
         "--base-url", metavar="URL", help="MODEL is then dialect:name, and no vendor's key is sent"
@@ -192,14 +216,14 @@ def build_parser() -> argparse.ArgumentParser:
     )
     server.add_argument("--continuations", type=int, help="requests for the rest of a split reply")
 
-    demo = add_command("demo", _demo, "Replay a recorded answer, with no key and no network.")
+
+def _add_demo_options(demo: argparse.ArgumentParser) -> None:
     demo.add_argument(
         "--pace", metavar="N", type=_positive, default=70, help="tokens per second (default: 70)"
     )
-    return parser
 
 
-def _add_answer(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:
+def _add_answer_options(parser: argparse.ArgumentParser) -> argparse._MutuallyExclusiveGroup:
     """Returns the group of options that each replace the usual output."""
     group = parser.add_argument_group("answer")
     group.add_argument("-s", "--schema", help="a JSON Schema file or module:Type to validate with")

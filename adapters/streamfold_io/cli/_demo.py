@@ -13,7 +13,10 @@ from attrs.validators import ge, le, max_len, min_len
 from streamfold import Valid
 
 from ..sync import stream_object
-from ._session import Session, note, print_result, summarize
+from ._piped import print_result
+from ._session import Session
+from ._status import note
+from ._summary import summarize
 
 # The question that the recording answers. `Recipe` is the type that its answer must fit.
 QUESTION = "Give me a short recipe for pancakes, as JSON."
@@ -37,24 +40,25 @@ class Recipe:
 
 
 @attrs.frozen
-class Replay:
+class RecordedModel:
     """A custom model that answers with the recording, cut anywhere, as a network may cut it."""
 
     tokens_per_second: float
     dialect = "ollama"
 
     def stream(self, messages: object, options: object) -> Iterator[bytes]:
-        body, sizes = RECORDING.read_bytes(), random.Random(0)
+        body = RECORDING.read_bytes()
+        sizes = random.Random(0)
         token_bytes = len(body) // body.count(b"\n")
         while body:
             size = sizes.randint(1, 2 * token_bytes)
             time.sleep(size / token_bytes / self.tokens_per_second)
-            chunk, body = body[:size], body[size:]
-            yield chunk
+            yield body[:size]
+            body = body[size:]
 
 
 def run_demo(tokens_per_second: float, on_terminal: bool) -> Session:
-    stream = stream_object(model=Replay(tokens_per_second), messages=QUESTION, schema=Recipe)
+    stream = stream_object(model=RecordedModel(tokens_per_second), messages=QUESTION, schema=Recipe)
     session = Session(stream, stream)
     if on_terminal:
         from ._terminal import draw

@@ -1,34 +1,24 @@
-"""What the arguments name: a schema, a model, the prompt with its files, and a capture."""
+"""What the arguments name: a schema, a model, and the prompt with its files."""
 
 import contextlib
 import importlib.util
-import io
 import json
 import os
 import pkgutil
 import re
 import sys
-from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import streamfold  # What only some arguments need loads on first use.
-from streamfold import DIALECT_NAMES, Machine, MisuseError, ProtocolError, TruncatedError
+from streamfold import DIALECT_NAMES, MisuseError
 
-from ._text import ExactJSON, Number
+from ._json import ExactJSON, ExactNumber
 
 _TYPE_NAME = re.compile(r"[\w.]+:[\w.]+")
 # Where vendors' requests keep a schema. Read as one, such a wrapper would accept any answer.
 _WRAPPER_KEYS = ("schema", "json_schema", "input_schema", "parameters")
 
 _DIALECTS = {"openai": "openai-chat"} | {name: name for name in DIALECT_NAMES if name != "text"}
-
-_MAX_HEAD_BYTES = 256 * 1024
-_MAX_PADDING_BYTES = 4096
-_PADDING = b"\xef\xbb\xbf \t\r\n"
-_STATUS_LINE = re.compile(rb"HTTP/\d(?:\.\d)? (\d{3})")
-_START_OF_STATUS_LINE = re.compile(rb"(H(T(TP?)?)?)?|HTTP/[\d.]{0,3}( \d{0,2})?")
-_CHUNK_SIZE = re.compile(rb"[0-9a-fA-F]+\r\n")
 
 
 def load_schema(name: str) -> object:
@@ -43,7 +33,7 @@ def load_schema(name: str) -> object:
         raise MisuseError(f"the schema {name!r} is neither a file that exists nor module:Type")
     try:
         if isinstance(schema, dict):
-            return streamfold.as_schema(schema, parse_float=Number)
+            return streamfold.as_schema(schema, parse_float=ExactNumber)
         return ExactJSON() if schema is Any else streamfold.as_schema(schema)
     except MisuseError as error:
         raise MisuseError(f"{name}: {error}") from None
@@ -88,10 +78,15 @@ def choose_model(model: str, base_url: str | None, key_variable: str | None) -> 
         raise MisuseError(
             f"with --base-url, {model!r} must be 'dialect:name' with one of {', '.join(_DIALECTS)}"
         )
-    key = None if key_variable is None else os.environ.get(key_variable, "")
-    if key == "":  # The name is not quoted, in case it is the key itself.
-        raise MisuseError("--key-variable must name an environment variable that is set")
+    key = None if key_variable is None else _read_key(key_variable)
     return streamfold.Model(_DIALECTS[dialect], name, base_url=base_url, api_key=key)
+
+
+def _read_key(variable: str) -> str:
+    key = os.environ.get(variable)
+    if not key:  # The name is not quoted, in case it is the key itself.
+        raise MisuseError("--key-variable must name an environment variable that is set")
+    return key
 
 
 def write_messages(prompt: str, files: list[str]) -> list[Any]:
@@ -102,14 +97,17 @@ def write_messages(prompt: str, files: list[str]) -> list[Any]:
             raise MisuseError(f"the prompt on stdin is not UTF-8: {error}") from None
     if not prompt.strip():
         raise MisuseError("the prompt is empty")
+    if not files:
+        return [{"role": "user", "content": prompt}]
     # Models do best with the question after what it is about.
-    content = [*map(_attach, files), {"type": "text", "text": prompt}] if files else prompt
+    content = [*map(_attach, files), {"type": "text", "text": prompt}]
     return [{"role": "user", "content": content}]
 
 
 def _attach(path: str) -> object:
     """Text goes in the prompt itself, since many models take no document, or only a PDF."""
-    data, name = _read_bytes(path), os.path.basename(path)
+    data = _read_bytes(path)
+    name = os.path.basename(path)
     if not data:
         raise MisuseError(f"{path} is empty")
     part = streamfold.MediaPart("document", data=data, name=name)
@@ -135,78 +133,3 @@ def _read_bytes(path: str) -> bytes:
 def require_extra(package: str, purpose: str) -> None:
     if importlib.util.find_spec(package) is None:
         raise MisuseError(f"{purpose} needs {package}: pip install 'streamfold[cli]'")
-
-
-def open_capture(path: str | None) -> io.BufferedReader:
-    """A response as curl saves or pipes it: the body, perhaps below the heads that `-i` adds."""
-    if path is None and sys.stdin.isatty():
-        raise MisuseError("name a FILE, or pipe a response in")
-    try:
-        if path is None or path == "-":
-            return open(sys.stdin.fileno(), "rb", closefd=False)
-        return open(path, "rb")
-    except OSError as error:
-        raise MisuseError(f"cannot read {path or 'stdin'}: {error.strerror}") from None
-
-
-def fold_capture(file: io.BufferedReader, machine: Machine[Any]) -> Iterator[Any]:
-    """The machine's events. `drive` would do, but importing an adapter slows the start."""
-    for chunk in read_capture(file, machine):
-        machine.receive_data(chunk)
-        yield from machine.events()
-        if machine.finished:  # A pipe may stay open.
-            return
-    machine.receive_eof()
-    yield from machine.events()
-
-
-def read_capture(file: io.BufferedReader, machine: Machine[Any]) -> Iterator[bytes]:
-    """The body as it arrives. A failure goes to the machine, which keeps what came before it."""
-    try:
-        yield _skip_heads(file)
-        yield from iter(partial(file.read1, 64 * 1024), b"")
-    except (streamfold.StreamfoldError, OSError) as error:
-        machine.receive_failure(error)
-
-
-def _skip_heads(file: io.BufferedReader) -> bytes:
-    """Returns the body's first bytes. Raises `ProviderError` if the last head is not a success.
-
-    `100 Continue`, a proxy's answer and each redirect add a head of their own.
-    """
-    status = 200
-    headers: dict[str, str] = {}
-    while line := _STATUS_LINE.fullmatch((start := _read_start(file)).lstrip(_PADDING)):
-        status, headers = int(line[1]), _read_headers(file)
-    if status < 200:
-        raise TruncatedError(f"the capture ends after HTTP {status}, with no final response")
-    if status >= 300:
-        body = start + file.read(streamfold.MAX_ERROR_BODY_BYTES)
-        raise streamfold.http_error(status, headers, body)
-    if headers.get("transfer-encoding") == "chunked" and _CHUNK_SIZE.match(start):
-        raise ProtocolError("the body still has HTTP's chunk sizes; capture it without --raw")
-    return start
-
-
-def _read_start(file: io.BufferedReader) -> bytes:
-    """A status line up to its status, or else the body's first read. It waits for no more."""
-    start = b""
-    while len(start) < _MAX_PADDING_BYTES and (byte := file.peek()[:1]):
-        line = (start + byte).lstrip(_PADDING)
-        if not _START_OF_STATUS_LINE.fullmatch(line):
-            return start + file.read1(1 if _STATUS_LINE.fullmatch(line) else -1)
-        start += file.read(1)
-    return start
-
-
-def _read_headers(file: io.BufferedReader) -> dict[str, str]:
-    headers, room = {}, _MAX_HEAD_BYTES - len(file.readline(_MAX_HEAD_BYTES))
-    while (line := file.readline(room)).strip():
-        name, _, value = line.decode("latin-1").partition(":")
-        headers[name.strip().lower()] = value.strip()
-        room -= len(line)
-    if not room:
-        raise ProtocolError("no blank line ends the HTTP headers")
-    if not line:
-        raise TruncatedError("the capture ends before the blank line after its headers")
-    return headers

@@ -21,8 +21,11 @@ from rich.text import Text
 
 from streamfold import Partial, ReplyStream, Reset, StreamfoldError, Valid
 
-from ._session import Event, Session, report, summarize
-from ._text import Run, dump, heading, outline, plain_value, transcribe, visible
+from ._json import dump, plain_value
+from ._session import Event, Session
+from ._status import report
+from ._summary import summarize
+from ._text import Run, heading, outline, transcribe, visible
 
 _FRAMES_PER_SECOND = 15
 _STEP_CHARS = 2000
@@ -65,14 +68,17 @@ class Screen:
 
     def draw_frame(self) -> Text:
         # A frame as tall as the window would scroll, and could not be erased.
-        width, height = self._console.width, max(self._console.height - 2, 0)
+        height = max(self._console.height - 2, 0)
         with self._lock:
-            lines = self.lines_upward(width, height)
-            rows = list(islice((row for line in lines for row in self._wrap(line)[::-1]), height))
+            rows = list(islice(self._rows_upward(height), height))
         seconds = monotonic() - self._started
         spinner = _SPINNER[int(seconds * 10) % len(_SPINNER)]
         status = Text(f"{spinner} {self._activity}{_SEPARATOR}{seconds:.1f} s", "dim")
         return Text("\n", no_wrap=True, overflow="crop").join([*reversed(rows), status])
+
+    def _rows_upward(self, height: int) -> Iterator[Text]:
+        for line in self.lines_upward(self._console.width, height):
+            yield from reversed(self._wrap(line))
 
     def lines_upward(self, width: int, height: int) -> Iterator[Text]:
         """From the last line to the first. Those that fit a window of this size are exact."""
@@ -80,12 +86,15 @@ class Screen:
         if self._partial is None:
             runs = list(outline(parts, unfinished="tool call"))
         else:  # The value replaces the text that it is read from.
-            runs = _above_object(outline([p for p in parts if p.type != "text"], "tool call"))
+            other_parts = [part for part in parts if part.type != "text"]
+            runs = _above_object(outline(other_parts, unfinished="tool call"))
             end, _ = _last_members(self._partial.value, width, height)
             for line in reversed(dump(end, indent="\n").split("\n")):
                 yield Text.assemble(*_highlight(line))
         for text, style in reversed(runs):
-            for line in reversed(visible(_last_chars(text, width * height)).split("\n")[:-1]):
+            shown = visible(_last_chars(text, width * height))
+            lines = shown.split("\n")[:-1]  # Every run ends in a newline.
+            for line in reversed(lines):
                 yield Text(line, style)
 
     def _wrap(self, text: Text) -> list[Text]:
@@ -110,27 +119,42 @@ def draw(session: Session, console: Console | None = None, *, as_python: bool = 
         console.show_cursor()  # Hidden, it would stay so after Ctrl-Z or a kill.
         for event in session:
             screen.take(event)
-    facts, done = summarize(session), session.last
-    if session.failure is None and isinstance(done, Valid):
-        reasoning = outline([part for part in done.reply.parts if part.type == "reasoning"])
-        _print(console, [(visible(text), style) for text, style in _above_object(reasoning)])
-        if as_python:
-            console.print(Pretty(done.value, indent_size=2))
-        else:
-            _print(console, _highlight(dump(plain_value(done), indent="\n") + "\n"))
+    facts = summarize(session)  # Before the result is printed, which takes time of its own.
+    if session.failure is None and isinstance(session.last, Valid):
+        _print_object(console, session.last, as_python)
     else:
         _print(console, transcribe(session.reply))
     report(session.failure)
-    if session.failure is None:
-        line = Text.styled("✓ valid" if isinstance(done, Valid) else "✓ done", "bold green")
+    _print_facts(console, _verdict(session), facts)
+
+
+def _print_object(console: Console, done: Valid[Any], as_python: bool) -> None:
+    reasoning = outline([part for part in done.reply.parts if part.type == "reasoning"])
+    _print(console, [(visible(text), style) for text, style in _above_object(reasoning)])
+    if as_python:
+        console.print(Pretty(done.value, indent_size=2))
     else:
-        line = Text.styled("✗ no result", "bold red")
+        json_text = dump(plain_value(done), indent="\n")
+        _print(console, _highlight(json_text + "\n"))
+
+
+def _verdict(session: Session) -> Text:
+    if session.failure is not None:
+        return Text.styled("✗ no result", "bold red")
+    if isinstance(session.last, Valid):
+        return Text.styled("✓ valid", "bold green")
+    return Text.styled("✓ done", "bold green")
+
+
+def _print_facts(console: Console, verdict: Text, facts: list[str]) -> None:
+    """They follow the verdict, as in "✓ done · 3 tokens in". A line breaks only between two."""
+    line = verdict
     for fact in facts:
-        fact_fits = line.cell_len + len(_SEPARATOR + fact) <= console.width
-        if not fact_fits:
+        if line.cell_len + len(_SEPARATOR + fact) <= console.width:
+            line.append(_SEPARATOR + fact, "dim")
+        else:
             console.print(line)
-            line = Text()
-        line.append(f"{_SEPARATOR if fact_fits else '  '}{fact}", "dim")
+            line = Text.styled(f"  {fact}", "dim")
     console.print(line)
 
 
@@ -151,17 +175,21 @@ def _highlight(json_text: str) -> Iterator[Run]:
 
 def _last_chars(text: str, count: int) -> str:
     """At least `count`. The cut moves in big steps, so that the lines don't wrap anew each time."""
-    return text[max(0, len(text) - count) // _STEP_CHARS * _STEP_CHARS :]
+    spare = max(0, len(text) - count)
+    cut = spare - spare % _STEP_CHARS
+    return text[cut:]
 
 
 def _last_members(value: Any, width: int, rows: int) -> tuple[Any, int]:
     """As much of a JSON value's end as fills `rows` rows, and the rows that it leaves empty."""
     if isinstance(value, str):
-        return _last_chars(value, width * rows), rows - 1 - len(value) // width
+        rows_filled = 1 + len(value) // width
+        return _last_chars(value, width * rows), rows - rows_filled
     if not isinstance(value, dict | list):
         return value, rows - 1
     kept: list[tuple[Any, Any]] = []
-    for key in reversed(value if isinstance(value, dict) else range(len(value))):
+    keys = value if isinstance(value, dict) else range(len(value))
+    for key in reversed(keys):
         if rows <= 0:
             break
         member, rows = _last_members(value[key], width, rows)
