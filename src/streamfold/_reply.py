@@ -178,6 +178,8 @@ class TextPart(_Said):
     text: str
     commentary: bool = False
     vendor: VendorData | None = attrs.field(default=None, kw_only=True, eq=False, repr=False)
+    is_object: bool = attrs.field(default=False, kw_only=True, eq=False, repr=False)
+    """The text is JSON that a chat page got as an object. `write_messages` shows it as one too."""
 
 
 @attrs.frozen(getstate_setstate=False)

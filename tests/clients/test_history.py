@@ -19,11 +19,16 @@ from streamfold import (
     ToolCallStart,
     ToolOutput,
     from_json,
+    read_messages,
     read_request,
     to_json,
     write_messages,
 )
+from streamfold_io.sync import stream_object
+from streamfold_io.testing import ScriptedModel
 
+from ..support.rebuilding import request_body
+from ..support.scripts import Said, payloads
 from ..support.shared import recordings
 from ..writers.support import BROWSER_FORMATS, done, read, write_chunks
 from .node import response, run_driver
@@ -88,6 +93,49 @@ def test_a_tool_loop_and_a_stop_look_the_same(format):
     }
     for name, live, stored in reload(cases):
         assert without_ids_of_reasoning(live) == stored, name
+
+
+def object_events(*script, **keywords):
+    model = ScriptedModel(payloads("anthropic", script), dialect="anthropic")
+    return list(stream_object(model=model, messages="?", schema=Forecast, **keywords))
+
+
+def parts_in_order(messages):
+    """A data part's id only ties it to the metadata, and an empty reasoning only holds a token."""
+    metadata = messages[1].get("metadata", {})
+    return [
+        (part["type"], part.get("data"), part.get("id") in metadata.get("validParts", ()))
+        for part in messages[1]["parts"]
+        if part.get("text") != ""
+    ]
+
+
+def next_request(format, messages):
+    history = [*read_messages(format, messages), {"role": "user", "content": "And then?"}]
+    return request_body("anthropic", history)["messages"]
+
+
+@pytest.mark.parametrize("format", BROWSER_FORMATS)
+def test_an_agents_turn_that_ends_in_an_object_looks_the_same(format):
+    thought = Said("reasoning", ("H", "m."), "c2ln")
+    pieces = ('{"day": "2027-01-02", ', '"wind": 3', "}")
+    calling = object_events(thought, Said("text", ("Let me look.",)), Said("call", ("{}",)))
+    answering = object_events(thought, Said("text", pieces))
+    fenced = Said("text", ("Here:\n```json\n", '{"day": "2027-01-02"}', "\n```"))
+    cases = {
+        "after a call": case_of(format, [calling, answering]),
+        "with prose and a default": case_of(format, [object_events(fenced)]),
+        "as a call": case_of(format, [object_events(Said("call", pieces), tool="f")]),
+        "two objects": case_of(format, [answering, answering]),
+        "stopped": case_of(format, [answering[:-1]], stops=True),
+    }
+    for name, live, stored in reload(cases):
+        assert shown(live) == shown(stored), name
+        assert next_request(format, live) == next_request(format, stored), name
+        if format == "vercel-ui":
+            assert parts_in_order(live) == parts_in_order(stored), name
+            kind, data, is_valid = parts_in_order(stored)[-1]
+            assert (kind, data["day"], is_valid) == ("data-object", "2027-01-02", name != "stopped")
 
 
 def shown(messages):

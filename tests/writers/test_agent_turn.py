@@ -23,6 +23,10 @@ from streamfold import (
     ToolCallStart,
     ToolOutput,
     TruncatedError,
+    from_json,
+    read_messages,
+    to_json,
+    write_messages,
 )
 from streamfold_io.sync import stream_object
 from streamfold_io.testing import ScriptedModel
@@ -280,3 +284,42 @@ class TestObjectWriter:
         assert sent(writer, answer(['{"sky": "sun"}', CALL])).endswith(b"reset\ndata: {}\n\n")
         assert b"PendingCallsError" in writer.close()
         assert isinstance(writer.error, PendingCallsError)
+
+
+def sent_reply(events):
+    writer = ReplyWriter("vercel-ui")
+    for event in events:
+        writer.send(event)
+    return writer.reply
+
+
+def loaded_part(*stored):
+    [message] = write_messages("vercel-ui", stored)
+    return message["parts"][-1], message.get("metadata", {}).get("validParts", {})
+
+
+def test_a_stored_object_loads_as_a_valid_data_part():
+    reply = sent_reply(answer({"sky": "snow"}))
+    posted = read_messages("vercel-ui", write_messages("vercel-ui", [reply]))
+    for stored in ([reply], posted):
+        for copy in (from_json(to_json(stored)), pickle.loads(pickle.dumps(stored))):
+            part, valid_parts = loaded_part(*copy)
+            assert (part["type"], part["data"]) == ("data-object", {"sky": "snow", "days": 1})
+            assert valid_parts == {part["id"]: True}
+
+
+def test_a_stored_preview_loads_as_one_that_is_not_valid():
+    part, valid_parts = loaded_part(sent_reply(answer('{"sky": "sno')))
+    assert (part["data"], valid_parts) == ({"sky": "sno"}, {})
+
+
+def test_json_that_the_page_got_as_text_is_stored_as_before_and_loads_as_text():
+    reply = answer({"sky": "snow"})[-1].reply
+    assert "is_object" not in to_json(reply)
+    assert loaded_part(reply)[0]["text"] == reply.text
+
+
+def test_an_object_that_was_edited_into_words_loads_as_text():
+    [part] = sent_reply(answer({"sky": "snow"})).parts
+    edited = {"role": "assistant", "content": [attrs.evolve(part, text="(Removed)")]}
+    assert loaded_part(edited)[0]["text"] == "(Removed)"

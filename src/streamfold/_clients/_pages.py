@@ -57,10 +57,16 @@ class _UseChatMessage:
             self.parts.append(call)
         elif kind.startswith("tool-"):
             self._calls[event["toolCallId"]].update(_use_chat_call_fields(event))
-        elif kind in ("file", "source-url", "source-document"):
+        elif kind in ("file", "source-url", "source-document", "data-object"):
             self.parts.append(event)
         elif "messageMetadata" in event:
-            self.metadata = event["messageMetadata"]
+            self._take_metadata(event["messageMetadata"])
+
+    def _take_metadata(self, added: Json) -> None:
+        """`useChat` merges it. Each value is an object: the usage, or the ids of valid parts."""
+        self.metadata = self.metadata or {}
+        for key, members in added.items():
+            self.metadata.setdefault(key, {}).update(members)
 
     def _take_text(self, event: Json) -> None:
         kind, _, step = event["type"].partition("-")

@@ -31,7 +31,7 @@ def read_message(message: Fields, conversation: Conversation) -> None:
             conversation.say("user", read_content(part, "parts", _read_file), part)
             reply = conversation.assistant(message)
         elif _is_valid_object(part, message):
-            reply.answer = TextPart(part.json("data"))
+            reply.answer = TextPart(part.json("data"), is_object=True)
         else:
             _read_reply_part(part, reply, conversation)
 

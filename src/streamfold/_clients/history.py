@@ -10,15 +10,14 @@ from typing import Any
 
 import attrs
 
-from .._deltas import ToolCallDelta
 from .._errors import MisuseError
-from .._events import PartEnd, ReplyDone, ToolCallEnd, ToolCallStart
-from .._reply import FinishReason, OtherContent, Reply, ToolCall
+from .._reply import FinishReason, Reply, ToolCall
 from ..prompt import MediaPart, Messages
 from ..prompt._internal import GivenMessage
 from ..writers import ApprovalRequest, ReplyWriter
 from . import _pages
 from ._links import is_public_link
+from ._stored_events import events_before_stop, events_of_whole, has_preview
 from ._stored_turns import Answer, Step, read_turns
 from .tokens import Seal, check_seal
 
@@ -98,8 +97,8 @@ class _Replayer:
         for number, step in enumerate(answer.steps):
             if writer.finished:  # A call that was cut off ends an AG-UI run. The app went on.
                 writer = self._new_writer(f"{self.id}-{number}")
-            if self.format == "ag-ui" and _was_stopped_in_a_call(step.reply):
-                frames += map(writer.send, _events_before_stop(step.reply))
+            if self._needs_stop(step.reply):
+                frames += map(writer.send, events_before_stop(step.reply))
                 frames.append(writer.stop())
             else:
                 frames += map(writer.send, self._events_of(step))
@@ -109,8 +108,12 @@ class _Replayer:
     def _new_writer(self, id: str) -> ReplyWriter:
         return ReplyWriter(self.format, id=id, thread_id=self.thread_id, seal=self.seal)
 
+    def _needs_stop(self, reply: Reply) -> bool:
+        """No event ends a preview. And in AG-UI, only `stop` gives a cut call its result."""
+        return has_preview(reply) or (self.format == "ag-ui" and _was_stopped_in_a_call(reply))
+
     def _events_of(self, step: Step) -> list[Any]:
-        events: list[Any] = [ReplyDone(step.reply), *step.outputs]
+        events = [*events_of_whole(step.reply), *step.outputs]
         if self.needs_approval is not None:
             events += map(ApprovalRequest, filter(self.needs_approval, step.unanswered))
         return events
@@ -119,20 +122,6 @@ class _Replayer:
 def _was_stopped_in_a_call(reply: Reply) -> bool:
     is_whole = all(call.complete for call in reply.tool_calls)
     return reply.finish_reason in (None, FinishReason.OTHER) and not is_whole
-
-
-def _events_before_stop(reply: Reply) -> list[Any]:
-    """A `ReplyDone` would fail the run. `stop` gives the cut call a result, as it did live."""
-    events: list[Any] = []
-    for index, part in enumerate(reply.parts):
-        if isinstance(part, ToolCall) and part.complete:
-            events.append(ToolCallEnd(part, index))
-        elif isinstance(part, ToolCall):
-            events.append(ToolCallStart(index, part.id, part.name, part_index=index))
-            events.append(ToolCallDelta(part.arguments, index))
-        elif not isinstance(part, OtherContent):
-            events.append(PartEnd(part))
-    return events
 
 
 def _events_in(body: bytes) -> Iterator[dict[str, Any]]:

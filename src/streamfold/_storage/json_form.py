@@ -32,7 +32,7 @@ _TABLE: Final[dict[str, tuple[Any, str]]] = {
     "choice": (Choice, "index parts finish_reason native_finish_reason continuation_token"),
     "usage": (Usage, _USAGE_MEMBERS),
     "vendor": (VendorData, "dialect data field checksum"),
-    "text": (TextPart, "text commentary vendor"),
+    "text": (TextPart, "text commentary vendor is_object"),
     "reasoning": (_reply.ReasoningPart, "text vendor"),
     "refusal": (_reply.RefusalPart, "text vendor"),
     "tool-call": (_reply.ToolCall, "id name arguments complete vendor"),
@@ -58,7 +58,9 @@ _TABLE: Final[dict[str, tuple[Any, str]]] = {
 # Compiled deltas have no annotations. The members that `ToolCallStart` has too are of its types.
 _DELTA_HINTS: Final = get_type_hints(_events.ToolCallStart) | {"delta": str, "commentary": bool}
 # Members that came after the form did. They are written only if they have a value.
-_OPTIONAL: Final = frozenset(["context", "citations", "cost", "was_streamed", "reply_dialect"])
+_OPTIONAL: Final = frozenset(
+    ["context", "citations", "cost", "was_streamed", "reply_dialect", "is_object"]
+)
 _TYPES: Final[dict[type, str]] = {form[0]: name for name, form in _TABLE.items()}
 _ANY_TYPE: Final = " ".join(_TABLE)
 _SCALARS: Final[dict[type, str]] = {

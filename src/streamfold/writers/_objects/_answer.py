@@ -73,9 +73,11 @@ class ObjectAnswer:
         part = self._as_part()
         if part is None:
             return reply
-        parts = (*reply.parts, part)
-        if parts == self._models_reply.parts:
-            return self._models_reply
+        earlier_parts = reply.parts
+        if (*earlier_parts, part) == self._models_reply.parts:
+            reply = self._models_reply  # Nothing was edited, so all its vendor data still holds.
+            earlier_parts = reply.parts[:-1]
+        parts = (*earlier_parts, attrs.evolve(part, is_object=True))
         return attrs.evolve(reply, choices=(attrs.evolve(reply.choices[0], parts=parts),))
 
     def _as_part(self) -> TextPart | None:
