@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +9,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 from time import monotonic
 from typing import TYPE_CHECKING, Any, Self, Unpack, overload
 
-from streamfold import END, Machine, Messages, Model, ObjectEvent, Reply, ReplyEvent
+from streamfold import END, Machine, Messages, Model, ObjectEvent, Reply, ReplyEvent, ToolOutput
 from streamfold.call import (
     Call,
     CallState,
@@ -28,6 +27,7 @@ from ._driver.shared import (
     SILENCE,
     BaseSource,
     BaseStream,
+    BaseTurn,
     EventT,
     T,
     TimedChunks,
@@ -256,15 +256,30 @@ def drive(machine: Machine[EventT], source: Iterable[Piece]) -> Stream[EventT]:
     return Stream(_Source(Call(machine), borrowed=source))
 
 
+class _Turn(BaseTurn, Iterator[Piece]):
+    def __next__(self) -> Any:
+        piece = self._first.pop() if self._first else next(self._rest)
+        return self._unless_output(piece, StopIteration)
+
+
 def drive_turns(
-    new_machine: Callable[[], Machine[EventT]], source: Iterable[Piece]
-) -> Iterator[EventT]:
-    """`drive`, for a source with several replies: each goes to a new machine, until it ends."""
+    new_machine: Callable[[], Machine[EventT]], source: Iterable[Piece | ToolOutput]
+) -> Iterator[EventT | ToolOutput]:
+    """`drive`, for a source with several replies: each goes to a new machine, until it ends.
+
+    The source has decoded payloads or events. A `ToolOutput` in it ends a reply, and is passed on.
+    """
     check_machine_factory(new_machine)
     pieces = iter(source)
     for first in pieces:
-        with drive(new_machine(), itertools.chain([first], pieces)) as turn:
-            yield from turn
+        if isinstance(first, ToolOutput):
+            yield first
+            continue
+        turn = _Turn(first, pieces)
+        with drive(new_machine(), turn) as stream:
+            yield from stream
+        if turn.output is not None:
+            yield turn.output
 
 
 def stream_reply(

@@ -1,6 +1,7 @@
 """Resumes, and the time-outs that lead to them, through each adapter."""
 
 import json
+from contextlib import suppress
 
 import anyio
 import pytest
@@ -13,10 +14,13 @@ from streamfold import (
     RetryPolicy,
     Timeouts,
     TokenLimitError,
+    ToolCall,
+    ToolOutput,
     TransportError,
     TruncatedError,
     Usage,
 )
+from streamfold_io import sync
 from streamfold_io.testing import ScriptedModel
 from tests.support.scripts import Said, payloads
 
@@ -172,3 +176,55 @@ async def test_drive_turns_reads_each_turn_of_an_agent(adapter):
         await turns_of(adapter, lambda: ReplyStream("openai-responses"), pieces[:-1])
     with pytest.raises(MisuseError, match="makes a machine for each turn"):
         await turns_of(adapter, ReplyStream("openai-responses"), pieces)
+
+
+@without_aiohttp
+@pytest.mark.parametrize("dialect", ["openai-responses", "anthropic", "openai-chat", "gemini"])
+@on_its_loop
+async def test_drive_turns_passes_results_on_and_they_end_a_turn(adapter, dialect):
+    outputs = [ToolOutput("c0", "Snow."), ToolOutput("c1", "Rain.")]
+    calling = payloads(dialect, [Said("call", ("{}",))] * 2)
+    pieces = [*calling, *outputs, *payloads(dialect, [Said("text", ("Wet.",))])]
+    events = await turns_of(adapter, lambda: ReplyStream(dialect), pieces)
+    first, *between, last = [each for each in events if each.type in ("reply-done", "tool-output")]
+    assert (len(first.reply.tool_calls), between) == (2, outputs)
+    assert (last.reply.text, last.reply.tool_calls) == ("Wet.", ())
+
+
+@without_aiohttp
+@on_its_loop
+async def test_drive_turns_refuses_bytes_where_a_second_reply_could_be_lost(adapter):
+    reply = b'{"message": {"content": "Hi"}, "done": true}\n'
+    with pytest.raises(MisuseError, match="not bytes"):
+        await turns_of(adapter, lambda: ReplyStream("ollama"), [reply + reply])
+
+
+# Calls that wait to be run
+
+LOOK = ToolCall("c1", "look", "{}")
+
+
+@pytest.mark.parametrize("keywords", [{}, {"schema": list[int]}], ids=["reply", "object"])
+@pytest.mark.parametrize(
+    ("script", "pending"),
+    [
+        (LOOK, (LOOK,)),
+        ("[1]", ()),
+        ([LOOK, FinishReason.LENGTH], ()),
+        ([LOOK, ProviderError("Overloaded", status=529)], ()),
+    ],
+    ids=["a call", "an answer", "a token limit", "a failure"],
+)
+def test_calls_are_pending_only_after_a_reply_that_ended_well(keywords, script, pending):
+    start = sync.stream_object if keywords else sync.stream_reply
+    stream = start(model=ScriptedModel(script), messages="?", **keywords)
+    assert stream.pending_calls == ()
+    with suppress(ProviderError):
+        list(stream)
+    assert stream.pending_calls == pending
+
+
+def test_the_call_that_holds_the_answer_is_not_pending():
+    model = ScriptedModel({"a": 1})
+    stream = sync.stream_object(model=model, messages="?", schema=dict[str, int], tool="answer")
+    assert (stream.result(), stream.pending_calls) == ({"a": 1}, ())

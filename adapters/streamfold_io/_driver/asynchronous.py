@@ -28,6 +28,7 @@ from streamfold import (
     ObjectEvent,
     Reply,
     ReplyEvent,
+    ToolOutput,
     Valid,
 )
 from streamfold.call import (
@@ -47,6 +48,7 @@ from .shared import (
     SILENCE,
     BaseSource,
     BaseStream,
+    BaseTurn,
     EventT,
     T,
     before_waiting,
@@ -256,15 +258,10 @@ class AsyncStream(BaseStream[EventT]):
         return True
 
 
-class _PutBack(AsyncIterator[Piece]):
-    """A source with its first piece put back. Unlike a generator, it needs no closing."""
-
-    def __init__(self, first: Piece, rest: AsyncIterator[Piece]) -> None:
-        self._first = [first]
-        self._rest = rest
-
-    async def __anext__(self) -> Piece:
-        return self._first.pop() if self._first else await anext(self._rest)
+class _Turn(BaseTurn, AsyncIterator[Piece]):
+    async def __anext__(self) -> Any:
+        piece = self._first.pop() if self._first else await anext(self._rest)
+        return self._unless_output(piece, StopAsyncIteration)
 
 
 class AsyncFunctions:
@@ -282,15 +279,21 @@ class AsyncFunctions:
         return AsyncStream(_Source(Call(machine), borrowed=source), self._hooks_type)
 
     async def drive_turns(
-        self, new_machine: Callable[[], Machine[EventT]], source: AsyncIterable[Piece]
-    ) -> AsyncIterator[EventT]:
+        self, new_machine: Callable[[], Machine[EventT]], source: AsyncIterable[Piece | ToolOutput]
+    ) -> AsyncIterator[EventT | ToolOutput]:
         """`drive`, for a source with several replies: each goes to a new machine, until it ends."""
         check_machine_factory(new_machine)
         pieces = aiter(source)
         async for first in pieces:
-            async with self.drive(new_machine(), _PutBack(first, pieces)) as turn:
-                async for event in turn:
+            if isinstance(first, ToolOutput):
+                yield first
+                continue
+            turn = _Turn(first, pieces)
+            async with self.drive(new_machine(), turn) as stream:
+                async for event in stream:
                     yield event
+            if turn.output is not None:
+                yield turn.output
 
     def stream_reply(
         self,

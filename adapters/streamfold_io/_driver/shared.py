@@ -22,6 +22,8 @@ from streamfold import (
     Options,
     Reply,
     StreamfoldError,
+    ToolCall,
+    ToolOutput,
     TransportError,
     Usage,
     Valid,
@@ -72,6 +74,27 @@ def check_machine_factory(new_machine: object) -> None:
             "drive_turns takes a function that makes a machine for each turn, such as "
             f"lambda: ReplyStream('openai-responses'), and not a {type(new_machine).__name__}"
         )
+
+
+class BaseTurn:
+    """The pieces of one reply in the source of `drive_turns`. A tool's result ends them."""
+
+    def __init__(self, first: Any, rest: Any) -> None:
+        if isinstance(first, (bytes, bytearray, memoryview)):
+            raise MisuseError(
+                "drive_turns takes decoded payloads or events, and not bytes, since one chunk may "
+                "hold two replies. Give each response's bytes to a drive of its own"
+            )
+        self.output: ToolOutput | None = None
+        """The result that ended a reply with no last piece of its own, as in Chat Completions."""
+        self._first = [first]
+        self._rest = rest
+
+    def _unless_output(self, piece: Any, ending: type[Exception]) -> Any:
+        if isinstance(piece, ToolOutput):
+            self.output = piece
+            raise ending
+        return piece
 
 
 def _as_transport(client: Any, *, is_async: bool) -> Any:
@@ -227,6 +250,8 @@ class BaseStream(Generic[EventT]):
     """The answers asked for so far: the first, and one for each reask."""
     seconds_to_first_token: float | None = _of_the_call("seconds_to_first_token")
     """From the start, through any retries, until a call's first content, or else `None`."""
+    pending_calls: tuple[ToolCall, ...] = _of_the_call("pending_calls")
+    """The calls to run before asking again. Empty before the end, and after a failure."""
 
     def __init__(self, source: BaseSource) -> None:
         self._source = source

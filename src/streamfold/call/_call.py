@@ -32,11 +32,12 @@ from .._base.machine import END, Machine, Signal, State, refuse_subclasses
 from .._base.secrets import redact
 from .._errors import (
     MisuseError,
+    PendingCallsError,
     StreamfoldError,
 )
-from .._events import Valid
+from .._events import ReplyDone, Valid
 from .._reading.replies import ResponseMachine
-from .._reply import Reply, Usage
+from .._reply import Reply, ToolCall, Usage
 from .._requests import MAX_ERROR_BODY_BYTES, Model, Request, Timeouts, find_secrets
 from ..prompt import Messages, Options
 from ._answering import Answering, Standing
@@ -208,6 +209,20 @@ class Call(Generic[ResultT]):
     def is_whole(self) -> bool:
         """The model has stopped of its own accord."""
         return self._answering.is_whole()
+
+    @property
+    def pending_calls(self) -> tuple[ToolCall, ...]:
+        """The calls to run before asking again. Empty before the end, and after a failure."""
+        if isinstance(self.error, PendingCallsError):
+            return self.reply.tool_calls
+        ending = self._answering.ending
+        if not isinstance(ending, ReplyDone):
+            return ()
+        try:
+            ending.reply.check()
+        except StreamfoldError:
+            return ()
+        return ending.reply.tool_calls
 
     def next_step(self, now: float) -> Step:
         """What to do next, or `END`. `now` is in seconds, on any clock that does not jump.
