@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from streamfold import ReplyWriter, ToolOutput, read_messages
+from streamfold import ProviderError, ReplyWriter, ToolCall, ToolOutput, read_messages
 from streamfold_io.sync import stream_object
 from streamfold_io.testing import ScriptedModel
 
@@ -132,3 +132,56 @@ def test_a_preview_that_was_stopped_is_not_taken_for_the_models_answer(seen):
     messages = seen["vercel-ui", last]["messages"]
     assert values_of([messages[1]["parts"]], "data-object", "data")
     assert "A first script" not in json.dumps(next_request("vercel-ui", messages))
+
+
+# The guide's whole server
+
+
+def guides_server(*scripts):
+    guide = section("serving.md", "An agent's page")
+    guide.coder = ScriptedModel(*scripts)
+    return guide
+
+
+def post(guide, body=None):
+    asking = {"id": "u1", "role": "user", "parts": [{"type": "text", "text": "Write a script."}]}
+    return guide.agent.test_client().post("/api/chat", json=body or {"messages": [asking]})
+
+
+def writing(path):
+    return ToolCall("c1", "write_file", json.dumps({"path": path, "content": "print(42)"}))
+
+
+def test_use_chat_holds_two_turns_with_the_guides_server():
+    second_answer = {"title": "A test", "files": ["test.py"]}
+    guide = guides_server(
+        *[writing("hi.py"), {"title": "No files"}, ANSWER],
+        *[writing("test.py"), {"files": []}, second_answer],
+    )
+    first = response([post(guide).data])
+    [seen] = run_driver("vercel-ui", [[first, first]])
+    second = response([post(guide, seen["posted"]).data])
+    [seen] = run_driver("vercel-ui", [[first, second]])
+
+    assert (seen["error"], seen["lastError"], seen["warnings"]) == (None, None, [])
+    for message, answer in zip(seen["messages"][1::2], [ANSWER, second_answer], strict=True):
+        _, call, _, data = message["parts"]
+        assert (call["input"]["path"], call["output"]) == (answer["files"][0], "Written.")
+        assert (data["data"], message["metadata"]["validParts"]) == (answer, {data["id"]: True})
+    assert set(guide.files) == {"hi.py", "test.py"}
+    *_, earlier_answer, question = guide.coder.calls[3].messages
+    assert json.loads(earlier_answer["content"][0].text) == ANSWER
+    assert question["content"] == "And then?"
+
+
+def test_the_guides_server_stops_a_model_that_only_calls():
+    guide = guides_server(writing("hi.py"))
+    assert '"finishReason":"tool-calls"' in post(guide).text
+    assert len(guide.coder.calls) == 10
+
+
+def test_the_guides_server_tells_the_page_of_a_failure():
+    assert post(guides_server(ProviderError("Slow down", status=429))).status_code == 429
+    guide = guides_server([writing("other.py"), ProviderError("Overloaded", status=529)])
+    assert '"type":"error"' in post(guide).text
+    assert "other.py" not in guide.files
