@@ -51,7 +51,7 @@ class Finish:
     error: BaseException | None = None
 
 
-class _Response(enum.Enum):
+class _ResponseState(enum.Enum):
     UNDECIDED = enum.auto()
     """No event has come and no keep-alive was due, so a failure can still set the status."""
     STREAMING = enum.auto()
@@ -60,9 +60,9 @@ class _Response(enum.Enum):
 
 
 # An enum is slow to give a member.
-_UNDECIDED = _Response.UNDECIDED
-_STREAMING = _Response.STREAMING
-_OVER = _Response.OVER
+_UNDECIDED = _ResponseState.UNDECIDED
+_STREAMING = _ResponseState.STREAMING
+_OVER = _ResponseState.OVER
 
 
 @final

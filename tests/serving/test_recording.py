@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from streamfold.pacing import Head
 from streamfold_io.resumable._recording import (
+    BodyEnding,
     Cut,
-    Ending,
     Mirror,
     Publisher,
     Recording,
@@ -16,7 +16,7 @@ from streamfold_io.resumable._recording import (
 )
 
 HEAD = Head(200, {})
-IF_LOST = Cut(b"<error>", Ending.WRITTEN)
+IF_LOST = Cut(b"<error>", BodyEnding.WRITTEN)
 FATES = st.sampled_from(["confirmed", "written but not confirmed", "dropped"])
 
 
@@ -42,7 +42,7 @@ def test_a_mirror_gets_each_byte_once_whichever_writes_fail(steps):
         original.body += data
         publish(fate)
         assert original.body.startswith(copy.body)
-    original.end(Ending.WRITTEN)
+    original.end(BodyEnding.WRITTEN)
     publish("confirmed")
     assert vars(copy) == vars(original)
     assert not publisher.is_done
@@ -68,7 +68,7 @@ def test_a_mirror_that_hears_nothing_ends_in_the_formats_error_and_stays_so():
     mirror.check(15)
     mirror.receive_update(Update(2, b" there, and much more"))
     mirror.check(16)
-    assert (copy.body, copy.ending) == (b"Hi<error>", Ending.WRITTEN)
+    assert (copy.body, copy.ending) == (b"Hi<error>", BodyEnding.WRITTEN)
 
 
 def test_a_gap_is_never_passed_on():
@@ -88,9 +88,9 @@ def test_an_answer_that_is_lost_before_its_head_is_a_503():
     [
         (Status(None, False, 1), 0, True, True),
         (Status(None, False, 6), 60, False, True),
-        (Status(Ending.WRITTEN, True, 1), 60, False, True),
-        (Status(Ending.WRITTEN, True, 60), 60, False, False),
-        (Status(Ending.REFUSED, True, 0), 60, False, False),
+        (Status(BodyEnding.WRITTEN, True, 1), 60, False, True),
+        (Status(BodyEnding.WRITTEN, True, 60), 60, False, False),
+        (Status(BodyEnding.REFUSED, True, 0), 60, False, False),
     ],
     ids=["running", "its worker died", "ended", "expired", "refused"],
 )

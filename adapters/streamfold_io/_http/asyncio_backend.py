@@ -23,14 +23,14 @@ _MAX_UNREAD_BYTES = 64 * 1024
 _NEXT_ADDRESS_SECONDS = 0.25  # RFC 8305.
 
 
-async def connect_tcp(host: str, port: int, timeout: float | None) -> "_Stream":
+async def connect_tcp(host: str, port: int, timeout: float | None) -> "_AsyncioStream":
     loop = asyncio.get_running_loop()
     async with _connecting(timeout):
         addresses = await _look_up(host, port)
         opened = await aiohappyeyeballs.start_connection(
             addresses, happy_eyeballs_delay=_NEXT_ADDRESS_SECONDS
         )
-        stream = _Stream(opened)
+        stream = _AsyncioStream(opened)
         stream.transport, _ = await loop.create_connection(lambda: stream, sock=opened)
     return stream
 
@@ -60,7 +60,7 @@ async def _connecting(timeout: float | None) -> AsyncIterator[None]:
         raise httpcore2.ConnectError(error) from error
 
 
-class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
+class _AsyncioStream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
     """To httpcore2 it is a stream, and to asyncio a protocol."""
 
     transport: asyncio.Transport
@@ -126,9 +126,9 @@ class _Stream(httpcore2.AsyncNetworkStream, asyncio.BufferedProtocol):
 
     async def start_tls(
         self, ssl_context: Any, server_hostname: str | None = None, timeout: float | None = None
-    ) -> "_Stream":
+    ) -> "_AsyncioStream":
         # A new stream, so that nothing which came in clear can pass for the server's.
-        secure = _Stream(self.socket)
+        secure = _AsyncioStream(self.socket)
         async with _connecting(timeout):
             transport = None
             if not self.transport.is_closing():

@@ -34,7 +34,7 @@ def _data_of_whole_chunks(received: bytes) -> bytes:
     return b"".join(pieces)
 
 
-class _Body:
+class _H11Body:
     def __init__(self, parser: h11.Connection, response: httpcore2.Response) -> None:
         self._parser = parser
         # A decompressor gives nothing of a piece that has damage, so good ones must stay apart.
@@ -81,7 +81,7 @@ def _joined(events: list[h11.Data]) -> bytes:
     return b"".join([event.data for event in events])
 
 
-class BlockingBody(_Body):
+class BlockingBody(_H11Body):
     def __init__(
         self, parser: h11.Connection, response: httpcore2.Response, read: Callable[[int], bytes]
     ) -> None:
@@ -102,7 +102,7 @@ class BlockingBody(_Body):
         raise StopIteration
 
 
-class AwaitedBody(_Body):
+class AwaitedBody(_H11Body):
     def __init__(
         self,
         parser: h11.Connection,

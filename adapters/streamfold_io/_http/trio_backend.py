@@ -14,10 +14,10 @@ import httpcore2
 import trio
 
 
-async def connect_tcp(host: str, port: int, timeout: float | None) -> "_Stream":
+async def connect_tcp(host: str, port: int, timeout: float | None) -> "_TrioStream":
     with _connecting(timeout):
         wire = _Wire(await trio.open_tcp_stream(host, port))
-    return _Stream(wire, wire)
+    return _TrioStream(wire, wire)
 
 
 @contextmanager
@@ -68,7 +68,7 @@ class _Wire(trio.abc.Stream):
         scope.cancel()
 
 
-class _Stream(httpcore2.AsyncNetworkStream):
+class _TrioStream(httpcore2.AsyncNetworkStream):
     """The wire, beneath any layers of TLS."""
 
     def __init__(self, top: trio.abc.Stream, wire: _Wire) -> None:
@@ -99,13 +99,13 @@ class _Stream(httpcore2.AsyncNetworkStream):
         ssl_context: ssl.SSLContext,
         server_hostname: str | None = None,
         timeout: float | None = None,
-    ) -> "_Stream":
+    ) -> "_TrioStream":
         secure = trio.SSLStream(
             self._top, ssl_context, server_hostname=server_hostname, https_compatible=True
         )
         with _connecting(timeout):
             await secure.do_handshake()
-        return _Stream(secure, self._wire)
+        return _TrioStream(secure, self._wire)
 
     def get_extra_info(self, info: str) -> Any:
         if info == "socket":

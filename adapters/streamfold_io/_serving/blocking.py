@@ -33,7 +33,7 @@ EventT = TypeVar("EventT")
 _PROBE_SECONDS = 1.0
 
 
-class _Reader:
+class _EventReader:
     """Gives a stream's events to a pacer, which it shares with the server's thread.
 
     A running generator can't be closed from outside. So to interrupt one, this closes the model's
@@ -148,7 +148,7 @@ class _Reader:
 class Body(Iterator[bytes]):
     """A response's bytes, as they become due. Closing or dropping it closes the stream."""
 
-    def __init__(self, reader: _Reader) -> None:
+    def __init__(self, reader: _EventReader) -> None:
         self._reader = reader
         weakref.finalize(self, reader.abandon).atexit = False
 
@@ -184,7 +184,7 @@ def serve(
             f"or another iterable of events, not {type(stream).__name__}"
         )
     pacer = Pacer(writer, frame_rate=frame_rate, keep_alive=keep_alive)
-    reader = _Reader(iter(stream), pacer)
+    reader = _EventReader(iter(stream), pacer)
     head = reader.take()
     if keep_alive is not None:
         pacer.keep_alive = min(keep_alive, _PROBE_SECONDS)

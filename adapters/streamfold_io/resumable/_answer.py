@@ -13,7 +13,7 @@ from streamfold.pacing import Finish, Head, Pacer
 from .._serving.clean_up import log, log_failures
 from .._serving.relay import Relay
 from ._following import LiveRecording, Served
-from ._recording import Cut, Ending, server_error
+from ._recording import BodyEnding, Cut, server_error
 
 # An error must fit after the last bytes, and a `LimitError` has more words than a cut.
 _LONGER_MESSAGE_BYTES = 128
@@ -112,24 +112,24 @@ class Answer:
 
     def _finish(self, error: BaseException | None) -> None:
         if error is None:
-            self.recording.end(Ending.WRITTEN)
+            self.recording.end(BodyEnding.WRITTEN)
         elif self.recording.head is None:
             self.recording.refuse(*server_error(500, "the server failed"))
             self._report(error)
         else:
-            self.recording.end(Ending.BROKEN)
+            self.recording.end(BodyEnding.BROKEN)
             self._report(error)
         self.recording.notify()
 
     def _report(self, error: BaseException) -> None:
         """No framework is there to raise `error` to, unless `start` is still waiting."""
-        if self._starter_waits and self.recording.ending is Ending.REFUSED:
+        if self._starter_waits and self.recording.ending is BodyEnding.REFUSED:
             self._error_for_starter = error
         elif error is not self._pacer.peer_error:
             self._pacer.app_error = error
 
     def _cut(self, error: BaseException) -> Cut:
-        ending = Ending.BROKEN if self._writer.aborts_on_failure else Ending.WRITTEN
+        ending = BodyEnding.BROKEN if self._writer.aborts_on_failure else BodyEnding.WRITTEN
         return Cut(self._writer.error_frame(error), ending)
 
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator
 
 from streamfold import TruncatedError
 
-from ._recording import Ending, Recording
+from ._recording import BodyEnding, Recording
 
 Served = tuple[int, dict[str, str], AsyncGenerator[bytes, None]]
 
@@ -48,7 +48,7 @@ class LiveRecording(Recording):
                 yield chunk
             elif self.ending is None:
                 await self.wait()
-            elif self.ending is Ending.BROKEN:
+            elif self.ending is BodyEnding.BROKEN:
                 raise TruncatedError("the answer failed in a format that has no error of its own")
             else:
                 return

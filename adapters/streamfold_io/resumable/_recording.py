@@ -18,7 +18,7 @@ HEARTBEAT_SECONDS: Final = 1.0
 LOST_SECONDS: Final = 5.0
 
 
-class Ending(enum.Enum):
+class BodyEnding(enum.Enum):
     WRITTEN = enum.auto()
     """The body has its format's own ending: a success, a stop or an error."""
     BROKEN = enum.auto()
@@ -32,7 +32,7 @@ class Cut:
     """How to end the body without its writer: the format's error, and what follows that."""
 
     data: bytes
-    ending: Ending
+    ending: BodyEnding
 
 
 @attrs.frozen
@@ -43,7 +43,7 @@ class Update:
     data: bytes = b""
     head: Head | None = None
     if_lost: Cut | None = None
-    ending: Ending | None = None
+    ending: BodyEnding | None = None
     is_settled: bool = False
 
 
@@ -51,7 +51,7 @@ class Update:
 class Status:
     """An answer's state at its last sign of life, which was `age` seconds ago."""
 
-    ending: Ending | None
+    ending: BodyEnding | None
     is_settled: bool
     age: float
 
@@ -64,7 +64,7 @@ class Status:
 
         So an answer is still replayed for `keep` seconds after its end.
         """
-        if self.ending is Ending.REFUSED:
+        if self.ending is BodyEnding.REFUSED:
             return False
         return self.is_running or self.age < keep
 
@@ -76,7 +76,7 @@ class Recording:
         self.head: Head | None = None
         self.if_lost: Cut | None = None
         self.body = bytearray()
-        self.ending: Ending | None = None
+        self.ending: BodyEnding | None = None
         self.settled_at: float | None = None
         """When the app's generator had finished its clean-up too."""
 
@@ -85,7 +85,7 @@ class Recording:
             return Status(self.ending, is_settled=False, age=0)
         return Status(self.ending, is_settled=True, age=now - self.settled_at)
 
-    def end(self, ending: Ending, last_bytes: bytes = b"") -> None:
+    def end(self, ending: BodyEnding, last_bytes: bytes = b"") -> None:
         if self.ending is None:
             self.body += last_bytes
             self.ending = ending
@@ -93,7 +93,7 @@ class Recording:
     def refuse(self, head: Head, body: bytes) -> None:
         if self.ending is None:
             self.head = head
-            self.end(Ending.REFUSED, body)
+            self.end(BodyEnding.REFUSED, body)
 
     def lose(self) -> None:
         """No more will come. Without a head the format is unknown, so that is a plain 503."""
@@ -117,7 +117,7 @@ class Publisher:
         self._recording = recording
         self._confirmed_bytes = 0
         self._has_confirmed_head = False
-        self._confirmed_ending: Ending | None = None
+        self._confirmed_ending: BodyEnding | None = None
         self.confirmed_at = now
         self.is_done = False
 

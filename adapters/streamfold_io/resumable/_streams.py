@@ -13,7 +13,7 @@ from .._serving.clean_up import CLEAN_UP_SECONDS, CLOSING_SECONDS, log
 from .._serving.relay import check_stream, is_asyncio
 from ._answer import Answer
 from ._following import LiveRecording
-from ._recording import Ending
+from ._recording import BodyEnding
 from ._store import MemoryStore, Store
 
 if TYPE_CHECKING:
@@ -85,7 +85,7 @@ class Streams:
                 "Streams refused an answer: max_answers (%d) are running", self._max_answers
             )
             answer.refuse("the server is running too many answers")
-        if answer.recording.ending is Ending.REFUSED:
+        if answer.recording.ending is BodyEnding.REFUSED:
             await answer.record()
         else:
             self._running[answer] = asyncio.create_task(self._run(answer))

@@ -16,7 +16,7 @@ from ._octets import BOM, from_octets
 _after_scalar: Final = re.compile(r'[][{}",\t\n\r ]').search
 
 
-class _Position(enum.Enum):
+class _SplitterState(enum.Enum):
     START = enum.auto()
     BEFORE_ARRAY = enum.auto()
     BETWEEN = enum.auto()
@@ -39,7 +39,7 @@ class JSONFramer(Framer):
         self._max_depth: int = limits.max_depth
         self._slack = slack
         self._array = array
-        self._state = _Position.START
+        self._state = _SplitterState.START
         self._brackets = BracketScanner()
         self._value = TextBuffer()
 
@@ -51,50 +51,52 @@ class JSONFramer(Framer):
 
     def feed(self, data: bytes) -> None:
         text = data.decode("latin-1")
-        if self._state is _Position.START:
+        if self._state is _SplitterState.START:
             text = self._value.take() + text
             if BOM.startswith(text):
                 self._value.append(text)
                 return
             text = text.removeprefix(BOM)
-            self._state = _Position.BEFORE_ARRAY if self._array else _Position.BETWEEN
+            self._state = _SplitterState.BEFORE_ARRAY if self._array else _SplitterState.BETWEEN
         offset = 0
         while offset < len(text):
-            if self._state is _Position.IN_BRACKETS or self._state is _Position.IN_SCALAR:
+            if self._state is _SplitterState.IN_BRACKETS or self._state is _SplitterState.IN_SCALAR:
                 offset = self._read_value(text, offset)
             elif is_space(ord(text[offset])) or self._skips(text[offset]):
                 offset += 1
 
     def eof(self) -> None:
-        if self._state is _Position.IN_SCALAR and not self._array:
+        if self._state is _SplitterState.IN_SCALAR and not self._array:
             self._emit()
         elif self._value.text() not in ("", BOM):
             raise TruncatedError("the input ended inside a JSON value")
-        elif self._array and self._state is not _Position.AFTER_ARRAY:
+        elif self._array and self._state is not _SplitterState.AFTER_ARRAY:
             raise TruncatedError("the input ended before its JSON array closed")
 
     def _skips(self, char: str) -> bool:
         """Read a character, other than space, outside any value. False if it starts one."""
-        if self._state is _Position.BEFORE_ARRAY:
+        if self._state is _SplitterState.BEFORE_ARRAY:
             if char != "[":
                 raise ProtocolError(f"expected a JSON array, but found {char!a}")
-            self._state = _Position.BETWEEN
-        elif self._state is _Position.AFTER_ARRAY:
+            self._state = _SplitterState.BETWEEN
+        elif self._state is _SplitterState.AFTER_ARRAY:
             raise ProtocolError(f"found {char!a} after the end of the JSON array")
         elif char not in ",]}":
-            self._state = _Position.IN_BRACKETS if is_opener(ord(char)) else _Position.IN_SCALAR
+            self._state = (
+                _SplitterState.IN_BRACKETS if is_opener(ord(char)) else _SplitterState.IN_SCALAR
+            )
             return False
         elif not self._array or char == "}":
             raise ProtocolError(f"found {char!a} between JSON values")
         elif char == "]":
-            self._state = _Position.AFTER_ARRAY
+            self._state = _SplitterState.AFTER_ARRAY
         return True
 
     def _read_value(self, text: str, start: int) -> int:
         # Stopping at the byte limit makes the first limit passed the one reported, however cut.
         room = self._max_bytes - self._value.size()
         stop = min(len(text), start + room + 1)
-        if self._state is _Position.IN_SCALAR:
+        if self._state is _SplitterState.IN_SCALAR:
             delimiter = _after_scalar(text, start, stop)
             end: int = -1 if delimiter is None else delimiter.start()
         else:
@@ -111,7 +113,7 @@ class JSONFramer(Framer):
         return stop
 
     def _emit(self) -> None:
-        self._state = _Position.BETWEEN
+        self._state = _SplitterState.BETWEEN
         self._values += 1
         self._take(from_octets(self._value.take(), self._is_strict))
 

@@ -14,7 +14,7 @@ from ..partial import Container, Watcher
 
 
 @final
-class _Span:
+class _WatchedValue:
     """A watched value's path, and where its text starts and stops."""
 
     def __init__(self, path: Path, start: int, stop: int) -> None:
@@ -33,7 +33,7 @@ class _Level:
 
     def __init__(self, patterns: list[Pattern]) -> None:
         self.patterns = patterns
-        self.waiting: list[_Span] = []
+        self.waiting: list[_WatchedValue] = []
 
     def ends_at(self, step: str | int) -> bool:
         return any(len(pattern) == 1 and _fits(pattern, step) for pattern in self.patterns)
@@ -92,7 +92,7 @@ class Checker(Watcher):
     ) -> None:
         level = self._levels[-1]
         if len(level.patterns) > 0 and level.ends_at(step):
-            self._validate(cursor, _Span(_path_of(node, step), start, stop))
+            self._validate(cursor, _WatchedValue(_path_of(node, step), start, stop))
         if not self._fails_fast:
             return
         if not isinstance(value, float):
@@ -123,7 +123,7 @@ class Checker(Watcher):
         if len(level.waiting) > 0:
             self._settle(level.waiting, cursor, self._slice(inner.start, stop), node.depth)
         if self._levels[-1].ends_at(step):
-            self._validate(cursor, _Span(_path_of(node, step), inner.start, stop))
+            self._validate(cursor, _WatchedValue(_path_of(node, step), inner.start, stop))
         if self._fails_fast:
             contents = len(inner.values) if inner.members is None else inner.members
             self._note(node, step, cursor.end_misfit(contents))
@@ -133,7 +133,7 @@ class Checker(Watcher):
         if len(keys) > 0 or len(self.overridden) > 0:
             self.overridden[_path_of(node, step)] = keys
 
-    def _settle(self, waiting: list[_Span], cursor: Cursor, text: str, depth: int) -> None:
+    def _settle(self, waiting: list[_WatchedValue], cursor: Cursor, text: str, depth: int) -> None:
         """Validate the items that waited for the container at `depth`, or pass them outwards."""
         results = cursor.validate_within(text, [span.path[depth:] for span in waiting])
         if results is None:
@@ -145,7 +145,7 @@ class Checker(Watcher):
     def _slice(self, start: int, stop: int) -> str:
         return self._text.slice(self._origin + start, self._origin + stop)
 
-    def _validate(self, cursor: Cursor, span: _Span) -> None:
+    def _validate(self, cursor: Cursor, span: _WatchedValue) -> None:
         result = cursor.validate(self._slice(span.start, span.stop))
         if result is NoValue.PENDING:
             self._levels[-1].waiting.append(span)

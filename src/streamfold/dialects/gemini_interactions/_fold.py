@@ -24,7 +24,7 @@ _COUNTS: Final = {
 
 
 @final
-class _Step:
+class _StepFold:
     def __init__(self, builder: ReplyBuilder, opening: JSONObject) -> None:
         self._builder = builder
         self._choice = builder.choice()
@@ -135,8 +135,8 @@ class _Step:
 class InteractionsFold(Fold):
     def __init__(self, builder: ReplyBuilder) -> None:
         super().__init__(builder)
-        self._steps: dict[int, _Step] = {}
-        self._last: _Step | None = None
+        self._steps: dict[int, _StepFold] = {}
+        self._last: _StepFold | None = None
 
     def receive(self, payload: JSONObject, event: str) -> bool:
         kind = label_at(payload, "event_type") or event
@@ -179,12 +179,12 @@ class InteractionsFold(Fold):
         for key in ("continuation_token", "status", "usage"):
             self.builder.native.pop(key, None)
 
-    def _open(self, opening: JSONObject) -> _Step:
+    def _open(self, opening: JSONObject) -> _StepFold:
         self.conclude()
-        self._last = _Step(self.builder, opening)
+        self._last = _StepFold(self.builder, opening)
         return self._last
 
-    def _step(self, payload: JSONObject, kind: str) -> _Step:
+    def _step(self, payload: JSONObject, kind: str) -> _StepFold:
         index = index_at(payload, "index") or 0
         if index not in self._steps:
             raise ProtocolError(f"{kind} names step {index}, which never started")

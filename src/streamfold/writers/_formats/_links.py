@@ -22,7 +22,7 @@ _PICTURE = re.compile(r"data:(image/(?:png|jpeg|gif|webp|avif|heic|heif));base64
 
 
 @attrs.frozen
-class Source:
+class CitedSource:
     """It has a link, a title or both."""
 
     url: str | None
@@ -52,7 +52,7 @@ def is_safe_link(url: object) -> bool:
     return isinstance(url, str) and (_web_link(url) == url or bool(_PICTURE.fullmatch(url)))
 
 
-def sources_in(kind: str, native: object) -> list[Source]:
+def sources_in(kind: str, native: object) -> list[CitedSource]:
     if not _HOLDERS.fullmatch(kind):
         return []
     if isinstance(native, list):  # Perplexity lists bare links.
@@ -86,11 +86,11 @@ def without_unsent_sources(reply: Reply, sent: list[OtherContent]) -> Reply:
     return attrs.evolve(reply, choices=(first, *reply.choices[1:]), native={})
 
 
-def _sources_of(events: list[OtherContent]) -> set[Source]:
+def _sources_of(events: list[OtherContent]) -> set[CitedSource]:
     return {source for event in events for source in sources_in(event.kind, event.native)}
 
 
-def _sources_at_any_depth(value: object) -> list[Source]:
+def _sources_at_any_depth(value: object) -> list[CitedSource]:
     """A title may stand above its link: `{"title": "A", "location": {"web": {"url": "..."}}}`."""
     if isinstance(value, list):
         return [source for element in value for source in _sources_at_any_depth(element)]
@@ -98,10 +98,10 @@ def _sources_at_any_depth(value: object) -> list[Source]:
         return []
     title = _title_of(value)
     if link := _link_of(value):
-        return [Source(link, title)]
+        return [CitedSource(link, title)]
     if inner := _sources_at_any_depth(list(value.values())):
-        return [Source(source.url, source.title or title) for source in inner]
-    return [Source(None, title)] if title else []
+        return [CitedSource(source.url, source.title or title) for source in inner]
+    return [CitedSource(None, title)] if title else []
 
 
 def _title_of(fields: dict[str, Any]) -> str | None:

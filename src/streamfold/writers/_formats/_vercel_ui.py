@@ -14,7 +14,7 @@ from .._values import CustomEvent, ToolOutput
 from .._writer import SSE_DONE, raw_json, sse
 from ._built_in import CUT_CALL, BrowserFormat, WriterArguments, custom_data
 from ._format import Ending, Span
-from ._links import Source, pictures_in, sources_in
+from ._links import CitedSource, pictures_in, sources_in
 
 
 class VercelFormat(BrowserFormat):
@@ -138,7 +138,7 @@ class VercelFormat(BrowserFormat):
             return b""
         return b"".join(self._cite(name, value) for name, value in span.part.vendor.data.items())
 
-    def _source_part(self, source: Source) -> bytes:
+    def _source_part(self, source: CitedSource) -> bytes:
         id = "_".join([self._id, str(len(self._sources))])
         fields = {"sourceId": id, "title": source.title}
         if source.url:
