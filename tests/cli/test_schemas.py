@@ -25,6 +25,7 @@ def test_a_file_as_people_save_it(read, tmp_path, encoding):
     [
         (b"", "is not JSON"),
         (b'{\n"type": "object",\n}', "line"),
+        (b"", "is empty"),
         (SCHEMA.encode("cp1252"), "is not UTF-8"),
         (b"[]", "one JSON object"),
         (b'{"type": "text"}', "bad JSON Schema: type"),

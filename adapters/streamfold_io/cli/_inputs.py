@@ -41,8 +41,9 @@ def load_schema(name: str) -> object:
 
 def _read_schema_file(path: str) -> object:
     require_extra("jsonschema_rs", "a JSON Schema file")
+    data = _read_bytes(path)
     try:
-        schema = json.loads(_read_bytes(path))
+        schema = json.loads(data)
     except UnicodeDecodeError as error:
         raise MisuseError(f"{path} is not UTF-8: {error}") from None
     except (ValueError, RecursionError) as error:
@@ -108,8 +109,6 @@ def _attach(path: str) -> object:
     """Text goes in the prompt itself, since many models take no document, or only a PDF."""
     data = _read_bytes(path)
     name = os.path.basename(path)
-    if not data:
-        raise MisuseError(f"{path} is empty")
     part = streamfold.MediaPart("document", data=data, name=name)
     if not str(part.media_type).startswith(("text/", "application/octet-stream")):
         return part
@@ -125,9 +124,12 @@ def _attach(path: str) -> object:
 def _read_bytes(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
-            return file.read()
+            data = file.read()
     except OSError as error:
         raise MisuseError(f"cannot read {path}: {error.strerror}") from None
+    if not data:
+        raise MisuseError(f"{path} is empty")
+    return data
 
 
 def require_extra(package: str, purpose: str) -> None:
