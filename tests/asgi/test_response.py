@@ -11,7 +11,6 @@ from http.client import HTTPConnection
 import anyio
 import fastapi
 import httpx2
-import pydantic
 import pytest
 from starlette.applications import Starlette
 from starlette.background import BackgroundTask
@@ -36,16 +35,12 @@ from streamfold_io.asgi import StreamResponse
 from streamfold_io.testing import ScriptedModel
 from tests.adapters import server as provider
 from tests.adapters.server import PATIENCE, stall, wait_until
-from tests.writers.test_object_writer import FAILED, Client, events_of, frames, outcome
+from tests.writers.objects import FAILED, Client, events_of, frames, outcome
 
 from .servers import serve, serve_on_trio
+from .support import City, read_until
 
 LOOPS = {"asyncio": (serve, streamfold_io.asyncio), "trio": (serve_on_trio, streamfold_io.trio)}
-
-
-class City(pydantic.BaseModel):
-    name: str
-    is_capital: bool = False
 
 
 @pytest.fixture(scope="module", params=LOOPS)
@@ -119,13 +114,6 @@ def city(site, server):
         return lambda: StreamResponse(stream, ObjectWriter(format), **keywords)
 
     return route
-
-
-def read_until(chunks, wanted):
-    body = b""
-    while wanted not in body:
-        body += next(chunks)
-    return body
 
 
 def serving(events, format="patches", **keywords):

@@ -8,7 +8,7 @@ import pytest
 from docs.examples.live_form.app import app_from_environ
 from docs.examples.live_form.recipe import SCRIPT
 from streamfold import MisuseError
-from tests.writers.test_object_writer import outcome
+from tests.writers.objects import outcome
 
 
 def test_the_response_ends_with_the_validated_value(url, model):

@@ -7,7 +7,7 @@ import pytest
 from streamfold import CustomEvent, ObjectWriter, Partial, ProviderError, Reset, TruncatedError
 from streamfold_io.sync import stream_object
 from streamfold_io.testing import ScriptedModel
-from tests.writers.test_object_writer import Row, events_of, strict_events_of
+from tests.writers.objects import Row, events_of, strict_events_of
 
 from .node import response, run_driver
 

@@ -28,7 +28,7 @@ from streamfold.pacing import Finish, Head, Pacer, Wait
 from streamfold_io.sync import stream_object, stream_reply
 from streamfold_io.testing import ScriptedModel
 from tests.support.feeding import json_texts
-from tests.writers.test_object_writer import FORMATS, events_of, frames, outcome, same
+from tests.writers.objects import FORMATS, events_of, frames, outcome, same
 
 KEEP_ALIVE = b": keep-alive\n\n"
 

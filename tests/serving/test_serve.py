@@ -21,8 +21,8 @@ from streamfold import KeepAlive, MisuseError, Model, ObjectWriter, ReplyWriter,
 from streamfold_io.testing import ScriptedModel
 from tests.adapters import server as provider
 from tests.adapters.server import PATIENCE, stall, wait_until
-from tests.asgi.test_response import City, read_until
-from tests.writers.test_object_writer import FAILED, FORMATS, Client, events_of, frames, outcome
+from tests.asgi.support import City, read_until
+from tests.writers.objects import FAILED, FORMATS, Client, events_of, frames, outcome
 
 from . import frameworks
 
