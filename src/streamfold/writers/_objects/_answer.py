@@ -40,7 +40,8 @@ class ObjectAnswer:
 
     def take_words(self) -> list[TextDelta]:
         """The deltas that have waited, unless they are blank or begin like JSON."""
-        are_words = self._first_character not in ("", *_OPENINGS_OF_JSON)
+        is_blank = not self._first_character
+        are_words = not is_blank and self._first_character not in _OPENINGS_OF_JSON
         words = self._words if are_words else []
         self.had_words = self.had_words or are_words
         self._words = []
