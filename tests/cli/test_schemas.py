@@ -23,7 +23,6 @@ def test_a_file_as_people_save_it(read, tmp_path, encoding):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"", "is not JSON"),
         (b'{\n"type": "object",\n}', "line"),
         (b"", "is empty"),
         (SCHEMA.encode("cp1252"), "is not UTF-8"),
