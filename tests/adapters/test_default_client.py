@@ -1,13 +1,16 @@
-"""The default client among proxies, forks, busy threads and tools that patch httpx2."""
+"""Our client and the caller's among proxies, forks, busy threads and tools that patch httpx2."""
 
 import asyncio
 import multiprocessing
+import os
 import socket
 import ssl
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 
+import aiohttp
+import anyio
 import httpx2
 import pytest
 import trustme
@@ -57,10 +60,25 @@ def writes(*pieces):
     return step
 
 
+@asynccontextmanager
+async def own_client(adapter):
+    """The caller's client, which trusts what the default client does."""
+    context = ssl.create_default_context(cafile=os.environ.get("SSL_CERT_FILE"))
+    if adapter is ADAPTERS["aiohttp"]:
+        client = aiohttp.ClientSession(connector=aiohttp.TCPConnector(ssl=context))
+    else:
+        client = adapter.client_type(verify=context)
+    try:
+        yield client
+    finally:
+        await adapter.close(client)
+
+
 FIRST = whole_response("first")
+corks = pytest.mark.skipif(not hasattr(socket, "TCP_CORK"), reason="needs Linux's TCP_CORK")
 
 
-@pytest.mark.skipif(not hasattr(socket, "TCP_CORK"), reason="needs Linux's TCP_CORK")
+@corks
 @without_aiohttp
 @pytest.mark.parametrize("uses_tls", [False, True])
 @pytest.mark.parametrize(
@@ -74,6 +92,51 @@ async def test_stray_bytes_never_reach_the_next_call(adapter, tls, uses_tls, pie
         server.play([writes(*pieces)], answer("second"), answer("third"))
         answers = [await ask(adapter, chat_model(server)) for _ in range(3)]
     assert answers == ["first", "second", "third"]
+    assert server.accepted == 2
+
+
+@corks
+@pytest.mark.parametrize("uses_tls", [False, True])
+@pytest.mark.parametrize(
+    "pieces",
+    [(FIRST + FIRST,), (FIRST, FIRST), (FIRST + FIRST[:30],)],
+    ids=["twice in one write", "twice in two", "and a part"],
+)
+@on_its_loop
+async def test_stray_bytes_never_reach_an_own_clients_next_call(adapter, tls, uses_tls, pieces):
+    with Server(tls if uses_tls else None) as server:
+        server.play([writes(*pieces)], answer("second"), answer("third"))
+        async with own_client(adapter) as client:
+            answers = [await ask(adapter, chat_model(server), client=client) for _ in range(3)]
+    assert answers == ["first", "second", "third"]
+    assert server.accepted <= 2
+
+
+@on_its_loop
+async def test_a_response_that_comes_to_an_idle_connection_is_no_reply(adapter, server, model):
+    is_idle, was_repeated = threading.Event(), threading.Event()
+
+    async def write_twice(peer):
+        await peer.write(FIRST)
+        await until(is_idle.is_set)(peer)
+        await peer.write(FIRST)
+        was_repeated.set()
+
+    server.play([write_twice], answer("second"))
+    async with own_client(adapter) as client:
+        assert await ask(adapter, model, client=client) == "first"
+        is_idle.set()
+        await eventually(was_repeated.is_set)
+        await anyio.sleep(0.01)  # A turn of the event loop, in which aiohttp reads it.
+        assert await ask(adapter, model, client=client) == "second"
+
+
+def test_stray_bytes_are_found_when_an_event_hook_has_read_the_response(server, model):
+    server.play([lambda peer: peer.write(FIRST + FIRST)], answer("second"))
+    with httpx2.Client(event_hooks={"response": [httpx2.Response.read]}) as client:
+        keywords = {"model": model, "messages": "Hi", "client": client}
+        replies = [ADAPTERS["sync"].module.stream_reply(**keywords).result() for _ in range(3)]
+    assert [reply.text for reply in replies] == ["first", "second", "second"]
     assert server.accepted == 2
 
 
@@ -150,6 +213,22 @@ async def test_closing_stops_the_model_after_a_fork(adapter, tls, uses_tls):
 
 
 @forks
+@pytest.mark.parametrize("uses_tls", [False, True])
+@on_its_loop
+async def test_closing_stops_the_model_after_a_fork_on_an_own_client(adapter, tls, uses_tls):
+    with Server(tls if uses_tls else None) as server:
+        server.play(answer("kept"), [head(), send(text("a")), stall])
+        async with own_client(adapter) as client:
+            await ask(adapter, chat_model(server), client=client)
+            stream = adapter.stream_reply(chat_model(server), client=client)
+            await first_text(stream)
+            with forked_child():
+                await stream.aclose()
+                await eventually(server.all_closed)
+    assert server.accepted == 1
+
+
+@forks
 def test_a_child_that_closes_its_copy_of_a_stream_leaves_the_parents_open(server, model):
     has_forked = threading.Event()
     server.play([head(), send(text("a")), until(has_forked.is_set), *answer("b")[1:]])
@@ -222,6 +301,17 @@ async def test_an_unknown_authority_gets_advice(adapter, tls_server, tmp_path):
     trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
     with pytest.raises(TransportError, match=r"CERTIFICATE_VERIFY_FAILED.*set SSL_CERT_FILE"):
         await ask(adapter, chat_model(tls_server))
+
+
+@pytest.mark.parametrize("is_own", [False, True])
+@on_its_loop
+async def test_a_certificate_that_fails_is_tried_once(adapter, tls_server, tmp_path, is_own):
+    trustme.CA().cert_pem.write_to_path(tmp_path / "ca.pem")
+    async with own_client(adapter) as client:
+        stream = adapter.stream_reply(chat_model(tls_server), client=client if is_own else None)
+        with pytest.raises(TransportError, match="set SSL_CERT_FILE") as caught:
+            await read_all(stream)
+    assert (stream.attempts, caught.value.retryable) == (1, False)
 
 
 @without_aiohttp

@@ -5,7 +5,6 @@ OpenTelemetry patch. Beneath it, an exchange takes the place of httpx2's connect
 """
 
 import os
-import ssl
 from collections.abc import AsyncGenerator, Generator, Iterator
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from typing import Any
@@ -22,9 +21,6 @@ from .pool import Pool, loop_pool, process_pool
 from .routes import Route, find_route, name_proxy
 
 _HEADERS = {"accept": "*/*", "user-agent": "streamfold"}
-_CERTIFICATE_ADVICE = (
-    "if a private authority signed the certificate, set SSL_CERT_FILE to the path of its bundle"
-)
 
 
 class DefaultTransport(HTTPX2Errors):
@@ -144,14 +140,6 @@ def _prepare(
         with hiding_secrets(secrets):
             yield request
     except httpx2.TransportError as error:
-        if _is_untrusted_certificate(error):
-            error.add_note(_CERTIFICATE_ADVICE)
         if proxy:
             error.add_note(f"a proxy is set in {name_proxy(proxy)}")
         raise
-
-
-def _is_untrusted_certificate(error: BaseException | None) -> bool:
-    while error is not None and not isinstance(error, ssl.SSLCertVerificationError):
-        error = error.__cause__
-    return error is not None

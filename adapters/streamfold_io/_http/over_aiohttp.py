@@ -2,6 +2,7 @@
 
 import asyncio
 import io
+import os
 from contextlib import suppress
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from yarl import URL
 from streamfold import MisuseError
 
 from ..transport import AsyncResponse, Attempt
+from .sockets import hang_up
 
 _WATCH_SECONDS = 0.25
 
@@ -25,6 +27,7 @@ class AiohttpTransport:
 
     async def send(self, attempt: Attempt) -> AsyncResponse:
         attempt.hide("", self._session.headers.items())
+        _close_kept_connections_with_leftovers(self._session)
         try:
             response = await self._session.post(
                 URL(attempt.url, encoded=attempt.url.isascii()),  # As it was signed.
@@ -51,6 +54,17 @@ class AiohttpTransport:
         raise failure
 
 
+def _close_kept_connections_with_leftovers(session: aiohttp.ClientSession) -> None:
+    """aiohttp gives the next request a response that came while the connection was idle.
+
+    That happens when a proxy writes one twice. The idle connections have no public name.
+    """
+    for kept in getattr(session.connector, "_conns", {}).values():
+        for protocol, _ in kept:
+            if protocol.should_close:
+                protocol.close()
+
+
 class _Body:
     """Works round two habits of aiohttp's reader, either of which would spoil a reply."""
 
@@ -58,6 +72,7 @@ class _Body:
         self._response = response
         self._content: Any = response.content
         self._is_waiting = False
+        self._process_id = os.getpid()
         self._watch(was_stuck=False)
 
     def __aiter__(self) -> Self:
@@ -85,7 +100,11 @@ class _Body:
 
     async def aclose(self) -> None:
         self._timer.cancel()
-        self._response.close()  # At the body's end, the connection went back to the pool.
+        connection = self._response.connection  # At the body's end, it went back to the pool.
+        transport = None if connection is None else connection.transport
+        if transport is not None and self._process_id == os.getpid():
+            hang_up(transport.get_extra_info("socket"))
+        self._response.close()
 
     def _watch(self, was_stuck: bool) -> None:
         """At a bad chunk size, aiohttp hangs up, but leaves the body's reader waiting."""

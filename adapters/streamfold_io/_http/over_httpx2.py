@@ -16,6 +16,7 @@ import httpx2
 from streamfold import MisuseError, find_secrets
 
 from ..transport import AsyncResponse, Attempt, Response
+from .borrowed import BorrowedConnection
 from .common import HTTPX2Errors, decompress, decompress_async, hiding_secrets, parse_url, shut_down
 
 # More than httpcore2 can have buffered: it reads 64 KiB at a time.
@@ -27,12 +28,14 @@ class HTTPX2Transport(HTTPX2Errors):
     _client: httpx2.Client
 
     def send(self, attempt: Attempt) -> Response:
+        connection = BorrowedConnection()
         with ExitStack() as cleanup:
             cleanup.callback(attempt.on_interrupt, None)
             with _prepare(self._client, attempt, attempt.head_seconds) as request:
-                request.extensions["trace"] = partial(_follow_step, attempt)
+                request.extensions["trace"] = partial(_follow_sync_step, attempt, connection)
                 response = self._client.send(request, stream=True, follow_redirects=False)
             cleanup.callback(response.close)
+            connection.take_response(response)
             # httpcore2 looks the limit up again when the body begins.
             request.extensions["timeout"]["read"] = attempt.timeouts.read
             attempt.hide(str(response.url), response.request.headers.multi_items())
@@ -55,10 +58,12 @@ class AsyncHTTPX2Transport(HTTPX2Errors):
     _client: httpx2.AsyncClient
 
     async def send(self, attempt: Attempt) -> AsyncResponse:
+        connection = BorrowedConnection()
         # httpx2's read time-out would set a timer for every read. The driver's costs far less.
         with _prepare(self._client, attempt, None) as request:
-            request.extensions["trace"] = partial(_follow_async_step, attempt)
+            request.extensions["trace"] = partial(_follow_async_step, connection)
             response = await self._client.send(request, stream=True, follow_redirects=False)
+        connection.take_response(response)
         attempt.hide(str(response.url), response.request.headers.multi_items())
         assert isinstance(response.stream, httpx2.AsyncByteStream)
         was_decoded = response.is_stream_consumed  # By an event hook or a mock.
@@ -98,21 +103,31 @@ def _prepare(
         attempt.hide(str(request.url), request.headers.multi_items())
 
 
-def _follow_step(attempt: Attempt, step: str, details: dict[str, Any]) -> None:
+def _refuse_http2(step: str) -> None:
     if step == "http2.send_request_headers.started":
         raise MisuseError(
             "this httpx2 client speaks HTTP/2 to the server, and httpx2 cannot cancel an HTTP/2 "
             "stream: after an early close, the model would go on writing at your cost. Make the "
             "client without http2=True"
         )
+
+
+def _follow_sync_step(
+    attempt: Attempt, connection: BorrowedConnection, step: str, details: dict[str, Any]
+) -> None:
+    _refuse_http2(step)
+    connection.follow(step, details)
     # A new socket is the attempt's own until a response's headers come. That response may be only
     # a step in the client's authentication, after which the connection goes back to its pool.
     if (result := details.get("return_value")) is not None:
         _allow_interrupt(attempt, result)
 
 
-async def _follow_async_step(attempt: Attempt, step: str, details: dict[str, Any]) -> None:
-    _follow_step(attempt, step, {})  # A wait is cancelled, so the socket is not needed.
+async def _follow_async_step(
+    connection: BorrowedConnection, step: str, details: dict[str, Any]
+) -> None:
+    _refuse_http2(step)
+    connection.follow(step, details)
 
 
 def _allow_interrupt(attempt: Attempt, network_stream: Any) -> None:

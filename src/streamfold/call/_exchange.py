@@ -12,6 +12,10 @@ import attrs
 from .._errors import MisuseError, StreamfoldError, TransportError, walk_chain
 from .._requests import MAX_ERROR_BODY_BYTES, http_error
 
+_CERTIFICATE_ADVICE = (
+    "if a private authority signed the certificate, set SSL_CERT_FILE to the path of its bundle"
+)
+
 # The first byte of a body in each encoding. No model's stream starts with either.
 _COMPRESSED_STARTS = {"gzip": b"\x1f", "x-gzip": b"\x1f", "deflate": b"\x78"}
 _GZIP_OR_ZLIB = zlib.MAX_WBITS | 32
@@ -125,10 +129,12 @@ def _no_response_error(origin: str, cause: Exception) -> StreamfoldError:
     # Under trio, the layers above an SSLError have no message.
     messages = [str(link) for link in links if str(link)]
     message = messages[0] if messages else type(cause).__name__
-    explanation = "; ".join([message, *getattr(cause, "__notes__", ())])
+    has_bad_certificate = any(map(_is_bad_certificate, links))
+    advice = [_CERTIFICATE_ADVICE] if has_bad_certificate else []
+    explanation = "; ".join([message, *advice, *getattr(cause, "__notes__", ())])
     error = TransportError(f"no response from {origin}: {explanation}")
     error.__cause__ = cause
-    if any(map(_is_bad_certificate, links)):
+    if has_bad_certificate:
         error.retryable = False
     return error
 
