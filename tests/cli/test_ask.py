@@ -180,3 +180,9 @@ def test_a_missing_key_names_its_variable(run, server, monkeypatch):
 def test_the_defaults_are_the_librarys():
     arguments = build_parser().parse_args(["ask", "openai:m", "Hi"])
     assert (arguments.timeout, arguments.retries) == (Timeouts().silence, RetryPolicy().retries)
+
+
+def test_a_base_url_needs_a_model_after_the_dialect(run, server):
+    result = run("ask", "ollama", "Hi", "--base-url", server.url)
+    assert (result.status, server.requests) == (2, [])
+    assert "must be 'dialect:name'" in result.err

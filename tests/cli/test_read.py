@@ -290,3 +290,7 @@ def test_a_loss_shows_each_choice_and_which_calls_are_whole(read):
         "[unfinished call g]",
         "{",
     ]
+
+
+def test_a_first_line_of_hex_digits_is_no_chunk_size_without_the_header(read):
+    assert read(b"12\r\napples", dialect="text").out == "12\r\napples\n"
