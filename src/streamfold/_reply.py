@@ -273,7 +273,7 @@ def _with_data(part: Part, check: Callable[[dict[str, Any]], dict[str, Any]]) ->
     return attrs.evolve(part, vendor=attrs.evolve(vendor, data=data))
 
 
-class _Answer(Stored):
+class _WithParts(Stored):
     """The base of a choice and of a reply, which both have `parts`."""
 
     __slots__ = ()
@@ -296,7 +296,7 @@ class _Answer(Stored):
 
 
 @attrs.frozen(getstate_setstate=False)
-class Choice(_Answer):
+class Choice(_WithParts):
     """One of the model's answers, as its parts in order."""
 
     index: int = 0
@@ -367,7 +367,7 @@ def _bind_native(reply: Any, native: dict[str, Any]) -> None:
     object.__setattr__(reply, "native", bound)
 
 
-class _DeferredNative(_Answer):
+class _DeferredNative(_WithParts):
     """Leaves `native` unbuilt until it is read: with logprobs, it is most of a reply."""
 
     __slots__ = ("_render_native",)
