@@ -44,6 +44,12 @@ def test_a_program_loads_only_what_it_calls(program, unused):
     assert unused.isdisjoint(loaded)
 
 
+def test_a_scripted_model_loads_no_server():
+    program = "import sys; from streamfold_io.testing import ScriptedModel; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert {"h11", "httpx2", "pytest", "streamfold_io.testing._server"}.isdisjoint(loaded)
+
+
 def test_an_unknown_name_is_an_attribute_error():
     with pytest.raises(AttributeError, match="no attribute 'Nothing'"):
         _ = streamfold.Nothing

@@ -2,8 +2,10 @@
 
 import functools
 import inspect
+import runpy
 import time
 from contextlib import asynccontextmanager, nullcontext
+from pathlib import Path
 
 import aiohttp
 import anyio
@@ -18,8 +20,13 @@ from streamfold import Model
 
 from .server import PATIENCE
 
+DOCS = Path(__file__).parents[2] / "docs"
 KEY = "sk-test-0123456789abcdef"
 MESSAGES = [{"role": "user", "content": "Hello"}]
+
+
+def example(name, function="ask"):
+    return runpy.run_path(str(DOCS / "examples" / "transports" / f"{name}.py"))[function]
 
 
 def chat_model(server):

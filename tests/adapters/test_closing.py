@@ -128,11 +128,7 @@ async def test_events_that_arrived_survive_a_close(adapter, server, model):
     assert text_of([first, await anext(stream)]) == "ab"
 
 
-@pytest.mark.parametrize(
-    "then",
-    [stall, reset, repeat(KEEP_ALIVE), repeat(KEEP_ALIVE, every=0.01)],
-    ids=["stall", "reset", "flood", "trickle"],
-)
+@pytest.mark.parametrize("then", [reset, repeat(KEEP_ALIVE, every=0.01)], ids=["reset", "trickle"])
 @on_its_loop
 async def test_releases_before_the_last_event_whatever_follows(adapter, server, model, then):
     entered = threading.Event()

@@ -7,35 +7,12 @@ import anyio
 import pytest
 
 from streamfold import Model, ProviderError, ReplyStream, RetryPolicy, TruncatedError
-from tests.support import wire
+from tests.support.wire import anthropic_turn, gemini_turn
 
 from .harness import KEY, eventually, first_text, on_its_loop, read_all, text_of
-from .server import failure, finish, head, stall
+from .server import failure, stall, whole
 
 AT_ONCE = RetryPolicy(1, first_delay=0)
-
-
-def gemini(text, token=None):
-    candidate = {"content": {"parts": [{"text": text}]}, "finishReason": "STOP"}
-    if token:
-        candidate |= {"finishReason": "CONTINUATION", "continuationToken": token}
-    usage = {"promptTokenCount": 10, "candidatesTokenCount": 2, "totalTokenCount": 12}
-    return wire.sse({"candidates": [candidate], "usageMetadata": usage})
-
-
-def anthropic(text, stop_reason):
-    return wire.sse(
-        {"type": "message_start", "message": {"id": "m1", "usage": {"input_tokens": 10}}},
-        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
-        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}},
-        {"type": "content_block_stop", "index": 0},
-        {"type": "message_delta", "delta": {"stop_reason": stop_reason}},
-        {"type": "message_stop"},
-    )
-
-
-def whole(body):
-    return [head(), finish(body)]
 
 
 def bodies(server):
@@ -49,7 +26,7 @@ def model(server):
 
 @on_its_loop
 async def test_the_responses_are_one_stream(adapter, server, model):
-    first, second, third = gemini('["a', "t1"), gemini('b", "c', "t2"), gemini('d"]')
+    first, second, third = gemini_turn('["a', "t1"), gemini_turn('b", "c', "t2"), gemini_turn('d"]')
     server.play(failure(503), whole(first), failure(503), whole(second), whole(third))
     stream = adapter.stream_object(model, Any, retries=AT_ONCE)
     events = await read_all(stream)
@@ -64,7 +41,7 @@ async def test_the_responses_are_one_stream(adapter, server, model):
 @on_its_loop
 async def test_a_paused_turn_goes_back_whole_each_time(adapter, server):
     turns = [("a", "pause_turn"), ("b", "pause_turn"), ("c", "end_turn")]
-    server.play(*[whole(anthropic(*turn)) for turn in turns])
+    server.play(*[whole(anthropic_turn(*turn)) for turn in turns])
     events = await read_all(adapter.stream_reply(Model("anthropic", "m", base_url=server.url)))
     kinds = [event.type for event in events]
     assert (text_of(events), kinds.count("reply-start"), kinds.count("reply-done")) == ("abc", 1, 1)
@@ -75,7 +52,7 @@ async def test_a_paused_turn_goes_back_whole_each_time(adapter, server):
 @pytest.mark.parametrize(("keywords", "requests"), [({}, 9), ({"continuations": 0}, 1)])
 @on_its_loop
 async def test_the_count_is_bounded(adapter, server, model, keywords, requests):
-    server.play(whole(gemini("a", "t")))
+    server.play(whole(gemini_turn("a", "t")))
     reply = (await read_all(adapter.stream_reply(model, **keywords)))[-1].reply
     assert (reply.text, reply.finish_reason) == ("a" * requests, "continuation")
     assert len(server.requests) == requests
@@ -83,7 +60,7 @@ async def test_the_count_is_bounded(adapter, server, model, keywords, requests):
 
 @on_its_loop
 async def test_a_failed_continuation_keeps_what_came(adapter, server, model):
-    server.play(*[whole(gemini("[1", "t")), failure(400, f"No {KEY}")] * 2)
+    server.play(*[whole(gemini_turn("[1", "t")), failure(400, f"No {KEY}")] * 2)
     done = await adapter.collect(adapter.stream_object(model, Any))
     assert (str(done.error), done.text) == ("No [redacted]", "[1")
     with pytest.raises(ProviderError) as caught:
@@ -93,7 +70,7 @@ async def test_a_failed_continuation_keeps_what_came(adapter, server, model):
 
 @on_its_loop
 async def test_leaving_asks_for_no_more(adapter, server, model):
-    server.play(whole(gemini("a", "t")))
+    server.play(whole(gemini_turn("a", "t")))
     async with adapter.stream_reply(model) as stream:
         await first_text(stream)
     with pytest.raises(TruncatedError, match="closed"):
@@ -103,7 +80,7 @@ async def test_leaving_asks_for_no_more(adapter, server, model):
 
 @on_its_loop
 async def test_closing_wakes_a_reader_between_responses(adapter, server, model):
-    server.play(whole(gemini("[1", "t")), [stall])
+    server.play(whole(gemini_turn("[1", "t")), [stall])
     stream = adapter.stream_object(model, Any)
 
     async def close_soon():
@@ -121,12 +98,12 @@ async def test_closing_wakes_a_reader_between_responses(adapter, server, model):
 async def test_drive_cannot_continue_and_says_so(adapter):
     machine = ReplyStream("anthropic", continuations=1)
     with pytest.raises(TruncatedError, match="drive cannot send"):
-        await read_all(adapter.drive(machine, adapter.source([anthropic("a", "pause_turn")])))
+        await read_all(adapter.drive(machine, adapter.source([anthropic_turn("a", "pause_turn")])))
 
 
 @on_its_loop
 async def test_the_answer_starts_with_what_the_request_supplied(adapter, server):
-    server.play(whole(anthropic('"a": 1}', "end_turn")))
+    server.play(whole(anthropic_turn('"a": 1}', "end_turn")))
     stream = adapter.module.stream_object(
         model=Model("anthropic", "claude-haiku-4-5", base_url=server.url),
         messages=[{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "{"}],

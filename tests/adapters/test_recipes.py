@@ -2,11 +2,9 @@
 
 import asyncio
 import json
-import runpy
 import struct
 import zlib
 from contextlib import closing
-from pathlib import Path
 
 import boto3
 import httpx2
@@ -20,7 +18,7 @@ from websockets.asyncio.server import serve
 
 from streamfold import ProviderError, TruncatedError
 
-from .harness import KEY, text_of
+from .harness import KEY, example, text_of
 from .server import (
     ENDING,
     drop,
@@ -33,12 +31,6 @@ from .server import (
     until,
     wait_until,
 )
-
-EXAMPLES = Path(__file__).parents[2] / "docs" / "examples" / "transports"
-
-
-def example(name, function="ask"):
-    return runpy.run_path(str(EXAMPLES / f"{name}.py"))[function]
 
 
 def over_httpx2(model, show):

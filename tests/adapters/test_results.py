@@ -32,10 +32,22 @@ from streamfold import (
 )
 from streamfold_io import sync
 from streamfold_io.testing import ScriptedModel
+from tests.support.wire import anthropic_turn
 
 from .harness import ADAPTERS, KEY, MESSAGES, eventually, on_its_loop, read_all
-from .server import ENDING, answer, chat_event, drop, failure, finish, head, send, stall, text
-from .test_continuations import anthropic, whole
+from .server import (
+    ENDING,
+    answer,
+    chat_event,
+    drop,
+    failure,
+    finish,
+    head,
+    send,
+    stall,
+    text,
+    whole,
+)
 
 DONE = b"data: [DONE]\n\n"
 GOOD, BAD = '{"name": "Oslo", "size": 7}', '{"name": "Oslo", "size": "big"}'
@@ -305,7 +317,9 @@ def test_a_reask_voids_the_reasoning_and_watches_again():
 
 
 def test_a_reask_after_a_prefill_asks_for_the_whole_answer(server):
-    server.play(whole(anthropic('"a": }', "end_turn")), whole(anthropic('{"a": 1}', "end_turn")))
+    server.play(
+        whole(anthropic_turn('"a": }', "end_turn")), whole(anthropic_turn('{"a": 1}', "end_turn"))
+    )
     model = Model("anthropic", "claude-haiku-4-5", base_url=server.url)
     messages = [*MESSAGES, {"role": "assistant", "content": "{"}]
     assert sync.stream_object(model=model, messages=messages, schema=Any, reasks=1).result() == {

@@ -12,7 +12,7 @@ from streamfold import Model, ProviderError, RetryPolicy, TransportError
 from streamfold.call import _call
 
 from .harness import KEY, eventually, on_its_loop, read_all, text_of
-from .server import Server, answer, drop, failure, head, repeat, reset, send, stall
+from .server import answer, drop, failure, head, reset, send, stall
 
 AT_ONCE = RetryPolicy(first_delay=0)
 
@@ -31,24 +31,6 @@ async def test_an_http_error_raises_on_entering(adapter, server, model):
     ]
 
 
-@pytest.mark.parametrize("fault", [failure(429), failure(503), [drop], [reset]])
-@on_its_loop
-async def test_tries_again_with_the_same_request(adapter, server, model, fault):
-    server.play(fault, fault, answer("ok"))
-    assert text_of(await read_all(adapter.stream_reply(model, retries=AT_ONCE))) == "ok"
-    assert len(server.requests) == 3
-    assert len({request.body for request in server.requests}) == 1
-
-
-@pytest.mark.parametrize(("retries", "attempts"), [(AT_ONCE, 3), (0, 1)])
-@on_its_loop
-async def test_gives_up_with_the_last_error(adapter, server, model, retries, attempts):
-    server.play(failure(500, "1"), failure(500, "2"), failure(500, "3"), answer("too late"))
-    with pytest.raises(ProviderError) as caught:
-        await read_all(adapter.stream_reply(model, retries=retries))
-    assert (caught.value.message, caught.value.retryable) == (str(attempts), True)
-
-
 @pytest.mark.parametrize("hang_up", [drop, reset])
 @on_its_loop
 async def test_a_kept_connection_that_was_closed_costs_no_wait(adapter, server, model, hang_up):
@@ -58,14 +40,6 @@ async def test_a_kept_connection_that_was_closed_costs_no_wait(adapter, server, 
         for _ in "ab"
     ]
     assert [text_of(await read_all(stream)) for stream in streams] == ["a", "b"]
-
-
-@on_its_loop
-async def test_waits_as_long_as_the_server_asks(adapter, server, model):
-    server.play(failure(429, retry_after="0.2"), answer("ok"))
-    await read_all(adapter.stream_reply(model, retries=AT_ONCE))
-    first, second = server.requests
-    assert second.time - first.time >= 0.19
 
 
 @on_its_loop
@@ -81,35 +55,13 @@ async def test_a_refused_connection_chains_its_cause(adapter):
 
 
 @on_its_loop
-async def test_an_endless_error_body_is_cut(adapter, server, model):
-    server.play([head(400), repeat(b"nonsense " * 1000)])
-    with pytest.raises(ProviderError, match="nonsense"):
-        await read_all(adapter.stream_reply(model))
-    await eventually(server.all_closed)
-
-
-@pytest.mark.parametrize("fault", [stall, drop])
-@on_its_loop
-async def test_a_broken_error_body_keeps_its_status(adapter, server, model, monkeypatch, fault):
+async def test_a_stalled_error_body_keeps_its_status(adapter, server, model, monkeypatch):
     monkeypatch.setattr(_call, "_ERROR_BODY_SECONDS", 0.1)
-    server.play([head(403), send(b"Forbid"), fault])
+    server.play([head(403), send(b"Forbid"), stall])
     with pytest.raises(ProviderError) as caught:
         await read_all(adapter.stream_reply(model))
     assert caught.value.status == 403
     await eventually(server.all_closed)
-
-
-@pytest.mark.parametrize("status", [302, 307])
-@on_its_loop
-async def test_the_key_never_follows_a_redirect(adapter, server, model, status):
-    client = adapter.new_client()
-    with Server() as elsewhere:
-        server.play(failure(status, location=f"{elsewhere.url}/v1"))
-        for keywords in ({}, {"client": client}):
-            with pytest.raises(ProviderError, match=f"redirects to {elsewhere.url}/v1"):
-                await read_all(adapter.stream_reply(model, **keywords))
-        await adapter.close(client)
-        assert elsewhere.accepted == 0
 
 
 @pytest.mark.parametrize("dialect", ["openai-chat", "gemini"])

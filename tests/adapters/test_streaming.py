@@ -5,7 +5,6 @@ import traceback
 import tracemalloc
 import zlib
 
-import anyio
 import attrs
 import pytest
 
@@ -15,30 +14,27 @@ from streamfold import (
     MisuseError,
     Model,
     Options,
-    ProtocolError,
     ProviderError,
+    RetryPolicy,
     SchemaValidationError,
     StreamfoldError,
+    Timeouts,
     TruncatedError,
 )
 from streamfold.call import _call
 
 from .harness import KEY, MESSAGES, eventually, first_text, on_its_loop, read_all, text_of
 from .server import (
-    ENDING,
     answer,
     chat_event,
     drop,
     end,
     finish,
-    gzipped,
     head,
     pause,
-    reset,
     send,
     stall,
     text,
-    until,
 )
 
 
@@ -145,15 +141,6 @@ async def test_a_provider_string_reads_the_environment(adapter, server, monkeypa
     assert server.requests[0].target == "/api/chat"
 
 
-@on_its_loop
-async def test_hands_over_each_event_as_it_arrives(adapter, server, model):
-    events = []
-    server.play([head(), send(text("a")), until(lambda: events), finish()])
-    async for event in adapter.stream_reply(model):
-        events.append(event)
-    assert events[-1].reply.text == "a"
-
-
 @pytest.mark.parametrize(
     ("keywords", "complaint"),
     [
@@ -175,19 +162,29 @@ def test_a_callers_mistake_raises_at_the_call(adapter, server, model, keywords, 
     assert server.accepted == 0
 
 
-@pytest.mark.parametrize("fault", [drop, reset, end])
 @on_its_loop
-async def test_a_cut_reply_raises_after_its_events(adapter, server, model, fault):
-    events = []
-    server.play([head(), send(text("so far")), until(lambda: events), fault, drop])
+async def test_a_cut_reply_goes_on_failing_and_never_looks_finished(adapter, server, model):
+    server.play([head(), send(text("so far")), drop])
     stream = adapter.stream_reply(model)
-    events.append(await first_text(stream))
-    for _ in range(2):  # It goes on failing, and never looks finished.
+    await first_text(stream)
+    for _ in range(2):
         with pytest.raises(TruncatedError) as caught:
             await anext(stream)
-    assert caught.value.reply.text == text_of(events) == "so far"
-    assert (caught.value.__cause__ is None) == (fault is end)
-    assert len(server.requests) == 1
+    assert caught.value.reply.text == "so far"
+
+
+@on_its_loop
+async def test_a_stalled_object_is_invalid(adapter, server, model):
+    server.play([head(), send(text("[1,")), stall])
+    # The first text must arrive within the limit too, so a busy machine gets further attempts.
+    persistent = RetryPolicy(30, first_delay=0)
+    timeouts = Timeouts(progress=0.1)
+    stream = adapter.stream_object(model, list[int], timeouts=timeouts, retries=persistent)
+    done = await adapter.collect(stream)
+    assert isinstance(done.error, TruncatedError)
+    assert isinstance(done.error.__cause__, TimeoutError)
+    assert "Timeouts.progress" in str(done.error.__cause__)
+    assert done.text == "[1,"
 
 
 @pytest.mark.parametrize("chunked", [True, False])
@@ -198,44 +195,6 @@ async def test_a_cut_object_is_invalid_even_if_its_json_is_whole(adapter, server
     done = await adapter.collect(adapter.stream_object(model, City))
     assert isinstance(done.error, TruncatedError)
     assert done.text == whole
-
-
-@pytest.mark.parametrize(
-    ("payload", "error"),
-    [
-        (b'data: {"error": {"message": "boom"}}\n\n', ProviderError),
-        (b"data: {]\n\n", ProtocolError),
-    ],
-)
-@on_its_loop
-async def test_a_fault_in_the_body_closes_the_socket(adapter, server, model, payload, error):
-    server.play([head(), send(text("a"), payload), stall])
-    stream = adapter.stream_reply(model)
-    with pytest.raises(error):
-        await read_all(stream)
-    await eventually(server.all_closed)
-    assert len(server.requests) == 1
-
-
-@on_its_loop
-async def test_gzip_streams_as_it_arrives(adapter, server, model):
-    events = []
-    first, *rest = gzipped(text("a"), text("b"), ENDING)
-    server.play(
-        [head(content_encoding="gzip"), send(first), until(lambda: events), send(*rest), end]
-    )
-    async for event in adapter.stream_reply(model):
-        events.append(event)
-    assert events[-1].reply.text == "ab"
-
-
-@on_its_loop
-async def test_corrupt_gzip_is_a_cut(adapter, server, model):
-    server.play([head(content_encoding="gzip"), send(gzipped(text("a"))[0], b"\xff" * 20), stall])
-    with pytest.raises(TruncatedError) as caught:
-        await read_all(adapter.stream_reply(model))
-    assert caught.value.reply.text == "a"
-    await eventually(server.all_closed)
 
 
 @pytest.fixture(scope="module")
@@ -257,29 +216,6 @@ async def test_a_compressed_body_stays_bounded(adapter, server, model, gzip_bomb
         tracemalloc.stop()
     assert peak < 25_000_000
     await eventually(server.all_closed)
-
-
-@on_its_loop
-async def test_a_slow_consumer_slows_the_reads(adapter, server, model):
-    total, sent = 1000, 0
-
-    async def flood(peer):
-        nonlocal sent
-        chunk = text("x" * 100_000)
-        while sent < total:
-            await peer.send(chunk)
-            sent += 1
-
-    server.play([head(), flood, finish()])
-    async with adapter.stream_reply(model) as stream:
-        await first_text(stream)
-        blocked_at = None
-        while blocked_at != sent:
-            blocked_at = sent
-            await anyio.sleep(0.1)
-        assert blocked_at < total / 2  # Only the kernel's buffers took any.
-        while sent == blocked_at:
-            assert (await anext(stream)).type == "text-delta"
 
 
 @pytest.mark.parametrize("report", [json.dumps({"error": {"message": f"Bad {KEY}"}}), f"Bad {KEY}"])

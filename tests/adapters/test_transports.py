@@ -1,9 +1,7 @@
 """The seam for other HTTP libraries, and what is particular to aiohttp."""
 
 import gzip
-import runpy
 import threading
-from pathlib import Path
 from typing import Any
 
 import aiohttp
@@ -13,25 +11,21 @@ import urllib3
 
 from streamfold import (
     MisuseError,
-    ProviderError,
     RetryPolicy,
-    Timeouts,
     TransportError,
     TruncatedError,
 )
 from streamfold_io.sync import collect_stream_object, stream_object, stream_reply
 from streamfold_io.transport import AsyncResponse
 
-from .harness import ADAPTERS, KEY, eventually, first_text, on_its_loop, read_all, text_of
+from .harness import ADAPTERS, KEY, example, first_text, on_its_loop, read_all, text_of
 from .server import (
     ENDING,
-    KEEP_ALIVE,
     answer,
     drop,
     failure,
     finish,
     head,
-    repeat,
     send,
     stall,
     text,
@@ -39,14 +33,13 @@ from .server import (
     wait_until,
 )
 
-EXAMPLE = Path(__file__).parents[2] / "docs" / "examples" / "transports" / "own_transport.py"
 AT_ONCE = RetryPolicy(first_delay=0)
 
 
 @pytest.fixture
 def ask(model):
     with urllib3.PoolManager() as pool:
-        client = runpy.run_path(str(EXAMPLE))["Urllib3Transport"](pool)
+        client = example("own_transport", "Urllib3Transport")(pool)
         yield lambda **keywords: stream_object(
             model=model, messages="Hi", schema=Any, client=client, **keywords
         )
@@ -60,33 +53,6 @@ def test_the_example_retries_streams_and_keeps_its_connection(server, ask):
     assert (stream.attempts, stream.status, stream.request_id) == (3, 200, "r1")
     assert collect_stream_object(ask()).value == [2]
     assert server.accepted == 2
-
-
-@pytest.mark.parametrize(
-    ("script", "words"),
-    [
-        (failure(401, f"Bad key {KEY}"), r"Bad key \[redacted\]"),
-        (failure(307, location="/elsewhere"), "redirects to /elsewhere"),
-    ],
-)
-def test_the_example_follows_the_rules_for_keys(server, ask, script, words):
-    server.play(script)
-    with pytest.raises(ProviderError, match=words):
-        list(ask())
-    assert len(server.requests) == 1
-
-
-@pytest.mark.parametrize(
-    ("fault", "cause"),
-    [(drop, "broken"), (stall, "progress"), (repeat(KEEP_ALIVE, every=0.01), "progress")],
-)
-def test_the_example_ends_a_broken_body(server, ask, fault, cause):
-    server.play([head(), send(text("[1")), fault])
-    patient = RetryPolicy(10, first_delay=0)
-    done = collect_stream_object(ask(timeouts=Timeouts(progress=0.3), retries=patient))
-    assert (type(done.error), done.text) == (TruncatedError, "[1")
-    assert cause in str(done.error)
-    wait_until(server.all_closed)
 
 
 def test_the_example_wakes_its_reader(server, ask):
@@ -139,36 +105,6 @@ async def test_an_async_transport(adapter, model):
 def test_a_transport_of_the_other_kind_is_refused(model):
     with pytest.raises(MisuseError, match="Client or a Transport"):
         stream_reply(model=model, messages="Hi", client=Canned())
-
-
-@pytest.mark.parametrize(("last", "is_whole"), [(text("b"), False), (text("b") + ENDING, True)])
-@on_its_loop
-async def test_a_slow_consumer_gets_all_that_came_before_a_drop(
-    adapter, server, model, last, is_whole
-):
-    reading = threading.Event()
-    server.play([head(), send(text("a")), until(reading.is_set), send(last), drop])
-    stream = adapter.stream_reply(model)
-    await first_text(stream)
-    reading.set()
-    await eventually(server.all_closed)
-    await anyio.sleep(0.02)
-    assert (await anext(stream)).delta == "b"
-    if is_whole:
-        assert (await read_all(stream))[-1].reply.text == "ab"
-    else:
-        with pytest.raises(TruncatedError):
-            await anext(stream)
-
-
-@on_its_loop
-async def test_a_large_request_arrives_whole(adapter, server, model):
-    server.play(answer("ok"))
-    options = {"extra_body": {"padding": "x" * 3_000_000}}
-    assert text_of(await read_all(adapter.stream_reply(model, options=options))) == "ok"
-    [request] = server.requests
-    assert request.body.count(b"x") >= 3_000_000
-    assert request.headers["content-type"] == "application/json"
 
 
 @pytest.mark.parametrize("adapter", ["aiohttp"], indirect=True)

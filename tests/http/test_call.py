@@ -21,9 +21,9 @@ from streamfold import (
 )
 from streamfold.call import Call, Close, Deliver, Read, Send, Sleep
 from tests.adapters.server import ENDING, KEEP_ALIVE, chat_event, text
-from tests.adapters.test_continuations import anthropic, gemini
 from tests.support import wire
 from tests.support.calls import KEY, OVERLOADED, Run, model_of
+from tests.support.wire import anthropic_turn, gemini_turn
 
 GOOD = [200, text("[1]"), ENDING]
 
@@ -103,14 +103,14 @@ def test_breaks_and_statuses_share_the_retries():
 
 @pytest.mark.parametrize("broken", [[200], [200, OSError()]])
 def test_a_continuation_that_brings_nothing_is_retried(broken):
-    run = Run([200, gemini("a", "t")], broken, [200, gemini("b")], dialect="gemini")
+    run = Run([200, gemini_turn("a", "t")], broken, [200, gemini_turn("b")], dialect="gemini")
     assert (run.call.result().text, run.call.attempts) == ("ab", 3)
     assert run.of(Send)[1].body == run.of(Send)[2].body
 
 
 def test_a_reask_continues_its_own_request():
     turns = [("[", "pause_turn"), ("x", "end_turn"), ("[1", "pause_turn"), ("]", "end_turn")]
-    scripts = [[200, anthropic(*turn)] for turn in turns]
+    scripts = [[200, anthropic_turn(*turn)] for turn in turns]
     run = Run(*scripts, dialect="anthropic", schema=Any, reasks=1)
     roles = [message["role"] for message in json.loads(run.of(Send)[-1].body)["messages"]]
     assert roles == ["user", "assistant", "user", "assistant"]

@@ -98,3 +98,22 @@ def step(index, opening, *deltas):
         *[{"event_type": "step.delta", "index": index, "delta": delta} for delta in deltas],
         {"event_type": "step.stop", "index": index},
     ]
+
+
+def gemini_turn(text, token=None):
+    candidate = {"content": {"parts": [{"text": text}]}, "finishReason": "STOP"}
+    if token:
+        candidate |= {"finishReason": "CONTINUATION", "continuationToken": token}
+    usage = {"promptTokenCount": 10, "candidatesTokenCount": 2, "totalTokenCount": 12}
+    return sse({"candidates": [candidate], "usageMetadata": usage})
+
+
+def anthropic_turn(text, stop_reason):
+    return sse(
+        {"type": "message_start", "message": {"id": "m1", "usage": {"input_tokens": 10}}},
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": stop_reason}},
+        {"type": "message_stop"},
+    )

@@ -35,9 +35,7 @@ from streamfold import (
 )
 from streamfold.call import Piece
 
-from ._driver.shared import SILENCE, TimedChunks
-
-__all__ = ["RecordedCall", "ScriptedModel"]
+from .._driver.shared import SILENCE, TimedChunks
 
 # Whatever else a script holds is a value, to be written as the answer's JSON.
 _NOT_VALUES = str | bytes | bytearray | ReplyEvent | Usage | Part | Reply | Exception
