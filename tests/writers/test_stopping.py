@@ -172,6 +172,22 @@ class TestReply:
         sent(writer, [ReplyStart("second"), TextDelta("Snow.")])
         assert (writer.reply.id, writer.reply.parts) == ("second", (TextPart("Snow."),))
 
+    @pytest.mark.parametrize("format", BROWSER_FORMATS)
+    def test_replies_has_each_one_that_began(self, format):
+        writer = ReplyWriter(format)
+        assert writer.replies == ()
+        sent(writer, [ToolCallEnd(CALL), done(), ToolOutput(CALL, 1), TextDelta("Sn")])
+        writer.send(TextDelta("ow"))
+        writer.stop()
+        assert [reply.parts for reply in writer.replies] == [(CALL,), (TextPart("Snow"),)]
+
+    @pytest.mark.parametrize("format", BROWSER_FORMATS)
+    def test_a_stop_between_replies_adds_none(self, format):
+        writer = ReplyWriter(format)
+        sent(writer, [ToolCallEnd(CALL), done(), ToolOutput(CALL, 1)])
+        writer.stop()
+        assert [reply.parts for reply in writer.replies] == [(CALL,)]
+
     @every_format
     def test_it_has_only_the_choices_that_were_written(self, format):
         writer = ReplyWriter(format)

@@ -97,6 +97,7 @@ class ReplyWriter(
         self._open_reply: OutgoingReply | None = None
         """The reply that has begun and not ended."""
         self._latest_reply: OutgoingReply | None = None
+        self._earlier_replies: list[Reply] = []
         self._endings: list[Ending] = []
         """Of the last reply that ended."""
         self._run: _DeltaRun | None = None
@@ -115,6 +116,13 @@ class ReplyWriter(
         latest = self._latest_reply
         reply = as_unfinished(Reply()) if latest is None else latest.as_sent()
         return reply if self._answer is None else self._answer.added_to(reply)
+
+    @property
+    def replies(self) -> tuple[Reply, ...]:
+        """Each reply that the client got any of, in order. The last one is `reply`."""
+        if self._latest_reply is None:
+            return ()
+        return (*self._earlier_replies, self.reply)
 
     def whole(self, reply: Reply) -> dict[str, Any]:
         """The JSON body for a client that did not ask for a stream, in the three vendor formats.
@@ -202,6 +210,8 @@ class ReplyWriter(
     def _reply_for(self, start: ReplyStart) -> OutgoingReply:
         """The open reply, or else a new one that begins with `start`."""
         if self._open_reply is None:
+            if self._latest_reply is not None:
+                self._earlier_replies.append(self.reply)
             self._open_reply = self._latest_reply = OutgoingReply(self._message, start)
             self._answer = None
             self._reasoning = None
