@@ -50,16 +50,81 @@ def test_a_wrong_body_or_another_sites_form_starts_no_call(url, server):
     assert server.requests == []
 
 
+def extract(tab):
+    tab.get_by_role("button", name="Extract").click()
+
+
+def expect_state(tab, status, caption=None):
+    """With no caption, the page shows no figures."""
+    expect(tab.get_by_role("status")).to_contain_text(status)
+    expect(tab.get_by_role("status")).not_to_contain_text("Error")
+    if caption is None:
+        expect(tab.locator("figure")).to_be_hidden()
+    else:
+        expect(tab.locator("figcaption")).to_be_visible()
+        expect(tab.locator("figcaption")).to_contain_text(caption)
+
+
+def is_struck_out(tab):
+    line = tab.locator("pre").evaluate("pre => getComputedStyle(pre).textDecorationLine")
+    return line == "line-through"
+
+
 @pytest.mark.slow
-def test_the_page_shows_the_first_answer_and_then_the_second(tab, url, server):
-    seen = threading.Event()
+def test_the_page_waits_and_shows_the_first_answer_and_then_the_second(tab, url, server):
+    begun, seen, asked_again = threading.Event(), threading.Event(), threading.Event()
     first = [provider.head(), provider.send(provider.text(json.dumps(WRONG)))]
     server.play(
-        [*first, provider.until(seen.is_set), provider.finish()], provider.answer(json.dumps(RIGHT))
+        [provider.until(begun.is_set), *first, provider.until(seen.is_set), provider.finish()],
+        [provider.until(asked_again.is_set), *provider.answer(json.dumps(RIGHT))],
     )
     tab.goto(url)
-    tab.get_by_role("button").click()
+    extract(tab)
+    expect_state(tab, "Waiting for the model")
+    begun.set()
     expect(tab.locator("pre")).to_contain_text("Acne")
+    expect(tab.locator("figcaption")).to_have_text("Draft, not checked yet")
     seen.set()
-    expect(tab.get_by_role("status")).to_have_text("Valid")
+    expect_state(tab, "Asking again")
+    asked_again.set()
+    expect_state(tab, "Valid", "✓ Accepted")
     assert json.loads(tab.locator("pre").text_content()) == RIGHT
+    assert not is_struck_out(tab)
+
+
+@pytest.mark.slow
+def test_a_rejected_invoice_does_not_look_like_an_accepted_one(tab, url, server):
+    server.play(provider.answer(json.dumps(WRONG)))
+    tab.goto(url)
+    extract(tab)
+    expect_state(tab, "no whole invoice that adds up", "Not accepted")
+    assert is_struck_out(tab)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("status", "words"), [(429, "The model is busy"), (401, "went wrong on the server")]
+)
+def test_a_failure_leaves_no_figures_of_the_last_invoice(tab, url, server, status, words):
+    failure = provider.failure(status, x_should_retry="false")
+    server.play(provider.answer(json.dumps(RIGHT)), failure)
+    tab.goto(url)
+    extract(tab)
+    expect_state(tab, "Valid", "✓ Accepted")
+    extract(tab)
+    expect_state(tab, words)
+    expect(tab.locator("pre")).to_be_empty()
+
+
+@pytest.mark.slow
+def test_stop_closes_the_models_stream_and_marks_the_figures(tab, url, server):
+    server.play([provider.head(), provider.send(provider.text('{"vendor": "Ac')), provider.stall])
+    tab.goto(url)
+    stop = tab.get_by_role("button", name="Stop")
+    expect(stop).to_be_disabled()
+    extract(tab)
+    expect_state(tab, "Reading", "Draft")
+    stop.click()
+    expect_state(tab, "Stopped.", "Unfinished")
+    expect(stop).to_be_disabled()
+    provider.wait_until(server.all_closed)

@@ -90,7 +90,23 @@ def test_the_default_app_replays_its_script_and_says_so(tab):
 def test_a_bad_row_is_marked_and_the_end_shows_the_error(page, model):
     model.say(SCRIPT.replace("250", '"plenty"'), None)
     expect_status(page, "invalid", "not a usable recipe. Try again.")
-    expect_rows(page, [["✕", "Red lentils", "plenty", "g", "rinsed"], *ROWS[1:]])
+    rule = "The amount must be a whole number from 1 to 2,000."
+    expect_rows(page, [["✕", "Red lentils", "plenty", "g", "rinsed", rule], *ROWS[1:]])
+
+
+@pytest.mark.parametrize("width", [320, 780])
+def test_a_crossed_row_says_at_once_what_is_wrong_until_a_reset(page, model, width):
+    page.set_viewport_size({"width": width, "height": 900})
+    draft = '{"ingredients": [{"name": "Salt", "amount": 1, "unit": "pinch"}, "Pepper",'
+    model.say(draft)
+    rules = "The unit must be g, ml, tsp, tbsp or whole. It needs a note of at most 60 characters."
+    no_object = ["✕", "", "", "", "", "This is not an ingredient."]
+    expect_rows(page, [["✕", "Salt", "1", "pinch", "", rules], no_object])
+    expect(page.get_by_text(rules)).to_be_in_viewport(ratio=1)
+    expect_status(page, "writing", "Writing")
+
+    model.say(Reset("text", voided=draft), SCRIPT, None)
+    expect_rows(page, ROWS)
 
 
 def test_a_cut_answer_keeps_its_preview_and_its_last_row_no_longer_looks_live(page, model):

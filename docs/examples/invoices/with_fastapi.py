@@ -12,6 +12,7 @@ from streamfold import ObjectWriter
 from streamfold_io.asgi import StreamResponse
 from streamfold_io.asyncio import stream_object
 
+from .advice import advise
 from .invoice import Invoice
 
 HERE = Path(__file__).parent
@@ -28,4 +29,4 @@ def page() -> FileResponse:
 async def invoice(text: Annotated[str, Body(embed=True)]) -> StreamResponse:
     prompt = f"Extract this invoice:\n{text}"
     stream = stream_object(model=os.environ["MODEL"], messages=prompt, schema=Invoice, reasks=2)
-    return StreamResponse(stream, ObjectWriter("patches"))
+    return StreamResponse(stream, ObjectWriter("patches", describe_error=advise))

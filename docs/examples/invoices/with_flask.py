@@ -7,6 +7,7 @@ from flask import Flask, Response, abort, request, send_file
 from streamfold import ObjectWriter
 from streamfold_io.sync import serve, stream_object
 
+from .advice import advise
 from .invoice import Invoice
 
 app = Flask(__name__, static_folder="../live_form/page", static_url_path="/static")
@@ -23,5 +24,5 @@ def invoice() -> Response:
         abort(422, 'Post {"text": ...} as JSON.')
     prompt = f"Extract this invoice:\n{request.json['text']}"
     stream = stream_object(model=os.environ["MODEL"], messages=prompt, schema=Invoice, reasks=2)
-    status, headers, body = serve(stream, ObjectWriter("patches"))
+    status, headers, body = serve(stream, ObjectWriter("patches", describe_error=advise))
     return Response(body, status, headers)

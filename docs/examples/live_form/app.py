@@ -1,8 +1,10 @@
 """The Starlette app: one page, and one endpoint that streams a model's answer."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
+from typing import Any
 
+import attrs
 from starlette.applications import Starlette
 from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
@@ -12,7 +14,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from streamfold import (
-    InvalidJSONError,
+    Item,
     Model,
     ObjectWriter,
     ProviderError,
@@ -25,7 +27,7 @@ from streamfold_io.asgi import StreamResponse
 from streamfold_io.asyncio import AsyncCustomModel, stream_object
 from streamfold_io.testing import ScriptedModel
 
-from .recipe import SCRIPT, Recipe
+from .recipe import INGREDIENT_RULES, SCRIPT, Recipe
 
 REPLAY_LABEL = "Scripted replay, no model"
 
@@ -36,16 +38,43 @@ def app_from_environ(environ: Mapping[str, str]) -> Starlette:
     return create_app(ScriptedModel(SCRIPT, delay=0.03), REPLAY_LABEL)
 
 
+class RowError(SchemaValidationError):
+    """One row is wrong. `advise` also gets the error of the whole answer, and must tell which."""
+
+    def broken_rules(self) -> str:
+        # A path is ("ingredients", 0, "amount"), or only ("ingredients", 0) if that is no object.
+        fields = {key for issue in self.issues for key in issue.path[2:3]}
+        rules = [rule for field, rule in INGREDIENT_RULES.items() if field in fields]
+        return " ".join(rules) or "This is not an ingredient."
+
+
+async def write_recipe(model: Model | AsyncCustomModel, dish: str) -> AsyncIterator[Any]:
+    async with stream_object(
+        model=model,
+        messages=f"Write a short recipe, as JSON, for: {dish}",
+        schema=Recipe,
+        watch=["ingredients[*]"],
+        options={"max_tokens": 4096},
+    ) as stream:
+        async for event in stream:
+            if isinstance(event, Item) and event.error is not None:
+                yield attrs.evolve(event, error=RowError(event.error.issues))
+            else:
+                yield event
+
+
 def advise(error: BaseException) -> str:
     """What happened and what to do, in words for the page's user. The log has the rest."""
     match error:
+        case RowError():
+            return error.broken_rules()
         case ProviderError(kind="rate-limit" | "overloaded"):
             return "The model is busy. Wait a moment, then try again."
         case ProviderError(kind="context-length"):
             return "That is too long for the model. Describe the dish in fewer words."
         case RefusalError():
             return "The model would not write that. Ask for another dish."
-        case SchemaValidationError() | InvalidJSONError():
+        case SchemaValidationError():
             return "The model's answer is not a usable recipe. Try again."
         case TruncatedError():
             return "The model stopped before it had finished. Try again."
@@ -63,14 +92,8 @@ def create_app(model: Model | AsyncCustomModel, source_name: str) -> Starlette:
         if request.headers.get("x-requested-with") != "live-form":
             return PlainTextResponse("Only the form's own page may ask.", 403)
         dish = (await request.body()).decode(errors="replace")
-        stream = stream_object(
-            model=model,
-            messages=f"Write a short recipe, as JSON, for: {dish}",
-            schema=Recipe,
-            watch=["ingredients[*]"],
-            options={"max_tokens": 4096},
-        )
-        return StreamResponse(stream, ObjectWriter("patches", describe_error=advise), keep_alive=5)
+        writer = ObjectWriter("patches", describe_error=advise)
+        return StreamResponse(write_recipe(model, dish), writer, keep_alive=5)
 
     return Starlette(
         routes=[

@@ -16,6 +16,15 @@ class Ingredient:
     note: Annotated[str, Meta(max_length=60)]
 
 
+# What a crossed row says of each field that is wrong or missing.
+INGREDIENT_RULES = {
+    "name": "It needs a name of at most 40 characters.",
+    "amount": "The amount must be a whole number from 1 to 2,000.",
+    "unit": "The unit must be g, ml, tsp, tbsp or whole.",
+    "note": "It needs a note of at most 60 characters.",
+}
+
+
 @dataclass
 class Recipe:
     title: Annotated[str, Meta(max_length=60)]

@@ -85,13 +85,18 @@ function draw({ recipe, errors, signal }) {
   ingredients.forEach((ingredient, index) => {
     const row = table.rows[index] ?? table.insertRow();
     const error = errors.get(index); // Null for a valid row, and undefined until it closes.
-    const state = error === undefined ? unfinished : error ? "invalid" : "valid";
-    row.dataset.state = state;
-    row.title = state === "cut" ? "Not finished" : (error ?? "");
-    [SIGNS[state], ...COLUMNS.map((column) => ingredient?.[column])].forEach((value, at) => {
-      setText(row.cells[at] ?? row.insertCell(), value);
-    });
+    const verdict = error === null ? "valid" : "invalid";
+    drawRow(row, ingredient, error === undefined ? unfinished : verdict, error);
   });
+}
+
+function drawRow(row, ingredient, state, error) {
+  row.dataset.state = state;
+  row.title = state === "cut" ? "Not finished" : "";
+  const values = [SIGNS[state], ...COLUMNS.map((column) => ingredient?.[column])];
+  if (state === "invalid") values.push(error);
+  while (row.cells.length > values.length) row.deleteCell(-1);
+  values.forEach((value, index) => setText(row.cells[index] ?? row.insertCell(), value));
 }
 
 // The only way that the model's text reaches the page, and never as markup.
