@@ -15,6 +15,7 @@ from streamfold import (
     OtherContent,
     ReasoningPart,
     Reply,
+    ReplyDone,
     ReplyStream,
     ReplyWriter,
     TextPart,
@@ -166,6 +167,51 @@ def test_a_call_can_be_approved_or_denied_after_a_reload(id, approved):
         assert answered["output"] == "Paid."
     else:
         assert (answered["state"], answered["approval"]["reason"]) == ("output-denied", "Why not.")
+
+
+@pytest.mark.parametrize("reason", [FinishReason.OTHER, FinishReason.LENGTH])
+def test_no_approval_is_asked_for_a_reply_that_was_cut_short(reason):
+    stored = [ASK, reply_of(CALL, reason=reason)]
+    [call] = calls_in(write_messages("vercel-ui", stored, needs_approval=lambda call: True))
+    assert call["state"] == "input-available"
+
+
+def decide(stored, approves):
+    """What the page posts once the user has answered each request for approval."""
+    page = write_messages("vercel-ui", stored, needs_approval=lambda call: True)
+    for part in calls_in(page):
+        if part["state"] == "approval-requested":
+            part["state"] = "approval-responded"
+            part["approval"]["approved"] = approves(part["input"])
+    return read_request("vercel-ui", {"messages": page})
+
+
+@pytest.mark.parametrize("id", [None, "call_0"], ids=["no ids", "one id"])
+@pytest.mark.parametrize("approved", [1, 2, 3])
+def test_a_decision_stays_with_its_call_when_the_page_got_made_up_ids(id, approved):
+    first = ToolCall(id, "look", "{}")
+    payments = [ToolCall(id, "pay", f'{{"to": {number}}}') for number in (1, 2, 3)]
+    stored = [ASK, reply_of(first), ToolOutput(first, "1"), reply_of(*payments)]
+    asked = decide(stored, lambda input: input["to"] == approved)
+    stored += [*asked.denied, *[ToolOutput(call, "Paid.") for call in asked.approved]]
+    stored = from_json(to_json(stored))
+
+    is_paid = [number == approved for number in (1, 2, 3)]
+    _, *shown = calls_in(write_messages("vercel-ui", stored))
+    assert [part["state"] for part in shown] == [
+        "output-available" if paid else "output-denied" for paid in is_paid
+    ]
+    sent = request_body("openai-chat", stored)["messages"]
+    assert [message["content"] == "Paid." for message in sent[-3:]] == is_paid
+
+
+def test_a_continued_message_gets_no_call_id_twice():
+    writer = decide([ASK, reply_of(CALL)], lambda input: True).writer()
+    body = writer.send(ToolOutput(CALL, "Done.")) + writer.send(ReplyDone(reply_of(CALL)))
+    result, new_call = body.split(b"start-step")
+    assert b'"toolCallId":"c1"' in result
+    assert b"tool-input-available" in new_call
+    assert b'"toolCallId":"c1"' not in new_call
 
 
 @each_format

@@ -15,6 +15,13 @@ class Turn:
     later_messages: range = range(0)
     """The indexes of the messages after that one. The answer will stand before them."""
 
+    def earlier_call_ids(self) -> list[str]:
+        """Those in the continued message. Ask only once its reader has accepted it."""
+        if self.continued is None:
+            return []
+        ids = [part.get("toolCallId") for part in self.continued.get("parts") or ()]
+        return [id for id in ids if isinstance(id, str)]
+
 
 def find_turn(format: str, posted: object, trigger: str | None, message_id: str | None) -> Turn:
     """`posted` has not been checked yet. Its reader refuses whatever is wrong with it."""

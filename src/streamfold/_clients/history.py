@@ -10,7 +10,7 @@ from typing import Any
 
 import attrs
 
-from .._errors import MisuseError
+from .._errors import MisuseError, StreamfoldError
 from .._reply import FinishReason, Reply, ToolCall
 from ..prompt import MediaPart, Messages
 from ..prompt._internal import GivenMessage
@@ -114,9 +114,18 @@ class _Replayer:
 
     def _events_of(self, step: Step) -> list[Any]:
         events = [*events_of_whole(step.reply), *step.outputs]
-        if self.needs_approval is not None:
+        if self.needs_approval is not None and _is_whole(step.reply):
             events += map(ApprovalRequest, filter(self.needs_approval, step.unanswered))
         return events
+
+
+def _is_whole(reply: Reply) -> bool:
+    """The user was never asked about the calls of a reply that was stopped or cut short."""
+    try:
+        reply.check()
+    except StreamfoldError:
+        return False
+    return True
 
 
 def _was_stopped_in_a_call(reply: Reply) -> bool:

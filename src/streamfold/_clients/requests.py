@@ -159,6 +159,7 @@ def read_request(
         approved=conversation.approved,
         denied=list(conversation.denied),
         continued_id=turn.continued_id,
+        earlier_call_ids=turn.earlier_call_ids(),
     )
     unread_paths = map(format_path, client.left_out + client.unread_keys())
     return ClientRequest(

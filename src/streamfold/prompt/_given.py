@@ -59,6 +59,8 @@ class GivenResult(msgspec.Struct):
     name: str
     content: Content
     is_error: bool = False
+    call: ToolCall | None = None
+    """The call itself, if a `ToolOutput` had it."""
 
 
 Given: TypeAlias = GivenMessage | GivenReply | GivenResult

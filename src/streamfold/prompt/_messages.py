@@ -71,7 +71,9 @@ def _read_object(given: Any, place: Place) -> Given:
         return GivenReply(place, tuple(given.parts), None, given.dialect or "", paused)
     call = given.call
     if isinstance(call, ToolCall):
-        return read_result(place, call.id or "", call.name, given.output, bool(given.is_error))
+        result = read_result(place, call.id or "", call.name, given.output, bool(given.is_error))
+        result.call = call
+        return result
     return read_result(place, str(call), "", given.output, bool(given.is_error))
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Final, final
 
+from .._errors import StreamfoldError
 from .._reply import OtherContent, ToolCall, VendorData
 from ._checks import expect_mapping
 from ._given import GivenResult, Pair
@@ -25,6 +26,7 @@ class Pairing:
         # In each list, the next call to answer is the last.
         self._by_id: dict[str | None, list[Pair]] = {}
         self._by_name: dict[str, list[Pair]] = {}
+        self._repeated_ids: set[str | None] = set()
         # Few results lack an id, so turns are listed by name only once such a result comes.
         self._turns_to_list_by_name: list[list[Pair]] = []
 
@@ -32,6 +34,8 @@ class Pairing:
         """Wait for the results of one turn's calls."""
         pairs = [Pair(call, []) for call in calls]
         for pair in pairs:
+            if pair.call.id in self._by_id:
+                self._repeated_ids.add(pair.call.id)
             self._by_id[pair.call.id] = []
         for pair in reversed(pairs):
             self._by_id[pair.call.id].append(pair)
@@ -48,7 +52,7 @@ class Pairing:
         elif result.call_id in self._by_id:
             pair = self._call_with_id(result.call_id)
         else:
-            pair = self._give_id_to_a_call(result.call_id, result.name)
+            pair = self._give_id_to_a_call(result)
         if pair is not None:
             pair.results.append(result)
         return pair
@@ -60,22 +64,50 @@ class Pairing:
             pairs.pop()
         return pairs[-1]
 
-    def _give_id_to_a_call(self, call_id: str, name: str) -> Pair | None:
-        """Gemini's calls have no id. A writer makes one up for the page, and the result has it."""
-        pair = self._waiting_call_named(name) if name else None
-        if pair is None or pair.call.id:
+    def _give_id_to_a_call(self, result: GivenResult) -> Pair | None:
+        """A writer makes up an id for a call that has none, as at Gemini, or that repeats one.
+
+        The result of a call that the page approved or denied then has the made-up id.
+        """
+        if not result.name:
             return None
-        self._by_id[call_id] = [pair]  # The result may be posted again.
+        pair = None if result.call is None else self._renamed_call_like(result.call)
+        if pair is None:
+            pair = self._waiting_call_named(result.name)
+            if pair is None or pair.call.id:
+                return None
+        self._by_id[result.call_id] = [pair]  # The result may be posted again.
         return pair
 
+    def _renamed_call_like(self, call: ToolCall) -> Pair | None:
+        """Of two calls to one tool, the user may deny the second before the first has run."""
+        for pair in reversed(self._calls_named(call.name)):
+            was_renamed = not pair.call.id or pair.call.id in self._repeated_ids
+            if was_renamed and not pair.results and _have_same_arguments(pair.call, call):
+                return pair
+        return None
+
     def _waiting_call_named(self, name: str) -> Pair | None:
+        pairs = self._calls_named(name)
+        return pairs[-1] if pairs else None
+
+    def _calls_named(self, name: str) -> list[Pair]:
+        """The last in the list is the first that waits for a result."""
         for turn in self._turns_to_list_by_name:
             self._by_name.update(_listed_by_name(turn))
         self._turns_to_list_by_name.clear()
         pairs = self._by_name.get(name, [])
         while pairs and pairs[-1].results:
             pairs.pop()
-        return pairs[-1] if pairs else None
+        return pairs
+
+
+def _have_same_arguments(one: ToolCall, other: ToolCall) -> bool:
+    """A page posts `{"a": 1.0}` back as `{"a":1}`."""
+    try:
+        return bool(one.parse() == other.parse())
+    except StreamfoldError:
+        return False
 
 
 def _listed_by_name(turn: list[Pair]) -> dict[str, list[Pair]]:

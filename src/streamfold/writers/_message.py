@@ -33,7 +33,7 @@ class OutgoingMessage:
     def __init__(self, format: str | ReplyFormat, arguments: WriterArguments) -> None:
         self.format = format if isinstance(format, ReplyFormat) else _built_in(format, arguments)
         self.arguments = arguments
-        self.call_ids: set[str] = set()
+        self.call_ids: set[str] = set(arguments.context.earlier_call_ids)
         """Those that the client has been sent."""
         self._pieces: list[bytes] = []
         self._id_stem = ""

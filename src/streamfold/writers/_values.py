@@ -66,3 +66,5 @@ class ClientContext(Stored):
     """The ids of the calls that the user refused."""
     continued_id: str | None = None
     """The id of the page's message that the response goes on with."""
+    earlier_call_ids: Sequence[str] = ()
+    """Those of the calls in that message, which no new call may have."""
