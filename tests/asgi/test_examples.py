@@ -11,6 +11,7 @@ import pytest
 
 from docs.examples.serving import endpoints, use_chat
 from streamfold import Model
+from streamfold_io.resumable import Streams
 from tests.adapters import server as provider
 from tests.clients.node import response, run_driver
 from tests.support import scripts, wire
@@ -45,14 +46,25 @@ def server(chat_server):
     return chat_server
 
 
-@pytest.fixture(scope="module")
-def post_chat(chat_server):
-    with (
-        serve(use_chat.create_app(Model("openai-chat", "m", base_url=chat_server.url))) as url,
-        # After an app's exception, uvicorn closes a connection that the next test would reuse.
-        httpx2.Client(base_url=url, trust_env=False, headers={"connection": "close"}) as http,
-    ):
-        yield lambda *messages: http.post("/api/chat", json={"id": "c", "messages": messages})
+@pytest.fixture
+def http(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("MODEL", "openai-chat:m")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "test-key")
+    monkeypatch.setenv("CHAT_DB", str(tmp_path / "chats.db"))
+    monkeypatch.setattr(use_chat, "streams", Streams())  # Whatever REDIS_URL says.
+    with serve(use_chat.app) as url, httpx2.Client(base_url=url, trust_env=False) as http:
+        yield http
+
+
+@pytest.fixture
+def chat(http):
+    return http.post("/api/chats").json()["id"]
+
+
+@pytest.fixture
+def post_chat(http, chat):
+    return lambda *messages: http.post("/api/chat", json={"id": chat, "messages": messages})
 
 
 def parts_of(answer):
@@ -113,9 +125,41 @@ def test_an_order_waits_for_the_users_answer(post_chat, server, approved, result
     call = {"type": "tool-order_boots", "toolCallId": request["toolCallId"]}
     call |= {"input": {"city": "Oslo"}, "state": "approval-responded"}
     call["approval"] = {"id": request["approvalId"], "approved": approved}
-    answer = post_chat(QUESTION, {"role": "assistant", "parts": [call]})
+    answer = post_chat(
+        QUESTION, {"id": parts["start"]["messageId"], "role": "assistant", "parts": [call]}
+    )
     assert f"tool-output-{'available' if approved else 'denied'}" in answer.text
     assert result in asked(server, 1)["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("has_chats", [True, False], ids=["another user", "no cookie"])
+def test_a_chat_is_only_its_owners(http, chat, post_chat, server, has_chats):
+    server.play(provider.answer("Boots."))
+    post_chat(QUESTION)
+    http.cookies.clear()
+    if has_chats:
+        http.post("/api/chats")
+    answers = [
+        http.get(f"/api/chat/{chat}"),
+        http.get(f"/api/chat/{chat}/stream"),
+        http.post(f"/api/chat/{chat}/stop"),
+        post_chat(QUESTION),
+    ]
+    assert [answer.status_code for answer in answers] == [404] * 4
+    assert len(server.requests) == 1
+
+
+def test_a_post_needs_its_ids(http, post_chat, server):
+    assert http.post("/api/chat", json={"messages": [QUESTION]}).status_code == 404
+    assert post_chat({**QUESTION, "id": None}).status_code == 400
+    assert server.requests == []
+
+
+def test_a_failure_before_the_first_event_is_an_http_error(http, chat, post_chat, server):
+    server.play(provider.failure(429, x_should_retry="false"))
+    assert post_chat(QUESTION).status_code == 429
+    assert http.get(f"/api/chat/{chat}").json() == [QUESTION]
+    assert http.get(f"/api/chat/{chat}/stream").status_code == 204
 
 
 # The vendors' endpoints

@@ -1,5 +1,6 @@
 """Runs the drivers in this folder, which feed written streams to the real JavaScript clients."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -19,18 +20,38 @@ def response(chunks, headers=(), *, status=200, abort=False):
 
 def run_driver(name, cases):
     """One result for each case. Node takes a second to load a client, so give it many at once."""
-    if shutil.which("node") is None:
-        _skip("Node.js is not installed")
-    if not (HERE / "node_modules").exists():
-        _skip("the JavaScript clients are not installed: run `npm ci --prefix tests/clients`")
     done = subprocess.run(
-        ["node", HERE / f"{name}.mjs"],
+        _command(name),
         input=json.dumps(cases).encode(),
         capture_output=True,
         timeout=300,
     )
     assert done.returncode == 0, done.stderr.decode()
     return json.loads(done.stdout)
+
+
+@contextlib.contextmanager
+def start_driver(name):
+    """For a driver that stays. Gives a function that sends it one value and returns its answer."""
+    with subprocess.Popen(_command(name), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+
+        def ask(value):
+            process.stdin.write(json.dumps(value).encode() + b"\n")
+            process.stdin.flush()
+            return json.loads(process.stdout.readline())
+
+        try:
+            yield ask
+        finally:
+            process.kill()
+
+
+def _command(name):
+    if shutil.which("node") is None:
+        _skip("Node.js is not installed")
+    if not (HERE / "node_modules").exists():
+        _skip("the JavaScript clients are not installed: run `npm ci --prefix tests/clients`")
+    return ["node", HERE / f"{name}.mjs"]
 
 
 def _skip(reason):
