@@ -5,8 +5,9 @@ from __future__ import annotations
 import dataclasses
 import enum
 import functools
+import itertools
 from collections import deque
-from collections.abc import Callable, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -52,27 +53,24 @@ class _Converter:
     default: Callable[[Any], Any]
 
     def plain(self, value: Any, branches: list[Branch]) -> Any:
-        """`branches` are what the schema allows here. With loops, a level takes one frame."""
+        """`branches` are what the schema allows here.
+
+        The recursion stays in this method's own loops, so that a level takes one frame. Helpers
+        or comprehensions would halve the depth that can be converted.
+        """
         if type(value) in _SCALARS or isinstance(value, self.keep):
             return value
         if isinstance(value, _ARRAYS):
-            elements, rest = [], _below(branches, -1)
-            is_tuple = any(branch.members for branch in branches if branch.kind == "array")
-            for index, element in enumerate(value):
-                elements.append(self.plain(element, _below(branches, index) if is_tuple else rest))
+            elements = []
+            for element, below in zip(value, _below_each_index(branches), strict=False):
+                elements.append(self.plain(element, below))
             return elements
         branches = _branches_of(value, branches)
         if hasattr(value, "model_dump"):
-            options: dict[str, Any] = {"by_alias": True} if self.has_schema else {}
-            if branches and branches[0].cls is not type(value):
-                options["exclude"] = vars(value).keys() - branches[0].fields.keys()
-            return self._corrected(value.model_dump(mode="json", **options), value)
-        if (members := _members(value)) is None:
+            return self._model(value, branches)
+        members = _members_by_key(value, branches)
+        if members is None:
             return self._scalar(value)
-        if branches:
-            members = _renamed(members, branches[0])
-        elif attrs.has(type(value)):
-            members = {name: member for name, member in members.items() if name[0] != "_"}
         plain = {}
         for key, member in members.items():
             if type(member) not in _SCALARS:
@@ -80,8 +78,14 @@ class _Converter:
                     continue
                 member = self.plain(member, _below(branches, str(key)))
             plain[key if type(key) is str else self._key(key)] = member
-        is_array = isinstance(value, msgspec.Struct) and value.__struct_config__.array_like
-        return list(plain.values()) if is_array else plain
+        return list(plain.values()) if _is_array_like(value) else plain
+
+    def _model(self, model: Any, branches: list[Branch]) -> Any:
+        options: dict[str, Any] = {"by_alias": True} if self.has_schema else {}
+        is_subclass = bool(branches) and branches[0].cls is not type(model)
+        if is_subclass:
+            options["exclude"] = vars(model).keys() - branches[0].fields.keys()
+        return self._corrected(model.model_dump(mode="json", **options), model)
 
     def _scalar(self, value: Any) -> Any:
         if isinstance(value, enum.Enum):
@@ -110,21 +114,43 @@ class _Converter:
         if isinstance(value, Mapping) and len(dumped) == len(value):
             members = map(self._corrected, dumped.values(), value.values())
             return dict(zip(dumped, members, strict=True))
+        return self._corrected_fields(dumped, value)
+
+    def _corrected_fields(self, dumped: dict[str, Any], value: Any) -> dict[str, Any]:
+        """An instance's dump without its hidden fields. With a schema, it has the keys as read."""
         fields = getattr(type(value), "__pydantic_fields__", {})
         names = {field.serialization_alias: name for name, field in fields.items()}
         hidden = _hidden_fields(value.__class__)
         plain = {}
         for key, member in dumped.items():
             name: str = names.get(key) or key
-            if name not in hidden:
-                if self.has_schema and name in fields:
-                    read = fields[name].validation_alias or name
-                    key = read if isinstance(read, str) else key
-                if self.keep or type(member) not in _SCALARS:
-                    own = value.get(key) if isinstance(value, Mapping) else _field(value, name)
-                    member = self._corrected(member, own)
-                plain[key] = member
+            if name in hidden:
+                continue
+            if self.has_schema and name in fields:
+                alias = fields[name].validation_alias or name
+                if isinstance(alias, str):  # Not an AliasPath or AliasChoices.
+                    key = alias
+            if self.keep or type(member) not in _SCALARS:
+                own = value.get(key) if isinstance(value, Mapping) else _field(value, name)
+                member = self._corrected(member, own)
+            plain[key] = member
         return plain
+
+
+def _members_by_key(value: Any, branches: list[Branch]) -> Mapping[Any, Any] | None:
+    """The members to write, under the schema's keys. With no schema, private ones stay out."""
+    members = _members(value)
+    if members is None:
+        return None
+    if branches:
+        return _renamed(members, branches[0])
+    if attrs.has(type(value)):
+        return {name: member for name, member in members.items() if not name.startswith("_")}
+    return members
+
+
+def _is_array_like(value: Any) -> bool:
+    return isinstance(value, msgspec.Struct) and value.__struct_config__.array_like
 
 
 def _members(value: Any) -> Mapping[Any, Any] | None:
@@ -133,18 +159,27 @@ def _members(value: Any) -> Mapping[Any, Any] | None:
     if isinstance(value, Mapping):
         return value
     if isinstance(value, msgspec.Struct):
-        config = value.__struct_config__
-        members = {config.tag_field: config.tag} if config.tag_field else {}
-        defaults = dict(zip(cls.__struct_fields__[::-1], cls.__struct_defaults__[::-1]))  # noqa: B905
-        omitted = defaults if config.omit_defaults and not config.array_like else {}
-        for name, key in zip(cls.__struct_fields__, cls.__struct_encode_fields__, strict=True):
-            if (member := getattr(value, name)) is not omitted.get(name, msgspec.NODEFAULT):
-                members[key] = member
-        return members
+        return _struct_members(value)
     if not (attrs.has(cls) or dataclasses.is_dataclass(cls)):
         return None
     hidden = _hidden_fields(cls)
     return {f.name: getattr(value, f.name) for f in _declared(cls) if f.name not in hidden}
+
+
+def _struct_members(struct: msgspec.Struct) -> dict[str, Any]:
+    """What msgspec would write, by key."""
+    config = struct.__struct_config__
+    names = struct.__struct_fields__
+    members = {config.tag_field: config.tag} if config.tag_field else {}
+    omitted = {}
+    if config.omit_defaults and not config.array_like:
+        # The defaults are those of the last fields.
+        omitted = dict(zip(reversed(names), reversed(struct.__struct_defaults__), strict=False))
+    for name, key in zip(names, struct.__struct_encode_fields__, strict=True):
+        member = getattr(struct, name)
+        if member is not omitted.get(name, msgspec.NODEFAULT):
+            members[key] = member
+    return members
 
 
 def _declared(cls: Any) -> tuple[Any, ...]:
@@ -181,11 +216,25 @@ def _branches_of(value: Any, branches: list[Branch]) -> list[Branch]:
 def _renamed(members: Mapping[Any, Any], branch: Branch) -> Mapping[Any, Any]:
     if not branch.fields or (branch.cls and issubclass(branch.cls, msgspec.Struct)):
         return members
-    paths = ((name, branch.fields[name][0]) for name in members if name in branch.fields)
-    return {path[0] if len(path) == 1 else name: members[name] for name, path in paths}
+    renamed = {}
+    for name, member in members.items():
+        if name in branch.fields:
+            path = branch.fields[name][0]
+            renamed[path[0] if len(path) == 1 else name] = member
+    return renamed
+
+
+def _below_each_index(branches: list[Branch]) -> Iterator[list[Branch]]:
+    """The branches of an array's first element, its second, and so on without end."""
+    is_tuple = any(branch.members for branch in branches if branch.kind == "array")
+    if is_tuple:
+        return (_below(branches, index) for index in itertools.count())
+    return itertools.repeat(_below(branches, 0))
 
 
 def _below(branches: list[Branch], step: str | int) -> list[Branch]:
+    if not branches:
+        return branches
     kind = "object" if isinstance(step, str) else "array"
     found = (branch.below(step) for branch in branches if branch.kind == kind)
     return list({branch: None for position in found if position for branch in position.branches})
