@@ -80,7 +80,7 @@ def as_schema(spec: Any, *, parse_float: Callable[[str], Any] = float) -> Schema
 
 @functools.lru_cache(maxsize=512)
 def _type_schema(hint: Any, spelling: str) -> Schema[Any]:
-    from ._types._reader import library_for
+    from ._types._survey import library_for
 
     library = library_for(hint)
     if library == "msgspec":
@@ -125,12 +125,20 @@ def validate_arguments(schema: Any, text: str) -> Any:
     try:
         return schema.validate(text)
     except SchemaValidationError:
-        restored = text
-        if "null" in text and (described := _text_of(schema)) != "null":
-            restored = drop_stand_ins([root_of(with_tags_required(described), as_sent=True)], text)
+        restored = _without_stand_ins(schema, text)
         if restored is text:
             raise
     return schema.validate(restored)
+
+
+def _without_stand_ins(schema: Schema[Any], text: str) -> str:
+    """The text without the nulls that mean "left out", or the very same text if it has none."""
+    if "null" not in text:
+        return text
+    described = _text_of(schema)
+    if described == "null":
+        return text
+    return drop_stand_ins([root_of(with_tags_required(described), as_sent=True)], text)
 
 
 def _text_of(schema: Schema[Any]) -> str:
@@ -179,5 +187,8 @@ class _Watched(Position):
         yield from SCALAR_BRANCHES
 
     def _below(self, step: object) -> Position:
-        watched = [(r[1:], schema) for r, schema in self._watched if r and r[0] in (step, ...)]
+        watched = []
+        for rest, schema in self._watched:
+            if rest and rest[0] in (step, ...):
+                watched.append((rest[1:], schema))
         return _Watched(watched) if watched else ANY

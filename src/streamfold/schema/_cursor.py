@@ -1,4 +1,4 @@
-"""The one cursor into a schema. `_json.cursor` says what each of its methods promises.
+"""The one cursor into a schema. `_base.json.cursor` says what each of its methods promises.
 
 A cursor holds the positions that may apply at a place: one for each branch that is open above it.
 Beside it moves a second cursor, over the JSON Schema that the model was sent, which knows the
@@ -10,32 +10,33 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
-import re
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from .._base.json.cursor import Misfit, NoValue
 from .._base.json.paths import Path
-from .._errors import Issue, SchemaValidationError
-from . import _positions
+from .._errors import SchemaValidationError
 from ._json_schema._positions import root_of
 from ._json_schema._stand_ins import drop_stand_ins
-from ._match import Matcher, Union, admits, by_tags
-from ._positions import IGNORED, Branch, NeedsContextError, Position, branches_of, positions_below
+from ._match import Matcher, admits
+from ._parts import read_key
+from ._positions import IGNORED, Branch, Position, branches_of, positions_below, reachable
 from ._schema import BuiltinSchema
-from ._values import MISSING, NOT_ALLOWED, Number, any_kind, dump_exact, load_exact, refuse
+from ._settled import NOT_IN_SCHEMA, Settled, outcome_of
+from ._values import MISSING, NOT_ALLOWED, Number, any_kind, load_exact, refuse
 
 _MAX_KEPT = 4096  # Tags, and the patterns of patternProperties, can combine in very many ways.
+_MAX_KEPT_TAG_CHARS = 256
 _NO_SCALARS = ("object", "array", "null")
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]{1,100})?([eE][-+]?[0-9]{1,2})?").fullmatch
-_UNKNOWN = object()
 
 
 class _State(NamedTuple):
     """All that tells one cursor from another."""
 
     positions: tuple[Position, ...]
+
     sent: SchemaCursor | None = None
+    """The cursor at the same place in the JSON Schema that the model was sent."""
 
     lenient: bool = False
     """A user's code may change this value before it is validated."""
@@ -52,50 +53,73 @@ class _State(NamedTuple):
 
 def root_cursor(root: Position, described: str, nullable_source: str | None) -> SchemaCursor:
     """`described` is the JSON Schema's text, and `nullable_source` is that of its `Rewrite`."""
-    nullable, text = nullable_source is not None, nullable_source or described
-    sent = None if text == "null" else root_of(text, as_sent=nullable)
-    beside = None if sent is None else SchemaCursor(_State((sent,)), {}, nullable)
-    return SchemaCursor(_State((root,), beside), {}, nullable)
+    nullable = nullable_source is not None
+    sent_text = nullable_source or described
+    sent = None
+    if sent_text != "null":
+        sent_root = root_of(sent_text, as_sent=nullable)
+        sent = SchemaCursor(_State((sent_root,)), {}, nullable)
+    return SchemaCursor(_State((root,), sent), {}, nullable)
 
 
 class SchemaCursor:
+    """It works out its answers when it is made, since a parser asks for them on every token."""
+
     def __init__(self, state: _State, kept: dict[_State, SchemaCursor], nullable: bool) -> None:
         self._state = state
         self._kept = kept
         self._nullable = nullable
-        self._all_branches = branches_of(state.positions)
-        self._branches = branches = self._allowed(state.tags)
-        self._lenient = state.lenient or any(position.lenient for position in state.positions)
-        self._nulls: frozenset[bool] = state.sent._nulls if state.sent else state.nulls
-        self._schemas = [BuiltinSchema[Any](position) for position in state.positions]
-        self._is_sure = len(state.positions) == 1 and not state.lenient
-        """The final validation will give this very value to this one position."""
         self._children: dict[Hashable, SchemaCursor] = {}
         self._narrowed: dict[Hashable, SchemaCursor] = {}
 
-        self._arrays = [branch for branch in branches if branch.kind == "array"]
-        self._objects = [branch for branch in branches if branch.kind == "object"]
-        bounds = [branch.max_items for branch in self._arrays if branch.max_items is not None]
-        self._max_items = max(bounds) if bounds and len(bounds) == len(self._arrays) else None
-        self._kinds = {branch.kind for branch in branches}
-        self._kinds |= {"string" for branch in branches if branch.coerces}
-        self._unchecked = {each for position in state.positions for each in position.unchecked}
-        self._natives = {branch.native for branch in branches if branch.kind not in _NO_SCALARS}
-        both = [*self._all_branches, *(state.sent._all_branches if state.sent else ())]
+        self._all_branches = branches_of(state.positions)
+        self._sent_branches: Sequence[Branch] = state.sent._all_branches if state.sent else ()
+        self._branches = self._allowed(state.tags)
+        """Those that the tags so far leave open."""
+        self._arrays = [branch for branch in self._branches if branch.kind == "array"]
+        self._objects = [branch for branch in self._branches if branch.kind == "object"]
+
+        self._prepare_steps()
+        self._prepare_items()
+        self._prepare_misfits()
+        self._prepare_previews()
+        self._prepare_views()
+
+    def _prepare_steps(self) -> None:
+        both = [*self._all_branches, *self._sent_branches]
         self._listed = {step for branch in both for step in branch.members}
         self._patterned = any(branch.patterns for branch in both)
-        counts = collections.Counter(branch.kind for branch in self._all_branches)
-        self._tag_steps: set[str | int] = {
-            step for b in self._all_branches if counts[b.kind] > 1 for step in b.tags
-        }
-        self._fields: dict[str, tuple[Path, ...]] = {}
-        for name, paths in (field for branch in branches for field in branch.fields.items()):
-            self._fields[name] = tuple(dict.fromkeys((*self._fields.get(name, ()), *paths)))
-        self.is_atomic: bool = any(branch.is_atomic for branch in branches)
-        if state.sent is not None:
-            self.is_atomic |= state.sent.is_atomic
-            self._tag_steps |= state.sent._tag_steps
+        self._tag_steps: set[str | int] = _steps_that_narrow(self._all_branches)
+        if self._state.sent is not None:
+            self._tag_steps |= self._state.sent._tag_steps
+
+    def _prepare_items(self) -> None:
+        positions = self._state.positions
+        self._schemas = [BuiltinSchema[Any](position) for position in positions]
+        self._is_sure = len(positions) == 1 and not self._state.lenient
+        """The final validation will give this very value to this one position."""
+
+    def _prepare_misfits(self) -> None:
+        positions = self._state.positions
+        self._lenient = self._state.lenient or any(position.lenient for position in positions)
+        self._unchecked = {each for position in positions for each in position.unchecked}
+        self._max_items = _most_items(self._arrays)
+        self._kinds = {branch.kind for branch in self._branches}
+        if any(branch.coerces for branch in self._branches):
+            self._kinds.add("string")
+
+    def _prepare_previews(self) -> None:
+        sent = self._state.sent
+        self._nulls: frozenset[bool] = sent._nulls if sent else self._state.nulls
         self.hides_null = True in self._nulls
+        self.is_atomic: bool = any(branch.is_atomic for branch in self._branches)
+        if sent is not None:
+            self.is_atomic |= sent.is_atomic
+
+    def _prepare_views(self) -> None:
+        self._fields = _paths_by_field(self._branches)
+        self._is_opaque = any(branch.is_opaque for branch in self._objects)
+        self._natives = {each.native for each in self._branches if each.kind not in _NO_SCALARS}
         self.is_text = str in self._natives
         self.is_instance = any(branch.cls for branch in self._objects)
         self.is_mapping = any(branch.cls is None for branch in self._objects)
@@ -103,7 +127,7 @@ class SchemaCursor:
 
     @functools.cached_property
     def is_plain(self) -> bool:
-        below = branches_of(_positions.reachable(*self._state.positions))
+        below = branches_of(reachable(*self._state.positions))
         return not (
             self.hides_null
             or any(branch.is_atomic or branch.constants or branch.stand_ins for branch in below)
@@ -112,7 +136,7 @@ class SchemaCursor:
 
     @functools.cached_property
     def named_keys(self) -> frozenset[str]:
-        below = branches_of(_positions.reachable(*self._state.positions))
+        below = branches_of(reachable(*self._state.positions))
         steps = [step for branch in below for step in branch.members]
         keys = frozenset(step for step in steps if isinstance(step, str))
         sent = self._state.sent
@@ -121,6 +145,7 @@ class SchemaCursor:
     # Steps
 
     def child(self, step: str | int) -> SchemaCursor:
+        # Steps that no branch lists all lead to one cursor, so they share an entry.
         group: Hashable = step
         if step not in self._listed:
             if isinstance(step, int):
@@ -138,34 +163,45 @@ class SchemaCursor:
         if step not in self._tag_steps or isinstance(value, dict | list):
             return self
         key = step, type(value), value
-        if (known := self._narrowed.get(key)) is not None:
+        known = self._narrowed.get(key)
+        if known is not None:
             return known
-        state = self._state
-        tags = {tag for tag in state.tags if tag[0] != step}
-        alike = (branch for branch in self._all_branches if positions_below([branch], step))
-        allowed = frozenset(branch for branch in alike if admits(branch, step, _scalar(value, "")))
-        if allowed and not (state.sent and value is None and self.child(step).hides_null):
-            tags.add((step, allowed))
-        sent = state.sent and state.sent.after(step, value)
-        changed = state._replace(sent=sent, tags=frozenset(tags))
-        narrowed = self if changed == state else self._cursor(changed)
+        state = self._state_after(step, value)
+        narrowed = self if state == self._state else self._cursor(state)
         # The keys of this cache come from the answer, so only its own size bounds it.
-        if len(self._narrowed) < _MAX_KEPT and len(str(value)) <= 256:
+        if len(self._narrowed) < _MAX_KEPT and len(str(value)) <= _MAX_KEPT_TAG_CHARS:
             self._narrowed[key] = narrowed
         return narrowed
 
+    def _state_after(self, step: str | int, value: object) -> _State:
+        """The state once a tag has this value, in place of any that it had before."""
+        sent = self._state.sent
+        tags = self._tags_other_than(step)
+        allowed = _admitting(self._all_branches, step, _scalar(value, ""))
+        is_left_out = sent is not None and value is None and self.child(step).hides_null
+        if allowed and not is_left_out:
+            tags.add((step, allowed))
+        if sent is not None:
+            sent = sent.after(step, value)
+        return self._state._replace(sent=sent, tags=frozenset(tags))
+
     def _step(self, step: str | int) -> SchemaCursor:
         # A key that comes again overrides itself, so its first value does not narrow its second.
-        branches = self._allowed(tag for tag in self._state.tags if tag[0] != step)
+        branches = self._allowed(self._tags_other_than(step))
         positions = positions_below(branches, step)
-        refusal = None if positions else NOT_ALLOWED
-        if isinstance(step, int) and self._max_items is not None and step >= self._max_items:
-            refusal = f"is past the {_items(self._max_items)} allowed"
         lenient = self._lenient or any(step in branch.spare_keys for branch in branches)
-        refusal = None if lenient else refusal
-        nulls = frozenset(step in b.stand_ins for b in branches if positions_below([b], step))
-        sent = self._state.sent and self._state.sent.child(step)
+        refusal = None if lenient else self._refusal_of(step, positions)
+        nulls = frozenset(step in branch.stand_ins for branch in _having(branches, step))
+        sent = self._state.sent.child(step) if self._state.sent else None
         return self._cursor(_State(tuple(positions), sent, lenient, refusal, nulls))
+
+    def _refusal_of(self, step: str | int, positions: list[Position]) -> str | None:
+        if isinstance(step, int) and self._max_items is not None and step >= self._max_items:
+            return f"is past the {_items(self._max_items)} allowed"
+        return None if positions else NOT_ALLOWED
+
+    def _tags_other_than(self, step: str | int) -> set[tuple[str | int, frozenset[Branch]]]:
+        return {(tag, allowed) for tag, allowed in self._state.tags if tag != step}
 
     def _allowed(self, tags: Iterable[tuple[Any, frozenset[Branch]]]) -> Sequence[Branch]:
         branches = self._all_branches
@@ -184,20 +220,25 @@ class SchemaCursor:
     def validate(self, text: str) -> object:
         if self.hides_null and text == "null":
             return NoValue.PENDING if False in self._nulls else NoValue.OMITTED
-        if (restored := self._restored(text)) is None:
+        restored = self._restored(text)
+        if restored is None:
             return NoValue.PENDING
         if not self._schemas:
-            return refuse("is not in the schema")
-        first, *others = [_outcome_of(each, restored, self._is_sure) for each in self._schemas]
-        return first if not others or all(_agree(first, o) for o in others) else NoValue.PENDING
+            return refuse(NOT_IN_SCHEMA)
+        outcomes = [outcome_of(each, restored, is_sure=self._is_sure) for each in self._schemas]
+        return outcomes[0] if _all_agree(outcomes) else NoValue.PENDING
 
     def validate_within(self, text: str, paths: Sequence[Path]) -> list[object] | None:
-        if len(self._schemas) != 1 or (restored := self._restored(text)) is None:
+        if len(self._schemas) != 1:
             return None
-        if (whole := _outcome_of(self._schemas[0], restored, self._is_sure)) is NoValue.PENDING:
+        restored = self._restored(text)
+        if restored is None:
             return None
-        settled = _Settled(self._state.positions, load_exact(restored), whole)
-        return [functools.reduce(_Settled.below, path, settled).item() for path in paths]
+        whole = outcome_of(self._schemas[0], restored, is_sure=self._is_sure)
+        if whole is NoValue.PENDING:
+            return None
+        settled = Settled(self._state.positions, load_exact(restored), whole, Matcher())
+        return [functools.reduce(Settled.below, path, settled).item() for path in paths]
 
     def overridden(self, keys: Collection[str]) -> list[str]:
         if not all(branch.keys or branch.spare_keys for branch in self._objects):
@@ -231,7 +272,8 @@ class SchemaCursor:
             return None
         messages = []
         for position in self._state.positions:
-            if (message := position.misfit(_scalar(value, literal))) is None:
+            message = position.misfit(_scalar(value, literal))
+            if message is None:
                 return None
             messages.append(message)
         return (), "; or ".join(dict.fromkeys(messages))
@@ -240,22 +282,35 @@ class SchemaCursor:
         if self._lenient:
             return None
         if isinstance(keys, int):
-            least = min((branch.min_items for branch in self._arrays), default=0)
-            return ((), f"must have at least {_items(least)}") if keys < least else None
-        # A null that was hidden for one branch's sake, before the tag, may be another's member.
-        sent = self._state.sent._all_branches if self._state.sent else ()
+            return self._too_few_items(keys)
+        return self._missing_member(keys)
+
+    def _too_few_items(self, count: int) -> Misfit | None:
+        least = min((branch.min_items for branch in self._arrays), default=0)
+        return ((), f"must have at least {_items(least)}") if count < least else None
+
+    def _missing_member(self, keys: Collection[str]) -> Misfit | None:
+        """What the first open branch lacks, unless some branch lacks nothing."""
         misfit = None
         for branch in reversed(self._objects):
-            missing = [k for k in branch.missing(keys) if not any(k in b.stand_ins for b in sent)]
+            missing = [key for key in branch.missing(keys) if not self._may_be_hidden(key)]
             if not missing:
                 return None
             misfit = (missing[0],), MISSING
         return misfit
 
+    def _may_be_hidden(self, key: str) -> bool:
+        """A null that was hidden for one branch's sake, before the tag, may be another's member."""
+        return any(key in branch.stand_ins for branch in self._sent_branches)
+
     # Views
 
     def paths_of(self, name: str) -> tuple[Path, ...]:
-        return self._fields.get(name, ())
+        paths = self._fields.get(name, ())
+        # Tools probe objects for names such as `__array__` and `_repr_html_`.
+        if not paths and self._is_opaque and not name.startswith("_"):
+            return ((name,),)
+        return paths
 
     def convert(self, value: object, literal: str = "") -> object:
         # An integer could also be a float, and any scalar could be of a type that converts.
@@ -263,13 +318,45 @@ class SchemaCursor:
         if value is None or (type(value) in self._natives and self._natives.isdisjoint(rivals)):
             return value
         results = []
-        for position in (each for each in self._state.positions if each is not IGNORED):
-            with contextlib.suppress(SchemaValidationError):
-                results.append(position.convert(_scalar(value, literal)))
-        return results[0] if results and all(_agree(results[0], o) for o in results[1:]) else None
+        for position in self._state.positions:
+            if position is not IGNORED:
+                with contextlib.suppress(SchemaValidationError):
+                    results.append(position.convert(_scalar(value, literal)))
+        return results[0] if results and _all_agree(results) else None
 
     def convert_key(self, key: str) -> object:
-        return _read_key(self._branches, key, validates=False)
+        return read_key(self._branches, key, validates=False)
+
+
+def _steps_that_narrow(branches: Sequence[Branch]) -> set[str | int]:
+    """The tags of the branches that have a rival of their own JSON type."""
+    counts = collections.Counter(branch.kind for branch in branches)
+    return {step for branch in branches if counts[branch.kind] > 1 for step in branch.tags}
+
+
+def _most_items(arrays: list[Branch]) -> int | None:
+    """The length that none of these arrays may pass, if each has a bound."""
+    bounds = [branch.max_items for branch in arrays if branch.max_items is not None]
+    return max(bounds, default=None) if len(bounds) == len(arrays) else None
+
+
+def _paths_by_field(branches: Sequence[Branch]) -> dict[str, tuple[Path, ...]]:
+    """For each field's name, every place where one of the branches looks for it."""
+    merged: dict[str, tuple[Path, ...]] = {}
+    for branch in branches:
+        for name, paths in branch.fields.items():
+            earlier = merged.get(name, ())
+            merged[name] = tuple(dict.fromkeys(earlier + paths))
+    return merged
+
+
+def _having(branches: Sequence[Branch], step: str | int) -> list[Branch]:
+    """The branches in which a value may stand at this key or index."""
+    return [branch for branch in branches if positions_below([branch], step)]
+
+
+def _admitting(branches: Sequence[Branch], step: str | int, scalar: object) -> frozenset[Branch]:
+    return frozenset(branch for branch in _having(branches, step) if admits(branch, step, scalar))
 
 
 def _scalar(value: object, literal: str) -> object:
@@ -279,40 +366,20 @@ def _scalar(value: object, literal: str) -> object:
 
 
 def _overridden(branch: Branch, keys: Collection[str]) -> set[str]:
-    if branch.keys is not None:
-        order = keys if branch.keys.reads_repeats else dict.fromkeys(keys)
-        last = {_read_key([branch], key, validates=True): key for key in order}
-        return {*keys} - {*last.values()}
-    keys = set(keys)
-    read: set[str] = set()
-    unread: set[str] = set()
-    for paths in branch.fields.values():
-        given = [path for path in paths if path and path[0] in keys]
-        # A longer path may lead nowhere, and pydantic then tries the next.
-        count = 1 if all(len(path) == 1 for path in given[:1]) else len(given)
-        read |= {str(path[0]) for path in given[:count]}
-        unread |= {str(path[0]) for path in given[count:]}
-    return unread - read
+    if branch.keys is None:
+        return branch.overridden(set(keys))
+    # In a `dict[int, ...]`, "1" and "01" name one slot, and the one that is read last fills it.
+    order = keys if branch.keys.reads_repeats else dict.fromkeys(keys)
+    last_by_slot = {read_key([branch], key, validates=True): key for key in order}
+    return set(keys) - set(last_by_slot.values())
 
 
 def _items(count: int) -> str:
     return f"{count} item{'' if count == 1 else 's'}"
 
 
-def _outcome_of(schema: BuiltinSchema[Any], text: str, is_sure: bool = True) -> object:
-    """Unless the value `is_sure` to be meant for this schema, a validator's crash may be moot."""
-    if schema.root is IGNORED:
-        return NoValue.OMITTED
-    try:
-        return schema._read(text)
-    except SchemaValidationError as error:
-        return SchemaValidationError(error.issues)  # With its traceback it would be in a cycle.
-    except NeedsContextError:
-        return NoValue.PENDING
-    except Exception:
-        if is_sure:
-            raise
-        return NoValue.PENDING
+def _all_agree(outcomes: list[Any]) -> bool:
+    return len(outcomes) == 1 or all(_agree(outcomes[0], other) for other in outcomes[1:])
 
 
 def _agree(one: object, other: object) -> bool:
@@ -322,93 +389,3 @@ def _agree(one: object, other: object) -> bool:
         # 1, 1.0, True and Decimal(1) are all equal, at any depth.
         return bool(one == other) and repr(one) == repr(other)
     return False
-
-
-def _read_key(branches: Iterable[Branch], key: str, *, validates: bool) -> object:
-    """A mapping's key as its declared type, or as it is if it is not of that type."""
-    for position in filter(None, (branch.keys for branch in branches)):
-        for scalar in (key, *([load_exact(key)] if _NUMBER(key) else [])):
-            with contextlib.suppress(SchemaValidationError, NeedsContextError):
-                if validates:
-                    return position.validate(dump_exact(scalar))
-                return position.convert(scalar)
-    return key
-
-
-class _Settled:
-    """A part of a container that has been validated whole, which settles every branch in it.
-
-    An item is taken out of the container's value, so the two can't differ. Where that fails, as
-    in a set or in a container that is invalid, it is validated by the branch that fits best.
-    """
-
-    def __init__(self, positions: Sequence[Position], data: Any, outcome: Any) -> None:
-        self._positions = positions
-        self._data = data
-        self._outcome = outcome
-        self._value = outcome
-        while getattr(self._value, "__pydantic_root_model__", False):
-            self._value = self._value.root
-        self._children: dict[str | int, _Settled] = {}
-        self._matcher = Matcher()
-
-    def item(self) -> object:
-        if self._outcome is not _UNKNOWN and not isinstance(self._outcome, SchemaValidationError):
-            return self._outcome
-        positions = [position for position in self._positions if position is not IGNORED]
-        if not positions:
-            return NoValue.OMITTED if self._positions else refuse("is not in the schema")
-        alone = _outcome_of(BuiltinSchema(Union(positions)), dump_exact(self._data), is_sure=False)
-        if alone is not NoValue.PENDING:
-            return alone
-        if self._outcome is _UNKNOWN:
-            return refuse("cannot be validated, since the object around it is invalid")
-        return self._outcome
-
-    def below(self, step: str | int) -> _Settled:
-        if step not in self._children:
-            self._children[step] = self._find(step)
-            self._children[step]._matcher = self._matcher
-        return self._children[step]
-
-    def _find(self, step: str | int) -> _Settled:
-        data = self._data
-        # A stand-in null has been dropped, and a repeated key may have replaced a container.
-        is_there = type(data) is (dict if isinstance(step, str) else list)
-        is_there = is_there and step in (data if type(data) is dict else range(len(data)))
-        if not is_there or self._outcome is NoValue.OMITTED:
-            return _Settled((), None, NoValue.OMITTED)
-        if isinstance(self._outcome, SchemaValidationError):
-            issues = self._issues.get(step)
-            outcome = SchemaValidationError(issues) if issues else _UNKNOWN
-        else:
-            outcome = self._part(step)
-        return _Settled(positions_below(self._branches, step), data[step], outcome)
-
-    def _part(self, step: str | int) -> Any:
-        value = self._value
-        names = [name for b in self._branches for name, at in b.fields.items() if (step,) in at]
-        with contextlib.suppress(LookupError, AttributeError):
-            if isinstance(value, Mapping):
-                key = _read_key(self._branches, str(step), validates=True)
-                return value.get(names[0] if names else key, NoValue.OMITTED)
-            if isinstance(value, list | tuple | collections.deque) and isinstance(step, int):
-                return value[step]
-            return getattr(value, names[0])
-        return _UNKNOWN
-
-    @functools.cached_property
-    def _branches(self) -> list[Branch]:
-        branches = branches_of(self._positions)
-        if isinstance(self._outcome, SchemaValidationError):
-            return by_tags(branches, self._data)
-        built = [branch for branch in branches if branch.cls is type(self._value)]
-        return built or self._matcher.fitting(branches, self._data)
-
-    @functools.cached_property
-    def _issues(self) -> dict[str | int, list[Issue]]:
-        issues = collections.defaultdict(list)
-        for issue in self._outcome.issues:
-            if issue.path:
-                issues[issue.path[0]].append(Issue(issue.path[1:], issue.message))
-        return issues

@@ -45,14 +45,17 @@ class KeywordCheck:
     def failures(self, value: Any) -> list[str]:
         """A message for each keyword that the value fails."""
         kind = kind_of(value)
-        return [
-            f"{message}, got {show(value)}" if applies_to in (None, "number") else message
-            for applies_to, test, message in self._checks
-            if applies_to in (None, kind) and not test(value)
-        ]
+        messages = []
+        for applies_to, test, message in self._checks:
+            if applies_to in (None, kind) and not test(value):
+                # A message about a size or a pattern gains nothing from the value itself.
+                shows_value = applies_to in (None, "number")
+                messages.append(f"{message}, got {show(value)}" if shows_value else message)
+        return messages
 
 
 def _check(keyword: str, limit: Any) -> tuple[str | None, Test, str] | None:
+    """The JSON type that a keyword applies to (`None` for all), its test and its message."""
     if keyword in BOUNDS and not isinstance(limit, bool):
         compare, words = BOUNDS[keyword]
         bound = to_decimal(limit)

@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 
 from .._errors import Issue, SchemaValidationError
 from . import _values
-from ._positions import ANY, IGNORED, Branch, Position, branches_of, positions_below
+from ._positions import Branch, Position, Unchecked, branches_of, positions_below
 from ._values import CONTAINERS, JSONSchema, kind_of, members_of
 
 Hook: TypeAlias = Callable[[Any, Any], Any]
@@ -23,6 +23,9 @@ Hook: TypeAlias = Callable[[Any, Any], Any]
 
 _Cost: TypeAlias = tuple[int, int]
 """A count of misfits, and one of losses."""
+
+_FREE: _Cost = (0, 0)
+_ONE_MISFIT: _Cost = (1, 0)
 
 
 def admits(branch: Branch, step: str | int, scalar: Any) -> bool:
@@ -35,12 +38,15 @@ def admits(branch: Branch, step: str | int, scalar: Any) -> bool:
 
 
 def _wrong_tags(branch: Branch, container: Any) -> list[Any]:
+    if branch.lenient:
+        return []
     present = container if type(container) is dict else range(len(container))
     wrong = []
-    for step in () if branch.lenient else branch.tags:
+    for step in branch.tags:
         if step not in present or step in branch.spare_keys or branch.members[step].lenient:
             continue
-        if type(tag := container[step]) in CONTAINERS or not admits(branch, step, tag):
+        tag = container[step]
+        if type(tag) in CONTAINERS or not admits(branch, step, tag):
             wrong.append(step)
     return wrong
 
@@ -61,14 +67,16 @@ def unknown_tag(branches: Sequence[Branch], container: Any) -> SchemaValidationE
     """The error for a tag that all of several branches have, and none with this value."""
     if len(branches) < 2 or not branches[0].tags:
         return None
-    if not (shared := set.intersection(*({*_wrong_tags(each, container)} for each in branches))):
+    wrong_by_branch = [set(_wrong_tags(branch, container)) for branch in branches]
+    shared = set.intersection(*wrong_by_branch)
+    if not shared:
         return None
     key = min(shared)
     wanted = _values.one_of(tag for branch in branches for tag in branch.tags[key].values())
     return _values.refuse(f"expected {wanted}, got {_values.show(container[key])}", key)
 
 
-def parts_within(branches: list[Branch], container: Any) -> Iterator[tuple[Any, Any, Any]]:
+def parts_within(branches: Sequence[Branch], container: Any) -> Iterator[tuple[Any, Any, Any]]:
     """The step, value and positions of each object or array in a container."""
     are_alike = type(container) is list and not any(branch.members for branch in branches)
     shared = positions_below(branches, 0) if are_alike else None
@@ -89,8 +97,10 @@ class Matcher:
 
         If it fits none, these are the ones with the fewest wrong tags, closest first.
         """
-        if len(found := by_tags(branches, container)) > 1:
-            found = [each for each in found if each.lenient or not each.missing(container)] or found
+        found = by_tags(branches, container)
+        if len(found) > 1:
+            complete = [each for each in found if each.lenient or not each.missing(container)]
+            found = complete or found
         if len(found) < 2:
             return found
         costs = {branch: self._cost(branch, container) for branch in found}
@@ -105,32 +115,56 @@ class Matcher:
         least = self._cost(found[0], container)
         return [branch for branch in found if self._cost(branch, container) == least]
 
+    def fits(self, branch: Branch, container: Any) -> bool:
+        """Whether an object or array of this branch's JSON type has no misfit under it."""
+        misfits, _ = self._cost(branch, container)
+        return misfits == 0
+
     def _cost(self, branch: Branch, container: Any) -> _Cost:
         if branch.lenient:
-            return 0, 0
-        if (known := self._costs.get((id(container), branch))) is not None:
+            return _FREE
+        known = self._costs.get((id(container), branch))
+        if known is not None:
             return known
-        members, rest, spare, losses = branch.members, branch.rest, branch.spare_keys, 0
-        misfits = len(branch.missing(container)) + (len(container) < branch.min_items)
-        misfits += branch.max_items is not None and len(container) > branch.max_items
+        misfits = _misfits_of_shape(branch, container)
+        losses = 0
+        members, rest = branch.members, branch.rest
         for step, member in members_of(container):
             position = branch.below(step) if branch.patterns else members.get(step, rest)
             if position is None:
                 misfits += 1
             elif position is rest and not branch.expects_rest and step not in members:
                 losses += 1
-            elif type(member) in position.unchecked:
-                continue
-            elif position not in (ANY, IGNORED) and not position.lenient and step not in spare:
-                if type(member) in CONTAINERS:
-                    inner = self.fitting(position.branches, member)
-                    cost = self._cost(inner[0], member) if inner else (1, 0)
-                    misfits, losses = misfits + cost[0], losses + cost[1]
-                else:
-                    misfits += not admits(branch, step, member)
-                    losses += type(member) is int and _is_rounded(member) and _is_float(position)
+            elif type(member) not in position.unchecked:
+                its_misfits, its_losses = self._cost_of_member(branch, step, position, member)
+                misfits += its_misfits
+                losses += its_losses
         self._costs[id(container), branch] = misfits, losses
         return misfits, losses
+
+    def _cost_of_member(
+        self, branch: Branch, step: str | int, position: Position, member: Any
+    ) -> _Cost:
+        if type(position) is Unchecked or position.lenient or step in branch.spare_keys:
+            return _FREE
+        if type(member) in CONTAINERS:
+            inner = self.fitting(position.branches, member)
+            return self._cost(inner[0], member) if inner else _ONE_MISFIT
+        is_misfit = not admits(branch, step, member)
+        is_loss = type(member) is int and _is_rounded(member) and _is_float(position)
+        return int(is_misfit), int(is_loss)
+
+
+def _misfits_of_shape(branch: Branch, container: Any) -> int:
+    """Counts what is wrong with a container's keys or length, whatever its values are."""
+    misfits = len(branch.missing(container))
+    if len(container) < branch.min_items:
+        misfits += 1
+    if branch.max_items is not None and len(container) > branch.max_items:
+        misfits += 1
+    if not branch.required and branch.members and branch.drops_every_key(container):
+        misfits += 1
+    return misfits
 
 
 def _is_float(position: Position) -> bool:
@@ -152,8 +186,12 @@ class Union(Position):
 
     def json_schema(self) -> JSONSchema | None:
         schemas = [dict(option.json_schema() or {}) for option in self.options]
-        definitions = {k: v for each in schemas for k, v in each.pop("$defs", {}).items()}
-        return {"anyOf": schemas} | ({"$defs": definitions} if definitions else {})
+        definitions: JSONSchema = {}
+        for schema in schemas:
+            definitions |= schema.pop("$defs", {})
+        if definitions:
+            return {"anyOf": schemas, "$defs": definitions}
+        return {"anyOf": schemas}
 
     def validate(self, text: str) -> Any:
         value = _values.load_exact(text)
@@ -177,13 +215,14 @@ class Union(Position):
             return read_as(options[0], value)
         # Without this, a recursive union would read a value once for each way down to it.
         outcomes = matcher.outcomes if type(value) in CONTAINERS else {}
-        if (key := (id(value), self)) not in outcomes:
+        key = id(value), self
+        if key not in outcomes:
+            # This loop stays here, since a helper would use one more frame at each level.
             failures: dict[Position, tuple[Issue, ...]] = {}
-            for option in options:
+            for option in dict.fromkeys(options):
                 try:
-                    if option not in failures:
-                        outcomes[key] = read_as(option, value), ()
-                        break
+                    outcomes[key] = read_as(option, value), ()
+                    break
                 except SchemaValidationError as error:
                     failures[option] = error.issues
             else:

@@ -77,6 +77,9 @@ class Branch:
     fields: Mapping[str, tuple[Path, ...]] = attrs.Factory(dict)
     """Where each field may be in the JSON, by its Python name. The first that is there is read."""
 
+    is_opaque: bool = False
+    """A user's function turns the object into something, so any key may become an attribute."""
+
     @property
     def stand_ins(self) -> Collection[str | int]:
         """The keys under which a strict request has the model write null for "left out"."""
@@ -90,8 +93,29 @@ class Branch:
         return [*listed, self.rest] if self.rest else listed
 
     def missing(self, present: Collection[str]) -> list[str]:
-        lacking_first = (keys for keys in self.required if keys[0] not in present)
-        return [keys[0] for keys in lacking_first if not any(key in present for key in keys)]
+        """The first key of each required member that is there under none of its keys."""
+        missing = []
+        for keys in self.required:
+            if keys[0] not in present and not any(key in present for key in keys):
+                missing.append(keys[0])
+        return missing
+
+    def drops_every_key(self, keys: Collection[str]) -> bool:
+        """Whether there are keys, and this is a class that would ignore them all."""
+        is_ignoring = self.rest is IGNORED and self.kind == "object"
+        return is_ignoring and bool(keys) and self.members.keys().isdisjoint(keys)
+
+    def overridden(self, keys: Collection[str]) -> set[str]:
+        """The keys that are not read, since their field is also there under a better name."""
+        read: set[str] = set()
+        unread: set[str] = set()
+        for paths in self.fields.values():
+            given = [path for path in paths if path and path[0] in keys]
+            # A longer path may lead nowhere, and pydantic then tries the next.
+            tried = 1 if given and len(given[0]) == 1 else len(given)
+            read.update(str(path[0]) for path in given[:tried])
+            unread.update(str(path[0]) for path in given[tried:])
+        return unread - read
 
     @functools.cached_property
     def spare_keys(self) -> Collection[str | int]:
@@ -142,9 +166,13 @@ class Position(abc.ABC):
     @functools.cached_property
     def constants(self) -> Mapping[Hashable, Any] | None:
         """All the values that can stand here, null aside, if they are listed."""
-        listed = [branch.constants for branch in self.branches if branch.kind != "null"]
-        merged = {key: value for each in listed if each for key, value in each.items()}
-        return None if None in listed else merged
+        listed = (branch.constants for branch in self.branches if branch.kind != "null")
+        merged: dict[Hashable, Any] = {}
+        for constants in listed:
+            if constants is None:
+                return None
+            merged.update(constants)
+        return merged
 
     @functools.cached_property
     def strings(self) -> Collection[Hashable] | None:
@@ -156,8 +184,11 @@ class Position(abc.ABC):
     def unchecked(self) -> Collection[type | None]:
         """The types of which no scalar is certain to be invalid here."""
         types: set[type | None] = {b.native for b in self.branches if not b.bounded}
-        types |= set(NATIVES if self.lenient else ())
-        return types | {Number} if float in types else types
+        if self.lenient:
+            types.update(NATIVES)
+        if float in types:
+            types.add(Number)
+        return types
 
     def misfit(self, scalar: Any) -> str | None:
         """Why a scalar is certain to be invalid here, if it is. No user's validator runs."""
@@ -175,12 +206,15 @@ SCALAR_BRANCHES = tuple(Branch(kind_of(native()), native=native) for native in N
 class Unchecked(Position):
     """Gives plain JSON, whatever its branches say. With none given, it has them all."""
 
-    def __init__(self, *branches: Branch) -> None:
+    def __init__(self, *branches: Branch, is_opaque: bool = False) -> None:
         self._given = branches
+        self._is_opaque = is_opaque
 
     def read_branches(self) -> Iterable[Branch]:
-        containers = Branch("object", rest=self), Branch("array", rest=self)
-        return self._given or (*containers, *SCALAR_BRANCHES)
+        if self._given:
+            return self._given
+        any_object = Branch("object", rest=self, is_opaque=self._is_opaque)
+        return any_object, Branch("array", rest=self), *SCALAR_BRANCHES
 
     def validate(self, text: str) -> Any:
         return load_plain(text)
@@ -191,6 +225,9 @@ ANY = Unchecked()
 
 IGNORED = Unchecked()
 """At and below a key that is dropped, and so is no part of the value."""
+
+OPAQUE = Unchecked(is_opaque=True)
+"""Any JSON value, inside one that a user's function turns into something else."""
 
 
 def constant_branches(constants: Mapping[Hashable, Any], **fields: Any) -> Iterable[Branch]:
@@ -222,3 +259,16 @@ def reachable(*roots: Position) -> dict[Position, list[Position]]:
                 pending.append(child)
             parents.setdefault(child, []).append(position)
     return parents
+
+
+def positions_above(
+    positions: Iterable[Position], parents: Mapping[Position, list[Position]]
+) -> set[Position]:
+    """Each position that has one of these somewhere below it. `parents` is from `reachable`."""
+    above: set[Position] = set()
+    pending = list(positions)
+    for position in pending:
+        fresh = set(parents[position]) - above
+        above |= fresh
+        pending += fresh
+    return above

@@ -12,10 +12,13 @@ import attrs
 from .._base.json.cursor import Cursor
 from .._base.json.paths import Pattern, format_path
 from .._errors import Issue, MisuseError, SchemaValidationError
+from ._json_schema._positions import SchemaPosition
 from ._json_schema._subschemas import walk
 from ._match import Matcher, Union
-from ._positions import Branch, NeedsContextError, Position, branches_of, positions_below
+from ._positions import Branch, NeedsContextError, Position, branches_of, positions_below, reachable
+from ._set_order import set_as_array
 from ._tags import TagCheck
+from ._unread import UnreadCheck
 from ._values import CONTAINERS, MAX_ISSUES, JSONSchema, load_exact, refuse, too_deep
 
 if TYPE_CHECKING:
@@ -79,8 +82,7 @@ class BuiltinSchema(Generic[T_co]):
     def _read(self, text: str) -> Any:
         try:
             value = self.root.validate(text)
-            if self._tags.is_needed and type(data := load_exact(text)) in CONTAINERS:
-                self._tags.check([self.root], data, (), Matcher())
+            self._refuse_guesses(text, value)
         except SchemaValidationError as error:
             if len(error.issues) > MAX_ISSUES:
                 raise SchemaValidationError((*error.issues[:MAX_ISSUES], _MORE)) from None
@@ -89,9 +91,25 @@ class BuiltinSchema(Generic[T_co]):
             raise too_deep() from None
         return value
 
+    def _refuse_guesses(self, text: str, value: Any) -> None:
+        """Refuse what a library accepted only because defaults filled in for the answer."""
+        tags, unread = self._checks
+        may_be_unread = unread.is_needed(text)
+        if not (may_be_unread or tags.is_needed):
+            return
+        data = load_exact(text)
+        if type(data) not in CONTAINERS:
+            return
+        if may_be_unread:
+            unread.check(data, value)
+        if tags.is_needed:
+            tags.check([self.root], data, (), Matcher())
+
     @functools.cached_property
-    def _tags(self) -> TagCheck:
-        return TagCheck(self.root)
+    def _checks(self) -> tuple[TagCheck, UnreadCheck]:
+        # A JSON Schema has no classes, and a large one is costly to read whole.
+        parents = {} if isinstance(self.root, SchemaPosition) else reachable(self.root)
+        return TagCheck(self.root, parents), UnreadCheck(self.root, parents)
 
     @functools.cached_property
     def _text(self) -> str:
@@ -100,10 +118,10 @@ class BuiltinSchema(Generic[T_co]):
         for subschema in walk(schema):
             for note in subschema.keys() & {"default", "examples"}:
                 try:
-                    json.dumps(subschema[note], allow_nan=False)
+                    json.dumps(subschema[note], allow_nan=False, default=set_as_array)
                 except ValueError:
                     del subschema[note]  # It holds inf or nan.
-        return json.dumps(schema)
+        return json.dumps(schema, default=set_as_array)
 
 
 def _expected_below(branch: Branch, step: Any) -> list[Position]:

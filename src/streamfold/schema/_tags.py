@@ -7,14 +7,13 @@ holds a tag, as `meta` does in `{"meta": {"kind": "approve"}}`, counts as a tag 
 import contextlib
 import itertools
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from .._base.json.paths import Path
 from ._json_schema._budget import Budget, OverBudgetError
-from ._json_schema._positions import SchemaPosition
 from ._match import Matcher, parts_within
-from ._positions import Branch, Position, branches_of, positions_below, reachable
+from ._positions import Branch, Position, branches_of, positions_above, positions_below
 from ._values import MISSING, refuse
 
 _MAX_STEPS = 5_000_000  # Unions inside unions can combine in very many ways.
@@ -118,24 +117,18 @@ def _places_below(
 class TagCheck:
     """Refuses an object that reads as either of two classes because it leaves out their tag."""
 
-    def __init__(self, root: Position) -> None:
-        # A JSON Schema has no classes, and a large one is costly to read whole.
-        parents = {} if isinstance(root, SchemaPosition) else reachable(root)
+    def __init__(self, root: Position, parents: Mapping[Position, list[Position]]) -> None:
+        """`parents` has each position of the schema, with the positions just above it."""
         self._finder = TagFinder(Budget(max_steps=sys.maxsize, max_chars=0))
         classes = {each for each in branches_of(parents) if each.cls and _left_out(each, ())}
         confusable = self._confusable(root, classes) if len(classes) > 1 else set()
-        self._keys = {
-            position: {k for b in position.branches if b in confusable for k in _left_out(b, ())}
-            for position in (parents if confusable else ())
-        }
-        self._above: set[Position] = set()
-        """The positions that have such an object somewhere below them."""
-        pending = [position for position, keys in self._keys.items() if keys]
-        for position in pending:
-            fresh = set(parents[position]) - self._above
-            self._above |= fresh
-            pending += fresh
         self.is_needed = bool(confusable)
+        self._optional_tags: dict[Position, set[str]] = {}
+        """An object that has all of these keys needs no closer look."""
+        for position in parents:
+            for branch in confusable.intersection(position.branches):
+                self._optional_tags.setdefault(position, set()).update(_left_out(branch, ()))
+        self._above = positions_above(self._optional_tags, parents)
 
     def _confusable(self, root: Position, classes: set[Branch]) -> set[Branch]:
         """The classes that an answer with no tag could not tell from a rival."""
@@ -148,35 +141,64 @@ class TagCheck:
         return found
 
     def check(self, positions: list[Position], value: Any, path: Path, matcher: Matcher) -> None:
-        keys = value.keys() if type(value) is dict else None
-        if keys is not None and not all(self._keys.get(p, frozenset()) <= keys for p in positions):
-            classes = [b for b in matcher.best(positions, value) if b.cls and not b.lenient]
-            for one, other in itertools.combinations(classes, 2):
-                if key := _undecided(one, other, value, self._finder):
-                    names = " from ".join(each.cls.__name__ for each in (one, other) if each.cls)
-                    raise refuse(f"{MISSING} to tell {names}", *path, key)
+        if type(value) is dict and self._may_lack_a_tag(positions, value):
+            self._refuse_a_tie(matcher.best(positions, value), value, path)
         if not self._above.isdisjoint(positions):
             for step, member, below in parts_within(matcher.best(positions, value), value):
                 self.check(below, member, (*path, step), matcher)
 
+    def _may_lack_a_tag(self, positions: list[Position], value: dict[str, Any]) -> bool:
+        tags = self._optional_tags
+        return any(not tags[each] <= value.keys() for each in positions if each in tags)
+
+    def _refuse_a_tie(self, best: list[Branch], value: dict[str, Any], path: Path) -> None:
+        classes = [branch for branch in best if branch.cls and not branch.lenient]
+        for one, other in itertools.combinations(classes, 2):
+            key = _undecided(one, other, value, self._finder)
+            if key:
+                names = " from ".join(each.cls.__name__ for each in (one, other) if each.cls)
+                raise refuse(f"{MISSING} to tell {names}", *path, key)
+
 
 def _left_out(branch: Branch, present: Collection[str]) -> list[str]:
-    """The fields that could be tags, and whose defaults would be taken."""
+    """The keys of the fields that could be tags, and whose defaults would be taken."""
     required = {key for keys in branch.required for key in keys}
-    names = ([str(path[0]) for path in paths if path] for paths in branch.fields.values())
-    absent = (keys[0] for keys in names if keys and not any(k in present for k in keys))
-    optional = (key for key in absent if key in branch.members and key not in required)
-    nesting = {key for key, each in branch.members.items() if any(b.members for b in each.branches)}
-    return [key for key in optional if key in branch.tags or key in nesting]
+    absent = _absent_fields(branch, present)
+    return [key for key in absent if key not in required and _could_be_tag(branch, key)]
+
+
+def _absent_fields(branch: Branch, present: Collection[str]) -> Iterator[str]:
+    """The first key of each field that is there under none of its keys."""
+    for paths in branch.fields.values():
+        keys = [str(path[0]) for path in paths if path]
+        if keys and not any(key in present for key in keys):
+            yield keys[0]
+
+
+def _could_be_tag(branch: Branch, key: str) -> bool:
+    """Whether the member is a constant, or has members of its own that may be."""
+    if key not in branch.members:
+        return False
+    return key in branch.tags or any(inner.members for inner in branch.members[key].branches)
 
 
 def _undecided(
     one: Branch, other: Branch, present: Collection[str], finder: TagFinder
 ) -> str | None:
     """A tag that was left out, and that would have told two classes apart."""
-    ones, others = _left_out(one, present), _left_out(other, present)
-    shared = [key for key in finder.deciding_keys(one, other) if key in ones and key in others]
+    ones = _left_out(one, present)
+    others = _left_out(other, present)
+    for key in finder.deciding_keys(one, other):
+        if key in ones and key in others:
+            return key
     # Tags may also have different names: `approved: Literal[True] = True` and `rejected: ...`.
-    own = [key for key in ones if len(one.tags.get(key, ())) == 1 and key not in other.members]
-    rival = [key for key in others if len(other.tags.get(key, ())) == 1 and key not in one.members]
-    return next(iter(shared or (own if rival else ())), None)
+    own_tags = _tags_only_of(one, other, ones)
+    if own_tags and _tags_only_of(other, one, others):
+        return own_tags[0]
+    return None
+
+
+def _tags_only_of(branch: Branch, rival: Branch, keys: list[str]) -> list[str]:
+    """The keys that have just one possible value in `branch`, and that `rival` lacks."""
+    fixed = [key for key in keys if len(branch.tags.get(key, ())) == 1]
+    return [key for key in fixed if key not in rival.members]

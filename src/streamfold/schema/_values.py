@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Callable, Hashable, Iterable
 from decimal import Decimal, InvalidOperation
+from enum import Enum
 from typing import Any, TypeAlias
 
 import msgspec
@@ -43,6 +44,7 @@ CONTAINERS = (dict, list)
 _EXACT_SCALARS = (str, int, bool, type(None))
 
 _decode_plain = msgspec.json.Decoder().decode
+_decode_exact = msgspec.json.Decoder(float_hook=Number).decode
 _encode_exact = msgspec.json.Encoder(enc_hook=lambda number: msgspec.Raw(number.encode())).encode
 
 # What msgspec raises for JSON that it won't read: vast numbers and half surrogate pairs.
@@ -52,6 +54,8 @@ REFUSALS = (msgspec.DecodeError, UnicodeError)
 def load_exact(text: str, parse_float: Callable[[str], Any] = Number) -> Any:
     """Decode strict JSON, with a `Number` for each literal that has a fraction or an exponent."""
     try:
+        if parse_float is Number:
+            return _decode_exact(text)
         return msgspec.json.Decoder(float_hook=parse_float).decode(text)
     except REFUSALS:
         # Unlike int(), Decimal has no cap on digits; Limits.max_number_digits is the cap.
@@ -110,6 +114,13 @@ def members_of(value: Any) -> Iterable[tuple[Any, Any]]:
     return value.items() if type(value) is dict else enumerate(value)
 
 
+def has_step(value: Any, step: str | int) -> bool:
+    """Whether a value is an object with this key, or an array with this index."""
+    if type(value) is list:
+        return isinstance(step, int) and step < len(value)
+    return type(value) is dict and step in value
+
+
 def kind_of(value: Any) -> str:
     """The JSON type of a value. An integer is a `"number"`."""
     return _KINDS[type(value)]
@@ -149,12 +160,18 @@ def is_scalar(value: Any) -> bool:
     return math.isfinite(value) if type(value) is float else type(value) in _EXACT_SCALARS
 
 
+def json_value(constant: Any) -> Any:
+    """An enum member's value. Any other constant is returned as it is."""
+    return constant.value if isinstance(constant, Enum) else constant
+
+
 def show(value: Any) -> str:
     """A value in a few characters, for a message."""
     if type(value) in CONTAINERS:
         return f"an {kind_of(value)}"
     text = repr(value)[1:-1] if type(value) is str else dump_exact(value)
-    text = text if len(text) <= 40 else f"{text[:40]}..."
+    if len(text) > 40:
+        text = f"{text[:40]}..."
     return f'"{text}"' if type(value) is str else text
 
 
@@ -208,18 +225,26 @@ def issues_of(error: BaseException, *prefix: str | int) -> list[Issue]:
     if isinstance(error, ExceptionGroup):
         found = (issues_of(each, *prefix, *noted_step(each)) for each in error.exceptions)
         return [issue for issues in found for issue in issues]
-    # cattrs reports a missing key by the KeyError of its own look-up, one frame deep.
-    is_shallow = error.__traceback__ is not None and error.__traceback__.tb_next is None
-    if isinstance(error, KeyError) and noted_step(error) and is_shallow:
+    if _is_missing_key(error):
         return [Issue(prefix, MISSING)]
     if type(error).__name__ == "ForbiddenExtraKeysError":
         return [Issue((*prefix, key), NOT_ALLOWED) for key in sorted(vars(error)["extra_fields"])]
     # Some errors of IO are also ValueErrors, such as ssl's for a bad certificate.
     if isinstance(error, OSError) or not isinstance(error, ValueError | TypeError | AssertionError):
         raise error
+    return [Issue(prefix, _message_of(error))]
+
+
+def _is_missing_key(error: BaseException) -> bool:
+    """cattrs reports a missing key by the `KeyError` of its own look-up, one frame deep."""
+    is_shallow = error.__traceback__ is not None and error.__traceback__.tb_next is None
+    return isinstance(error, KeyError) and bool(noted_step(error)) and is_shallow
+
+
+def _message_of(error: BaseException) -> str:
     # attrs validators put the attribute and the value after their message.
-    message = error.args[0] if error.args and isinstance(error.args[0], str) else ""
-    return [Issue(prefix, message or type(error).__name__)]
+    message = error.args[0] if error.args else None
+    return message if isinstance(message, str) and message else type(error).__name__
 
 
 def noted_step(error: BaseException) -> Path:

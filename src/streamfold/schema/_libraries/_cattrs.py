@@ -6,6 +6,7 @@ For a class, cattrs writes the code that reads the fields and calls it. The fiel
 import functools
 import inspect
 import itertools
+from collections.abc import Iterator
 from typing import Annotated, Any, Final, NamedTuple, get_args, get_origin
 
 import attrs
@@ -15,8 +16,10 @@ from cattrs.gen import make_dict_structure_fn_from_attrs
 
 from ..._errors import Issue, MisuseError, SchemaValidationError, drop_frames
 from .._match import Hook
+from .._types._attrs_drafts import all_issues
+from .._types._generics import name_of
 from .._types._hooks import SCALARS
-from .._types._inspect import Field, all_issues, fields_of, name_of
+from .._types._inspect import Field, fields_of
 from .._types._reader import TypePosition, TypeReader, converted
 from .._values import MAX_ISSUES, MISSING, NOT_ALLOWED, expected, issues_of, noted_step
 
@@ -62,7 +65,8 @@ class CattrsReader(TypeReader):
         if hasattr(hook, "overrides"):
             # cattrs keeps no note of a class's own setting, but the code that it wrote shows it.
             closed = cattrs.ForbiddenExtraKeysError in hook.__globals__.values()
-        fields, overrides = [], getattr(hook, "overrides", {})
+        overrides = getattr(hook, "overrides", {})
+        fields = []
         for field in fields_of(hint, cls):
             inline = (each for each in get_args(field.type) if isinstance(each, _Override))
             override = overrides.get(field.name) or next(inline, cattrs.override())
@@ -160,7 +164,8 @@ class _ClassHook:
         variables = {each.__name__: Any for each in getattr(build, "__parameters__", ())}
         options: dict[str, Any] = {"typevar_map": variables, "_cattrs_use_linecache": False}
         for index, (field, hook) in enumerate(zip(fields, self.hooks, strict=True)):
-            name, default = f"field_{index}", attrs.NOTHING if field.required else None
+            name = f"field_{index}"
+            default = attrs.NOTHING if field.required else None
             attributes.append(_ATTRIBUTE.evolve(name=name, alias=field.parameter, default=default))
             options[name] = cattrs.override(rename=field.key, struct_hook=hook)
         return make_dict_structure_fn_from_attrs(attributes, build, _CONVERTER, **options)
@@ -168,20 +173,33 @@ class _ClassHook:
     def _issues(self, value: dict[str, Any], error: cattrs.ClassValidationError) -> list[Issue]:
         causes = {noted_step(each): each for each in error.exceptions}
         issues: list[Issue] = []
-        failed, good = set(), []
+        failed: set[str] = set()
         for index, field in enumerate(self.fields):
-            if cause := causes.pop((f"field_{index}",), None):
-                failed.add(field.name)
-                missing = [] if field.key in value else [Issue((field.key,), MISSING)]
-                issues += missing or issues_of(cause, field.key)
-            elif field.key in value:
-                good.append((field, self.hooks[index]))
+            cause = causes.pop((f"field_{index}",), None)
+            if cause is None:
+                continue
+            failed.add(field.name)
+            if field.key in value:
+                issues += issues_of(cause, field.key)
+            else:
+                issues.append(Issue((field.key,), MISSING))
         # What is left came from the constructor, and counts only if no field is at fault.
         whole = [issue for cause in causes.values() for issue in issues_of(cause)]
-        if attrs.has(self.cls) and any(f.validator or f.converter for f in attrs.fields(self.cls)):
-            keys: dict[Any, str] = {field.name: field.key for field in self.fields}
-            values = {field.name: hook(value[field.key], None) for field, hook in good}
-            for each in all_issues(self.cls, values, failed):
-                name, *inner = each.path
-                issues.append(Issue((keys.get(name, name), *inner), each.message))
+        if _has_attrs_checks(self.cls):
+            issues += self._attrs_issues(value, failed)
         return issues or whole
+
+    def _attrs_issues(self, value: dict[str, Any], failed: set[str]) -> Iterator[Issue]:
+        """What converters and validators say of the fields that were read, under their keys."""
+        values = {}
+        for field, hook in zip(self.fields, self.hooks, strict=True):
+            if field.key in value and field.name not in failed:
+                values[field.name] = hook(value[field.key], None)
+        keys: dict[Any, str] = {field.name: field.key for field in self.fields}
+        for issue in all_issues(self.cls, values, failed):
+            name, *inner = issue.path
+            yield Issue((keys.get(name, name), *inner), issue.message)
+
+
+def _has_attrs_checks(cls: type) -> bool:
+    return attrs.has(cls) and any(field.validator or field.converter for field in attrs.fields(cls))

@@ -17,8 +17,10 @@ from .._json_schema._positions import read_schema
 from .._match import Matcher
 from .._positions import IGNORED, Branch, Position
 from .._schema import BuiltinSchema
+from .._set_order import with_sets_ordered
 from .._tags import telling_keys
-from .._types._inspect import name_of
+from .._types._generics import name_of
+from .._types._inspect import fields_of
 from .._types._reader import TypePosition, TypeReader
 from .._values import CONTAINERS, MAX_ISSUES, MISSING, REFUSALS, JSONSchema, dump_exact, load_exact
 
@@ -80,11 +82,16 @@ class _Position(TypePosition):
     def json_schema(self) -> JSONSchema:
         schema = msgspec.json.schema(self.hint)
         originals: dict[int, JSONSchema] = {}
-        # msgspec describes a datetime as any string, but a model needs the format to write one.
         for branch, twin in _twins(self, read_schema(schema, originals)):
-            if isinstance(branch, _TimeBranch) and getattr(twin, "parts", None):
-                described = originals[id(twin.parts[-1])]
+            if not getattr(twin, "parts", None):
+                continue
+            described = originals.get(id(twin.parts[-1]), {})
+            # msgspec describes a datetime as any string, but a model needs the format to write one.
+            if isinstance(branch, _TimeBranch):
                 described.update(branch.keywords | described)
+            elif branch.cls is not None:
+                for part in twin.parts:
+                    _order_defaults(originals.get(id(part), {}), branch.cls)
         return schema
 
     def check(self, scalar: Any, _: Any = None) -> None:
@@ -114,12 +121,24 @@ class _Position(TypePosition):
         branches = matcher.fitting(self.branches, value) if type(value) in CONTAINERS else []
         if len(branches) == 1:
             for step, member in _values.members_of(value):
-                if isinstance(below := branches[0].below(step), _Position):
+                below = branches[0].below(step)
+                if isinstance(below, _Position):
                     issues += below._issues(member, (*path, step), matcher)
                 if len(issues) > MAX_ISSUES:
                     return issues
             issues += (Issue((*path, key), MISSING) for key in branches[0].missing(value))
         return issues or [whole]
+
+
+def _order_defaults(described: JSONSchema, cls: type) -> None:
+    """Order the sets in the defaults that msgspec wrote for a class's fields."""
+    if issubclass(cls, msgspec.Struct):
+        defaults = {field.encode_name: field.default for field in msgspec.structs.fields(cls)}
+    else:
+        defaults = {field.key: field.default for field in fields_of(cls, cls)}
+    for key, member in described.get("properties", {}).items():
+        if "default" in member:
+            member["default"] = with_sets_ordered(member["default"], defaults.get(key))
 
 
 def _twins(typed: Position, described: Position) -> Iterator[tuple[Branch, Any]]:
@@ -130,7 +149,12 @@ def _twins(typed: Position, described: Position) -> Iterator[tuple[Branch, Any]]
         for branch, twin in itertools.product(one.branches, other.branches):
             if branch.kind == twin.kind and not telling_keys(branch, twin):
                 yield branch, twin
-                below = [(each, twin.below(step)) for step, each in branch.members.items()]
-                fresh = {(a, b) for a, b in (*below, (branch.rest, twin.rest)) if a and b} - seen
-                seen |= fresh
+                fresh = [pair for pair in _pairs_below(branch, twin) if pair not in seen]
+                seen.update(fresh)
                 pending += fresh
+
+
+def _pairs_below(branch: Branch, twin: Branch) -> list[tuple[Position, Position]]:
+    members = [(member, twin.below(step)) for step, member in branch.members.items()]
+    pairs = dict.fromkeys([*members, (branch.rest, twin.rest)])
+    return [(typed, described) for typed, described in pairs if typed and described]

@@ -12,9 +12,17 @@ import attrs
 from pydantic_core.core_schema import any_schema, typed_dict_field, typed_dict_schema
 
 from ..._base.json.paths import Path
-from .._positions import ANY, IGNORED, NATIVES, Branch, Position, Unchecked, constant_branches
-from .._types._inspect import json_value
-from .._values import identity, is_scalar, kind_of
+from .._positions import (
+    ANY,
+    IGNORED,
+    NATIVES,
+    OPAQUE,
+    Branch,
+    Position,
+    Unchecked,
+    constant_branches,
+)
+from .._values import identity, is_scalar, json_value, kind_of
 
 Core: TypeAlias = Mapping[str, Any]
 """A core schema, or a core config."""
@@ -22,6 +30,11 @@ Core: TypeAlias = Mapping[str, Any]
 CLASSES = ("model", "dataclass", "typed-dict")
 _SEQUENCES = ("list", "deque", "set", "frozenset")
 _MAPPINGS = ("dict", "ordered-dict", "frozendict", "counter")
+_FUNCTIONS = ("function-before", "function-wrap", "function-after")
+_WRAPPERS = (
+    *("default", "custom-error", "nullable", "json-or-python", "lax-or-strict", "chain"),
+    *("union", "tagged-union"),
+)
 _NO_CONFIG: Core = {}
 _SOME_OBJECT = typed_dict_schema({"key": typed_dict_field(any_schema())})
 _NATIVE: dict[str, type] = dict(zip(("str", "int", "float", "bool", "none"), NATIVES, strict=True))
@@ -60,46 +73,25 @@ class CoreReader:
         """`name` is that of the field around the schema, and `cls` the class that it builds."""
         inner = functools.partial(self.branches, config=config, name=name, cls=cls)
         below = functools.partial(self.position, config=config, field_name=name)
-        match kind := schema["type"]:
-            case "definition-ref":
-                yield from below(self.definitions[schema["schema_ref"]]).branches
-            case "model" | "dataclass" | "typed-dict":
-                if id(schema) not in self._classes:
-                    self._classes[id(schema)] = tuple(self._class_branches(schema, config))
-                yield from self._classes[id(schema)]
-            case "model-fields" | "dataclass-args":
-                yield self._fields_branch(schema, config, cls)
-            case "function-before" | "function-wrap" if "schema" in schema:
-                yield from _lenient(inner(schema["schema"]))
-            case "default" if schema.get("on_error", "raise") != "raise":
-                yield from _lenient(inner(schema["schema"]))
-            case "function-after" if not (_is_users(schema) or _is_bound(schema)):
-                yield from (attrs.evolve(each, native=None) for each in inner(schema["schema"]))
-            case "default" | "function-after" | "custom-error":
-                yield from inner(schema["schema"])
-            case "nullable":
-                yield from (*inner(schema["schema"]), Branch("null", native=type(None)))
-            case "json-or-python":
-                yield from inner(schema["json_schema"])
-            case "lax-or-strict":
-                yield from (*inner(schema["lax_schema"]), *inner(schema["strict_schema"]))
-            case "chain":
-                yield from inner(schema["steps"][0])
-            case "union" | "tagged-union":
-                branches = (branch for each in _choices(schema) for branch in inner(each))
-                # A function may pick a branch by anything.
-                yield from _lenient(branches) if callable(schema.get("discriminator")) else branches
-            case "tuple":
-                yield _tuple_branch(schema, [below(each) for each in schema["items_schema"]])
-            case "named-tuple":
-                yield from self._named_tuple_branches(schema, config)
-            case _ if kind in _SEQUENCES:
-                yield _sized(Branch("array", rest=below(schema.get("items_schema"))), schema)
-            case _ if kind in _MAPPINGS:
-                keys, values = below(schema.get("keys_schema")), below(schema.get("values_schema"))
-                yield Branch("object", rest=values, keys=keys)
-            case _:
-                yield from _scalar_branches(schema)
+        kind = schema["type"]
+        if kind == "definition-ref":
+            yield from below(self.definitions[schema["schema_ref"]]).branches
+        elif kind in CLASSES:
+            if id(schema) not in self._classes:
+                self._classes[id(schema)] = tuple(self._class_branches(schema, config))
+            yield from self._classes[id(schema)]
+        elif kind in ("model-fields", "dataclass-args"):
+            yield self._fields_branch(schema, config, cls)
+        elif kind == "named-tuple":
+            yield from self._named_tuple_branches(schema, config)
+        elif kind in _FUNCTIONS:
+            yield from _function_branches(schema, inner(schema["schema"]))
+        elif kind in _WRAPPERS:
+            yield from _wrapper_branches(schema, inner)
+        elif kind in ("tuple", *_SEQUENCES, *_MAPPINGS):
+            yield _container_branch(schema, below)
+        else:
+            yield from _scalar_branches(schema)
 
     def _class_branches(self, schema: Core, config: Core) -> Iterator[Branch]:
         config = schema.get("config", config)
@@ -113,42 +105,115 @@ class CoreReader:
             yield from _lenient(branches) if schema.get("custom_init") else branches
 
     def _fields_branch(self, schema: Core, config: Core, cls: Any) -> Branch:
-        fields = schema["fields"]
-        fields = fields if isinstance(fields, dict) else {each["name"]: each for each in fields}
-        fields = {name: field for name, field in fields.items() if field.get("init", True)}
+        fields = _init_fields(schema)
         paths = {name: _paths(name, field, config) for name, field in fields.items()}
-        positions = {name: self.position(fields[name]["schema"], config, name) for name in fields}
-        extra = schema.get("extra_behavior") or config.get("extra_fields_behavior", "ignore")
-        extras = {"ignore": IGNORED, "allow": self.position(schema.get("extras_schema"), config)}
-        is_total = schema.get("total", True)
-        wanted = (name for name, field in fields.items() if field.get("required", is_total))
-        required = (name for name in wanted if fields[name]["schema"]["type"] != "default")
+        positions: dict[Path, Position] = {}
+        required = []
+        for name, field in fields.items():
+            positions |= dict.fromkeys(paths[name], self.position(field["schema"], config, name))
+            if _is_required(field, schema):
+                required.append(tuple(str(path[0]) for path in paths[name]))
         return Branch(
             "object",
-            members=_members({path: positions[name] for name in fields for path in paths[name]}),
-            rest=extras.get(extra),
+            members=_members(positions),
+            rest=self._position_of_extras(schema, config),
             expects_rest="extras_schema" in schema,
-            required=tuple(tuple(str(path[0]) for path in paths[name]) for name in required),
+            required=tuple(required),
             cls=cls,
             fields=paths,
         )
 
+    def _position_of_extras(self, schema: Core, config: Core) -> Position | None:
+        behavior = schema.get("extra_behavior") or config.get("extra_fields_behavior", "ignore")
+        if behavior == "allow":
+            return self.position(schema.get("extras_schema"), config)
+        return IGNORED if behavior == "ignore" else None
+
     def _named_tuple_branches(self, schema: Core, config: Core) -> Iterator[Branch]:
-        yield (by_name := self._fields_branch(schema, config, schema["cls"]))
-        places = dict(enumerate(schema["fields"]))
+        by_name = self._fields_branch(schema, config, schema["cls"])
+        yield by_name
+        fields = schema["fields"]
+        positions = [self.position(field["schema"], config, field["name"]) for field in fields]
         yield Branch(
             "array",
-            members={i: self.position(f["schema"], config, f["name"]) for i, f in places.items()},
+            members=dict(enumerate(positions)),
             min_items=len(by_name.required),
-            max_items=len(places),
-            fields={field["name"]: ((index,),) for index, field in places.items()},
+            max_items=len(fields),
+            fields={field["name"]: ((index,),) for index, field in enumerate(fields)},
         )
+
+
+def _function_branches(schema: Core, inner: Iterable[Branch]) -> Iterable[Branch]:
+    """The branches of a validator function, given those of the schema that it is put on."""
+    if _is_users(schema):
+        inner = map(_as_opaque, inner)
+    if schema["type"] != "function-after":
+        return _lenient(inner)
+    if _is_users(schema) or _is_bound(schema):
+        return inner
+    # One of pydantic's own types, such as a `Path`, is made from the scalar.
+    return (attrs.evolve(branch, native=None) for branch in inner)
+
+
+def _as_opaque(branch: Branch) -> Branch:
+    """A function that gets plain JSON may build any class from it, which pydantic can't see."""
+    rest = OPAQUE if branch.rest is ANY else branch.rest
+    if branch.kind == "object" and branch.cls is None and not branch.fields:
+        return attrs.evolve(branch, rest=rest, is_opaque=True)
+    if branch.kind == "array" and branch.rest is ANY:
+        return attrs.evolve(branch, rest=rest)
+    return branch
+
+
+def _wrapper_branches(schema: Core, inner: Callable[[Core], Iterable[Branch]]) -> Iterable[Branch]:
+    """The branches of a schema that hands its value to others. `inner` gives theirs."""
+    match schema["type"]:
+        case "default" if schema.get("on_error", "raise") != "raise":
+            return _lenient(inner(schema["schema"]))
+        case "nullable":
+            return (*inner(schema["schema"]), Branch("null", native=type(None)))
+        case "json-or-python":
+            return inner(schema["json_schema"])
+        case "lax-or-strict":
+            return (*inner(schema["lax_schema"]), *inner(schema["strict_schema"]))
+        case "chain":
+            first, *later = schema["steps"]
+            return map(_as_opaque, inner(first)) if any(map(_is_users, later)) else inner(first)
+        case "union" | "tagged-union":
+            branches = (branch for each in _choices(schema) for branch in inner(each))
+            # A function may pick a branch by anything.
+            return _lenient(branches) if callable(schema.get("discriminator")) else branches
+    return inner(schema["schema"])
+
+
+def _container_branch(schema: Core, below: Callable[[Core | None], Position]) -> Branch:
+    if schema["type"] == "tuple":
+        return _tuple_branch(schema, [below(each) for each in schema["items_schema"]])
+    if schema["type"] in _SEQUENCES:
+        return _sized(Branch("array", rest=below(schema.get("items_schema"))), schema)
+    keys = below(schema.get("keys_schema"))
+    return Branch("object", keys=keys, rest=below(schema.get("values_schema")))
+
+
+def _init_fields(schema: Core) -> dict[str, Core]:
+    """The fields that are read from JSON, by name."""
+    fields = schema["fields"]
+    if not isinstance(fields, dict):
+        fields = {field["name"]: field for field in fields}
+    return {name: field for name, field in fields.items() if field.get("init", True)}
+
+
+def _is_required(field: Core, owner: Core) -> bool:
+    has_default = field["schema"]["type"] == "default"
+    return not has_default and field.get("required", owner.get("total", True))
 
 
 def _members(positions: dict[Path, Position]) -> dict[Any, Position]:
     """The position at each first step of these paths."""
     members = {path[0]: position for path, position in positions.items() if len(path) == 1}
-    for step in {path[0] for path in positions} - members.keys():
+    for step in dict.fromkeys(path[0] for path in positions):
+        if step in members:
+            continue
         further = {path[1:]: position for path, position in positions.items() if path[0] == step}
         # An `AliasPath` passes through this container, and pydantic does not validate it.
         route = Branch("object", members=_members(further), rest=IGNORED, expects_rest=False)
@@ -161,8 +226,12 @@ def _paths(name: str, field: Core, config: Core) -> tuple[Path, ...]:
     alias = field.get("validation_alias") if config.get("validate_by_alias", True) else None
     if alias is None:
         return ((name,),)
-    choices = [[alias]] if isinstance(alias, str) else alias
-    choices = choices if isinstance(choices[0], list) else [choices]
+    if isinstance(alias, str):
+        choices = [[alias]]
+    elif isinstance(alias[0], list):  # AliasChoices
+        choices = alias
+    else:  # AliasPath
+        choices = [alias]
     by_name = [(name,)] if config.get("validate_by_name") else []
     return tuple(dict.fromkeys([*map(tuple, choices), *by_name]))
 
@@ -213,7 +282,7 @@ def _scalar_branches(schema: Core) -> Iterator[Branch]:
     elif kind == "any":
         yield from ANY.branches
     elif kind not in ("is-instance", "missing-sentinel"):
-        yield from _lenient(ANY.branches, native=None)
+        yield from _lenient(OPAQUE.branches, native=None)
 
 
 def _is_users(schema: Core) -> bool:
@@ -222,6 +291,8 @@ def _is_users(schema: Core) -> bool:
         return False
     function = schema["function"]["function"]
     module = getattr(getattr(function, "func", function), "__module__", None) or ""
+    if module in ("pydantic.main", "pydantic.type_adapter"):  # Such as `Name.model_validate`.
+        return True
     return module.partition(".")[0] not in ("pydantic", "ipaddress")
 
 
@@ -267,7 +338,9 @@ def for_scalars(schema: Core, definitions: Mapping[str, Core], *, keeps_bounds: 
 
 def _is_bound(schema: Core) -> bool:
     """Whether this is a bound or a predicate that pydantic checks with a function."""
-    function = schema["function"]["function"] if schema["type"] == "function-after" else None
-    return isinstance(function, functools.partial) or (
-        getattr(function, "__module__", "") == "pydantic._internal._known_annotated_metadata"
-    )
+    if schema["type"] != "function-after":
+        return False
+    function = schema["function"]["function"]
+    if isinstance(function, functools.partial):
+        return True
+    return getattr(function, "__module__", "") == "pydantic._internal._known_annotated_metadata"

@@ -49,7 +49,8 @@ def constants_hook(members: Mapping[Hashable, Any], constants: list[Any]) -> Hoo
 
 def array_hook(item: Hook | Sequence[Hook], build: Callable[[list[Any]], Any]) -> Hook:
     """`item` is the hook of every element, or one for each place of a tuple."""
-    hooks, size = (itertools.repeat(item), None) if callable(item) else (item, len(item))
+    hooks = itertools.repeat(item) if callable(item) else item
+    size = None if callable(item) else len(item)
     is_set = build in (set, frozenset)
 
     def structure(value: Any, _: Any) -> Any:
@@ -111,7 +112,8 @@ def union_hook(union: Union) -> Hook:
         return options[0].hook if len(options) == 1 else None
 
     def structure(value: Any, _: Any) -> Any:
-        if (hook := only_hook(kind_of(value))) is not None:
+        hook = only_hook(kind_of(value))
+        if hook is not None:
             return hook(value, None)
         matcher = current_matcher.get() or Matcher()
         return union.read(value, lambda option, _: option.hook(value, None), matcher)

@@ -1,4 +1,4 @@
-"""From a type hint to its library, and to its position: its JSON Schema, branches and hook."""
+"""From a type hint to its position: its JSON Schema, branches and hook."""
 
 import collections
 import enum
@@ -19,10 +19,14 @@ from .._json_schema._bundle import DEFS, Bundle, fresh_name, references_in
 from .._keywords import KeywordCheck, is_atomic
 from .._match import Hook, Matcher, Union
 from .._positions import ANY, IGNORED, NATIVES, Branch, Position, constant_branches, reachable
-from .._values import ALL_KINDS, JSONSchema, identity, is_scalar, load_exact, type_names
+from .._set_order import with_sets_ordered
+from .._values import ALL_KINDS, JSONSchema, identity, is_scalar, json_value, load_exact, type_names
 from . import _hooks, _inspect
+from ._attrs_drafts import validated_field
+from ._constraints import NOTES, read_constraints
+from ._generics import alias_target, member_types, name_of, unfilled
 from ._hooks import NAIVE_SCALARS, SCALARS, any_hook
-from ._inspect import Field, has_fields, json_value, name_of, read_constraints, validated_field
+from ._inspect import Field, has_fields
 
 _ARRAYS: dict[Any, Any] = {
     **dict.fromkeys((list, abc.Sequence, abc.MutableSequence, abc.Collection), list),
@@ -89,7 +93,17 @@ def _encode(value: Any) -> Any:
     """Bounds may be Decimals, and examples anything."""
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
-    return json_value(value) if is_scalar(json_value(value)) else str(value)
+    if is_scalar(json_value(value)):
+        return json_value(value)
+    if isinstance(value, abc.Set) or has_fields(type(value)):
+        return with_sets_ordered(msgspec.to_builtins(value, enc_hook=_text_of), value)
+    return _text_of(value)
+
+
+def _text_of(value: object) -> str:
+    """Python's own text for an object has its address, which differs in each process."""
+    text = str(value)
+    return type(value).__name__ if text == object.__repr__(value) else text
 
 
 class TypeReader:
@@ -147,31 +161,28 @@ class TypeReader:
             return self._union(hint, [self.position(each, naive) for each in arguments])
         if origin is typing.Literal:
             return self._constants(hint, arguments, None)
-        if getattr(origin, "_name", None) in _QUALIFIERS:
-            return self.position(arguments[0], naive)
-        if isinstance(hint, typing.NewType):
-            return self.position(hint.__supertype__, naive)
-        if isinstance(hint, typing.TypeVar):
-            options = hint.__constraints__ or hint.__bound__ or Any
-            return self.position(typing.Union[options], naive)  # noqa: UP007
-        is_alias = type(cls).__name__ == "TypeAliasType"
-        if is_alias or (isinstance(cls, type) and has_fields(cls)):
-            return self.position(hint) if naive else self._named(hint, cls, is_alias)
-        if isinstance(cls, type) and (position := self._standard(hint, cls, arguments)):
-            return position
-        return self.leaf(types.NoneType if hint is None else hint, naive)
+        meant = _stands_for(hint)
+        if meant is not hint:
+            return self.position(meant, naive)
+        if _is_alias(cls) or _is_record(cls):
+            # A definition is shared, so `naive` does not reach into it.
+            return self.position(hint) if naive else self._named(hint, cls)
+        standard = self._standard(hint, cls, arguments) if isinstance(cls, type) else None
+        return standard or self.leaf(types.NoneType if hint is None else hint, naive)
 
     def _standard(self, hint: Any, cls: Any, arguments: Any) -> TypePosition | None:
         if cls is tuple and hasattr(hint, "__args__") and ... not in arguments:
             return self.positional(hint, arguments, ())
         if cls in _ARRAYS:
-            return self._array(hint, self.position((*arguments, Any)[0]), _ARRAYS[cls])
+            item = arguments[0] if arguments else Any
+            return self._array(hint, self.position(item), _ARRAYS[cls])
         if cls in _DICTIONARIES:
             return self._dictionary(hint, arguments, _DICTIONARIES[cls])
         if issubclass(cls, enum.Enum):
             return self._constants(hint, list(cls), _inspect.description_of(cls))
-        if issubclass(cls, tuple) and (names := getattr(cls, "_fields", None)) is not None:
-            members = _inspect.member_types(hint)
+        names = getattr(cls, "_fields", None)
+        if issubclass(cls, tuple) and names is not None:
+            members = member_types(hint)
             return self.positional(hint, [members.get(name, Any) for name in names], names)
         return None
 
@@ -194,7 +205,8 @@ class TypeReader:
         if not values or len(values) < len(members):
             self.cannot_read(f"the members of {name_of(hint)} must be JSON scalars")
             return self.new(hint, {}, converted(ANY), any_hook)
-        keys, names = list(map(identity, values)), type_names(values)
+        keys = list(map(identity, values))
+        names = type_names(values)
         schema = {"type": names[0] if len(names) == 1 else names, "enum": values}
         branches = constant_branches(dict(zip(keys, values, strict=True)))
         hook = _hooks.constants_hook(dict(zip(keys, members, strict=True)), values)
@@ -206,14 +218,16 @@ class TypeReader:
             schema["uniqueItems"] = True
             if not item.is_hashable:
                 self.cannot_read(f"a set cannot hold {name_of(item.hint)}, which is not hashable")
-        branches, hook = [Branch("array", rest=item)], _hooks.array_hook(item.hook, build)
+        branches = [Branch("array", rest=item)]
+        hook = _hooks.array_hook(item.hook, build)
         return self.new(hint, schema, branches, hook, is_hashable=issubclass(build, abc.Hashable))
 
     def positional(self, hint: Any, hints: Sequence[Any], names: Sequence[str]) -> TypePosition:
         """An array with a type for each place. A NamedTuple also has a name for each."""
         members: dict[int, TypePosition] = {}
         hooks: list[Hook] = [any_hook for _ in hints]
-        size, fields = len(hints), {name: ((index,),) for index, name in enumerate(names)}
+        size = len(hints)
+        fields = {name: ((index,),) for index, name in enumerate(names)}
         branch = Branch("array", members=members, min_items=size, max_items=size, fields=fields)
         hook = _hooks.array_hook(hooks, getattr(hint, "_make", tuple))
         position = self._remember(hint, self.new(hint, {"type": "array"}, [branch], hook))
@@ -232,7 +246,8 @@ class TypeReader:
         elif names and {branch.kind for branch in key.branches} != {"string"}:
             self.cannot_read(f"{name_of(key.hint)} cannot be the key of a JSON object")
         schema = {"type": "object", "additionalProperties": value.schema or True}
-        schema |= {} if names in ({}, {"type": "string"}) else {"propertyNames": names}
+        if names not in ({}, {"type": "string"}):
+            schema["propertyNames"] = names
         hook = _hooks.dictionary_hook(key_hook, value.hook, build)
         branch = Branch("object", keys=key, rest=value)
         return self.new(hint, schema, [branch], hook, is_hashable=False)
@@ -252,12 +267,14 @@ class TypeReader:
 
     def refined(self, hint: Any, metadata: Sequence[Any], naive: bool) -> TypePosition:
         """A type with the metadata of `Annotated`."""
-        inner = self.position(get_args(hint)[0], naive or read_constraints(metadata, ()).naive)
-        is_unread = not all(map(self.definitions.get, references_in(inner.schema)))
-        kinds = ALL_KINDS if is_unread and "type" not in inner.schema else None
-        found = read_constraints(metadata, kinds or [branch.kind for branch in inner.branches])
-        keywords, bounds = dict(found.keywords), KeywordCheck(found.keywords)
-        if clashes := inner.schema.keys() & keywords.keys() - {"title", "description", "examples"}:
+        naive = naive or read_constraints(metadata, ()).naive
+        inner = self.position(get_args(hint)[0], naive)
+        found = read_constraints(metadata, self._kinds_of(inner))
+        keywords = dict(found.keywords)
+        bounds = KeywordCheck(found.keywords)
+        # Where the inner type has the same keyword, both must hold.
+        clashes = (inner.schema.keys() & keywords.keys()).difference(NOTES)
+        if clashes:
             kept = {keyword: inner.schema[keyword] for keyword in sorted(clashes)}
             keywords["allOf"] = [*keywords.get("allOf", ()), kept]
         return self.new(
@@ -270,8 +287,16 @@ class TypeReader:
             inner.is_hashable,
         )
 
-    def _named(self, hint: Any, cls: Any, is_alias: bool) -> TypePosition:
+    def _kinds_of(self, position: TypePosition) -> Sequence[str]:
+        """The JSON types that it may have. One that is still being read may have any."""
+        is_unread = not all(map(self.definitions.get, references_in(position.schema)))
+        if is_unread and "type" not in position.schema:
+            return ALL_KINDS
+        return [branch.kind for branch in position.branches]
+
+    def _named(self, hint: Any, cls: Any) -> TypePosition:
         """A class or a `type` statement. It is a definition, and may contain itself."""
+        is_alias = _is_alias(cls)
         fields, closed = ([], False) if is_alias else self.fields(hint, cls)
         if getattr(getattr(cls, "__struct_config__", None), "array_like", False):
             return self.positional(hint, [f.type for f in fields], [f.name for f in fields])
@@ -289,13 +314,14 @@ class TypeReader:
             lambda scalar: target[0].convert(scalar),
         )
         self._remember(hint, position)
-        target.append(self.position(_inspect.alias_target(hint)))
+        target.append(self.position(alias_target(hint)))
         self.definitions[name] = target[0].schema
         return position
 
     def _class(self, hint: Any, name: str, fields: list[Field], closed: bool) -> TypePosition:
-        cls, schema = get_origin(hint) or hint, self.definitions[name]
-        members: dict[str, Position] = {}
+        cls = get_origin(hint) or hint
+        # These two are filled once the class has a position, since a field may lead back to it.
+        members: dict[str, TypePosition] = {}
         hooks: list[Hook] = []
         branch = Branch(
             "object",
@@ -309,29 +335,64 @@ class TypeReader:
         hook = self.class_hook(cls, fields, hooks, closed)
         position = self._remember(hint, self.new(hint, {"$ref": DEFS + name}, [branch], hook))
         position.is_hashable = issubclass(cls, abc.Hashable)
-        properties = {}
-        declared = attrs.fields_dict(cls) if attrs.has(cls) else {}
         for field in fields:
-            try:
-                member = members[field.key] = self.position(field.type)
-            except MisuseError as error:
-                raise MisuseError(f"{cls.__name__}.{field.name}: {error}") from None
-            hooks.append(member.hook)
-            default = json_value(field.default)
-            noted = {"default": default} if is_scalar(default) else {}
-            properties[field.key] = member.schema | noted
-            if (own := declared.get(field.name)) and (own.validator or own.converter):
-                run = functools.partial(validated_field, cls, own, self.runs_converters)
-                members[field.key] = attrs.evolve(member, own_branches=_later([member]), finish=run)
-        schema["title"] = cls.__name__
-        schema |= {"description": note} if (note := _inspect.description_of(cls)) else {}
-        required = [field.key for field in fields if field.required]
-        schema.update(type="object", properties=properties, required=required)
-        schema["additionalProperties"] = False
+            members[field.key] = self._member(cls, field)
+            hooks.append(members[field.key].hook)
+        self.definitions[name].update(_described(cls, fields, members))
         return position
+
+    def _member(self, cls: type, field: Field) -> TypePosition:
+        """The position of a field. Read alone, an attrs field still runs its own checks."""
+        try:
+            member = self.position(field.type)
+        except MisuseError as error:
+            raise MisuseError(f"{cls.__name__}.{field.name}: {error}") from None
+        declared = attrs.fields_dict(cls).get(field.name) if attrs.has(cls) else None
+        if declared is None or not (declared.validator or declared.converter):
+            return member
+        finish = functools.partial(validated_field, cls, declared, self.runs_converters)
+        return attrs.evolve(member, own_branches=_later([member]), finish=finish)
+
+
+def _is_alias(origin: Any) -> bool:
+    """Whether a `type` statement made it."""
+    return type(origin).__name__ == "TypeAliasType"
+
+
+def _is_record(origin: Any) -> bool:
+    return isinstance(origin, type) and has_fields(origin)
+
+
+def _stands_for(hint: Any) -> Any:
+    """The type behind a qualifier, a `NewType` or a type variable. Any other hint is itself."""
+    if getattr(get_origin(hint), "_name", None) in _QUALIFIERS:
+        return get_args(hint)[0]
+    if isinstance(hint, typing.NewType):
+        return hint.__supertype__
+    if isinstance(hint, typing.TypeVar):
+        return unfilled(hint)
+    return hint
+
+
+def _described(cls: type, fields: list[Field], members: dict[str, TypePosition]) -> JSONSchema:
+    """The JSON Schema of a class."""
+    schema: JSONSchema = {"title": cls.__name__}
+    description = _inspect.description_of(cls)
+    if description:
+        schema["description"] = description
+    properties = {}
+    for field in fields:
+        default = json_value(field.default)
+        noted = {"default": default} if is_scalar(default) else {}
+        properties[field.key] = members[field.key].schema | noted
+    required = [field.key for field in fields if field.required]
+    schema.update(type="object", properties=properties, required=required)
+    schema["additionalProperties"] = False
+    return schema
 
 
 def _later(positions: Sequence[Position]) -> Iterator[Branch]:
+    """Their branches, which are not looked at until they are needed."""
     return (branch for each in positions for branch in each.branches)
 
 
@@ -351,38 +412,3 @@ def _bounded(inner: Position, keywords: JSONSchema, has_checks: bool) -> Iterato
             yield attrs.evolve(branch, bounded=True, constants=listed or branch.constants)
         else:
             yield branch
-
-
-def library_for(hint: Any) -> typing.Literal["pydantic", "msgspec", "cattrs"]:
-    """A type that holds a pydantic model or a Struct anywhere follows that library's rules."""
-    cls = type(hint)
-    if isinstance(hint, list | tuple | set):
-        raise MisuseError(f"a schema is a type, such as list[Row], and not a {cls.__name__}")
-    if isinstance(hint, str | int | float) or has_fields(cls) or hasattr(cls, "model_fields"):
-        raise MisuseError(f"a schema is a type, and not an instance of {cls.__name__}")
-    survey = _Survey()
-    survey.position(hint)
-    return "pydantic" if survey.has_pydantic else "msgspec" if survey.has_struct else "cattrs"
-
-
-class _Survey(TypeReader):
-    has_pydantic = has_struct = False
-
-    def read(self, hint: Any, naive: bool) -> TypePosition:
-        cls = get_origin(hint) or hint
-        self.has_pydantic |= any(map(_is_pydantic, (cls, *getattr(hint, "__metadata__", ()))))
-        self.has_struct |= isinstance(cls, type) and issubclass(cls, msgspec.Struct)
-        return super().read(Any if self.has_pydantic else hint, naive)
-
-    def fields(self, hint: Any, cls: Any) -> tuple[list[Field], bool]:
-        fields, closed = super().fields(hint, cls)
-        self.has_pydantic |= any(type(f.default).__module__ == "pydantic.fields" for f in fields)
-        return fields, closed
-
-
-def _is_pydantic(thing: Any) -> bool:
-    return (
-        hasattr(thing, "__get_pydantic_core_schema__")
-        or hasattr(thing, "__pydantic_fields__")
-        or type(thing).__module__.startswith("pydantic.")
-    )
