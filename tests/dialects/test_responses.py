@@ -1,6 +1,15 @@
 import pytest
 
-from streamfold import FinishReason, ReplyStream, Reset, TextPart, ToolCallEnd, TruncatedError
+from streamfold import (
+    FinishReason,
+    LimitError,
+    Limits,
+    ReplyStream,
+    Reset,
+    TextPart,
+    ToolCallEnd,
+    TruncatedError,
+)
 from tests.support.feeding import run, run_every_way
 from tests.support.wire import response_event as event
 from tests.support.wire import sse
@@ -202,6 +211,56 @@ def test_correcting_many_parts_at_the_end_is_linear(index_key, arrange, right, g
     again = run(ReplyStream("text"), result.events, "receive_event")
     assert again.last.reply.parts == result.last.reply.parts
     assert sum(len(reset.kept) for reset in again.of(Reset)) <= len("".join(streamed))
+
+
+def corrected_by_text(number, text):
+    return [event("output_text.done", text=text, output_index=number)]
+
+
+def corrected_by_item(number, text):
+    return [event("output_item.done", item=as_items([text])[0], output_index=number)]
+
+
+def corrected_by_both(number, text):
+    return corrected_by_text(number, text) + corrected_by_item(number, text)
+
+
+def with_a_correction_each(correct, final, order=list):
+    numbers = range(len(final))
+    payloads = [event("output_text.delta", delta="said", output_index=each) for each in numbers]
+    for number in order(numbers):
+        payloads += correct(number, final[number])
+    return payloads
+
+
+@pytest.mark.parametrize("order", [list, reversed])
+@pytest.mark.parametrize("correct", [corrected_by_text, corrected_by_item, corrected_by_both])
+def test_corrections_that_come_an_event_each_are_linear(correct, order):
+    final = [f"{number} is meant" if number % 7 else "said, and more" for number in range(300)]
+    body = sse(*with_a_correction_each(correct, final, order), completed())
+    result = run(ReplyStream("openai-responses"), body)
+    assert [part.text for part in result.last.reply.parts] == final
+    assert len(result.events) <= 5 * len(final)
+    ended = [each.part.text for each in result.events if each.type == "part-end"]
+    assert sorted(ended) == sorted(final)
+
+
+def test_corrections_count_when_the_stream_is_cut_after_them():
+    final = [f"{number} is meant" for number in range(40)]
+    stream = ReplyStream("openai-responses")
+    stream.receive_data(sse(*with_a_correction_each(corrected_by_both, final)))
+    stream.receive_eof()
+    with pytest.raises(TruncatedError):
+        list(stream.events())
+    assert stream.reply.text == "".join(final)
+
+
+@pytest.mark.parametrize("ending", [[], [completed()]], ids=["cut", "whole"])
+def test_corrections_past_the_limit_are_refused(ending):
+    stream = ReplyStream("openai-responses", limits=Limits(max_resets=30))
+    stream.receive_data(sse(*with_a_correction_each(corrected_by_text, ["meant"] * 40), *ending))
+    with pytest.raises(LimitError, match="max_resets"):
+        list(stream.events())
 
 
 def test_a_correction_leaves_the_text_before_it_standing():

@@ -3,12 +3,14 @@
 from ._blocks import REASONING, REFUSAL, TEXT, TOOL_CALL, GrowingBlock
 from ._budget import Budget, Changes, weigh
 from ._builder import build_reply, plain_usage
+from ._choice import MANY_PARTS
 from ._finish_reasons import finish_reason, stops_short
 from ._native import OPEN_ENTRIES, render, snapshot
 from ._replay import EventReplay
 from ._seam import PrefillSeam, TokenSeam
 
 __all__ = [
+    "MANY_PARTS",
     "OPEN_ENTRIES",
     "REASONING",
     "REFUSAL",

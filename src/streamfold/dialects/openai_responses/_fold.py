@@ -11,6 +11,7 @@ from .._fields import arguments_at, details_at, index_at, label_at, object_at, o
 from .._fold import Fold, Repeat
 from .._merging import overlay
 from .._usage import openai_usage
+from ._fold_corrections import Corrections
 from ._fold_item import PART_TYPES, OutputItem, pair_items
 
 _ENVELOPES: Final = frozenset(["created", "in_progress", "queued"])
@@ -38,6 +39,7 @@ class ResponsesFold(Fold):
         self._by_index: dict[int, OutputItem] = {}
         self._by_id: dict[str, OutputItem] = {}
         self._final_output: list[JSONObject] = []
+        self._corrections = Corrections(builder)
 
     def receive(self, payload: JSONObject, event: str) -> bool:
         kind = label_at(payload, "type") or event
@@ -49,6 +51,8 @@ class ResponsesFold(Fold):
         self.builder.choice()
         # "response.output_text.delta" has both, and "response.completed" has only an action.
         subject, _, action = kind.removeprefix("response.").rpartition(".")
+        if action == "delta" or action == "added" or not subject:
+            self._corrections.apply()  # The run of whole copies is over.
         if subject in _TEXT_EVENTS and (action == "delta" or action == "done"):
             self._read_text(payload, _TEXT_EVENTS[subject], action)
         elif subject == "function_call_arguments":
@@ -64,6 +68,9 @@ class ResponsesFold(Fold):
         else:
             return False
         return True
+
+    def conclude(self) -> None:
+        self._corrections.apply()
 
     def assemble_native(self) -> JSONObject:
         output = self._final_output or [item.native for item in self._items]
@@ -119,12 +126,16 @@ class ResponsesFold(Fold):
         item = self._find(payload, label_at(native, "call_id"), label_at(native, "id"))
         index = index_at(payload, "output_index")
         is_placed = index is not None and index in self._by_index
-        if item is not None and _is_same(item, native, is_placed, action == "added"):
-            item.replace(native)
-        else:
+        if item is not None and self._corrections.holds(item):
+            self._corrections.apply()  # Whether this is the same item depends on its last copy.
+        if item is None or not _is_same(item, native, is_placed, action == "added"):
             item = self._add(payload, native)
-        if action == "done":
-            item.stop()
+            if action == "done":
+                item.stop()
+        elif action == "done":
+            self._corrections.end_item(item, native)
+        else:
+            item.replace(native)
 
     def _read_text(self, payload: JSONObject, type: str, action: str) -> None:
         """Read a "delta" of a part, or all its text: when it is "done", or from the "part"."""
@@ -139,7 +150,7 @@ class ResponsesFold(Fold):
         item = self._item(payload, "reasoning" if kind == "reasoning" else "message")
         block = item.block(type, index_at(payload, f"{holder}_index") or 0)
         if not is_delta:
-            self.builder.choice().correct(block, text)
+            self._corrections.end_text(block, text)
             return
         repeat = self._append(payload, item, block)
         for logprob in logprobs:
