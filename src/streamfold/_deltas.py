@@ -1,11 +1,20 @@
 """The reply events that come once per token."""
 
-from typing import Any, ClassVar, Literal, final
+from __future__ import annotations
+
+import builtins
+import copy
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeVar, final, overload
 
 from mypy_extensions import mypyc_attr
 
 from ._base.machine import refuse_subclasses
-from ._reading.partial import LazyPreview, Partial
+from ._reading.partial import LazyPreview, Partial, PreviewGuide
+
+if TYPE_CHECKING:
+    from .schema import Schema
+
+T = TypeVar("T")
 
 
 @mypyc_attr(acyclic=True)
@@ -74,13 +83,13 @@ class _Delta:
         fields["part_index"] = self._part_index
         if self._item_id is not None:
             fields["item_id"] = self._item_id
-        copy = cls(**(fields | changes))
+        changed = cls(**(fields | changes))
         if self._is_of_object:
-            of_object(copy)
+            of_object(changed)
         # A preview shows the arguments as they came, so it is good only for the same text.
         if isinstance(self, ToolCallDelta) and "delta" not in changes:
-            _share_preview(self, copy)
-        return copy
+            _share_preview(self, changed)
+        return changed
 
 
 refuse_subclasses(_Delta)
@@ -136,7 +145,7 @@ class RefusalDelta(_Delta):
 class ToolCallDelta(_Delta):
     """More JSON text for the arguments of the call whose `ToolCallStart` had this `index`."""
 
-    __slots__ = ("_index", "_number", "_preview")
+    __slots__ = ("_guide", "_index", "_number", "_preview")
     __match_args__: ClassVar = ("delta", "index", "choice")
     type: ClassVar[Literal["tool-call-delta"]] = "tool-call-delta"
 
@@ -147,6 +156,7 @@ class ToolCallDelta(_Delta):
         self._index = index
         self._preview: LazyPreview | Partial | None = None
         self._number = 0
+        self._guide: PreviewGuide | None = None
 
     @property
     def index(self) -> int:
@@ -154,11 +164,36 @@ class ToolCallDelta(_Delta):
 
     @property
     def partial(self) -> Partial | None:
-        """The arguments up to this delta, or `None` if nothing shows. Parsed only when read."""
+        """The arguments up to this delta, or `None` if nothing shows. Parsed only when read.
+
+        If the stream knows the tool, this goes by its schema, as the preview of an answer does.
+        """
         preview = self._preview
         if isinstance(preview, LazyPreview):
             preview = self._preview = preview.at(self._number)
         return preview
+
+    @overload
+    def partial_as(self, schema: builtins.type[T] | Schema[T]) -> Partial[T] | None: ...
+    @overload
+    def partial_as(self, schema: object) -> Partial[Any] | None: ...
+    def partial_as(self, schema: object) -> Partial[Any] | None:
+        """`partial` if the call's tool was declared with this schema, and otherwise `None`.
+
+        Type checkers then know the class of its `view`.
+        """
+        if self._guide is None or not self._guide.has_schema(schema):
+            return None
+        return self.partial
+
+    def __copy__(self) -> ToolCallDelta:
+        return self
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> ToolCallDelta:
+        """Unlike a pickle, a copy keeps its tool's schema."""
+        twin: ToolCallDelta = self.__replace__()
+        twin._preview = copy.deepcopy(self.partial, memo)
+        return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
         return previewed_delta, (*self._values(), self.partial, 0, self._part_index)
@@ -175,12 +210,15 @@ def previewed_delta(
     event = ToolCallDelta(delta, index, choice, part_index)
     event._preview = preview
     event._number = number
+    if isinstance(preview, LazyPreview):
+        event._guide = preview.guide
     return event
 
 
 def _share_preview(source: ToolCallDelta, target: ToolCallDelta) -> None:
     target._preview = source._preview
     target._number = source._number
+    target._guide = source._guide
 
 
 def of_object(delta: _Delta) -> _Delta:

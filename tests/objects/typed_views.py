@@ -8,7 +8,7 @@ import attrs
 import msgspec
 import pydantic
 
-from streamfold import Item, ObjectStream, Partial
+from streamfold import Item, ObjectStream, Partial, ToolCallDelta
 from streamfold.schema import PydanticSchema
 from streamfold_io.sync import stream_object
 
@@ -66,6 +66,16 @@ def for_each_kind_of_schema() -> None:
     for anything in ObjectStream({"type": "object"}, dialect="text").events():
         if anything.type == "partial":
             assert_type(anything.view, Any)
+
+
+def for_a_tool_call(delta: ToolCallDelta) -> None:
+    if invoice := delta.partial_as(Invoice):
+        assert_type(invoice.view.lines[-1].amount, Decimal)
+        print(invoice.view.vendr)  # misspelt
+    if person := delta.partial_as(PydanticSchema(Person, context={})):
+        print(person.view.nme)  # misspelt
+    if anything := delta.partial_as({"type": "object"}):
+        assert_type(anything.view, Any)
 
 
 def with_no_parameter(partial: Partial) -> None:

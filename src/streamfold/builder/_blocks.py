@@ -7,6 +7,7 @@ A block gets its `part_index` when it opens, and its part gets its vendor data w
 from __future__ import annotations
 
 import enum
+from collections.abc import Callable
 from typing import Any, Final, final
 
 from .._base.json.scan import BracketScanner
@@ -15,7 +16,7 @@ from .._base.limits import Limits
 from .._base.machine import Sink
 from .._deltas import ReasoningDelta, RefusalDelta, TextDelta, previewed_delta
 from .._events import PartEnd, Reset, ToolCallEnd, ToolCallStart
-from .._reading.partial import LazyPreview
+from .._reading.partial import LazyPreview, PreviewGuide
 from .._reply import (
     OtherContent,
     Part,
@@ -53,6 +54,8 @@ class Shared:
         """False for plain text, which has no `PartEnd`s of its own."""
         self.whole_calls: list[str] = []
         """The name of each call that has had a `ToolCallEnd`."""
+        self.guide_for_tool: Callable[[str], PreviewGuide | None] | None = None
+        """Set if the stream was told the tools. It finds one by its name."""
         self.has_reasoning_tags = False
         self.tag_scanners = 0
         """How many choices are still looking for those, and so must see every piece of text."""
@@ -326,7 +329,7 @@ class CallBlock(GrowingBlock):
         self._default = default
         self._brackets = BracketScanner()
         self._scanned = 0
-        self._preview = LazyPreview(self._text, shared.budget.limits)
+        self._preview = LazyPreview(self._text, shared.budget.limits, None)
 
     def identify(self, id: str | None, name: str | None) -> None:
         """Fill in what is not yet known. The call starts once it has a name."""
@@ -353,6 +356,11 @@ class CallBlock(GrowingBlock):
         self._budget.count_native(len(name))
         self.name = name
         self._ended_as = None
+        guide_for_tool = self._shared.guide_for_tool
+        guide = None if guide_for_tool is None else guide_for_tool(name)
+        if guide is not self._preview.guide:
+            # A name may come in pieces. The deltas so far keep the previews that they had.
+            self._preview = LazyPreview(self._text, self._budget.limits, guide)
 
     def expect_more(self, is_expected: bool) -> None:
         """Take the format's word on whether the call is unfinished. An end stands."""

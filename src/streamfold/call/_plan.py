@@ -74,6 +74,7 @@ class CallPlan:
 
     def build_machine(self) -> ResponseMachine[Any]:
         keywords = {**self.machine_keywords, "dialect": getattr(self.model, "dialect", "text")}
+        keywords["tools"] = self.options.tools
         if "schema" not in keywords:
             return ReplyStream(**keywords)
         request = self.request

@@ -44,6 +44,7 @@ class ObjectStream(ResponseMachine[ObjectEvent[T]]):
         dialect: str | Dialect,
         watch: Iterable[str | Pattern] = (),
         tool: str | None = None,
+        tools: Iterable[object] | None = None,
         rewrite: Rewrite | None = None,
         limits: Limits = DEFAULT_LIMITS,
         fail_fast: bool = False,
@@ -61,6 +62,7 @@ class ObjectStream(ResponseMachine[ObjectEvent[T]]):
         dialect: str | Dialect,
         watch: Iterable[str | Pattern] = (),
         tool: str | None = None,
+        tools: Iterable[object] | None = None,
         rewrite: Rewrite | None = None,
         limits: Limits = DEFAULT_LIMITS,
         fail_fast: bool = False,
@@ -77,6 +79,7 @@ class ObjectStream(ResponseMachine[ObjectEvent[T]]):
         dialect: str | Dialect,
         watch: Iterable[str | Pattern] = (),
         tool: str | None = None,
+        tools: Iterable[object] | None = None,
         rewrite: Rewrite | None = None,
         limits: Limits = DEFAULT_LIMITS,
         fail_fast: bool = False,
@@ -96,7 +99,9 @@ class ObjectStream(ResponseMachine[ObjectEvent[T]]):
         wrapper = None if rewrite is None else rewrite.wrapper
         preview = Previewer(outbox, limits, cursor, wrapper, patterns, fail_fast)
         self._reader = ObjectReader(preview, adapted, rewrite, tool, prefix, repair)
-        super().__init__(dialect, limits, self._reader, outbox, continuations, reasoning_tags)
+        super().__init__(
+            dialect, limits, self._reader, outbox, continuations, reasoning_tags, tools
+        )
 
     def hide(self, secrets: Iterable[str | None]) -> None:
         """Keep these, such as the request's key, out of any error that quotes the peer."""

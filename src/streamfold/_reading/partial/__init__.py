@@ -3,7 +3,7 @@
 from ._compare import compared_changes
 from ._container import Container
 from ._grammar import Grammar
-from ._lazy import LazyPreview
+from ._lazy import LazyPreview, PreviewGuide
 from ._parser import PartialParser, check_json, invalid_json, parse_partial_json, read_whole
 from ._patches import apply_patch
 from ._paths import as_pattern
@@ -16,6 +16,7 @@ __all__ = [
     "LazyPreview",
     "Partial",
     "PartialParser",
+    "PreviewGuide",
     "Tree",
     "Watcher",
     "apply_patch",

@@ -1,11 +1,27 @@
 """Previews of a tool call's arguments, which most callers never read."""
 
+from collections.abc import Callable
 from typing import Any, final
 
+from ..._base.json.cursor import Cursor
 from ..._base.json.text import TextBuffer
 from ..._base.limits import Limits
-from ._parser import PartialParser
+from ._parser import PartialParser, guided_parser
 from ._snapshot import Partial
+
+
+@final
+class PreviewGuide:
+    """The schema that a tool was declared with. Its cursor is made only if a preview is read."""
+
+    def __init__(self, schema: object, make_cursor: Callable[[], Cursor | None]) -> None:
+        self.make_cursor = make_cursor
+        self._schema = schema
+
+    def has_schema(self, schema: object) -> bool:
+        """`PydanticSchema(Place)` counts as `Place` too."""
+        declared = self._schema
+        return bool(declared == schema or getattr(declared, "type", declared) == schema)
 
 
 @final
@@ -16,7 +32,8 @@ class LazyPreview:
     snapshot of every delta that it passes.
     """
 
-    def __init__(self, text: TextBuffer, limits: Limits) -> None:
+    def __init__(self, text: TextBuffer, limits: Limits, guide: PreviewGuide | None) -> None:
+        self.guide = guide
         self._text = text
         self._limits = limits
         self._ends: list[int] = []
@@ -37,7 +54,8 @@ class LazyPreview:
         if self._parser is None or delta < self._passed:
             if self._parser is not None:  # The first step backwards.
                 self._kept = []
-            self._parser = PartialParser(limits=self._limits)
+            cursor = None if self.guide is None else self.guide.make_cursor()
+            self._parser = guided_parser(self._limits, cursor)
             self._passed = 0
         partial = None
         while self._passed <= delta:

@@ -7,12 +7,14 @@ from typing import Any, Final, NoReturn, final
 
 import msgspec
 
+from ..._base.json.cursor import Cursor
 from ..._base.json.scan import COMMA, is_json
 from ..._base.limits import DEFAULT_LIMITS, Limits
 from ..._errors import InvalidJSONError, LimitError, MisuseError
 from ._grammar import Grammar
 from ._sketch import Sketch
 from ._snapshot import Partial
+from ._tree import Tree
 
 _SHORT_TAIL_BYTES: Final = 200
 _decode: Final = msgspec.json.Decoder().decode
@@ -61,6 +63,13 @@ class PartialParser:
     def _raise_if_failed(self) -> None:
         if self._refusal is not None:
             raise copy.copy(self._refusal)
+
+
+def guided_parser(limits: Limits, cursor: Cursor | None) -> PartialParser:
+    """A parser whose previews go by a schema, as those of an answer do."""
+    parser = PartialParser(limits=limits)
+    parser._grammar = Grammar(limits, Tree(limits, cursor))
+    return parser
 
 
 def parse_partial_json(text: str, default: Any = None, *, limits: Limits = DEFAULT_LIMITS) -> Any:

@@ -17,6 +17,7 @@ from ...dialects import Dialect, for_reading
 from ._body import BodyReader, TextReader
 from ._hold import Hold
 from ._payloads import PayloadReader
+from ._tools import DeclaredTools
 from ._undecided import AUTO
 
 EventT = TypeVar("EventT")
@@ -33,12 +34,15 @@ class ResponseMachine(Machine[EventT]):
         outbox: Outbox,
         continuations: Any = 0,
         reasoning_tags: Any = False,
+        tools: Any = None,
     ) -> None:
         if type(continuations) is not int or continuations < 0:
             raise MisuseError(f"continuations must be 0 or more, not {continuations!r}")
         named = None if dialect == AUTO else for_reading(dialect)
         self._payloads = PayloadReader(named, limits, sink)
         self._payloads.builder.shared.has_reasoning_tags = bool(reasoning_tags)
+        if tools:
+            self._payloads.builder.shared.guide_for_tool = DeclaredTools(tools).guide_for
         self._sink = sink
         self._continuations: int = continuations
         self._earlier_usage: Usage | None = None
@@ -185,6 +189,7 @@ class ReplyStream(ResponseMachine[ReplyEvent]):
     """Folds a response, streamed or not, into events and last `ReplyDone`. It raises faults.
 
     The dialect `"auto"` picks a built-in one from the body.
+    `tools` is the request's `Options.tools`. The previews of their calls then go by their schemas.
     `reasoning_tags` turns the blocks such as `<think>` that lead a chat's text into reasoning.
     `continuations` is how often the stream may pause for another request, where it would end.
     """
@@ -193,9 +198,10 @@ class ReplyStream(ResponseMachine[ReplyEvent]):
         self,
         dialect: str | Dialect,
         *,
+        tools: Iterable[object] | None = None,
         limits: Limits = DEFAULT_LIMITS,
         reasoning_tags: bool = False,
         continuations: int = 0,
     ) -> None:
         outbox = Outbox()
-        super().__init__(dialect, limits, outbox, outbox, continuations, reasoning_tags)
+        super().__init__(dialect, limits, outbox, outbox, continuations, reasoning_tags, tools)

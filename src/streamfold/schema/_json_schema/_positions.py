@@ -351,6 +351,11 @@ class SchemaPosition(Position):
     def validate(self, text: str) -> Any:
         return load_plain(text)
 
+    def convert(self, scalar: Any) -> Any:
+        if all(branch.kind != kind_of(scalar) for branch in self.branches):
+            raise refuse("is of another type")
+        return super().convert(scalar)
+
     def check(self, scalar: Any) -> None:
         alike = (branch for branch in self.branches if branch.kind == kind_of(scalar))
         if not any(branch.may_hold(scalar) for branch in alike):
