@@ -241,8 +241,8 @@ def test_corrections_that_come_an_event_each_are_linear(correct, order):
     result = run(ReplyStream("openai-responses"), body)
     assert [part.text for part in result.last.reply.parts] == final
     assert len(result.events) <= 5 * len(final)
-    ended = [each.part.text for each in result.events if each.type == "part-end"]
-    assert sorted(ended) == sorted(final)
+    ends = [each for each in result.events if each.type == "part-end"]
+    assert {end.part_index: end.part.text for end in ends} == dict(enumerate(final))
 
 
 def test_corrections_count_when_the_stream_is_cut_after_them():

@@ -28,6 +28,7 @@ class Corrections:
         if self._must_wait(is_correction):
             self._builder.keep(self._holder, str(id(block)), whole)
             self._texts[block] = whole
+            self._apply_if_past_limit()
         else:
             self._builder.choice().correct(block, whole)
 
@@ -36,6 +37,7 @@ class Corrections:
         if item.call is None and self._must_wait(bool(item.contradicted_by(native))):
             self._builder.keep(self._holder, str(id(item)), native)
             self._items[item] = native
+            self._apply_if_past_limit()
         else:
             item.replace(native)
             item.stop()
@@ -62,6 +64,12 @@ class Corrections:
         if self._holder:
             return True
         return is_correction and len(self._builder.choice().blocks) > MANY_PARTS
+
+    def _apply_if_past_limit(self) -> None:
+        """So that too many are refused as they come, and not only when their run ends."""
+        waiting = max(len(self._texts), len(self._items))
+        if waiting > self._builder.shared.budget.limits.max_resets:
+            self.apply()
 
     def _forget(self) -> None:
         for key in self._holder:
