@@ -94,6 +94,9 @@ class TestClearAt:
         assert (asked.options.effort, tool_names(asked), len(asked.messages)) == ("low", ["b"], 3)
 
 
+CLAUDES_SEARCH = {"type": "web_search_20250305", "name": "web_search"}
+
+
 class TestRestrictedTools:
     A, B = ({"type": "function", "name": name} for name in "ab")
 
@@ -117,9 +120,25 @@ class TestRestrictedTools:
         assert tool_names(self.allow(docs, more=[docs | {"tools": [self.A]}])) == ["docs__a"]
 
     def test_a_hosted_tool_alone_forces_no_function(self):
-        asked = self.allow({"type": "web_search"}, more=[{"type": "web_search"}])
+        search = {"type": "web_search"}
+        asked = self.allow(search, mode="auto", more=[search])
         assert (asked.options.tools, asked.options.tool_choice) == ((), None)
-        assert "tool_choice" in asked.unread
+        with pytest.raises(HistoryError, match="tool_choice: forces a hosted or built-in tool"):
+            self.allow(search, more=[search])
+
+    @pytest.mark.parametrize(
+        ("format", "tool", "choice"),
+        [
+            ("anthropic", CLAUDES_SEARCH, {"type": "tool", "name": "web_search"}),
+            ("anthropic", CLAUDES_SEARCH, {"type": "any"}),
+            ("openai-responses", {"type": "image_generation"}, {"type": "image_generation"}),
+            ("openai-responses", {"type": "mcp"}, {"type": "mcp", "server_label": "wiki"}),
+            ("openai-responses", {"type": "web_search"}, "required"),
+        ],
+    )
+    def test_a_forced_hosted_tool_is_refused(self, format, tool, choice):
+        with pytest.raises(HistoryError, match="tool_choice: forces a hosted or built-in tool"):
+            ask(format, tools=[tool], tool_choice=choice)
 
     def test_an_undeclared_tool_or_an_unknown_mode_is_refused(self):
         with pytest.raises(HistoryError, match=r"tool_choice.tools\[0\].name: is not the name"):

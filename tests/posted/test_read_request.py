@@ -128,22 +128,20 @@ def test_reasoning_becomes_a_level(format, fields, level):
             "anthropic",
             {
                 "tools": [{"type": "web_search_20250305", "name": "web_search"}],
-                "tool_choice": {"type": "tool", "name": "web_search"},
                 "mcp_servers": [{"url": "https://mcp.example"}],
                 "speed": "fast",
             },
-            {"tools[0]", "tool_choice", "mcp_servers", "speed"},
+            {"tools[0]", "mcp_servers", "speed"},
         ),
         (
             "openai-responses",
             {
                 "tools": [{"type": "namespace", "name": "n", "tools": [{"type": "mcp"}]}],
-                "tool_choice": {"type": "image_generation"},
                 "background": True,
                 "reasoning": {"mode": "pro"},
                 "text": {"verbosity": "low"},
             },
-            {"tools[0].tools[0]", "tool_choice", "background", "reasoning.mode", "text.verbosity"},
+            {"tools[0].tools[0]", "background", "reasoning.mode", "text.verbosity"},
         ),
     ],
 )

@@ -38,6 +38,7 @@ _THINKING_ON = ("enabled", "adaptive", "auto")
 # `between_tools` is the least that some of Claude's models can think. "none" sends it to those.
 _THINKING_OFF = ("disabled", "between_tools")
 _CHOICES = {"auto": "auto", "none": "none", "required": "required", "any": "required"}
+_NOT_PASSED_ON = "forces a hosted or built-in tool, and this server passes on only functions"
 _MAX_REASON_CHARS = 100
 
 
@@ -169,7 +170,7 @@ class PostedOptions:
         elif kind in _CHOICES:
             self._choose(_CHOICES[kind], body)
         else:
-            choice.leave_out()  # It forces a hosted tool.
+            body.refuse(_NOT_PASSED_ON, "tool_choice")
 
     def _choose(self, choice: str, body: Fields) -> None:
         """`choice` is "auto", "none", "required", a tool's name, or "" if the client made none."""
@@ -179,9 +180,10 @@ class PostedOptions:
         elif choice not in ("", "auto", "none"):
             if self.tools.was_withdrawn(choice):
                 body.refuse("asks for a tool that was removed", "tool_choice")
-            if not self.tools.some_were_left_out:
-                body.refuse("asks for a tool that is not declared", "tool_choice")
-            self._client.left_out.append(("tool_choice",))
+            if self.tools.some_were_left_out:
+                # An answer made without the tool would pass for its result, such as a search's.
+                body.refuse(_NOT_PASSED_ON, "tool_choice")
+            body.refuse("asks for a tool that is not declared", "tool_choice")
 
 
 def _read_mode(allowed_tools: Fields) -> str:
