@@ -49,7 +49,7 @@ class AiohttpTransport:
             failure = MisuseError(f"aiohttp refuses the request: {error}")
         else:
             attempt.hide(str(response.url), response.request_info.headers.items())
-            body = _Body(response)
+            body = _AiohttpBody(response)
             return AsyncResponse(response.status, response.headers, body, body.aclose)
         raise failure
 
@@ -65,7 +65,7 @@ def _close_kept_connections_with_leftovers(session: aiohttp.ClientSession) -> No
                 protocol.close()
 
 
-class _Body:
+class _AiohttpBody:
     """Works round two habits of aiohttp's reader, either of which would spoil a reply."""
 
     def __init__(self, response: aiohttp.ClientResponse) -> None:

@@ -118,7 +118,7 @@ class ScriptedModel:
             return list(self._cut(script))
         is_list_of_pieces = isinstance(script, list) and not self._is_array(script)
         pieces: Any = script if is_list_of_pieces else [script]
-        return [_Answer(_to_json(each)) if self._is_value(each) else each for each in pieces]
+        return [_ScriptedJSON(_to_json(each)) if self._is_value(each) else each for each in pieces]
 
     def _is_array(self, script: list[object]) -> bool:
         """A list of values is one answer, as `[row, row]` is. Any other is played in turn."""
@@ -135,7 +135,7 @@ class ScriptedModel:
         call_indexes = itertools.count(sum(isinstance(each, ToolCallStart) for each in pieces))
         for piece in pieces:
             match piece:
-                case _Answer(text):
+                case _ScriptedJSON(text):
                     yield from self._cut(text)
                 case ToolCall():
                     yield from self._call_events(piece, next(call_indexes))
@@ -149,7 +149,7 @@ class ScriptedModel:
 
     def _as_chosen(self, piece: object, options: Options) -> Any:
         """`stream_object` makes its `tool` the choice, and a value is then a call to it."""
-        if isinstance(piece, _Answer) and options.tool_choice not in _OPEN_CHOICES:
+        if isinstance(piece, _ScriptedJSON) and options.tool_choice not in _OPEN_CHOICES:
             return ToolCall(f"call_{len(self.calls)}", str(options.tool_choice), piece.json)
         return piece
 
@@ -164,7 +164,7 @@ class ScriptedModel:
     def _ending(self, pieces: list[Any]) -> Iterator[Piece]:
         """A script of events or payloads has its own ending, or is meant to lack one."""
         given = [each for each in pieces if isinstance(each, FinishReason)]
-        is_text = all(isinstance(each, (str, _Answer, Usage)) for each in pieces)
+        is_text = all(isinstance(each, (str, _ScriptedJSON, Usage)) for each in pieces)
         if given:
             choice = Choice(finish_reason=given[-1], native_finish_reason=given[-1].value)
         elif any(isinstance(each, ToolCall) for each in pieces):
@@ -185,7 +185,7 @@ class ScriptedModel:
 
 
 @attrs.frozen
-class _Answer:
+class _ScriptedJSON:
     json: str
 
 

@@ -13,7 +13,7 @@ from ._links import is_public_link
 
 
 @attrs.frozen
-class Step:
+class StoredStep:
     """One reply, and what has become of its calls."""
 
     reply: Reply
@@ -26,19 +26,19 @@ class Step:
 
 
 @attrs.frozen
-class Answer:
+class StoredAnswer:
     """All the replies between two messages of the user's. In `useChat` they are one message."""
 
-    steps: list[Step] = attrs.Factory(list)
+    steps: list[StoredStep] = attrs.Factory(list)
 
 
-def read_turns(messages: Any) -> list[GivenMessage | Answer]:
+def read_turns(messages: Any) -> list[GivenMessage | StoredAnswer]:
     """System messages are left out. A result goes to its call's step, however late it came."""
     if isinstance(messages, Iterable) and not isinstance(messages, str | Mapping):
         messages = list(messages)
-    turns: list[GivenMessage | Answer] = []
+    turns: list[GivenMessage | StoredAnswer] = []
     pairing = Pairing()
-    step_of_pair: dict[int, Step] = {}
+    step_of_pair: dict[int, StoredStep] = {}
     for index, given in enumerate(read_given(messages)):
         if isinstance(given, GivenResult):
             pair = pairing.answer(given)
@@ -48,7 +48,7 @@ def read_turns(messages: Any) -> list[GivenMessage | Answer]:
         elif isinstance(given, GivenReply):
             reply = _reply_to_show(messages[index], given)
             pairs = pairing.add(reply.tool_calls)
-            step = Step(reply, pairs=pairs)
+            step = StoredStep(reply, pairs=pairs)
             step_of_pair |= {id(pair): step for pair in pairs}
             _open_answer(turns).steps.append(step)
         elif given.role == "user":
@@ -56,11 +56,11 @@ def read_turns(messages: Any) -> list[GivenMessage | Answer]:
     return turns
 
 
-def _open_answer(turns: list[GivenMessage | Answer]) -> Answer:
+def _open_answer(turns: list[GivenMessage | StoredAnswer]) -> StoredAnswer:
     """The answer that `turns` ends with. One is added if there is none."""
-    if turns and isinstance(turns[-1], Answer):
+    if turns and isinstance(turns[-1], StoredAnswer):
         return turns[-1]
-    answer = Answer()
+    answer = StoredAnswer()
     turns.append(answer)
     return answer
 

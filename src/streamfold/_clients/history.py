@@ -18,7 +18,7 @@ from ..writers import ApprovalRequest, ReplyWriter
 from . import _pages
 from ._links import is_public_link
 from ._stored_events import events_before_stop, events_of_whole, has_preview
-from ._stored_turns import Answer, Step, read_turns
+from ._stored_turns import StoredAnswer, StoredStep, read_turns
 from .tokens import Seal, check_seal
 
 _QUESTION_WRITERS = {"vercel-ui": _pages.use_chat_question, "ag-ui": _pages.ag_ui_question}
@@ -91,7 +91,7 @@ class _Replayer:
     seal: Seal | None
     needs_approval: Callable[[ToolCall], bool] | None
 
-    def write(self, answer: Answer) -> bytes:
+    def write(self, answer: StoredAnswer) -> bytes:
         writer = self._new_writer(self.id)
         frames: list[bytes] = []
         for number, step in enumerate(answer.steps):
@@ -112,7 +112,7 @@ class _Replayer:
         """No event ends a preview. And in AG-UI, only `stop` gives a cut call its result."""
         return has_preview(reply) or (self.format == "ag-ui" and _was_stopped_in_a_call(reply))
 
-    def _events_of(self, step: Step) -> list[Any]:
+    def _events_of(self, step: StoredStep) -> list[Any]:
         events = [*events_of_whole(step.reply), *step.outputs]
         if self.needs_approval is not None and _is_whole(step.reply):
             events += map(ApprovalRequest, filter(self.needs_approval, step.unanswered))

@@ -28,7 +28,7 @@ from .._reply import (
     VendorData,
     checksum_of,
 )
-from ._budget import Budget, Changes, weigh
+from ._budget import Changes, ReplyBudget, weigh
 from ._native import Leaf, Parsed, is_scalar, render
 from ._seam import Seam
 
@@ -46,7 +46,7 @@ class Shared:
     """What all the blocks of a reply have in common. It refers to none of them."""
 
     def __init__(self, limits: Limits, sink: Sink) -> None:
-        self.budget = Budget(limits)
+        self.budget = ReplyBudget(limits)
         self.changes = Changes(self.budget)
         self.sink = sink
         self.dialect: str | None = None

@@ -15,7 +15,7 @@ _FREE_STEPS: Final = 32
 
 
 @final
-class Budget:
+class ReplyBudget:
     def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.progress = 0
@@ -61,7 +61,7 @@ class Budget:
 class Changes:
     """What the builder has been told to do since `begin`."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: ReplyBudget) -> None:
         self._budget = budget
         self.begin()
 

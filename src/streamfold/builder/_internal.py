@@ -1,7 +1,7 @@
 """What streamfold's other packages use of `builder`, beside its public names."""
 
 from ._blocks import REASONING, REFUSAL, TEXT, TOOL_CALL, GrowingBlock
-from ._budget import Budget, Changes, weigh
+from ._budget import Changes, ReplyBudget, weigh
 from ._builder import build_reply, plain_usage
 from ._choice import MANY_PARTS
 from ._finish_reasons import finish_reason, stops_short
@@ -16,11 +16,11 @@ __all__ = [
     "REFUSAL",
     "TEXT",
     "TOOL_CALL",
-    "Budget",
     "Changes",
     "EventReplay",
     "GrowingBlock",
     "PrefillSeam",
+    "ReplyBudget",
     "TokenSeam",
     "build_reply",
     "finish_reason",

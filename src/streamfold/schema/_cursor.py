@@ -30,7 +30,7 @@ _MAX_KEPT_TAG_CHARS = 256
 _NO_SCALARS = ("object", "array", "null")
 
 
-class _State(NamedTuple):
+class _CursorState(NamedTuple):
     """All that tells one cursor from another."""
 
     positions: tuple[Position, ...]
@@ -58,14 +58,16 @@ def root_cursor(root: Position, described: str, nullable_source: str | None) -> 
     sent = None
     if sent_text != "null":
         sent_root = root_of(sent_text, as_sent=nullable)
-        sent = SchemaCursor(_State((sent_root,)), {}, nullable)
-    return SchemaCursor(_State((root,), sent), {}, nullable)
+        sent = SchemaCursor(_CursorState((sent_root,)), {}, nullable)
+    return SchemaCursor(_CursorState((root,), sent), {}, nullable)
 
 
 class SchemaCursor:
     """It works out its answers when it is made, since a parser asks for them on every token."""
 
-    def __init__(self, state: _State, kept: dict[_State, SchemaCursor], nullable: bool) -> None:
+    def __init__(
+        self, state: _CursorState, kept: dict[_CursorState, SchemaCursor], nullable: bool
+    ) -> None:
         self._state = state
         self._kept = kept
         self._nullable = nullable
@@ -173,7 +175,7 @@ class SchemaCursor:
             self._narrowed[key] = narrowed
         return narrowed
 
-    def _state_after(self, step: str | int, value: object) -> _State:
+    def _state_after(self, step: str | int, value: object) -> _CursorState:
         """The state once a tag has this value, in place of any that it had before."""
         sent = self._state.sent
         tags = self._tags_other_than(step)
@@ -193,7 +195,7 @@ class SchemaCursor:
         refusal = None if lenient else self._refusal_of(step, positions)
         nulls = frozenset(step in branch.stand_ins for branch in _having(branches, step))
         sent = self._state.sent.child(step) if self._state.sent else None
-        return self._cursor(_State(tuple(positions), sent, lenient, refusal, nulls))
+        return self._cursor(_CursorState(tuple(positions), sent, lenient, refusal, nulls))
 
     def _refusal_of(self, step: str | int, positions: list[Position]) -> str | None:
         if isinstance(step, int) and self._max_items is not None and step >= self._max_items:
@@ -209,7 +211,7 @@ class SchemaCursor:
             branches = [branch for branch in branches if branch in allowed]
         return branches or self._all_branches
 
-    def _cursor(self, state: _State) -> SchemaCursor:
+    def _cursor(self, state: _CursorState) -> SchemaCursor:
         cursor = self._kept.get(state) or SchemaCursor(state, self._kept, self._nullable)
         if len(self._kept) < _MAX_KEPT:
             self._kept[state] = cursor

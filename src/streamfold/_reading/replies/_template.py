@@ -12,7 +12,7 @@ from typing import Any, Final, TypeAlias, final
 import msgspec
 
 from ..._base.json.scan import CLOSE_OBJECT, SPACE, BracketScanner, is_opener, is_space
-from ...builder._internal import Budget
+from ...builder._internal import ReplyBudget
 from ...dialects._internal import JSONObject, Repeat
 from ._decoding import is_deeper
 
@@ -60,7 +60,7 @@ class Template:
             return False
         return _unnumber("", "".join(self._literals)) == _unnumber("", "".join(other._literals))
 
-    def apply(self, event: str, text: str, budget: Budget) -> bool:
+    def apply(self, event: str, text: str, budget: ReplyBudget) -> bool:
         """Append the payload's delta and return true, if the payload fits.
 
         After `{"delta":"He","p":"x"}`, the literals are `{"delta":`, `,"p":` and nothing, so
@@ -75,7 +75,7 @@ class Template:
             return False
         return self._apply_holes(text, holes_end, budget)
 
-    def _apply_holes(self, text: str, holes_end: int, budget: Budget) -> bool:
+    def _apply_holes(self, text: str, holes_end: int, budget: ReplyBudget) -> bool:
         """Read the value in each hole. The reply changes only if all of them fit."""
         literals = self._literals
         last_hole = len(self._holes) - 1
@@ -118,7 +118,7 @@ class Template:
         usage: JSONObject | None,
         logprobs: list[Any] | None,
         logprobs_size: int,
-        budget: Budget,
+        budget: ReplyBudget,
     ) -> None:
         """Do what the fold would have done."""
         repeat = self._repeat
@@ -138,7 +138,7 @@ class Template:
 class Templates:
     """The templates that hold: one, or one for each of several choices that take turns."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: ReplyBudget) -> None:
         self._budget = budget
         self._known: list[Template] = []
         self._misses = 0

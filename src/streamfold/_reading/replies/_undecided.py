@@ -8,7 +8,7 @@ from typing import Final, final
 
 from ..._base.limits import Limits
 from ..._errors import ProtocolError
-from ...builder._internal import Budget, weigh
+from ...builder._internal import ReplyBudget, weigh
 from ...dialects import DIALECT_NAMES
 from ...dialects._internal import JSONObject
 
@@ -19,7 +19,7 @@ AUTO: Final = "auto"
 class Undecided:
     def __init__(self, limits: Limits) -> None:
         self._held: list[tuple[str, JSONObject | str]] = []
-        self._budget = Budget(limits)
+        self._budget = ReplyBudget(limits)
 
     def hold(self, event: str, payload: JSONObject | str) -> None:
         """Raises `LimitError` once they are more than a reply could keep."""
