@@ -6,7 +6,6 @@ import json
 
 import anthropic
 import httpx2
-import openai
 import pytest
 
 from docs.examples.serving import endpoints, use_chat
@@ -18,6 +17,7 @@ from tests.support import scripts, wire
 from tests.support.scripts import Said
 
 from .servers import serve
+from .support import anthropic_client, openai_client
 
 QUESTION = {"id": "1", "role": "user", "parts": [{"type": "text", "text": "Oslo?"}]}
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}}
@@ -169,16 +169,6 @@ UPSTREAMS = ["anthropic", "gemini", "openai-chat", "openai-responses"]
 
 def saying(dialect, *script):
     return [provider.head(), provider.finish(wire.sse(*scripts.payloads(dialect, script)))]
-
-
-def anthropic_client(url):
-    http = anthropic.DefaultHttpxClient(trust_env=False)
-    return anthropic.Anthropic(api_key="none", base_url=url, max_retries=0, http_client=http)
-
-
-def openai_client(url):
-    http = openai.DefaultHttpxClient(trust_env=False)
-    return openai.OpenAI(api_key="none", base_url=f"{url}/v1", max_retries=0, http_client=http)
 
 
 @pytest.fixture(scope="module")

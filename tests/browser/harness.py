@@ -66,3 +66,10 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=path, args=_CHROMIUM_FLAGS)
         with contextlib.closing(browser):
             yield browser
+
+
+def expect(locator):
+    # Imported late, so that the `browser` fixture decides between a skip and a failure.
+    from playwright.sync_api import expect
+
+    return expect(locator)

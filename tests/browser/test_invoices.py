@@ -10,9 +10,9 @@ from docs.examples.invoices import with_fastapi, with_flask
 from tests.adapters import server as provider
 from tests.asgi.servers import serve
 from tests.serving.frameworks import serve_wsgi
-from tests.writers.test_object_writer import FAILED, outcome
+from tests.writers.objects import FAILED, outcome
 
-from .test_page import expect
+from .harness import expect
 
 LINES = [{"description": "Tiles", "amount": "120.50"}, {"description": "Labour", "amount": "80"}]
 RIGHT = {"vendor": "Acme", "lines": LINES, "total": "200.50"}

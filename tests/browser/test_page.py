@@ -10,19 +10,12 @@ from streamfold import ProviderError, Reset
 from tests.adapters.server import PATIENCE, wait_until
 from tests.asgi.servers import serve
 
-from .harness import GatedModel
+from .harness import GatedModel, expect
 
 pytestmark = pytest.mark.slow
 
 RECIPE = json.loads(SCRIPT)
 ROWS = [["✓", *map(str, row.values())] for row in RECIPE["ingredients"]]
-
-
-def expect(locator):
-    # Imported late, so that the `browser` fixture decides between a skip and a failure.
-    from playwright.sync_api import expect
-
-    return expect(locator)
 
 
 def button(page, name):

@@ -6,7 +6,7 @@ from docs.examples.live_form.app import app_from_environ
 from docs.examples.serving.endpoints import create_app
 from streamfold import Model
 from tests.asgi.servers import serve
-from tests.asgi.test_examples import anthropic_client
+from tests.asgi.support import anthropic_client
 from tests.browser.harness import chromium
 
 pytestmark = pytest.mark.live

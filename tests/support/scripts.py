@@ -38,5 +38,3 @@ scripts = st.lists(
     | st.builds(Said, st.just("call"), _arguments, _signatures),
     max_size=5,
 )
-
-WRITERS = DIALECTS

@@ -32,6 +32,7 @@ from streamfold_io.sync import stream_object
 from streamfold_io.testing import ScriptedModel
 
 from ..support import scripts
+from ..support.dialects import DIALECTS
 from ..support.feeding import run
 from ..support.rebuilding import in_full
 from ..support.scripts import Said
@@ -162,7 +163,7 @@ def test_an_answer_that_came_as_a_call_is_only_the_object(format):
 
 
 @browser_format
-@pytest.mark.parametrize("dialect", scripts.WRITERS)
+@pytest.mark.parametrize("dialect", DIALECTS)
 def test_the_stored_reply_keeps_its_signatures(format, dialect):
     thoughts = [Said("reasoning", ("Hm", "."), "c2lnLWE="), Said("reasoning", ("So.",), "c2lnLWI=")]
     calling = [Said("text", ("Let me ", "look.")), Said("call", ('{"a"', ":1}"), "c2lnLWM=")]

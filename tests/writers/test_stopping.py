@@ -25,6 +25,7 @@ from streamfold import (
 )
 
 from ..support import scripts
+from ..support.dialects import DIALECTS
 from ..support.feeding import run
 from ..support.rebuilding import in_full
 from .support import BROWSER_FORMATS, FORMATS, done, payloads, read_back, spoken, succeeds
@@ -144,7 +145,7 @@ def test_an_error_frame_is_the_same_at_any_time_and_changes_nothing(format):
 
 class TestReply:
     @every_format
-    @pytest.mark.parametrize("dialect", scripts.WRITERS)
+    @pytest.mark.parametrize("dialect", DIALECTS)
     def test_with_no_edits_it_is_the_streams_reply(self, format, dialect):
         writer, events = ReplyWriter(format), signed_events(dialect)
         sent(writer, events)
