@@ -7,7 +7,7 @@ import attrs
 
 
 @attrs.frozen(kw_only=True)
-class Turn:
+class PostedTurn:
     question_id: str | None = None
     continued: Mapping[str, Any] | None = None
     """The assistant's message, as it was posted, to which `useChat` will add the answer."""
@@ -23,22 +23,24 @@ class Turn:
         return [id for id in ids if isinstance(id, str)]
 
 
-def find_turn(format: str, posted: object, trigger: str | None, message_id: str | None) -> Turn:
+def find_turn(
+    format: str, posted: object, trigger: str | None, message_id: str | None
+) -> PostedTurn:
     """`posted` has not been checked yet. Its reader refuses whatever is wrong with it."""
     if format not in ("vercel-ui", "ag-ui") or not isinstance(posted, list | tuple) or not posted:
-        return Turn()
+        return PostedTurn()
     messages = [message if isinstance(message, Mapping) else {} for message in posted]
     # A regenerated answer is always a new message, and so is each of AG-UI's.
     if format == "vercel-ui" and trigger != "regenerate-message":
         index = _index_of_answer(messages, message_id)
         if messages[index].get("role") == "assistant":
-            return Turn(
+            return PostedTurn(
                 continued=messages[index],
                 continued_id=as_id(messages[index].get("id")),
                 later_messages=range(index + 1, len(messages)),
             )
     last = messages[-1]
-    return Turn(question_id=as_id(last.get("id")) if last.get("role") == "user" else None)
+    return PostedTurn(question_id=as_id(last.get("id")) if last.get("role") == "user" else None)
 
 
 def as_id(value: object) -> str | None:
