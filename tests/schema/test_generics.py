@@ -57,7 +57,7 @@ def test_a_field_that_is_declared_again_takes_the_new_variable(base, define):
 
     for cls in (Typed[int], Counted):
         assert ("data",) in paths(cls, {"data": "one", "rows": []})
-        assert read(cls, {"data": 1, "rows": []})
+        assert read(cls, {"data": 1, "rows": ["any"]})
     assert paths(Listed[int], {"data": "one", "rows": ["one"]}) == [("rows", 0)]
 
 
@@ -132,3 +132,4 @@ def test_a_variable_with_no_argument_takes_its_default():
 
     assert paths(Total, {"data": "one"}) == [("data",)]
     assert read(Total[str], {"data": "one"}) == Total("one")
+    assert paths(list[typing_extensions.TypeVar("Bound", bound=int)], [1, "one"]) == [(1,)]

@@ -129,6 +129,8 @@ def test_a_class_may_hold_another_schema_but_not_its_own():
         properties: dict[str, Any]
 
     assert read(Form, {"type": "object", "properties": {"type": {}}}).properties == {"type": {}}
+    described = {"type": {}, "properties": {}}
+    assert read(Form, {"type": "form", "properties": described}).properties == described
     assert issues(Form, json.dumps(Form.model_json_schema())) == [((), ECHO)]
 
 
@@ -166,6 +168,7 @@ def test_a_class_that_keeps_other_keys_or_has_no_fields_takes_them():
         pass
 
     assert read(Open, WRAPPED).model_extra == WRAPPED
+    assert "properties" in read(Open, Open.model_json_schema()).model_extra
     assert read(Nothing, {"dummy": 1}) == Nothing()
     assert paths(Nothing | Model, WRAPPED) == [()]
 
@@ -206,7 +209,7 @@ def test_a_union_does_not_fall_to_its_empty_class(cls, schema_of):
     assert paths(schema, [WRAPPED, {"count": "many"}]) == [(0,), (1, "count")]
 
 
-@pytest.mark.parametrize("cls", [Model, Data])
+@pytest.mark.parametrize("cls", [Model, Data, Typed])
 def test_a_union_does_not_fall_there_when_a_validator_refuses(cls):
     @dataclasses.dataclass
     class Positive:
@@ -230,3 +233,12 @@ def test_a_tag_is_a_known_key():
         kind: Literal["stop"] = "stop"
 
     assert read(Model | Stop, {"kind": "stop", "why": "done"}) == Stop()
+
+
+def test_the_issues_are_those_of_the_branch_that_was_meant():
+    pair = dataclasses.make_dataclass("Pair", [("left", int), ("right", int)])
+    assert issues(Data | pair, '{"left": 1}') == [(("right",), "is required")]
+
+
+def test_an_array_beside_the_class_is_left_alone():
+    assert read(Data | list[list[int]], [[1]]) == [[1]]

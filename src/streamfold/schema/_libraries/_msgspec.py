@@ -46,7 +46,7 @@ class _TimeBranch(Branch):
 
 class _Reader(TypeReader):
     def new(self, hint: Any, *fields: Any, **more: Any) -> TypePosition:
-        return _Position(self.definitions, hint, *fields, **more)
+        return _MsgspecPosition(self.definitions, hint, *fields, **more)
 
     def leaf(self, hint: Any, naive: bool) -> TypePosition:
         position = super().leaf(hint, naive)
@@ -76,7 +76,7 @@ class _Reader(TypeReader):
         return position
 
 
-class _Position(TypePosition):
+class _MsgspecPosition(TypePosition):
     reads_repeats = True
 
     def json_schema(self) -> JSONSchema:
@@ -122,7 +122,7 @@ class _Position(TypePosition):
         if len(branches) == 1:
             for step, member in _values.members_of(value):
                 below = branches[0].below(step)
-                if isinstance(below, _Position):
+                if isinstance(below, _MsgspecPosition):
                     issues += below._issues(member, (*path, step), matcher)
                 if len(issues) > MAX_ISSUES:
                     return issues

@@ -35,7 +35,7 @@ def root_of(hint: Any, context: Any) -> Position:
         described = adapter.json_schema(schema_generator=_Describer)
     except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
         raise MisuseError(f"pydantic cannot read {name_of(hint)} from JSON: {error}") from error
-    root = CoreReader(adapter.core_schema, functools.partial(_Position, context)).root
+    root = CoreReader(adapter.core_schema, functools.partial(_PydanticPosition, context)).root
     # What pydantic has already built for the whole type takes the place of the cached properties.
     vars(root).update(_validator=adapter.validator, _described=described)
     return root
@@ -82,7 +82,7 @@ def _without_offset(described: JSONSchema, schema: Core) -> JSONSchema:
 
 
 @attrs.define(eq=False, slots=False)
-class _Position(Position):
+class _PydanticPosition(Position):
     _context: Any
     _reader: CoreReader
     _schema: Core
@@ -147,7 +147,7 @@ class _Position(Position):
 
     def _for_scalars(self, *, keeps_bounds: bool) -> Position:
         schema = for_scalars(self._schema, self._reader.definitions, keeps_bounds=keeps_bounds)
-        return _Position(None, self._reader, schema, self._config, "")
+        return _PydanticPosition(None, self._reader, schema, self._config, "")
 
     def _with_definitions(self, schema: Any) -> Any:
         definitions: list[Any] = list(self._reader.definitions.values())
