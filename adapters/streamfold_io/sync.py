@@ -256,7 +256,7 @@ def drive(machine: Machine[EventT], source: Iterable[Piece]) -> Stream[EventT]:
     return Stream(_Source(Call(machine), borrowed=source))
 
 
-class _CustomTurn(BaseTurn, Iterator[Piece]):
+class _DrivenTurn(BaseTurn, Iterator[Piece]):
     def __next__(self) -> Any:
         piece = self._first.pop() if self._first else next(self._rest)
         return self._unless_output(piece, StopIteration)
@@ -275,7 +275,7 @@ def drive_turns(
         if isinstance(first, ToolOutput):
             yield first
             continue
-        turn = _CustomTurn(first, pieces)
+        turn = _DrivenTurn(first, pieces)
         with drive(new_machine(), turn) as stream:
             yield from stream
         if turn.output is not None:

@@ -258,7 +258,7 @@ class AsyncStream(BaseStream[EventT]):
         return True
 
 
-class _CustomTurn(BaseTurn, AsyncIterator[Piece]):
+class _DrivenTurn(BaseTurn, AsyncIterator[Piece]):
     async def __anext__(self) -> Any:
         piece = self._first.pop() if self._first else await anext(self._rest)
         return self._unless_output(piece, StopAsyncIteration)
@@ -288,7 +288,7 @@ class AsyncFunctions:
             if isinstance(first, ToolOutput):
                 yield first
                 continue
-            turn = _CustomTurn(first, pieces)
+            turn = _DrivenTurn(first, pieces)
             async with self.drive(new_machine(), turn) as stream:
                 async for event in stream:
                     yield event
