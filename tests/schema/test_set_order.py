@@ -1,6 +1,7 @@
 """A schema has the same bytes in every process, so sets are written in one order."""
 
 import dataclasses
+import json
 import string
 from typing import Annotated, Any
 
@@ -9,6 +10,7 @@ import msgspec
 import pydantic
 import pytest
 
+from streamfold import Model, ToolOutput
 from streamfold.schema import as_schema
 
 # No hash seed is likely to put 26 strings in order by chance.
@@ -87,3 +89,16 @@ def test_msgspec_defaults_and_examples():
     definitions = as_schema(Row).json_schema()["$defs"]
     assert definitions["Inner"]["properties"]["LETTERS"]["default"] == ORDERED
     assert definitions["Holder"]["properties"]["letters"]["default"] == ORDERED
+
+
+class PydanticHolder(pydantic.BaseModel):
+    letters: frozenset[str] = LETTERS
+
+
+@pytest.mark.parametrize("output", [{"letters": set(LETTERS)}, Holder(), PydanticHolder()])
+def test_a_set_in_a_tools_result(output):
+    call = {"id": "c", "type": "function", "function": {"name": "f", "arguments": "{}"}}
+    asked = [{"role": "user", "content": "Hi"}, {"role": "assistant", "tool_calls": [call]}]
+    model = Model("openai-chat", "m", base_url="http://127.0.0.1")
+    sent = json.loads(model.request([*asked, ToolOutput("c", output)]).body)
+    assert json.loads(sent["messages"][-1]["content"]) == {"letters": ORDERED}

@@ -6,8 +6,9 @@ import dataclasses
 import enum
 import functools
 import itertools
+import json
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 _ARRAYS = (list, tuple, deque, Set)
+# Their order differs in each process. In a tool's result, that would defeat a prompt cache.
+_UNORDERED = (set, frozenset)
 
 
 def to_plain(
@@ -30,9 +33,9 @@ def to_plain(
     """A copy of a value as dicts with string keys, lists and JSON's scalars.
 
     It takes pydantic models, attrs classes, dataclasses, Structs and enums. Dates, UUIDs and
-    `Decimal`s become strings, and bytes base64. Instances of the `keep` types stay as they are.
-    A field that is no part of a class's schema is left out: one with `init=False`, or with
-    pydantic's `SkipJsonSchema`. With the `schema` that validated the value, such as
+    `Decimal`s become strings, and bytes base64. Sets are sorted. Instances of the `keep` types stay
+    as they are. A field that is no part of a class's schema is left out: one with `init=False`, or
+    with pydantic's `SkipJsonSchema`. With the `schema` that validated the value, such as
     `Valid.schema`, each field goes under the key that it was read from.
 
     `default` converts any other class, as in `json.dumps`. Without it, that is a `TypeError`.
@@ -44,6 +47,17 @@ def to_plain(
         return converter.plain(value, list(getattr(root, "branches", ())))
     except RecursionError:
         raise ValueError("it is nested too deeply, or contains itself") from None
+
+
+def in_fixed_order(values: Iterable[Any]) -> list[Any]:
+    """JSON values, with numbers by size and then all others by their text."""
+    return sorted(values, key=_rank)
+
+
+def _rank(value: Any) -> tuple[int, Any]:
+    if type(value) in (int, float):
+        return 0, value
+    return 1, json.dumps(value, ensure_ascii=False, default=str)
 
 
 @attrs.frozen
@@ -64,7 +78,7 @@ class _Converter:
             elements = []
             for element, below in zip(value, _below_each_index(branches), strict=False):
                 elements.append(self.plain(element, below))
-            return elements
+            return in_fixed_order(elements) if isinstance(value, _UNORDERED) else elements
         branches = _branches_of(value, branches)
         if hasattr(value, "model_dump"):
             return self._model(value, branches)
@@ -108,7 +122,8 @@ class _Converter:
         if getattr(value, "__pydantic_root_model__", False):
             return self._corrected(dumped, value.root)
         if type(dumped) is list and isinstance(value, _ARRAYS) and len(dumped) == len(value):
-            return list(map(self._corrected, dumped, value))
+            elements = list(map(self._corrected, dumped, value))
+            return in_fixed_order(elements) if isinstance(value, _UNORDERED) else elements
         if type(dumped) is not dict:
             return dumped
         if isinstance(value, Mapping) and len(dumped) == len(value):

@@ -5,21 +5,11 @@ the request's bytes, and a provider's prompt cache would never match.
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
+from .._base.plain import in_fixed_order
 from ._parts import without_root_models
-
-
-def in_fixed_order(values: Iterable[Any]) -> list[Any]:
-    """JSON values, with numbers by size and then all others by their text."""
-    return sorted(values, key=_rank)
-
-
-def _rank(value: Any) -> tuple[int, Any]:
-    if type(value) in (int, float):
-        return 0, value
-    return 1, json.dumps(value, ensure_ascii=False, default=str)
 
 
 def with_sets_ordered(written: Any, value: Any) -> Any:

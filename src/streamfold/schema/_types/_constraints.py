@@ -12,8 +12,8 @@ from typing import Any
 import attrs
 import msgspec
 
+from ..._base.plain import in_fixed_order
 from .._keywords import BOUNDS, SIZES
-from .._set_order import in_fixed_order
 from .._values import is_scalar, json_value
 from ._attrs_drafts import split_validator
 
