@@ -9,7 +9,7 @@ import tracemalloc
 
 import pytest
 
-from streamfold import MisuseError, Model, SchemaValidationError, Tool
+from streamfold import MisuseError, Model, ObjectStream, SchemaValidationError, Tool
 from streamfold.dialects import _subsets
 from streamfold.schema import Subset, as_schema, rewrite_schema, tool_schema, validate_arguments
 from streamfold.schema._json_schema._cache import SizedCache
@@ -135,6 +135,22 @@ def test_a_union_of_hundreds_of_untagged_objects():
     step = record(task={"anyOf": [{"enum": [name]} for name in names]}, inputs={})
     schema = record(step=step | {"anyOf": tasks})
     assert tool_schema(schema).json_schema == schema
+
+
+@pytest.mark.parametrize(
+    "constant", [lambda name: {"enum": [name]}, lambda name: STR | {"const": name, "title": name}]
+)
+def test_a_list_of_hundreds_of_constants_leaves_the_reader_its_budget(constant):
+    """Past the budget, `state` would read as any value, and be shown while it is "fail"."""
+    names = [f"Task{number}" for number in range(238)]
+    tasks = [record(["task"], task={"pattern": f"^{name}$"}) for name in names]
+    step = record(task={"anyOf": list(map(constant, names))}) | {"anyOf": tasks}
+    schema = record(step=step, result=record(state={"enum": ["failed", "fail-safe"]}))
+    stream = ObjectStream(schema, dialect="text")
+    stream.receive_data(b'{"step": {"task": "Task200"}, "result": {"state": "fail')
+    *_, partial = (event for event in stream.events() if event.type == "partial")
+    assert partial.value == {"step": {"task": "Task200"}, "result": {}}
+    assert as_schema(schema).at(("step", "task")).validate('"Task7"') == "Task7"
 
 
 def test_a_hundred_tagged_classes_are_within_the_budget():

@@ -20,7 +20,7 @@ from ._json_schema._positions import root_of
 from ._json_schema._stand_ins import drop_stand_ins
 from ._match import Matcher, admits
 from ._parts import read_key
-from ._positions import IGNORED, Branch, Position, branches_of, positions_below, reachable
+from ._positions import IGNORED, Branch, Position, branches_of, each_branch_within, positions_below
 from ._schema import BuiltinSchema
 from ._settled import NOT_IN_SCHEMA, Settled, outcome_of
 from ._values import MISSING, NOT_ALLOWED, Number, any_kind, load_exact, refuse
@@ -129,7 +129,7 @@ class SchemaCursor:
 
     @functools.cached_property
     def is_plain(self) -> bool:
-        below = branches_of(reachable(*self._state.positions))
+        below = each_branch_within(*self._state.positions)
         return not (
             self.hides_null
             or any(branch.is_atomic or branch.constants or branch.stand_ins for branch in below)
@@ -138,7 +138,7 @@ class SchemaCursor:
 
     @functools.cached_property
     def named_keys(self) -> frozenset[str]:
-        below = branches_of(reachable(*self._state.positions))
+        below = each_branch_within(*self._state.positions)
         steps = [step for branch in below for step in branch.members]
         keys = frozenset(step for step in steps if isinstance(step, str))
         sent = self._state.sent

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import abc
 import functools
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import attrs
@@ -247,6 +247,18 @@ def positions_below(branches: Iterable[Branch], step: str | int) -> list[Positio
     kind = "object" if isinstance(step, str) else "array"
     found = {branch.below(step): None for branch in branches if branch.kind == kind}
     return [position for position in found if position is not None]
+
+
+def each_branch_within(*roots: Position) -> Iterator[Branch]:
+    """The branches at or below these, nearest first. A search that stops early reads no further."""
+    seen = set(roots)
+    pending = list(roots)
+    for position in pending:
+        for branch in position.branches:
+            yield branch
+            unseen = [child for child in dict.fromkeys(branch.all_below()) if child not in seen]
+            seen.update(unseen)
+            pending += unseen
 
 
 def reachable(*roots: Position) -> dict[Position, list[Position]]:

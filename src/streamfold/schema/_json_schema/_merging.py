@@ -7,6 +7,7 @@ from typing import Any
 
 from .._values import JSONSchema, identity
 from ._drafts import BOUND, as_list
+from ._subschemas import CHECKS
 
 _READ_TOGETHER = ({"if", "then", "else"}, {"contains", "minContains", "maxContains"})
 
@@ -29,6 +30,30 @@ def merged_keywords(parts: Iterable[JSONSchema]) -> JSONSchema:
         for keyword, value in part.items():
             values.setdefault(keyword, []).append(value)
     return {keyword: _merged(keyword, each) for keyword, each in values.items()}
+
+
+def with_constants_joined(options: list[Any]) -> list[Any]:
+    """A union's options, with those that only list constants as one `enum` for each `type`.
+
+    [{"const": "a", "title": "A"}, {"enum": ["b"]}, OTHER]  ->  [{"enum": ["a", "b"]}, OTHER]
+    """
+    joined: list[Any] = []
+    enums_by_type: dict[str, JSONSchema] = {}
+    for option in options:
+        if not _only_lists_constants(option):
+            joined.append(option)
+            continue
+        stated_type = {"type": option["type"]} if "type" in option else {}
+        key = repr(stated_type)
+        if key not in enums_by_type:
+            enums_by_type[key] = stated_type | {"enum": []}
+            joined.append(enums_by_type[key])
+        enums_by_type[key]["enum"] += _normalized(option)["enum"]
+    return joined
+
+
+def _only_lists_constants(option: Any) -> bool:
+    return isinstance(option, dict) and (CHECKS & option.keys()) - {"type"} in ({"const"}, {"enum"})
 
 
 def _normalized(part: JSONSchema) -> JSONSchema:

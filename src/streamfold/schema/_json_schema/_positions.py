@@ -25,7 +25,7 @@ from .._values import ALL_KINDS, JSONSchema, identity, kind_of, load_plain, refu
 from ._budget import Budget, InexpressibleError, OverBudgetError, reading_budget
 from ._bundle import Bundle, bundle
 from ._cache import SizedCache
-from ._merging import merged_keywords
+from ._merging import merged_keywords, with_constants_joined
 from ._patterns import SafePattern, safe_pattern
 from ._subschemas import CONSTRAINTS
 
@@ -38,6 +38,7 @@ _KEYWORDS_THAT_IMPLY = {
 _LISTS_MEMBERS = ("properties", "patternProperties", "items", "prefixItems")
 _LISTS_KEYS = ("properties", "patternProperties", "required")
 _NATIVE_OF_KIND = {branch.kind: branch.native for branch in SCALAR_BRANCHES}
+_FEW_OPTIONS = 16
 _BRANCH_STEPS = 15
 _BYTES_IN_A_STEP = 60
 _BYTES_IN_A_CHAR = 10
@@ -140,10 +141,20 @@ class SchemaReader:
         factors += [self._ways_of(each, opens_references) for each in demanded]
         for union in ("anyOf", "oneOf"):
             if union in subschema:
-                options = [self._ways_of(each, opens_references) for each in subschema[union]]
+                listed = self._options(subschema[union])
+                options = [self._ways_of(each, opens_references) for each in listed]
                 self.budget.work(sum(map(len, options)))
                 factors.append(list(itertools.chain.from_iterable(options)))
         return factors
+
+    def _options(self, union: list[Any]) -> list[Any]:
+        """Hundreds of constants, each an option of its own, would multiply with any other union.
+
+        A schema that is being written needs them apart, for their descriptions.
+        """
+        if len(union) <= _FEW_OPTIONS or self._position_class is ExactPosition:
+            return union
+        return with_constants_joined(union)
 
     def _product(self, factors: list[list[Parts]]) -> list[Parts]:
         if len(factors) == 1:
