@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from streamfold import (
     END,
     Invalid,
+    InvalidJSONError,
     LimitError,
     Limits,
     MisuseError,
@@ -20,6 +21,7 @@ from streamfold import (
     RefusalError,
     ReplyStream,
     ReplyWriter,
+    SchemaValidationError,
     Timeouts,
     TokenLimitError,
     TruncatedError,
@@ -359,14 +361,91 @@ def test_an_ollama_template_that_closes_the_turn():
     assert run.events == Run(at_limit(OLLAMA, "It is"), model=OLLAMA).events
 
 
-def test_a_probe_that_is_cut_is_retried_and_one_that_is_not_known_is_the_rest():
+def test_a_probe_that_is_cut_is_retried():
     _, answer = rendered("a")
     scripts = [at_limit(OLLAMA, "a"), [200, answer[:9], OSError()], [200, answer[:9], answer[9:]]]
     assert Run(*scripts, whole(OLLAMA, "b"), model=OLLAMA, resumes=1).call.result().text == "ab"
 
-    _, rest = whole(OLLAMA, "b")
-    run = Run(at_limit(OLLAMA, "a"), [200, rest[:9], rest[9:]], model=OLLAMA, resumes=1)
-    assert (run.call.result().text, run.call.attempts) == ("ab", 2)
+
+def test_a_server_that_shows_no_prompt_is_not_trusted_with_a_prefill():
+    scripts = [dropped(OLLAMA, says("It is")), whole(OLLAMA, "Sure"), whole(OLLAMA, "It is noon.")]
+    run = Run(*scripts, model=OLLAMA, resumes=1)
+    assert (run.call.result().text, shown_text(run)) == ("It is noon.", "It is noon.")
+    assert prefills(run) == ["", "It is", ""]
+    assert json.loads(run.of(Send)[1].body)["options"] == {"num_predict": 1}
+
+
+def test_a_break_inside_the_echo_keeps_the_callers_prefill():
+    messages = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Once upon a"}]
+    scripts = [dropped(MISTRAL, says("Once up")), whole(MISTRAL, "Once upon a time")]
+    run = Run(*scripts, model=MISTRAL, messages=messages, resumes=1)
+    assert (prefills(run), shown_text(run)) == (["Once upon a"] * 2, "Once upon a time")
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+def test_a_declared_prefill_loses_no_text_in_any_dialect(dialect):
+    model = Model(dialect, "m", base_url=HOST, api_key=KEY).with_rules(prefill="continued")
+
+    def the_rest(send):
+        return whole(model, " noon." if b"It is" in send.body else "It is noon.")
+
+    run = Run(dropped(model, says("It is ")), the_rest, model=model, resumes=1)
+    assert (run.call.result().text, shown_text(run)) == ("It is noon.", "It is noon.")
+
+
+def test_the_rest_may_come_unstreamed():
+    choice = {"message": {"role": "assistant", "content": " noon."}, "finish_reason": "stop"}
+    rest = json.dumps({"object": "chat.completion", "choices": [choice]}).encode()
+    run = Run(dropped(LLAMA_CPP, says("It is ")), [200, rest], model=LLAMA_CPP, resumes=1)
+    assert run.call.result().text == "It is noon."
+
+
+def test_a_response_that_withdraws_its_text_does_not_take_the_prefill_with_it():
+    _, begun, _ = dropped(HAIKU, says(" late"))
+    withdrawal = wire.sse({"type": "content_block_stop", "index": 0, "incomplete": True})
+    scripts = [dropped(HAIKU, says("It is")), [200, begun, withdrawal], whole(HAIKU, "It is noon.")]
+    run = Run(*scripts, model=HAIKU, resumes=1)
+    assert (prefills(run), shown_text(run)) == (["", "It is", ""], "It is noon.")
+    assert run.call.result().text == "It is noon."
+
+
+# An object that more text can't help
+
+
+@pytest.mark.parametrize(
+    ("wrong", "error"), [('[1, "x", 3', SchemaValidationError), ("[1, 2,, 3", InvalidJSONError)]
+)
+def test_an_object_that_is_wrong_already_does_not_go_on(wrong, error):
+    model = HAIKU.with_rules(structured_output="none")
+    keywords = {"model": model, "schema": list[int], "resumes": 1}
+    run = Run(at_limit(model, wrong), **keywords)
+    assert (type(run.call.error), run.call.attempts, run.events[-1].text) == (error, 1, wrong)
+
+    run = Run(dropped(model, says(wrong)), whole(model, "[1]"), **keywords)
+    assert (run.call.result(), prefills(run)) == ([1], ["", ""])
+
+    scripts = [at_limit(model, wrong[:2]), at_limit(model, wrong[2:]), whole(model, "[1]")]
+    run = Run(*scripts, reasks=1, **keywords)
+    assert (run.call.result(), run.call.answers, run.call.usage.output_tokens) == ([1], 2, 15)
+
+
+def test_broken_json_goes_on_if_it_may_be_repaired():
+    def repair(text):
+        return text.replace(",,", ",")
+
+    scripts = [at_limit(HAIKU, '{"a": [1,, 2'), whole(HAIKU, "]}")]
+    run = Run(*scripts, model=HAIKU, schema=Any, resumes=1, repair=repair)
+    assert run.call.result() == {"a": [1, 2]}
+
+
+def test_a_wrong_object_meets_its_token_limit_on_a_model_that_cannot_go_on():
+    run = Run(at_limit(CHAT, '{"a": [1,, 2'), model=CHAT, schema=Any, resumes=1, reasks=1)
+    assert (type(run.call.error), run.call.attempts) == (TokenLimitError, 1)
+
+
+def test_an_object_that_closes_at_the_token_limit_is_whole():
+    run = Run(at_limit(HAIKU, '{"a":'), at_limit(HAIKU, "1}"), model=HAIKU, schema=Any, resumes=5)
+    assert (run.call.result(), run.call.attempts) == ({"a": 1}, 2)
 
 
 # Going on from a token
@@ -404,6 +483,28 @@ def test_an_interaction_goes_on_from_a_status_updates_token():
     run = Run([200, first, update], whole(model, "two"), model=model, resumes=1)
     assert json.loads(run.of(Send)[1].body)["continuation_token"] == "t"
     assert [part.text for part in run.call.result().parts] == ["one two"]
+
+
+def test_a_token_that_comes_again_still_names_its_first_place():
+    scripts = [[200, gemini(text, continuationToken="t")] for text in "ab"]
+    run = Run(*scripts, [200, gemini("bc", finishReason="STOP")], model=GEMINI, resumes=2)
+    assert (run.call.result().text, shown_text(run)) == ("abc", "abc")
+
+
+def test_a_token_from_inside_a_call_does_not_repeat_the_call():
+    model = Model("gemini-interactions", "m", base_url=HOST, api_key=KEY)
+    *opening, rest, stop, _ = payloads("gemini-interactions", [Said("call", ('{"a"', ":1}"))])
+    update = {"event_type": "interaction.status_update", "continuation_token": "t"}
+    run = Run([200, wire.sse(*opening, update, rest, stop)], model=model, resumes=1)
+    assert (type(run.error), run.call.attempts) == (TruncatedError, 1)
+    assert kinds(run).count("tool-call-end") == 1
+
+
+def test_a_token_from_after_a_whole_call_is_used():
+    call = wire.candidate({"functionCall": {"name": "pay", "args": {}}}, continuationToken="t")
+    rest = [200, gemini("Paid.", finishReason="STOP")]
+    run = Run([200, wire.sse(call), OSError()], rest, model=GEMINI, resumes=1)
+    assert (run.call.result().text, kinds(run).count("tool-call-end")) == ("Paid.", 1)
 
 
 def test_a_token_from_before_a_whole_call_is_not_used():

@@ -118,6 +118,13 @@ def test_a_finish_reason_in_every_chunk_tells_nothing():
     assert (run.error.reply.text, run.now) == ("abc", 760)
 
 
+@pytest.mark.parametrize("rest", ["stall", OSError()])
+def test_nor_does_it_if_those_chunks_come_in_one_read(rest):
+    chunks = chat_event({"content": "a"}, "stop") + chat_event({"content": "b"}, "stop")
+    assert isinstance(Run([200, chunks, rest]).error, TruncatedError)
+    assert Run([200, chunks, rest], GOOD, resumes=1).call.result().text == "[1]"
+
+
 def test_a_choice_that_has_not_begun_is_waited_for():
     second = wire.sse(wire.chunk({"content": "b"}, "stop", index=1))
     run = Run([200, text("a"), FINISH, second, "stall"], options={"extra_body": {"n": 2}})

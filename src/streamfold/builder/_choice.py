@@ -14,6 +14,7 @@ from ._budget import weigh
 from ._finish_reasons import ERROR, OTHER, STOP, TOOL_CALLS, finish_reason, is_final, stops_short
 from ._matching import CallMatcher, is_placeholder
 from ._native import render
+from ._seam import PrefillSeam
 from ._unread_calls import has_call_header, has_call_tag
 
 TextKind: TypeAlias = PartKind | Literal["text", "commentary", "reasoning", "refusal"]
@@ -36,6 +37,8 @@ class ChoiceBuilder:
         self.finish_reason: FinishReason | None = None
         self.native_finish_reason: str | int | None = None
         self.continuation_token: str | None = None
+        self.prefill: PrefillSeam | None = None
+        """Set while a response adds to the text of an earlier one, and holds only the rest."""
         self._shared = shared
         self._budget = shared.budget
         self._calls: list[CallBlock] = []
@@ -201,6 +204,9 @@ class ChoiceBuilder:
 
         The cost is that of one walk over the choice, however many blocks change.
         """
+        if self.prefill is not None and texts:
+            # The response speaks of its own text, and would take the prefill away with it.
+            raise self.prefill.refuse_response()
         for _ in texts:
             self._budget.count("max_resets")
         for kind in dict.fromkeys([block.kind for block in texts]):

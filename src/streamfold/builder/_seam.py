@@ -62,12 +62,12 @@ class PrefillSeam(Seam):
         return held
 
     def note_reasoning(self) -> None:
-        raise self._new_answer_error()
+        raise self.refuse_response()
 
     def _skip_echo(self, delta: str) -> str:
         expected = self._echo[self._echoed : self._echoed + len(delta)]
         if not delta.startswith(expected):
-            raise self._new_answer_error()
+            raise self.refuse_response()
         self._echoed += len(expected)
         return delta[len(expected) :]
 
@@ -75,7 +75,7 @@ class PrefillSeam(Seam):
         text = self._held + delta
         words = text.lstrip()
         if words.startswith(self._opening):
-            raise self._new_answer_error()
+            raise self.refuse_response()
         # White space alone can't be held for ever.
         if self._opening.startswith(words) and len(text) < 4 * _OPENING_CHARS:
             self._held = text
@@ -93,7 +93,8 @@ class PrefillSeam(Seam):
         self.is_passed = len(new) > 0
         return new
 
-    def _new_answer_error(self) -> TruncatedError:
+    def refuse_response(self) -> TruncatedError:
+        """Note that this response does not go on from the prefill. Returns the error to raise."""
         self.was_ignored = True
         self._held = ""
         return TruncatedError("the model began a new answer, and did not go on with the last one")

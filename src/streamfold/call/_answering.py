@@ -14,6 +14,7 @@ from typing import Any, Final, final
 
 import attrs
 
+from .._base.json.scan import is_closed
 from .._base.machine import Machine, State
 from .._base.secrets import redact
 from .._errors import (
@@ -26,14 +27,14 @@ from .._errors import (
     copy_error,
 )
 from .._events import Invalid, KeepAlive, PartEnd, ReplyDone, ReplyStart, Reset, Valid
-from .._reading.objects import ObjectStream
+from .._reading.objects import ObjectStream, certain_fault
 from .._reading.replies import Breaks, ResponseMachine
 from .._reply import FinishReason, OtherContent, Reply
 from .._requests import Request, continuation
 from ._clock import CallClock
 from ._exchange import Exchange
 from ._plan import CallPlan, as_list
-from ._resuming import Resumer, Way, is_at_token_limit, is_disguised_drop, was_declined
+from ._resuming import Resumer, Resumption, Way, is_at_token_limit, is_disguised_drop, was_declined
 
 _NO_CONTENT: Final = (ReplyStart, KeepAlive, PartEnd, ReplyDone, Valid, Invalid)
 
@@ -263,8 +264,18 @@ class Answering:
             self._let_break_stand(now)
         elif self._retry_unseen_body(now):
             self._start_again(counts_usage=False)
-        elif not self._resume(reply, now):
+        elif (fault := self._fault_of_break(reply)) is not None:
+            self._resume_after_fault(reply, fault, now)
+        elif is_at_token_limit(reply):
+            self._resume_at_token_limit(reply, now)
+        else:
             self._let_break_stand(now)
+
+    def _fault_of_break(self, reply: Reply) -> StreamfoldError | None:
+        fault = self._held_fault()
+        if fault is None and is_disguised_drop(reply, self.wants_object()):
+            return TruncatedError()
+        return fault
 
     def _let_break_stand(self, now: float) -> None:
         self._own_breaks().release()
@@ -313,23 +324,47 @@ class Answering:
 
     # Resumes
 
-    def _resume(self, reply: Reply, now: float) -> bool:
-        """Have the reply taken up again, if it stopped for a reason that allows that."""
+    def _resume_after_fault(self, reply: Reply, fault: StreamfoldError, now: float) -> None:
         resumer = self.resumer
         if not resumer.has_resume_left():
-            return False
-        fault = self._held_fault()
-        if fault is None and is_disguised_drop(reply, self.wants_object()):
-            fault = TruncatedError()
+            resumption = None
+        elif certain_fault(self.machine) is not None:  # The rest would be paid for in vain.
+            resumption = resumer.starting_again(reply, self._own_breaks())
+        else:
+            resumption = resumer.choose(reply, self._own_breaks(), may_restart=True)
+        if resumption is not None and self._spend_resume(fault, now):
+            self._take_up(resumption)
+        else:
+            self._let_break_stand(now)
+
+    def _resume_at_token_limit(self, reply: Reply, now: float) -> None:
+        resumption = self.resumer.going_on(reply, self._own_breaks())
         has_brought_content = not self._clock.awaits_token
-        if fault is None and not (is_at_token_limit(reply) and has_brought_content):
-            return False
-        resumption = resumer.choose(reply, self._own_breaks(), may_restart=fault is not None)
-        if resumption is None or not self._spend_resume(fault, now):
-            return False
-        resumer.pending = resumption
+        if resumption is None or not has_brought_content:
+            self._let_break_stand(now)
+        elif self._end_decided_object(reply):
+            self.collect(now)
+            self._reask(now, can_pass_token_limit=True)
+        elif self._spend_resume(None, now):
+            self._take_up(resumption)
+        else:
+            self._let_break_stand(now)
+
+    def _end_decided_object(self, reply: Reply) -> bool:
+        """End an object that more text can't help: it is wrong already, or whole."""
+        fault = certain_fault(self.machine)
+        if fault is not None:
+            self._fail(fault)
+            return True
+        prefix = "" if self._plan.request is None else self._plan.request.prefix
+        if self.wants_object() and is_closed(prefix + reply.text):
+            self._own_breaks().release()
+            return True
+        return False
+
+    def _take_up(self, resumption: Resumption) -> None:
+        self.resumer.pending = resumption
         self.request = resumption.request
-        return True
 
     def _spend_resume(self, fault: StreamfoldError | None, now: float) -> bool:
         """Have one more request follow, after a back-off if the server may need one."""
@@ -399,11 +434,13 @@ class Answering:
 
     # Reasks
 
-    def _reask(self, now: float) -> None:
+    def _reask(self, now: float, can_pass_token_limit: bool = False) -> None:
         """Have the answer asked for again, if it is wrong and a reask is left."""
         done = self.ending
         if not isinstance(done, Invalid) or self.answers > self._plan.reasks:
             return
+        if done.reply.finish_reason is FinishReason.LENGTH and not can_pass_token_limit:
+            return  # The next answer would stop there too.
         if not _is_worth_reasking(done) or not self._clock.has_time_for(0.0, now):
             return
         self.ready[-1:] = _resets_of_answer(done)  # In place of the `Invalid`.
@@ -471,7 +508,6 @@ def _is_worth_reasking(done: Invalid) -> bool:
     reply = done.reply
     return (
         isinstance(done.error, SchemaValidationError)
-        and reply.finish_reason is not FinishReason.LENGTH
         and not reply.refusal
         and all(call.name == done.tool for call in reply.tool_calls)
     )

@@ -474,12 +474,12 @@ class Call(Generic[ResultT]):
         """Read a response's first bytes, those of a probe, or compressed ones."""
         answering = self._answering
         for piece in self._exchange.inflate(data):
-            body = answering.resumer.unless_probe(piece)
-            if body:
-                answering.join_resumption()
-                answering.machine.receive_data(body)
-                if answering.machine.state is not _OPEN:
-                    return
+            if answering.resumer.take_if_probe(piece):
+                continue
+            answering.join_resumption()
+            answering.machine.receive_data(piece)
+            if answering.machine.state is not _OPEN:
+                return
 
     def _receive_piece(self, piece: Any) -> None:
         answering = self._answering

@@ -68,44 +68,45 @@ class Resumer:
 
     def choose(self, reply: Reply, breaks: Breaks, may_restart: bool) -> Resumption | None:
         """The cheapest way that gives the caller nothing twice, or `None` if there is none."""
-        if self._plan.request is not None and self._plan.choices == 1 and len(reply.choices) == 1:
-            going_on = self._from_token(reply, breaks) or self._from_prefill(reply, breaks)
-            if going_on is not None:
-                return going_on
-        if may_restart and not self._has_given_call(reply, breaks):
-            return Resumption(Way.RESTART, self._plan.request)
-        return None
+        going_on = self.going_on(reply, breaks)
+        if going_on is not None or not may_restart:
+            return going_on
+        return self.starting_again(reply, breaks)
 
-    def unless_probe(self, data: bytes) -> bytes:
-        """A response's bytes, or none while they may be the answer to a probe.
+    def going_on(self, reply: Reply, breaks: Breaks) -> Resumption | None:
+        if self._plan.choices != 1 or len(reply.choices) != 1:
+            return None
+        return self._from_token(reply, breaks) or self._from_prefill(reply, breaks)
 
-        That answer is one JSON object with no line break. An Ollama that does not know the question
-        streams the rest of the reply instead, in lines.
-        """
+    def starting_again(self, reply: Reply, breaks: Breaks) -> Resumption | None:
+        if self._has_given_call(reply, breaks):
+            return None
+        return Resumption(Way.RESTART, self._plan.request)
+
+    def take_if_probe(self, data: bytes) -> bool:
+        """Keep a response's bytes if they answer a probe, and are no part of the reply."""
         held = None if self.pending is None else self.pending.probe
         if held is None:
-            return data
-        held += data
-        is_stream = b"\n" in data and b'"_debug_info"' not in held
-        return bytes(held) if is_stream or len(held) > _MOST_PROBE_BYTES else b""
+            return False
+        if len(held) < _MOST_PROBE_BYTES:
+            held += data
+        return True
 
     def judge_probe(self) -> bool:
         """Learn whether the model's template leaves a prefill open. False if no probe told."""
         pending = self.pending
         if pending is None or pending.probe is None:
             return False
-        body = bytes(pending.probe)
+        # A server that does not know the question streams a reply, in lines.
+        first_line, line_end, _ = bytes(pending.probe).partition(b"\n")
         pending.probe.clear()  # For a retry.
-        try:
-            response = json.loads(body)
-        except (ValueError, RecursionError):
+        if not line_end and not is_closed(first_line.decode(errors="replace")):
             return False
-        prefill = pending.prefill
-        match response:
-            case {"_debug_info": {"rendered_template": str(prompt)}} if prompt.endswith(prefill):
-                self._has_seen_open_prompt = True
-            case _:  # Such as "...The sea<|im_end|>\n<|im_start|>assistant\n".
-                self.rule_out(Way.PREFILL)
+        # A closed template gives such as "...The sea<|im_end|>\n<|im_start|>assistant\n".
+        if _rendered_prompt(first_line).endswith(pending.prefill):
+            self._has_seen_open_prompt = True
+        else:
+            self.rule_out(Way.PREFILL)
         return True
 
     def _from_token(self, reply: Reply, breaks: Breaks) -> Resumption | None:
@@ -121,26 +122,24 @@ class Resumer:
         return Resumption(Way.TOKEN, continuation(first, attrs.evolve(reply, choices=(split,))))
 
     def _from_prefill(self, reply: Reply, breaks: Breaks) -> Resumption | None:
+        first = self._plan.request
+        if first is None or first.tool is not None:
+            return None
         trust = _trust_in_prefill(self._plan.model)
         if Way.PREFILL not in self._ways or trust == "none":
             return None
         if not _ends_in_plain_text(reply) or not breaks.has_shown_all_text():
             return None
-        request = self._prefilled_request(reply)
+        request = self._prefilled_request(first, reply)
         if request is None:
             return None
         prefill = request.prefill or ""
         if trust == "full" or self._has_seen_open_prompt:
             return Resumption(Way.PREFILL, request, prefill)
-        question = json.loads(request.body) | {"_debug_render_only": True}
-        probe = attrs.evolve(request, body=body_bytes(question))
-        return Resumption(Way.PREFILL, probe, prefill, bytearray())
+        return Resumption(Way.PREFILL, _as_probe(request), prefill, bytearray())
 
-    def _prefilled_request(self, reply: Reply) -> Request | None:
+    def _prefilled_request(self, first: Request, reply: Reply) -> Request | None:
         plan = self._plan
-        first = plan.request
-        if first is None or first.tool is not None:
-            return None
         reasoning = [part for part in reply.parts if isinstance(part, ReasoningPart)]
         said = Choice(parts=(*reasoning, TextPart(first.prefix + reply.text)))
         try:
@@ -148,9 +147,11 @@ class Resumer:
             request = plan.request_for([*messages, Reply(choices=(said,), dialect=reply.dialect)])
         except MisuseError:  # The options rule a prefill out, as `extra_body` can.
             return None
+        # A server that echoes the caller's prefill may have broken off in the middle of it.
+        if request.prefill is None or not request.prefill.startswith(first.prefill or ""):
+            return None
         # Cut inside the key of `{"items": [`, the prompt would ask for an answer with no wrapper.
-        has_same_shape = _wrapper_of(request) == _wrapper_of(first)
-        return request if request.prefill is not None and has_same_shape else None
+        return request if _wrapper_of(request) == _wrapper_of(first) else None
 
     def _messages_before_answer(self, first: Request) -> list[Any]:
         """Less any prefill of the caller's, which ours includes. Servers don't join two."""
@@ -192,9 +193,31 @@ def is_disguised_drop(reply: Reply, wants_object: bool) -> bool:
 
 def _trust_in_prefill(model: Model) -> str:
     """Whoever has set the rule `prefill` for a model knows its server."""
+    if model.dialect.name == "openai-responses":
+        return "none"  # Its last events restate the text, and would restate only the rest.
     if "prefill" in model.overrides and "prefill_trust" not in model.overrides:
         return "full"
     return model.rules.prefill_trust
+
+
+def _as_probe(request: Request) -> Request:
+    """Ask Ollama for the prompt alone. A server that ignores that may write only one token."""
+    body = json.loads(request.body)
+    body["_debug_render_only"] = True
+    body["options"] = {**body.get("options", {}), "num_predict": 1}
+    return attrs.evolve(request, body=body_bytes(body))
+
+
+def _rendered_prompt(answer: bytes) -> str:
+    """The prompt in Ollama's answer to a probe. Any other answer has none."""
+    try:
+        response = json.loads(answer)
+    except (ValueError, RecursionError):
+        return ""
+    match response:
+        case {"_debug_info": {"rendered_template": str(prompt)}}:
+            return prompt
+    return ""
 
 
 def _ends_in_plain_text(reply: Reply) -> bool:

@@ -59,6 +59,10 @@ class Previewer:
         """A blank one whose events go nowhere, and which validates nothing."""
         return Previewer(Outbox(), self.limits, self._cursor, self._wrapper, [], False)
 
+    def checking_copy(self) -> Previewer:
+        """A blank one whose events go nowhere, and which finds the first misfit."""
+        return Previewer(Outbox(), self.limits, self._cursor, self._wrapper, [], True)
+
     def replaced_by(self, json: str) -> Previewer:
         """Void what was shown. Returns a previewer that has read `json`, and has yet to show it."""
         self.withdraw()
@@ -117,7 +121,7 @@ class Previewer:
             self._send_winning_items(json, self._checker.overridden)
 
     def _raise_first_misfit(self, json: str) -> None:
-        checked = Previewer(Outbox(), self.limits, self._cursor, self._wrapper, [], True)
+        checked = self.checking_copy()
         checked._read_whole(json)
         if checked.misfit is not None:
             raise SchemaValidationError([checked.misfit])

@@ -179,6 +179,22 @@ class ObjectReader(Sink):
         self._part = part
         self._part_starts.append((part, self._preview.text.size()))
 
+    def certain_fault(self) -> SchemaValidationError | None:
+        """Why no further text can make the answer valid: what `fail_fast` would have stopped at."""
+        finder = Finder(self._preview.checking_copy(), self._finder.has_reasoning)
+        finder.stops_at_bad_syntax = self._repair is None
+        try:
+            if self._prefix:
+                finder.feed_prefix(self._prefix)
+            for position, (_, text) in enumerate(self._parts_so_far()):
+                if position > 0:
+                    finder.end_part()
+                finder.feed(text)
+        except SchemaValidationError as fault:
+            drop_frames(fault)
+            return fault
+        return None
+
     # When the provider takes something back
 
     def _put_reset(self, reset: Reset) -> None:

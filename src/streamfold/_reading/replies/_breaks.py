@@ -25,15 +25,13 @@ class Breaks:
         self, machine: ResponseMachine[Any], choices: object, is_for_resumes: bool
     ) -> None:
         """`choices` is how many the request asked for."""
-        self._choices = choices
         self._machine = machine
         self._payloads = machine._payloads
+        self._payloads.expected_choices = choices
         self._builder = self._payloads.builder
         self._budget = self._builder.shared.budget
         self._hold = Hold(takes_endings=is_for_resumes)
         self._checkpoint = Checkpoint()
-        self._size_when_finished: int | None = None
-        self._prefill: PrefillSeam | None = None
         self._finish_before_prefill: tuple[str | int | None, FinishReason | None] = (None, None)
         machine._hold = self._hold
         if is_for_resumes:
@@ -51,16 +49,7 @@ class Breaks:
         return self._hold.fault is not None or self._hold.has_ending
 
     def is_finished(self) -> bool:
-        """Each choice has its finish reason, and nothing has been added since this first said so.
-
-        Some servers put a finish reason in every chunk, where it tells nothing.
-        """
-        if not self._builder.all_finished() or len(self._builder.choices()) != self._choices:
-            return False
-        size = self._budget.text_size + self._budget.parts
-        if self._size_when_finished is None:
-            self._size_when_finished = size
-        return size == self._size_when_finished
+        return self._payloads.is_finished()
 
     def whole_calls(self) -> list[str]:
         """The name of each call that has had a `ToolCallEnd`, even if it was withdrawn later."""
@@ -78,6 +67,8 @@ class Breaks:
         since = self._checkpoint.text_since(choice)
         if since is None or any(not call.complete for call in choice.build().tool_calls):
             return None
+        if len(self.whole_calls()) != self._checkpoint.whole_calls:
+            return None  # The token came in the middle of a call.
         if since and choice.finish_reason is FinishReason.LENGTH:
             return None  # From that token, the model would only meet the same limit again.
         return self._checkpoint.token
@@ -87,7 +78,8 @@ class Breaks:
         return self._builder.shared.tag_scanners == 0
 
     def was_prefill_ignored(self) -> bool:
-        return self._prefill is not None and self._prefill.was_ignored
+        prefills = [choice.prefill for choice in self._builder.choices()]
+        return any(prefill is not None and prefill.was_ignored for prefill in prefills)
 
     # Letting a break stand
 
@@ -129,26 +121,26 @@ class Breaks:
         self._machine.resume()
         self._payloads.use_new_fold()
         text = choice.text(TEXT)
-        self._prefill = PrefillSeam(prefill, text[len(text.rstrip()) :], is_echoed)
+        choice.prefill = PrefillSeam(prefill, text[len(text.rstrip()) :], is_echoed)
         block = choice.last_text_block()
         if block is None or block.kind is not TEXT:
             block = choice.open_text(TEXT)
         block.drop_half_character()  # The prefill lacks it, so the model writes the whole one.
-        block.seam = self._prefill
+        block.seam = choice.prefill
 
     def undo_prefill(self) -> None:
         """A new answer has added nothing, so a reply that had met its token limit still has."""
-        self._prefill = None
+        choice = self._builder.first_choice()
+        choice.prefill = None
         word, reason = self._finish_before_prefill
         if reason is FinishReason.LENGTH:
-            self._builder.first_choice().finish(word, reason)
+            choice.finish(word, reason)
             self._hold.clear()
             self._hold.has_ending = True
 
     def _leave_response(self) -> None:
         self._hold.clear()
-        self._size_when_finished = None
-        self._prefill = None
+        self._builder.first_choice().prefill = None
 
     # Starting again
 

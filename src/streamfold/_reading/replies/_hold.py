@@ -40,7 +40,8 @@ class Checkpoint:
 
     def __init__(self) -> None:
         self.token: str | None = None
-        self._in_this_response: str | None = None
+        self.whole_calls = 0
+        """How many calls had ended. The model would write any later one again."""
         self._blocks = 0
         self._last_size = 0
 
@@ -50,17 +51,17 @@ class Checkpoint:
             return
         choice = builder.first_choice()
         token = choice.continuation_token
-        if token is None or token == self._in_this_response:
+        if token is None:
             return
+        if token == self.token and choice.finish_reason is not FinishReason.CONTINUATION:
+            return  # However often it is repeated, it names the place where it first came.
         if choice.finish_reason is FinishReason.UNFINISHED:
             return  # The token of a paused turn names a container, and no place in the reply.
-        self.token = self._in_this_response = token
+        self.token = token
+        self.whole_calls = len(builder.shared.whole_calls)
         self._blocks = len(choice.blocks)
         last = choice.last_text_block()
         self._last_size = 0 if last is None else _size_as_written(last)
-
-    def expect_continuation(self) -> None:
-        self._in_this_response = None
 
     def text_since(self, choice: ChoiceBuilder) -> str | None:
         """What the last block has gained since, or `None` if other blocks have come too."""

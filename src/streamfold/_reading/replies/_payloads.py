@@ -64,6 +64,9 @@ class PayloadReader:
         self.has_ended_early = False
         self._templates = Templates(shared.budget)
         self.checkpoint: Checkpoint | None = None
+        self.expected_choices: object = None
+        """How many the request asked for, if a `Call` wants to know when `is_finished`."""
+        self._size_when_finished: int | None = None
 
     def reply(self, usage: Usage | None, is_last: bool) -> Reply:
         fold = self.fold
@@ -85,6 +88,23 @@ class PayloadReader:
         return attrs.evolve(
             usage, output_tokens=None, total_tokens=None, reasoning_tokens=None, cost=None
         )
+
+    def is_finished(self) -> bool:
+        """Each choice has its finish reason, and nothing has been added since.
+
+        Some servers put a finish reason in every chunk, where it tells nothing.
+        """
+        return self._size_when_finished is not None and self._size_when_finished == self._size()
+
+    def _note_finish(self) -> None:
+        if self._size_when_finished is not None or not self.builder.all_finished():
+            return
+        if len(self.builder.choices()) == self.expected_choices:
+            self._size_when_finished = self._size()
+
+    def _size(self) -> int:
+        budget = self._shared.budget
+        return budget.text_size + budget.parts
 
     def keep_alive(self) -> None:
         self._sink.put(_KEEP_ALIVE)
@@ -142,6 +162,8 @@ class PayloadReader:
         self.is_known = True
         if self.checkpoint is not None:
             self.checkpoint.update(self.builder)
+        if self.expected_choices is not None:
+            self._note_finish()
         if self._early is not None and self.builder.has_choices():
             self._start()
         if self._shared.has_ended:
@@ -248,8 +270,7 @@ class PayloadReader:
         self.is_known = False
         self._has_unknown = False
         self.has_ended_early = False
-        if self.checkpoint is not None:
-            self.checkpoint.expect_continuation()
+        self._size_when_finished = None
         self._templates.forget()
         self.fold.expect_continuation()
         for choice in self.builder.choices():

@@ -23,6 +23,8 @@ class ChatChoice:
         self._builder = builder
         self.extras = Extras(builder, {})
         self._comes_in_messages = False
+        self._has_only_prefill = self.choice.prefill is not None
+        """All the text so far is an earlier response's, which a whole message does not restate."""
         self._fields: JSONObject = {}
         self._reasoning_key = ""
         self._thinking_part: JSONObject | None = None
@@ -47,6 +49,8 @@ class ChatChoice:
         extras.is_opening = False
 
     def read(self, delta: JSONObject, is_whole: bool = False) -> None:
+        if self._has_only_prefill and delta.get("content"):
+            self._has_only_prefill = False
         reasoning_key = self._read_reasoning(delta)
         for key, value in delta.items():
             if value is None or key == reasoning_key:
@@ -78,7 +82,7 @@ class ChatChoice:
 
     def read_whole(self, message: JSONObject, is_last: bool) -> None:
         """Read a message that came in place of a delta. A later one may restate the text."""
-        if not self.choice.blocks:
+        if not self.choice.blocks or self._has_only_prefill:
             self._comes_in_messages = True
             self.read(message, is_whole=True)
             return
