@@ -144,12 +144,13 @@ def test_a_list_of_hundreds_of_constants_leaves_the_reader_its_budget(constant):
     """Past the budget, `state` would read as any value, and be shown while it is "fail"."""
     names = [f"Task{number}" for number in range(238)]
     tasks = [record(["task"], task={"pattern": f"^{name}$"}) for name in names]
-    step = record(task={"anyOf": list(map(constant, names))}) | {"anyOf": tasks}
-    schema = record(step=step, result=record(state={"enum": ["failed", "fail-safe"]}))
+    result = record(state={"enum": ["failed", "fail-safe"]})
+    step = record(task={"anyOf": list(map(constant, names))}, result=result)
+    schema = record(step=step | {"anyOf": tasks})
     stream = ObjectStream(schema, dialect="text")
-    stream.receive_data(b'{"step": {"task": "Task200"}, "result": {"state": "fail')
+    stream.receive_data(b'{"step": {"task": "Task200", "result": {"state": "fail')
     *_, partial = (event for event in stream.events() if event.type == "partial")
-    assert partial.value == {"step": {"task": "Task200"}, "result": {}}
+    assert partial.value == {"step": {"task": "Task200", "result": {}}}
     assert as_schema(schema).at(("step", "task")).validate('"Task7"') == "Task7"
 
 

@@ -6,13 +6,14 @@ import dataclasses
 import enum
 import functools
 import itertools
-import json
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from collections.abc import Callable, Iterator, Mapping, Set
 from typing import TYPE_CHECKING, Any
 
 import attrs
 import msgspec
+
+from .json.order import in_fixed_order
 
 if TYPE_CHECKING:
     from ..schema._internal import Branch
@@ -47,17 +48,6 @@ def to_plain(
         return converter.plain(value, list(getattr(root, "branches", ())))
     except RecursionError:
         raise ValueError("it is nested too deeply, or contains itself") from None
-
-
-def in_fixed_order(values: Iterable[Any]) -> list[Any]:
-    """JSON values, with numbers by size and then all others by their text."""
-    return sorted(values, key=_rank)
-
-
-def _rank(value: Any) -> tuple[int, Any]:
-    if type(value) in (int, float):
-        return 0, value
-    return 1, json.dumps(value, ensure_ascii=False, default=str)
 
 
 @attrs.frozen

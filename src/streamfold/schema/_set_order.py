@@ -8,7 +8,7 @@ import json
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
-from .._base.plain import in_fixed_order
+from .._base.json.order import in_fixed_order
 from ._parts import without_root_models
 
 

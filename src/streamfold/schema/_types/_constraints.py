@@ -12,7 +12,7 @@ from typing import Any
 import attrs
 import msgspec
 
-from ..._base.plain import in_fixed_order
+from ..._base.json.order import in_fixed_order
 from .._keywords import BOUNDS, SIZES
 from .._values import is_scalar, json_value
 from ._attrs_drafts import split_validator
