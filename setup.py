@@ -136,7 +136,7 @@ def function_doc(node):
 
 
 def class_doc(node):
-    for member in node.body:
+    for member in reversed(node.body):  # Any overloads come first.
         if isinstance(member, ast.FunctionDef) and member.name == "__init__":
             parameters = re.sub(r"^self(, )?", "", parameters_of(member))
             return f"{node.name}({parameters})\n--\n\n{docstring_of(node)}"
