@@ -208,6 +208,20 @@ def test_a_gpt_oss_call_is_no_reasoning_and_no_answer(call):
 
 
 @pytest.mark.parametrize(
+    "call",
+    [
+        "<|channel|>commentary to=functions.look<|message|>{}<|call|>",
+        NEXT + "<|channel|>analysis to=python<|message|>1 + 1",
+        NEXT + " to=functions.look<|channel|>commentary json<|message|>{}",
+    ],
+)
+def test_a_gpt_oss_call_with_no_reasoning_before_it_is_no_answer(call):
+    with pytest.raises(TruncatedError, match="no call came"):
+        tagged_reply(call).check()
+    assert tagged_reply(f"A call reads: {call}").finish_reason == "stop"
+
+
+@pytest.mark.parametrize(
     ("rest", "reasoning", "text"),
     [
         (f"{NEXT}<|channel|>final<|message|>Hi", "Hm.", "Hi"),

@@ -15,7 +15,7 @@ from ._finish_reasons import ERROR, OTHER, STOP, TOOL_CALLS, finish_reason, is_f
 from ._matching import CallMatcher, is_placeholder
 from ._native import render
 from ._seam import PrefillSeam
-from ._unread_calls import has_call_header, has_call_tag
+from ._unread_calls import has_call_header, has_call_tag, opens_with_call_header
 
 TextKind: TypeAlias = PartKind | Literal["text", "commentary", "reasoning", "refusal"]
 """One of the four kinds of part that hold text."""
@@ -370,10 +370,13 @@ class ChoiceBuilder:
         return self._tagged
 
     def _ended_in_unread_call(self) -> bool:
-        """Whether the model went from tagged reasoning to a call that its server left as text."""
-        thought = self._tagged
-        if thought is None or self._calls or self.finish_reason not in (STOP, None):
+        """Whether a model that writes tags made a call, which its server left as text."""
+        is_plain_ending = not self._calls and self.finish_reason in (STOP, None)
+        if not (self._shared.has_reasoning_tags and is_plain_ending):
             return False
+        thought = self._tagged
+        if thought is None:
+            return opens_with_call_header(self.text(TEXT))
         if thought.has_closing_tag():
             return has_call_header(self.text(TEXT))
         return has_call_tag(thought.render())

@@ -15,3 +15,8 @@ def has_call_tag(thought: str) -> bool:
 
 def has_call_header(text: str) -> bool:
     return re.search(_CALL_HEADER, text) is not None
+
+
+def opens_with_call_header(text: str) -> bool:
+    """With no reasoning before it, a header later in the text may only be quoted."""
+    return re.match(rf"\s*(<\|start\|>assistant)?{_CALL_HEADER}", text) is not None
