@@ -204,6 +204,10 @@ class Answering:
             self._after_no_body(exchange, now)
         else:
             self._after_body(exchange, now)
+        self._complete_last_error()
+
+    def _complete_last_error(self) -> None:
+        # Not part of `follow`, where compiled code would take `delay` to be `None` still.
         if self.delay is None and isinstance(self.error, StreamfoldError):
             self.say_how_often(self.error)
 
