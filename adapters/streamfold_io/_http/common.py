@@ -63,7 +63,9 @@ def decompress_async(
 ) -> AsyncIterator[bytes]:
     if "content-encoding" not in headers:
         return chunks
-    decoded = httpx2.Response(200, headers=headers, content=chunks).aiter_bytes()
+    # After damage, httpx2 closes what it reads from. `chunks` is for `cleanup` to close, with care.
+    borrowed = (chunk async for chunk in chunks)
+    decoded = httpx2.Response(200, headers=headers, content=borrowed).aiter_bytes()
     cleanup.push_async_callback(decoded.aclose)
     return decoded
 
