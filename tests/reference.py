@@ -31,7 +31,7 @@ SECTIONS = {
     "For apps: replies": r"streamfold\.(_reply|_storage)",
     "For apps: errors and limits": r"streamfold\.(_errors|_base\.(error_kinds|limits))",
     "For apps: models and messages": r"streamfold\.(prompt|_requests\.(_model|_retries|_timeouts))",
-    "For apps: tests": r"streamfold_io\.testing",
+    "For apps: tests": r"streamfold_io\.testing\._scripted",
     "For servers": r"streamfold\.(writers|_clients)|streamfold_io\.(asgi|resumable|_serving)",
     "For adapters": r"streamfold_io|streamfold\."
     r"(call|pacing|_requests|_reading\.(replies|objects)|_base\.(machine|provider_errors|secrets))",

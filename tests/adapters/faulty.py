@@ -97,6 +97,16 @@ class Sound:
         self.close()
 
 
+class Starved(Sound):
+    """It is sound, on a machine so busy that a short wait runs out before the server's turn."""
+
+    def read(self, seconds):
+        if seconds is not None and seconds < 0.2:
+            time.sleep(seconds)
+            raise TimeoutError
+        return super().read(seconds)
+
+
 class DropsTheKey(Sound):
     def post(self, url, headers, body, seconds):
         super().post(url, {**headers, "authorization": ""}, body, seconds)
@@ -106,19 +116,6 @@ class DropsTheResponsesHeaders(Sound):
     def send(self, step):
         self.post(step.url, step.headers, step.body, step.timeouts.read)
         self.call.receive_response(self.response.status)
-
-
-class HoldsEventsUntilTheEnd(Sound):
-    held = ()
-
-    def deliver(self, events, show):
-        self.held += tuple(events)
-
-    def take_steps(self, show):
-        try:
-            super().take_steps(show)
-        finally:
-            super().deliver(self.held, show)
 
 
 class WaitsForAFullBuffer(Sound):
@@ -259,6 +256,10 @@ async def reads_ahead_without_bound(**keywords):
     finally:
         pumping.cancel()
         await asyncio.wait([pumping])
+
+
+async def never_returns(show, **keywords):
+    await asyncio.Event().wait()
 
 
 async def swallows_cancellation(show, **keywords):

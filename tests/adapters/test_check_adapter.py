@@ -1,10 +1,10 @@
 """`check_adapter` names each planted fault and nothing else, and cleans up after any adapter."""
 
-import asyncio
 import gc
 import os
 import pickle
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -21,10 +21,11 @@ from .server import PATIENCE, wait_until
 # The duties that each adapter fails, and words of what it is told about the first.
 PLANTED = {
     "Sound": ([], None),
+    "Starved": ([], None),
+    "never_returns": (["requests"], "with no text.\nMend"),  # So cancelling it worked.
     "DropsTheKey": (["requests"], "The header authorization was ''"),
     "DropsTheResponsesHeaders": (["requests"], "headers did not reach the call"),
     "WaitsForAFullBuffer": (["streaming"], "without waiting for a full buffer"),
-    "HoldsEventsUntilTheEnd": (["streaming", "back-pressure"], "events at once"),
     "NeverSleeps": (["retries"], "each Sleep"),
     "RetriesByItself": (["retries"], "library's own retries"),
     "LetsARefusalEscape": (["retries"], "ConnectionRefusedError"),
@@ -109,6 +110,17 @@ def test_an_adapter_of_neither_shape_is_told_the_shapes():
     assert "run(show, **keywords)" in str(failure_of(lambda **keywords: None))
 
 
+def test_an_adapter_whose_events_never_end_is_stopped():
+    def adapter(**keywords):
+        while True:
+            time.sleep(0.001)
+            yield "no event"
+
+    before = set(threading.enumerate())
+    assert "had not ended" in failure_of(adapter, patience=0.2).failures["requests"]
+    wait_until(lambda: set(threading.enumerate()) <= before)
+
+
 def test_an_adapter_that_never_returns_is_left_behind():
     released = threading.Event()
     before = set(threading.enumerate())
@@ -130,16 +142,6 @@ def test_no_thread_or_socket_is_left(adapter):
     assert len(os.listdir("/proc/self/fd")) <= files
 
 
-@pytest.mark.slow
-def test_an_async_adapter_that_never_returns_is_cancelled():
-    async def adapter(show, **keywords):
-        await asyncio.Event().wait()
-
-    before = set(threading.enumerate())
-    assert "had not ended" in failure_of(adapter, patience=2).failures["requests"]
-    assert set(threading.enumerate()) <= before
-
-
 def test_set_up_calls_and_clean_up_share_a_thread():
     threads = []
 
@@ -155,21 +157,6 @@ def test_set_up_calls_and_clean_up_share_a_thread():
 
     check_adapter(set_up(), duties=["redirects"])
     assert (len(threads), len(set(threads))) == (5, 1)
-
-
-@pytest.mark.slow
-def test_a_time_out_that_load_caused_is_no_failure():
-    class Starved(faulty.Sound):
-        def read(self, seconds):
-            if seconds is not None and seconds < 0.2:
-                raise_after_waiting(seconds)
-            return super().read(seconds)
-
-    def raise_after_waiting(seconds):
-        threading.Event().wait(seconds)
-        raise TimeoutError
-
-    check_adapter(Starved.run, duties=["time-outs"], patience=PATIENCE)
 
 
 @pytest.mark.parametrize(

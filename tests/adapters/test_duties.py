@@ -1,13 +1,13 @@
-"""Each adapter of ours and of the docs passes `check_adapter`."""
+"""Our adapters pass `check_adapter`, on every kind of client."""
 
-from contextlib import asynccontextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 
-import pytest
 import urllib3
 
-from streamfold_io import sync
-from streamfold_io.testing import check_adapter
+from streamfold_io.sync import stream_reply
+from streamfold_io.testing import AdapterCheckError, check_adapter
 
 from .harness import ADAPTERS, example
 from .server import PATIENCE
@@ -21,26 +21,27 @@ async def on_own_client(adapter):
     await adapter.close(client)
 
 
-@pytest.mark.parametrize("name", ["sync", "asyncio", "trio"])
-def test_the_default_client(name):
-    adapter = ADAPTERS[name]
-    check_adapter(adapter.module.stream_reply, backend=adapter.backend, patience=PATIENCE)
-
-
-@pytest.mark.parametrize(
-    "name",
-    [
-        "aiohttp",
-        *[pytest.param(name, marks=pytest.mark.slow) for name in ("sync", "asyncio", "trio")],
-    ],
-)
-def test_a_client_of_the_callers(name):
-    adapter = ADAPTERS[name]
-    check_adapter(on_own_client(adapter), backend=adapter.backend, patience=PATIENCE)
-
-
-@pytest.mark.slow
-def test_the_urllib3_example():
+@contextmanager
+def on_urllib3():
     with urllib3.PoolManager() as pool:
-        transport = example("own_transport", "Urllib3Transport")(pool)
-        check_adapter(partial(sync.stream_reply, client=transport), patience=PATIENCE)
+        yield partial(stream_reply, client=example("own_transport", "Urllib3Transport")(pool))
+
+
+def complaint_about(name, adapter, backend):
+    try:
+        check_adapter(adapter, backend=backend, patience=PATIENCE)
+    except AdapterCheckError as error:
+        return f"{name}: {error}\n\n"
+    return ""
+
+
+def test_every_adapter_does_its_duties():
+    checks = [("the urllib3 example", on_urllib3(), "asyncio")]
+    for name, adapter in ADAPTERS.items():
+        checks.append((f"{name}, own client", on_own_client(adapter), adapter.backend))
+        if name != "aiohttp":
+            checks.append((name, adapter.module.stream_reply, adapter.backend))
+    # A check mostly waits, so they run side by side.
+    with ThreadPoolExecutor(len(checks)) as threads:
+        complaints = "".join(threads.map(lambda check: complaint_about(*check), checks))
+    assert not complaints, complaints

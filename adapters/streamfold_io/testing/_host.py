@@ -22,6 +22,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from streamfold import MisuseError
 
 _POLL_SECONDS = 0.004
+_SET_UP_SECONDS = 10
 _SHAPES = (
     "an adapter is either run(show, **keywords), which gives each event to show, "
     "or stream(**keywords), which returns an iterable of the events"
@@ -56,6 +57,7 @@ class Caller:
     has_text: bool = False
     error: BaseException | None = None
     was_cancelled: bool = False
+    has_given_up: bool = False
     stream: object = None
     """Kept, as the error's frames are, so that no finalizer closes what the adapter left open."""
 
@@ -69,6 +71,8 @@ class Caller:
 
     def take(self, event: object) -> Iterator[float]:
         """Note an event, and yield each nap that the caller takes over it."""
+        if self.has_given_up:
+            raise CallerError("the check has given up on this call")
         self.events.append(event)
         if not _is_text(event):
             return
@@ -81,7 +85,7 @@ class Caller:
     def give_up(self) -> None:
         self.is_busy = lambda: False
         self.wants_to_cancel = lambda: True
-        self.wants_to_stop = True
+        self.has_given_up = True
 
 
 def _is_text(event: object) -> bool:
@@ -140,8 +144,9 @@ class Host:
 
     def _finish(self, job: Callable[[], object], doing: str) -> None:
         self._start(job)
-        if not wait_for(self._last_job.done, self.patience):
-            raise TimeoutError(f"{doing} took more than {self.patience:g} s")
+        seconds = max(self.patience, _SET_UP_SECONDS)
+        if not wait_for(self._last_job.done, seconds):
+            raise TimeoutError(f"{doing} took more than {seconds:g} s")
         self._last_job.result()
 
     # On the adapter's thread
