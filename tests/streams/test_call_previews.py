@@ -260,6 +260,37 @@ def test_a_copy_keeps_the_schema(make_copy):
     assert_shows_the_file([make_copy(delta) for delta in previews("write_file", FILE, TOOLS)])
 
 
+@attrs.frozen
+class Basket:
+    items: list[Pay]
+
+
+def last_view(schema, arguments):
+    stream = ReplyStream("text", tools=[Tool("f", schema)])
+    stream.receive_event(ToolCallStart(0, "c1", "f"))
+    stream.receive_event(ToolCallDelta(arguments))
+    *_, delta = stream.events()
+    return delta.partial.view
+
+
+@pytest.mark.parametrize("schema", [WriteFile, {"type": "object"}])
+def test_a_view_reads_by_key_however_its_tool_was_declared(schema):
+    view = last_view(schema, '{"filePath": "a.py", "content": "pri')
+    arrived = {"filePath": "a.py", "content": "pri"}
+    assert (view["filePath"], view["content"], view["mode"]) == ("a.py", "pri", None)
+    assert (view.get("content"), view.get("mode", "none")) == ("pri", "none")
+    assert ("content" in view, "mode" in view) == (True, False)
+    assert (list(view), len(view)) == (list(arrived), 2)
+    assert view == dict(view) == dict(view.items()) == arrived
+
+
+def test_a_key_gives_the_jsons_types_and_a_field_comes_before_a_method():
+    view = last_view(Basket, '{"items": [{"due": "2027-03-01"}, {')
+    assert view["items"][0]["due"] == view.items[0]["due"] == "2027-03-01"
+    assert view.items[0].due == datetime.date(2027, 3, 1)
+    assert view.items[1]
+
+
 def test_a_pickled_delta_goes_by_the_keys():
     [delta] = pickle.loads(pickle.dumps(previews("write_file", [FILE[:33]], TOOLS)))
     assert delta.partial.view == {"filePath": "a.md"}

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _ABSENT: Final = object()
 _OPEN_STRING: Final = object()
+_MAPPING_METHODS: Final = frozenset(["get", "items", "keys", "values"])
 
 
 def view_of(partial: Partial[Any]) -> Any:
@@ -115,6 +116,10 @@ class ViewedContainer:
             return InstanceView(self)
         return MappingView(self) if cursor is None or cursor.is_mapping else None
 
+    def without_schema(self) -> ViewedContainer:
+        found = self._plain if self._open is None else self._open
+        return ViewedContainer(self._partial, found, None)
+
     def find(self, step: str | int) -> object:
         container = self._open
         if container is None:
@@ -179,6 +184,10 @@ def _paths_of(cursor: Cursor | None, name: str) -> tuple[Path, ...]:
     return () if cursor is None else cursor.paths_of(name)
 
 
+def _no_field(name: str) -> AttributeError:
+    return AttributeError(f"the schema has no field {name!r} here")
+
+
 class _View:
     """Any view may have fields: a NamedTuple comes as an array, and a RootModel as its root."""
 
@@ -192,12 +201,15 @@ class _View:
         paths = _paths_of(viewed.cursor, name)
         # A field of a union's other branch reads as None, as it did before the tag came.
         if len(paths) == 0 and len(_paths_of(viewed.declared, name)) == 0:
-            raise AttributeError(f"the schema has no field {name!r} here")
+            return self._other_attribute(name)
         for path in paths:
             field = viewed.read_path(path)
             if field is not _ABSENT:
                 return field
         return None
+
+    def _other_attribute(self, name: str) -> Any:
+        raise _no_field(name)
 
     def __reduce__(self) -> Any:
         raise TypeError("a view cannot be copied or pickled; use the Partial, or its value")
@@ -205,11 +217,42 @@ class _View:
 
 @final
 class InstanceView(_View):
-    """An instance of the schema's class, as far as it has arrived. It has only the fields."""
+    """An instance of the schema's class, as far as it has arrived. Its attributes are the fields.
+
+    It also reads by the JSON's keys, as a view with no schema does. So `view["path"]` works for any
+    tool's call, whether the tool was declared with a class, with a dict or not at all.
+    """
 
     __slots__ = ()
 
+    def _as_json(self) -> MappingView:
+        return MappingView(self._viewed.without_schema())
+
+    def _other_attribute(self, name: str) -> Any:
+        """A mapping's methods come after the fields, since a class may well have `items`."""
+        if name not in _MAPPING_METHODS:
+            raise _no_field(name)
+        return getattr(self._as_json(), name)
+
+    def __getitem__(self, key: object) -> Any:
+        return self._as_json().get(key)
+
+    def __contains__(self, key: object) -> bool:
+        return key in self._as_json()
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._viewed.keys())
+
+    def __len__(self) -> int:
+        return self._viewed.size()
+
+    def __bool__(self) -> bool:
+        """An instance is true even before its first field, unlike an empty mapping."""
+        return True
+
     def __eq__(self, other: object) -> bool:
+        if isinstance(other, dict):
+            return self._as_json() == other
         if not isinstance(other, InstanceView):
             return NotImplemented
         return self._viewed.members() == other._viewed.members()
