@@ -91,7 +91,9 @@ class _AsyncioHooks(Hooks):
         self._timer = self._loop.call_at(self._due, self._check_deadline)
 
     def _check_deadline(self) -> None:
-        due, self._due, self._timer = self._due, math.inf, None
+        due = self._due
+        self._due = math.inf
+        self._timer = None
         if self.patience is None:
             return
         if self._deadline <= due:

@@ -168,7 +168,8 @@ def _members(value: Any) -> Mapping[Any, Any] | None:
     if not (attrs.has(cls) or dataclasses.is_dataclass(cls)):
         return None
     hidden = _hidden_fields(cls)
-    return {f.name: getattr(value, f.name) for f in _declared(cls) if f.name not in hidden}
+    fields = _declared(cls)
+    return {field.name: getattr(value, field.name) for field in fields if field.name not in hidden}
 
 
 def _struct_members(struct: msgspec.Struct) -> dict[str, Any]:
@@ -210,22 +211,26 @@ def _field(value: Any, name: str) -> Any:
 
 
 def _branches_of(value: Any, branches: list[Branch]) -> list[Branch]:
+    """The branches that may have made this instance or mapping, the nearest class first."""
     if not isinstance(value, Mapping):
         # A validator may have returned a subclass, whose own fields the schema lacks.
         bases = type(value).__mro__
-        return sorted((b for b in branches if b.cls in bases), key=lambda b: bases.index(b.cls))
+        classes = [branch for branch in branches if branch.cls in bases]
+        return sorted(classes, key=lambda branch: bases.index(branch.cls))
     mappings = (branch for branch in branches if branch.kind == "object" and branch.cls is None)
     return [each for each in mappings if not each.fields or each.fields.keys() >= value.keys()]
 
 
 def _renamed(members: Mapping[Any, Any], branch: Branch) -> Mapping[Any, Any]:
+    """The fields that the branch knows, each under its alias. A Struct's already have theirs."""
     if not branch.fields or (branch.cls and issubclass(branch.cls, msgspec.Struct)):
         return members
     renamed = {}
     for name, member in members.items():
         if name in branch.fields:
             path = branch.fields[name][0]
-            renamed[path[0] if len(path) == 1 else name] = member
+            key = path[0] if len(path) == 1 else name  # A longer path, an AliasPath, is no key.
+            renamed[key] = member
     return renamed
 
 
@@ -238,6 +243,7 @@ def _below_each_index(branches: list[Branch]) -> Iterator[list[Branch]]:
 
 
 def _below(branches: list[Branch], step: str | int) -> list[Branch]:
+    """What the schema allows under this key or index, with no branch twice."""
     if not branches:
         return branches
     kind = "object" if isinstance(step, str) else "array"

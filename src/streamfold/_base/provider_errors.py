@@ -151,7 +151,8 @@ def find_request_id(headers: Mapping[str, str]) -> str | None:
 def _summarize(text: str) -> str:
     """One line for a report that is not JSON. Of an HTML page, that is the title."""
     title = re.search(r"<title>([^<]+)</title>", text, re.IGNORECASE)
-    return " ".join((title[1] if title else text).split())[:_MAX_SUMMARY_CHARS]
+    words = title[1] if title else text
+    return " ".join(words.split())[:_MAX_SUMMARY_CHARS]
 
 
 def _first_object(value: Any) -> dict[str, Any]:

@@ -193,7 +193,8 @@ def _find_starts(text: str, secret: str, least: int, since: int = 0) -> Iterator
     """Each run of `text[since:]` that has the secret's first `least` characters, or more."""
     while (start := text.find(secret[:least], since)) >= 0:
         found = text[start : start + len(secret)]
-        length = next((i for i, char in enumerate(found) if char != secret[i]), len(found))
+        differences = (index for index, char in enumerate(found) if char != secret[index])
+        length = next(differences, len(found))
         yield start, start + length
         since = start + (1 if least == _MIN_CUT_CHARS else length)  # Cut starts may overlap.
 

@@ -16,6 +16,11 @@ def tool_work_as_gaps(parts: list[PostedPart]) -> list[PostedPart]:
 
 
 def without_gaps(parts: list[PostedPart]) -> list[PostedPart]:
+    """The parts without their gaps, and without the thinking that a vendor would then refuse.
+
+    OpenAI: [thinking, gap, text]            ->  [text]
+    Claude: [thinking, gap, thinking, text]  ->  [text]
+    """
     if not any(_is_gap(part) for part in parts):
         return parts
     kept: list[PostedPart] = []
@@ -24,9 +29,9 @@ def without_gaps(parts: list[PostedPart]) -> list[PostedPart]:
     for part in parts:
         if isinstance(part, OtherContent) and _is_gap(part):
             dialect_of_gap = part.vendor.dialect if part.vendor else None
-            # OpenAI refuses a reasoning item without the item that it led to.
-            while dialect_of_gap == "openai-responses" and _ends_in_thinking(kept):
-                kept.pop()
+            if dialect_of_gap == "openai-responses":
+                # OpenAI refuses a reasoning item without the item that it led to.
+                _drop_last_thinking(kept)
             continue
         follows_claudes_gap = dialect_of_gap in ("anthropic", "bedrock")
         if follows_claudes_gap and _ends_in_thinking(kept) and _is_thinking(part):
@@ -58,6 +63,11 @@ def _without_pointers(part: PostedPart) -> PostedPart:
 def _is_thinking(part: PostedPart) -> bool:
     is_encrypted = isinstance(part, OtherContent) and part.kind.startswith("redacted")
     return is_encrypted or isinstance(part, ReasoningPart)
+
+
+def _drop_last_thinking(parts: list[PostedPart]) -> None:
+    while _ends_in_thinking(parts):
+        parts.pop()
 
 
 def _ends_in_thinking(parts: list[PostedPart]) -> bool:

@@ -37,12 +37,14 @@ class Row:
     rules: Mapping[str, Any] = attrs.field(hash=False)
 
     def matches(self, dialect: str, host: str, port: int | None, model: str) -> bool:
-        places = (host, f"{host}:{port}")
-        return (
-            (not self.dialects or dialect in self.dialects)
-            and (not self.models or any(_is_named(model, name) for name in self.models))
-            and (not self.hosts or any(fnmatchcase(p, h) for p in places for h in self.hosts))
-        )
+        if self.dialects and dialect not in self.dialects:
+            return False
+        if self.models and not any(_is_named(model, name) for name in self.models):
+            return False
+        return not self.hosts or self._has_host(host) or self._has_host(f"{host}:{port}")
+
+    def _has_host(self, address: str) -> bool:
+        return any(fnmatchcase(address, pattern) for pattern in self.hosts)
 
 
 def _is_named(model: str, name: str) -> bool:
@@ -69,7 +71,8 @@ def _at(dialects: str = "", hosts: str = "") -> Callable[..., Row]:
     return lambda models="", **rules: Row(*where, tuple(models.split()), rules)
 
 
-_CHAT, _RESPONSES = "openai-chat", "openai-responses"
+_CHAT = "openai-chat"
+_RESPONSES = "openai-responses"
 _OPENAI_APIS = f"{_CHAT} {_RESPONSES}"
 _GEMINI_APIS = "gemini gemini-interactions"
 
@@ -88,14 +91,23 @@ _DEEPSEEK = "api.deepseek.com"
 _MISTRAL = "api.mistral.ai"
 _OTHERS = "api.groq.com openrouter.ai api.x.ai api.together.ai"
 
-_anywhere, _chat, _responses, _openai_apis = _at(), _at(_CHAT), _at(_RESPONSES), _at(_OPENAI_APIS)
-_gemini, _gemini_apis = _at("gemini"), _at(_GEMINI_APIS)
-_bedrock, _ollama = _at("bedrock"), _at("ollama")
+_anywhere = _at()
+_chat = _at(_CHAT)
+_responses = _at(_RESPONSES)
+_openai_apis = _at(_OPENAI_APIS)
+_gemini = _at("gemini")
+_gemini_apis = _at(_GEMINI_APIS)
+_bedrock = _at("bedrock")
+_ollama = _at("ollama")
 _gpt = _at(f"{_OPENAI_APIS} bedrock")
-_claude, _claude_apis = _at(f"{_OPENAI_APIS} anthropic bedrock"), _at("anthropic bedrock")
+_claude = _at(f"{_OPENAI_APIS} anthropic bedrock")
+_claude_apis = _at("anthropic bedrock")
 _openai_or_azure = _at(_OPENAI_APIS, f"{_OPENAI} {_AZURE}")
-_foundry, _openrouter = _at("anthropic", _FOUNDRY), _at(_OPENAI_APIS, "openrouter.ai")
-_groq, _mistral, _xai = _at(_CHAT, "api.groq.com"), _at(_CHAT, _MISTRAL), _at(_CHAT, "api.x.ai")
+_foundry = _at("anthropic", _FOUNDRY)
+_openrouter = _at(_OPENAI_APIS, "openrouter.ai")
+_groq = _at(_CHAT, "api.groq.com")
+_mistral = _at(_CHAT, _MISTRAL)
+_xai = _at(_CHAT, "api.x.ai")
 
 _GPT = "gpt o1 o3 o4"
 # Azure's deployments often lose the version's dot.

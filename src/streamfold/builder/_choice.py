@@ -359,7 +359,10 @@ class ChoiceBuilder:
         assert block.tags is not None
         before, after = block.tags
         self._budget.count_text(len(text))
-        (after if is_closing else before).append(text)
+        if is_closing:
+            after.append(text)
+        else:
+            before.append(text)
         block.describe({"before": before, "after": after}, field="text")
 
     def _tagged_block(self) -> TextBlock:

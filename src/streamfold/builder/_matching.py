@@ -23,6 +23,7 @@ class CallMatcher:
         self._indexed_calls: set[int] = set()
         """Our own `index` of each call that `_by_index` has had."""
         self._named_again = False
+        """The last fragment had a name and no arguments, and came after its call had closed."""
 
     def find(self, index: int | None, id: str, name: str, arguments: str) -> CallBlock | None:
         """The call that this fragment continues, or `None` if it begins one."""
@@ -37,8 +38,12 @@ class CallMatcher:
     def _find_despite_new_index(
         self, call_with_id: CallBlock | None, id: str, name: str
     ) -> CallBlock | None:
-        """An index not seen before is a new call, unless the fragment can only be a middle."""
-        call = call_with_id if id or name else self._last
+        """An index not seen before is a new call, unless the fragment must continue one.
+
+        It must if it has the id of an unfinished call, or has nothing but more arguments for one.
+        """
+        has_only_arguments = not id and not name
+        call = self._last if has_only_arguments else call_with_id
         if call is None or (name and name != call.name):
             return None
         awaits_arguments = call.is_empty() and not name
@@ -80,7 +85,8 @@ class CallMatcher:
             return _new_id_begins_another(call, name, arguments)
         if _is_renamed(call, name):
             # Before any arguments, a name with no id of its own is the rest of the name.
-            return not (call.is_empty() and call.id and not id)
+            is_rest_of_name = call.is_empty() and call.id and not id
+            return not is_rest_of_name
         is_named = name != "" or self._named_again
         return is_named and arguments.startswith("{") and call.is_closed()
 

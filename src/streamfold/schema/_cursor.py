@@ -130,11 +130,12 @@ class SchemaCursor:
     @functools.cached_property
     def is_plain(self) -> bool:
         below = each_branch_within(*self._state.positions)
-        return not (
-            self.hides_null
-            or any(branch.is_atomic or branch.constants or branch.stand_ins for branch in below)
-            or (self._state.sent is not None and not self._state.sent.is_plain)
-        )
+        if self.hides_null:
+            return False
+        if any(branch.is_atomic or branch.constants or branch.stand_ins for branch in below):
+            return False
+        sent = self._state.sent
+        return sent is None or sent.is_plain
 
     @functools.cached_property
     def named_keys(self) -> frozenset[str]:
@@ -147,11 +148,13 @@ class SchemaCursor:
     # Steps
 
     def child(self, step: str | int) -> SchemaCursor:
-        # Steps that no branch lists all lead to one cursor, so they share an entry.
+        # Steps that no branch lists share an entry: one for such keys, one for such indexes, and
+        # one for the indexes past `maxItems`.
         group: Hashable = step
         if step not in self._listed:
             if isinstance(step, int):
-                group = None, self._max_items is not None and step >= self._max_items
+                is_past_the_end = self._max_items is not None and step >= self._max_items
+                group = None, is_past_the_end
             elif self._patterned:
                 return self._step(step)
             else:
@@ -253,7 +256,9 @@ class SchemaCursor:
         if not self._nullable or self._state.sent is None:
             return text
         texts = {drop_stand_ins([each], text) for each in self._state.sent._state.positions}
-        return None if len(texts) > 1 else next(iter(texts), text)
+        if len(texts) > 1:
+            return None
+        return texts.pop() if texts else text
 
     # Misfits
 
@@ -289,7 +294,9 @@ class SchemaCursor:
 
     def _too_few_items(self, count: int) -> Misfit | None:
         least = min((branch.min_items for branch in self._arrays), default=0)
-        return ((), f"must have at least {_items(least)}") if count < least else None
+        if count >= least:
+            return None
+        return (), f"must have at least {_items(least)}"
 
     def _missing_member(self, keys: Collection[str]) -> Misfit | None:
         """What the first open branch lacks, unless some branch lacks nothing."""
@@ -377,7 +384,7 @@ def _overridden(branch: Branch, keys: Collection[str]) -> set[str]:
 
 
 def _items(count: int) -> str:
-    return f"{count} item{'' if count == 1 else 's'}"
+    return "1 item" if count == 1 else f"{count} items"
 
 
 def _all_agree(outcomes: list[Any]) -> bool:

@@ -34,7 +34,9 @@ def admits(branch: Branch, step: str | int, scalar: Any) -> bool:
         return False
     if type(scalar) is str and position.strings is not None:
         return scalar in position.strings
-    return (scalar is None and step in branch.stand_ins) or position.misfit(scalar) is None
+    if scalar is None and step in branch.stand_ins:  # This null means "left out".
+        return True
+    return position.misfit(scalar) is None
 
 
 def _wrong_tags(branch: Branch, container: Any) -> list[Any]:
@@ -206,7 +208,10 @@ class Union(Position):
     @functools.cached_property
     def by_kind(self) -> dict[str, list[Position]]:
         """The options that may take a value of each JSON type."""
-        return {kind: [o for o in self.options if _takes(o, kind)] for kind in _values.ALL_KINDS}
+        return {
+            kind: [option for option in self.options if _takes(option, kind)]
+            for kind in _values.ALL_KINDS
+        }
 
     def read(self, value: Any, read_as: Callable[[Any, Any], Any], matcher: Matcher) -> Any:
         """`read_as(option, value)` for the best option that takes it, or the closest's issues."""
@@ -233,9 +238,11 @@ class Union(Position):
         return result
 
     def _ranked(self, value: Any, matcher: Matcher) -> list[Position]:
+        """The options to try, best first. Raises if the value's type or tag rules them all out."""
         options = self.by_kind[kind_of(value)]
         if not options:
-            raise _values.expected(_values.any_kind(b.kind for b in self.branches), value)
+            wanted = _values.any_kind(branch.kind for branch in self.branches)
+            raise _values.expected(wanted, value)
         if type(value) is int and (self._has_int or _is_rounded(value)):
             return self._floats_last  # `float | int` reads 3 as an int.
         found = matcher.fitting(self.branches, value) if type(value) in CONTAINERS else []
@@ -254,15 +261,24 @@ class Union(Position):
     @functools.cached_property
     def _owners(self) -> dict[Branch, list[Position]]:
         """The options that a branch speaks for. A lenient one may take anything."""
-        return {b: [o for o in self.options if b in o.branches or o.lenient] for b in self.branches}
+        return {
+            branch: [each for each in self.options if branch in each.branches or each.lenient]
+            for branch in self.branches
+        }
 
 
 def _takes(position: Position, kind: str) -> bool:
     is_scalar = kind not in ("object", "array")
-    return any(b.kind == kind or b.lenient or (b.coerces and is_scalar) for b in position.branches)
+    return any(
+        branch.kind == kind or branch.lenient or (branch.coerces and is_scalar)
+        for branch in position.branches
+    )
 
 
 def _most_telling(failures: list[tuple[Issue, ...]]) -> tuple[Issue, ...]:
-    if all(len(issues) == 1 and not issues[0].path for issues in failures):
-        return (Issue((), "; or ".join(dict.fromkeys(each[0].message for each in failures))),)
-    return next(issues for issues in failures if len(issues) > 1 or issues[0].path)
+    """The issues of the first option that got inside the value, or else what each one expected."""
+    for issues in failures:
+        if len(issues) > 1 or issues[0].path:
+            return issues
+    messages = dict.fromkeys(issues[0].message for issues in failures)
+    return (Issue((), "; or ".join(messages)),)

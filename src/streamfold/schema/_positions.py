@@ -177,13 +177,14 @@ class Position(abc.ABC):
     @functools.cached_property
     def strings(self) -> Collection[Hashable] | None:
         """All the strings that can stand here, if that is sure. pydantic also takes "1" for 1."""
-        is_sure = not self.lenient and all(b.kind in ("string", "null") for b in self.branches)
+        kinds = (branch.kind for branch in self.branches)
+        is_sure = not self.lenient and all(kind in ("string", "null") for kind in kinds)
         return self.constants if is_sure else None
 
     @functools.cached_property
     def unchecked(self) -> Collection[type | None]:
         """The types of which no scalar is certain to be invalid here."""
-        types: set[type | None] = {b.native for b in self.branches if not b.bounded}
+        types: set[type | None] = {branch.native for branch in self.branches if not branch.bounded}
         if self.lenient:
             types.update(NATIVES)
         if float in types:

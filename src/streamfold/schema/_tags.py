@@ -120,15 +120,16 @@ class TagCheck:
     def __init__(self, root: Position, parents: Mapping[Position, list[Position]]) -> None:
         """`parents` has each position of the schema, with the positions just above it."""
         self._finder = TagFinder(Budget(max_steps=sys.maxsize, max_chars=0))
-        classes = {each for each in branches_of(parents) if each.cls and _left_out(each, ())}
+        classes = {each for each in branches_of(parents) if each.cls and _defaulted_tags(each)}
         confusable = self._confusable(root, classes) if len(classes) > 1 else set()
         self.is_needed = bool(confusable)
         self._optional_tags: dict[Position, set[str]] = {}
         """An object that has all of these keys needs no closer look."""
         for position in parents:
             for branch in confusable.intersection(position.branches):
-                self._optional_tags.setdefault(position, set()).update(_left_out(branch, ()))
+                self._optional_tags.setdefault(position, set()).update(_defaulted_tags(branch))
         self._above = positions_above(self._optional_tags, parents)
+        """Only these positions have such an object inside, so `check` descends into no other."""
 
     def _confusable(self, root: Position, classes: set[Branch]) -> set[Branch]:
         """The classes that an answer with no tag could not tell from a rival."""
@@ -158,6 +159,11 @@ class TagCheck:
             if key:
                 names = " from ".join(each.cls.__name__ for each in (one, other) if each.cls)
                 raise refuse(f"{MISSING} to tell {names}", *path, key)
+
+
+def _defaulted_tags(branch: Branch) -> list[str]:
+    """The keys of all the fields that could be tags, and that an answer may leave out."""
+    return _left_out(branch, present=())
 
 
 def _left_out(branch: Branch, present: Collection[str]) -> list[str]:

@@ -93,7 +93,11 @@ class UnreadCheck:
         self, visit: _Visit, positions: list[Position], whole: Any, matcher: Matcher
     ) -> Iterator[Issue]:
         data = visit.data
-        unread = [b for b in visit.branches if b in self._classes and _reads_nothing(b, data)]
+        unread = [
+            branch
+            for branch in visit.branches
+            if branch in self._classes and _reads_nothing(branch, data)
+        ]
         if unread and _was_read_as(unread, visit, whole, matcher):
             yield from _explain(unread, visit)
             return
@@ -104,7 +108,7 @@ class UnreadCheck:
                 branches = by_tags(branches_of(below), member)
                 is_lenient = visit.is_lenient or any(position.lenient for position in below)
                 # Of a field's two names, the second is not read if the first is there.
-                is_lenient |= any(_is_overridden(step, b, data) for b in visit.branches)
+                is_lenient |= any(_is_overridden(step, branch, data) for branch in visit.branches)
                 inner = _Visit(member, branches, is_lenient, visit, step)
                 yield from self._issues(inner, below, whole, matcher)
 

@@ -46,16 +46,16 @@ class BracketScanner:
     def is_open(self) -> bool:
         return self.depth > 0 or self._in_string
 
-    def scan(self, text: str, at: int, stop: int) -> int:
+    def scan(self, text: str, index: int, stop: int) -> int:
         """Return the index after the character that leaves nothing open, or -1 at `stop`."""
-        while at < stop:
+        while index < stop:
             if self._in_string:
-                at = self._skip_string(text, at, stop)
+                index = self._skip_string(text, index, stop)
                 if not self.is_open():
-                    return at
+                    return index
                 continue
-            char = ord(text[at])
-            at += 1
+            char = ord(text[index])
+            index += 1
             if char == QUOTE:
                 self._in_string = True
             elif char == COMMA:
@@ -68,29 +68,29 @@ class BracketScanner:
             elif (char == CLOSE_OBJECT or char == CLOSE_ARRAY) and self.depth > 0:
                 self.depth -= 1
                 if self.depth == 0:
-                    return at
+                    return index
         return -1
 
     def scan_all(self, text: str) -> None:
-        at = 0
-        while at >= 0:
-            at = self.scan(text, at, len(text))
+        index = 0
+        while index >= 0:
+            index = self.scan(text, index, len(text))
 
-    def _skip_string(self, text: str, at: int, stop: int) -> int:
+    def _skip_string(self, text: str, index: int, stop: int) -> int:
         if self._escaped:
             self._escaped = False
-            at += 1
+            index += 1
         while True:
-            quote = text.find('"', at, stop)
+            quote = text.find('"', index, stop)
             end = stop if quote < 0 else quote
-            escaped = _ends_in_escape(text, at, end)
+            escaped = _ends_in_escape(text, index, end)
             if quote < 0:
                 self._escaped = escaped
                 return stop
-            at = quote + 1
+            index = quote + 1
             if not escaped:
                 self._in_string = False
-                return at
+                return index
 
 
 def _ends_in_escape(text: str, start: int, stop: int) -> bool:

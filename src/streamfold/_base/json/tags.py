@@ -95,16 +95,16 @@ def closes(opening: str, tag: str) -> bool:
     return tag == closing
 
 
-def tag_at(text: str, at: int, is_last: bool, before: str = "") -> str:
-    """The longest tag at `at`, in lower case, or `""`. `is_last` says that no text follows.
+def tag_at(text: str, index: int, is_last: bool, before: str = "") -> str:
+    """The longest tag at `index`, in lower case, or `""`. `is_last` says that no text follows.
 
     `before` is the two characters before it. A model that writes "I close with `</think>`" is only
     speaking of the tag, so a quoted one does not count. The backticks of a fence are no quote.
     """
     found = ""
-    for stop in range(at + 1, len(text) + 1):
-        start = text[at:stop].lower()
-        if start in _TAGS and len(start) == stop - at:
+    for stop in range(index + 1, len(text) + 1):
+        start = text[index:stop].lower()
+        if start in _TAGS and len(start) == stop - index:
             found = start
         if start not in _STARTS:
             break
@@ -113,9 +113,9 @@ def tag_at(text: str, at: int, is_last: bool, before: str = "") -> str:
             return UNDECIDED
     if not found or before[-1:] not in _CLOSING_QUOTES or before == "``":
         return found
-    if at + len(found) == len(text) and not is_last:
+    if index + len(found) == len(text) and not is_last:
         return UNDECIDED
-    return "" if text.startswith(_CLOSING_QUOTES[before[-1]], at + len(found)) else found
+    return "" if text.startswith(_CLOSING_QUOTES[before[-1]], index + len(found)) else found
 
 
 @final
@@ -143,19 +143,19 @@ class ReasoningScanner:
         """With `is_last`, it also gives up what was held back as the possible start of a tag."""
         text = self._carry + text
         pieces: list[tuple[Section, str]] = []
-        at = 0
-        while at < len(text):
-            stop = self._read(text, at, is_last)
-            if stop == at:
+        index = 0
+        while index < len(text):
+            stop = self._read(text, index, is_last)
+            if stop == index:
                 break
-            pieces.append((self._section, text[at:stop]))
-            at = stop
-        self._before = self._two_before(text, at)
-        self._carry = text[at:]
+            pieces.append((self._section, text[index:stop]))
+            index = stop
+        self._before = self._two_before(text, index)
+        self._carry = text[index:]
         return pieces
 
-    def _two_before(self, text: str, at: int) -> str:
-        return text[at - 2 : at] if at >= 2 else (self._before + text[:at])[-2:]
+    def _two_before(self, text: str, index: int) -> str:
+        return text[index - 2 : index] if index >= 2 else (self._before + text[:index])[-2:]
 
     def _read(self, text: str, start: int, is_last: bool) -> int:
         """Set the section of the next piece and return its end, or `start` if it must wait."""
@@ -163,18 +163,20 @@ class ReasoningScanner:
             return len(text)
         if self.opening_tag:
             return self._read_block(text, start, is_last)
-        at = start
-        while at < len(text) and (is_space(ord(text[at])) or ord(text[at]) == BYTE_ORDER_MARK):
-            at += 1
-        if at > start and self._section is Section.AFTER:
-            return at
-        tag = tag_at(text, at, is_last) if at - start <= _MAX_LEADING_BLANKS else ""
+        index = start
+        while index < len(text) and (
+            is_space(ord(text[index])) or ord(text[index]) == BYTE_ORDER_MARK
+        ):
+            index += 1
+        if index > start and self._section is Section.AFTER:
+            return index
+        tag = tag_at(text, index, is_last) if index - start <= _MAX_LEADING_BLANKS else ""
         if tag == UNDECIDED:
             return start
         if tag in CLOSING_TAGS:
             self.opening_tag = tag
             self._section = Section.BEFORE
-            return at + len(tag)
+            return index + len(tag)
         self.is_past = True
         self._section = Section.TEXT
         return len(text)
@@ -185,22 +187,22 @@ class ReasoningScanner:
         return closes(self.opening_tag, tag)
 
     def _read_block(self, text: str, start: int, is_last: bool) -> int:
-        at = start
-        while self._section is Section.BEFORE and at < len(text) and is_space(ord(text[at])):
-            at += 1
-        if at > start:
-            return at
+        index = start
+        while self._section is Section.BEFORE and index < len(text) and is_space(ord(text[index])):
+            index += 1
+        if index > start:
+            return index
         closing = CLOSING_TAGS[self.opening_tag]
         tag = ""
-        at = text.find(closing[0], start)
-        while at >= 0:
-            tag = tag_at(text, at, is_last, self._two_before(text, at))
+        index = text.find(closing[0], start)
+        while index >= 0:
+            tag = tag_at(text, index, is_last, self._two_before(text, index))
             if tag == UNDECIDED or self._ends_block(tag):
                 break
-            at = text.find(closing[0], at + 1)
-        if at != start:
+            index = text.find(closing[0], index + 1)
+        if index != start:
             self._section = Section.THOUGHT
-            return len(text) if at < 0 else at
+            return len(text) if index < 0 else index
         if tag == UNDECIDED:
             return start
         self.opening_tag = ""

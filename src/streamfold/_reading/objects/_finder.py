@@ -218,23 +218,23 @@ class Finder:
         if len(self._carry) > 0:
             text = self._carry + text
             self._carry = ""
-        at = 0
-        while at < len(text) or (is_last and self._reasoning is not None):
+        index = 0
+        while index < len(text) or (is_last and self._reasoning is not None):
             if self._grammar is not None:
-                stop = at + self._read_value(self._grammar, text if at == 0 else text[at:])
+                stop = index + self._read_value(self._grammar, text if index == 0 else text[index:])
             elif self._reasoning is not None:
-                text = self._skip_reasoning(self._reasoning, text[at:], is_last)
+                text = self._skip_reasoning(self._reasoning, text[index:], is_last)
                 if len(text) == 0:
                     return
-                at = 0
+                index = 0
                 continue
             else:
-                stop = self._read_prose(text, at, is_last)
+                stop = self._read_prose(text, index, is_last)
                 if stop == _WAIT:
-                    self._carry = text[at:]
+                    self._carry = text[index:]
                     return
-            self._offset += stop - at
-            at = stop
+            self._offset += stop - index
+            index = stop
             if self._may_fail_fast:
                 self._fail_if_certain()
 
@@ -249,46 +249,46 @@ class Finder:
             self.found.origin = self._offset
         return ""
 
-    def _read_prose(self, text: str, at: int, is_last: bool) -> int:
+    def _read_prose(self, text: str, index: int, is_last: bool) -> int:
         """Read one blank, fence, tag or run of words. Returns where it stops, or `_WAIT`."""
-        char = text[at]
+        char = text[index]
         if char == "\n":
             self._end_line()
-            return at + 1
+            return index + 1
         if is_space(ord(char)) or (ord(char) == BYTE_ORDER_MARK and self._offset == 0):
-            return at + 1
-        stop = self._read_markup(text, at, is_last)
+            return index + 1
+        stop = self._read_markup(text, index, is_last)
         if stop != _NO_MATCH:
             return stop
         if char == "{" or char == "[" or self._may_start_scalar(char):
             self._begin_value(char)
-            return at
+            return index
         if self._names_language(char):
-            return at + 1
+            return index + 1
         self._read_word(char)
-        next_sign = _find_next_sign(text, at + 1)
+        next_sign = _find_next_sign(text, index + 1)
         return len(text) if next_sign is None else next_sign.start()
 
-    def _read_markup(self, text: str, at: int, is_last: bool) -> int:
+    def _read_markup(self, text: str, index: int, is_last: bool) -> int:
         """Read a fence or a tag. Returns where it stops, `_WAIT` or `_NO_MATCH`."""
-        char = text[at]
+        char = text[index]
         if char == "`" or char == "~":
-            return self._try_fence(text, at, is_last)
+            return self._try_fence(text, index, is_last)
         if char == "<" or char == "[" or char == "◁":
-            return self._try_tag(text, at, is_last)
+            return self._try_tag(text, index, is_last)
         return _NO_MATCH
 
-    def _try_fence(self, text: str, at: int, is_last: bool) -> int:
-        char = text[at]
+    def _try_fence(self, text: str, index: int, is_last: bool) -> int:
+        char = text[index]
         if not self._layout.is_fence(char):
             return _NO_MATCH
         fence = char * _FENCE_LENGTH
         if self._before(_FENCE_LENGTH) == fence:  # The rest of a longer fence, such as ````.
-            return at + 1
-        run = text[at : at + _FENCE_LENGTH]
+            return index + 1
+        run = text[index : index + _FENCE_LENGTH]
         if run == fence:
             self._read_fence(char)
-            return at + _FENCE_LENGTH
+            return index + _FENCE_LENGTH
         if not fence.startswith(run):
             return _NO_MATCH
         if not is_last:
@@ -296,12 +296,12 @@ class Finder:
         # The text ends in "`" or "``". In an open fence, that is its end, cut short.
         return _NO_MATCH if self._layout.opens_fence() else len(text)
 
-    def _try_tag(self, text: str, at: int, is_last: bool) -> int:
-        tag = tag_at(text, at, is_last, self._before(2))
+    def _try_tag(self, text: str, index: int, is_last: bool) -> int:
+        tag = tag_at(text, index, is_last, self._before(2))
         if tag == UNDECIDED:
             return _WAIT
         if tag and self._read_tag(tag):
-            return at + len(tag)
+            return index + len(tag)
         return _NO_MATCH
 
     def _names_language(self, char: str) -> bool:

@@ -61,13 +61,13 @@ class Sketch:
     def last_sign(self) -> int:
         """Where the last comma or bracket outside a string is in `data`, or -1."""
         bare = self._bare
-        at = bare.rfind(b'"') if self.ends_in_string else len(bare)
-        while at > 0:
-            at -= 1
-            if bare[at] == QUOTE:
-                at = bare.rfind(b'"', 0, at)
-            elif bare[at] in b",[]{}":
-                return at
+        index = bare.rfind(b'"') if self.ends_in_string else len(bare)
+        while index > 0:
+            index -= 1
+            if bare[index] == QUOTE:
+                index = bare.rfind(b'"', 0, index)
+            elif bare[index] in b",[]{}":
+                return index
         return -1
 
 

@@ -23,8 +23,11 @@ def hides_data(line: str) -> bool:
     value = field["value"].strip()
     if _is_misspelt_data(field["name"].lower()):
         return value.startswith("{")
+    brace = value.find("{")
+    if brace < 0:
+        return False
     try:
-        payload = json.loads(value[max(value.find("{"), 0) :])
+        payload = json.loads(value[brace:])
     except (ValueError, RecursionError):
         return False
     return isinstance(payload, dict) and dialect_of(payload, "") is not None

@@ -53,6 +53,10 @@ class ResponsesFold(Fold):
         subject, _, action = kind.removeprefix("response.").rpartition(".")
         if action == "delta" or action == "added" or not subject:
             self._corrections.apply()  # The run of whole copies is over.
+        return self._read_event(payload, subject, action)
+
+    def _read_event(self, payload: JSONObject, subject: str, action: str) -> bool:
+        """Returns false for an unknown event about the response as a whole."""
         if subject in _TEXT_EVENTS and (action == "delta" or action == "done"):
             self._read_text(payload, _TEXT_EVENTS[subject], action)
         elif subject == "function_call_arguments":
@@ -74,7 +78,8 @@ class ResponsesFold(Fold):
 
     def assemble_native(self) -> JSONObject:
         output = self._final_output or [item.native for item in self._items]
-        return self.builder.native | ({"output": output} if self.builder.has_choices() else {})
+        members = {"output": output} if self.builder.has_choices() else {}
+        return self.builder.native | members
 
     def read_usage(self) -> Usage | None:
         return openai_usage(details_at(self.builder.native, "usage"), self.builder.native)

@@ -111,11 +111,16 @@ class _Encoder(Encoder):
         }
 
     def assistant(self, turn: AssistantTurn) -> list[JSONObject]:
+        """The items of an earlier reply, as the server sent them wherever that can be done.
+
+        A foreign turn was written by the app or in another dialect, so it has no items to rebuild.
+        Each of its parts becomes a new one.
+        """
         if turn.foreign:
             parts = [part for part in turn.parts if not isinstance(part, CacheMark)]
             return [self._item([part], None) for part in parts]
         items = [self._item(parts, fields) for parts, fields in groups_of(turn.parts)]
-        return self._with_ties_kept([item for item in items if _is_whole(item)])
+        return self._with_ties_kept([item for item in items if _is_finished(item)])
 
     def _with_ties_kept(self, items: list[JSONObject]) -> list[JSONObject]:
         """A reasoning item and the next are tied by their ids: both go back, or neither does.
@@ -181,7 +186,8 @@ def _stands_alone(reasoning: JSONObject) -> bool:
     return not is_openai or bool(is_plain)
 
 
-def _is_whole(item: JSONObject) -> bool:
+def _is_finished(item: JSONObject) -> bool:
+    """False for a message with no content, and for a hosted tool's work that was cut off."""
     if item.get("type") == "message":
         return bool(item.get("content"))
     return item.get("type") in ("function_call", "reasoning") or item.get("status") != "in_progress"

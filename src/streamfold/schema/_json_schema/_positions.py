@@ -179,11 +179,14 @@ class SchemaReader:
         self.budget.work(steps)
         keywords = merged_keywords(parts)
         names = self._type_names(keywords)
+        steps_per_branch = (_BRANCH_STEPS + steps // 4) if parts else 0
         for name in ALL_KINDS if names is None else names:
-            self.budget.work(_BRANCH_STEPS + steps // 4 if parts else 0)
+            self.budget.work(steps_per_branch)
             own = keywords if names is None else _of_type(keywords, name)
-            if own.get("enum") != []:
-                yield self._branch(name.replace("integer", "number"), parts, own)
+            allows_a_value = own.get("enum") != []
+            if allows_a_value:
+                kind = "number" if name == "integer" else name
+                yield self._branch(kind, parts, own)
 
     def shared_branches(self, parts: Parts) -> list[SchemaBranch]:
         """The same, without the parts that check nothing themselves, such as a bare `$ref`.

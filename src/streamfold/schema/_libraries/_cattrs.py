@@ -77,7 +77,8 @@ class CattrsReader(TypeReader):
         return fields, closed
 
     def class_hook(self, cls: Any, fields: list[Field], hooks: list[Hook], closed: bool) -> Hook:
-        return _ClassHook(cls, fields, hooks, {f.key for f in fields} if closed else None).structure
+        allowed_keys = {field.key for field in fields} if closed else None
+        return _ClassHook(cls, fields, hooks, allowed_keys).structure
 
     def _custom(self, hint: Any, build: Hook) -> TypePosition:
         """A type that a user's hook builds. The hook's first parameter says what JSON it takes."""

@@ -69,10 +69,13 @@ class _Reader(TypeReader):
     def refined(self, hint: Any, metadata: Sequence[Any], naive: bool) -> TypePosition:
         # Unlike the rest of a Meta, its extra_json_schema is not checked.
         metas = (each for each in metadata if isinstance(each, msgspec.Meta))
-        position = super().refined(hint, [m for m in metas if not m.extra_json_schema], naive)
+        checked = [meta for meta in metas if not meta.extra_json_schema]
+        position = super().refined(hint, checked, naive)
         if position.schema.keys() & {"uniqueItems", "$ref"}:
             # The bound of a set counts what is left once repeats are gone.
-            position.own_branches = (attrs.evolve(b, max_items=None) for b in position.own_branches)
+            position.own_branches = (
+                attrs.evolve(branch, max_items=None) for branch in position.own_branches
+            )
         return position
 
 

@@ -299,7 +299,9 @@ class TypeReader:
         is_alias = _is_alias(cls)
         fields, closed = ([], False) if is_alias else self.fields(hint, cls)
         if getattr(getattr(cls, "__struct_config__", None), "array_like", False):
-            return self.positional(hint, [f.type for f in fields], [f.name for f in fields])
+            hints = [field.type for field in fields]
+            names = [field.name for field in fields]
+            return self.positional(hint, hints, names)
         name = fresh_name(name_of(hint), self.definitions)
         self.definitions[name] = {}
         if not is_alias:
@@ -404,7 +406,8 @@ def converted(given: Position) -> Iterator[Branch]:
 def _bounded(inner: Position, keywords: JSONSchema, has_checks: bool) -> Iterator[Branch]:
     for branch in inner.branches:
         if branch.kind == "array" and keywords.keys() & {"minItems", "maxItems"}:
-            bounds = [n for n in (branch.max_items, keywords.get("maxItems")) if n is not None]
+            stated = (branch.max_items, keywords.get("maxItems"))
+            bounds = [bound for bound in stated if bound is not None]
             least = max(branch.min_items, keywords.get("minItems", 0))
             yield attrs.evolve(branch, min_items=least, max_items=min(bounds, default=None))
         elif branch.kind not in ("object", "array") and has_checks:

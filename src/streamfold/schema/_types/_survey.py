@@ -34,7 +34,9 @@ class _Survey(TypeReader):
 
     def fields(self, hint: Any, cls: Any) -> tuple[list[Field], bool]:
         fields, closed = super().fields(hint, cls)
-        self.has_pydantic |= any(type(f.default).__module__ == "pydantic.fields" for f in fields)
+        # A dataclass may have `pydantic.Field(...)` as a field's default.
+        default_modules = [type(field.default).__module__ for field in fields]
+        self.has_pydantic |= "pydantic.fields" in default_modules
         return fields, closed
 
 

@@ -31,7 +31,8 @@ class VercelFormat(BrowserFormat):
     def begin(self, start: ReplyStart) -> bytes:
         self._id = start.id or ""
         self._sources: set[str | None] = set()
-        denied = [sse("tool-output-denied", toolCallId=i) for i in self.arguments.context.denied]
+        denied_ids = self.arguments.context.denied
+        denied = [sse("tool-output-denied", toolCallId=call_id) for call_id in denied_ids]
         # Without an id the client makes one, or goes on with the message whose calls it answered.
         message_id = self.arguments.context.continued_id or self.arguments.id
         return sse("start", messageId=message_id) + b"".join(denied)
