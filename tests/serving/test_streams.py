@@ -284,8 +284,24 @@ async def test_a_failure_before_the_first_event_is_an_http_error(workers):
     assert (status, headers["retry-after"]) == (429, "7")
     assert json.loads(await read(body))["error"]["code"] == "rate-limit"
     assert (await following)[0] in (429, 204)  # On a busy machine it may have come too late.
-    await w.b.stop("chat")
     assert (await w.b.follow("chat"))[0] == 204
+
+
+async def test_a_page_that_reloads_at_the_apps_error_finds_no_answer(workers, monkeypatch):
+    monkeypatch.setattr("streamfold_io.resumable._redis._TICK_SECONDS", 0.1)
+    monkeypatch.setattr("streamfold_io.resumable._redis._FLUSH_SECONDS", PATIENCE)
+    w = await workers()
+    with pytest.raises(KeyError):
+        await start(w.a, Speaker(KeyError("early")))
+    assert (await w.b.follow("chat"))[0] == 204
+
+
+async def test_a_follow_just_after_start_was_called_gets_the_new_answer(workers):
+    w = await workers()
+    await whole(start(w.a, Speaker("Old", None)))
+    new = start(w.a, Speaker("New", None))
+    sent, followed = await asyncio.gather(whole(new), whole(w.a.follow("chat")))
+    assert followed == sent
 
 
 async def test_the_apps_exception_is_raised_before_the_first_event_and_logged_after(
@@ -500,21 +516,65 @@ async def test_a_silent_answer_is_not_lost_and_does_not_grow(on_redis, shared_re
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("how", ["killed", "frozen", "emptied"])
+@pytest.mark.parametrize("how", ["killed", "frozen"])
 async def test_when_redis_goes_away_followers_get_an_error_and_the_answer_goes_on(on_redis, how):
     with redis_server() as server:
         w, speaker = await on_redis(server), Speaker("Hello")
         _, _, body = await start(w.a, speaker)
         followers = [(await worker.follow("chat"))[2] for worker in (w.a, w.b)]
-        if how == "emptied":
-            await w.client.flushall()
-        else:
-            server.process.send_signal(signal.SIGKILL if how == "killed" else signal.SIGSTOP)
+        server.process.send_signal(signal.SIGKILL if how == "killed" else signal.SIGSTOP)
         for follower in followers:
             assert b"TruncatedError" in await read(follower)
         speaker.say(" again", None)
         assert b'"finish"' in await read(body)
         assert speaker.stored == "Hello again"
+
+
+async def snapshot(w):
+    return {name: await w.client.dump(name) for name in await w.client.keys(f"{w.prefix}:*")}
+
+
+async def go_back_to(w, saved):
+    """What a restart of Redis does to the data."""
+    async with w.client.pipeline() as pipeline:
+        pipeline.flushall()
+        for name, value in saved.items():
+            pipeline.restore(name, 60_000, value)
+        await pipeline.execute()
+
+
+@pytest.mark.parametrize("saved_when", ["never", "in an older answer", "in this answer"])
+async def test_an_answer_that_redis_lost_is_written_again(on_redis, shared_redis, saved_when):
+    w, speaker = await on_redis(shared_redis), Speaker("Hello")
+    await start(w.a, Speaker("Old"))
+    saved = {"never": {}, "in an older answer": await snapshot(w)}
+    _, _, body = await start(w.a, speaker)
+    saved["in this answer"] = await snapshot(w)
+    _, _, follower = await w.b.follow("chat")
+    speaker.say(" there")
+    followed = await read(follower, until=b" there")
+
+    await go_back_to(w, saved[saved_when])
+    speaker.say(" again")
+    followed += await read(follower, until=b" again")
+    await w.a._store.flush()
+    assert await w.b.stop("chat")
+    sent = await read(body)
+    assert ABORT in sent
+    assert followed + await read(follower) == sent
+    assert await whole(w.b.follow("chat")) == sent
+    assert -1 not in [await w.client.ttl(name) for name in await w.client.keys(f"{w.prefix}:*")]
+
+
+async def test_an_answer_stops_if_its_key_was_taken_while_redis_had_lost_it(on_redis, shared_redis):
+    w = await on_redis(shared_redis)
+    _, _, older = await start(w.a, Speaker("Old"))
+    w.a._store._ticking.cancel()  # So that the newer one gets to Redis first.
+    await go_back_to(w, {})
+    sent = await whole(start(w.b, Speaker("New", None)))
+    w.a._store._keep_ticking()
+    assert ABORT in await read(older)
+    assert await whole(w.a.follow("chat")) == sent
 
 
 @pytest.mark.slow

@@ -1,12 +1,15 @@
 """The store for many workers, on Redis 6.2 or later. Every name that it makes expires.
 
-    PREFIX:key:HASH          the id of the key's answer, which is WORKER.ANSWER
+    PREFIX:key:HASH          the id of the key's answer, which is WORKER.ANSWER.TIME
     PREFIX:answer:ID         a Redis stream of that answer's `Update`s
     PREFIX:stop:WORKER       a set of the ids that the worker has been asked to stop
+    PREFIX:ticks:WORKER      a count of the worker's ticks, which falls back if Redis loses data
 
 One task in each worker makes one round trip a tick. It writes what is new in all of the worker's
 answers, reads what is new for all of its followers, and collects its requests to stop. So no read
 blocks, and the number of connections does not grow with the number of pages.
+
+Redis may restart empty or from an old snapshot. Each worker then writes its answers again.
 """
 
 import asyncio
@@ -16,7 +19,8 @@ import os
 import uuid
 import weakref
 from collections.abc import Sequence
-from time import monotonic
+from contextlib import suppress
+from time import monotonic, time_ns
 from typing import Any
 
 import msgspec
@@ -38,6 +42,7 @@ from ._recording import LOST_SECONDS, Mirror, Publisher, Status, Update
 
 _TICK_SECONDS = 0.1
 _TIMEOUT_SECONDS = 3.0
+_FLUSH_SECONDS = 1.0
 _RENEWAL_SECONDS = 10.0  # How often a running answer's names are given more time.
 _LEASE_SECONDS = 30.0  # How much, beyond `keep`.
 _MAX_UPDATES_READ = 500  # For one answer in one tick.
@@ -63,6 +68,8 @@ class _Outgoing:
         self.publisher = Publisher(answer.recording, self.renewed_at)
         self.empty_entry: bytes | None = None
         """The last entry, if it was only a heartbeat. The next update deletes it."""
+        self.needs_restoring = False
+        """Redis has lost some or all of it."""
 
 
 class _Incoming(LiveRecording):
@@ -82,24 +89,26 @@ class RedisStore:
         self._client = client
         self._prefix = prefix
         self._keep = keep
+        self._lease = _milliseconds(keep + _LEASE_SECONDS)
         self._max_answers = max_answers
         self._random_name = uuid.uuid4().hex
         self._outgoing: dict[str, _Outgoing] = {}
         self._incoming = weakref.WeakValueDictionary[str, _Incoming]()
         self._connections = asyncio.Semaphore(_MAX_CONNECTIONS)
         self._ticking: asyncio.Task[None] | None = None
+        self._tick_count = 0
+        self._awaiting_tick: list[asyncio.Event] = []
         self._is_failing = False
 
     async def claim(self, answer: Answer) -> str | None:
-        id = f"{self._worker()}.{answer.id}"
+        id = f"{self._worker()}.{answer.id}.{time_ns()}"
         stream = self._stream(id)
         pointer = self._pointer(answer.key)
-        lease = _milliseconds(self._keep + _LEASE_SECONDS)
         older, _, _, _ = await self._ask(
             ("GET", pointer),
-            ("SET", pointer, id, "PX", lease),
+            ("SET", pointer, id, "PX", self._lease),
             ("XADD", stream, "*", _FIELD, _encode(Update())),
-            ("PEXPIRE", stream, lease),
+            ("PEXPIRE", stream, self._lease),
         )
         self._outgoing[id] = _Outgoing(answer, stream, pointer)
         self._keep_ticking()
@@ -141,6 +150,13 @@ class RedisStore:
         requests = self._stop_requests(worker)
         await self._ask(("SADD", requests, id), ("PEXPIRE", requests, _milliseconds(LOST_SECONDS)))
 
+    async def flush(self) -> None:
+        if self._outgoing and not self._is_failing:
+            has_ticked = asyncio.Event()
+            self._awaiting_tick.append(has_ticked)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(has_ticked.wait(), _FLUSH_SECONDS)
+
     def release(self, answer: Answer) -> None:
         """The next tick finds that it has settled."""
 
@@ -168,14 +184,19 @@ class RedisStore:
 
     async def _tick(self) -> None:
         followed = dict(self._incoming)
+        awaiting_tick = self._awaiting_tick
+        self._awaiting_tick = []
         try:
             await self._exchange(followed)
+            await self._restore_what_is_lost()
         except Exception as error:  # Whatever failed, followers must not be left waiting.
             if not self._is_failing:
                 log.warning("Streams lost touch with Redis: %r", error)
             self._is_failing = True
         else:
             self._is_failing = False
+        for has_ticked in awaiting_tick:
+            has_ticked.set()
         now = monotonic()
         for stream, incoming in followed.items():
             incoming.mirror.check(now)
@@ -185,7 +206,8 @@ class RedisStore:
         for id, outgoing in list(self._outgoing.items()):
             has_expired = now - outgoing.publisher.confirmed_at > self._keep + _LEASE_SECONDS
             has_settled = outgoing.answer.recording.settled_at is not None
-            if outgoing.publisher.is_done or (has_settled and has_expired):
+            is_written = outgoing.publisher.is_done and not outgoing.needs_restoring
+            if is_written or (has_settled and has_expired):
                 del self._outgoing[id]
 
     async def _exchange(self, followed: dict[str, _Incoming]) -> None:
@@ -194,6 +216,8 @@ class RedisStore:
         commands: list[Command] = [
             ("SPOP", self._stop_requests(self._worker()), _MAX_STOPS_READ),
             ("TIME",),
+            ("INCR", self._tick_counter()),
+            ("PEXPIRE", self._tick_counter(), self._lease),
         ]
         written: list[tuple[_Outgoing, Update, int]] = []
         for outgoing in self._outgoing.values():
@@ -208,16 +232,52 @@ class RedisStore:
             )
 
         replies = await self._send(commands, atomically=False)
+        ids_to_stop, server_time, tick_count, *_ = replies
+        self._check_tick_count(tick_count)
         for outgoing, update, position in written:
             _confirm(outgoing, update, replies[position], now)
-        for id in _checked(replies[0]) or ():
+        for id in _checked(ids_to_stop) or ():
             if _text(id) in self._outgoing:
                 self._outgoing[_text(id)].answer.stop()
         if followed:
             for stream, entries in _entries_by_stream(_checked(replies[-1])).items():
-                _receive(followed[stream], entries, _checked(replies[1]))
+                _receive(followed[stream], entries, _checked(server_time))
         for reply in replies:
             _checked(reply)
+
+    def _check_tick_count(self, reply: int | Exception) -> None:
+        if isinstance(reply, Exception):
+            return
+        if reply <= self._tick_count:
+            for outgoing in self._outgoing.values():
+                outgoing.needs_restoring = True
+        self._tick_count = reply
+
+    async def _restore_what_is_lost(self) -> None:
+        lost = [id for id, outgoing in self._outgoing.items() if outgoing.needs_restoring]
+        for result in await asyncio.gather(*map(self._restore, lost), return_exceptions=True):
+            _checked(result)
+
+    async def _restore(self, id: str) -> None:
+        """Write the answer from its first byte. Stop it if a newer one has taken its key."""
+        outgoing = self._outgoing[id]
+        now = monotonic()
+        publisher = Publisher(outgoing.answer.recording, now)
+        update = publisher.next_update(now) or Update()
+        *_, holder = await self._ask(
+            ("XADD", outgoing.stream, "MAXLEN", 1, "*", _FIELD, _encode(update)),
+            ("PEXPIRE", outgoing.stream, self._lease),
+            ("SET", outgoing.pointer, id, "NX", "PX", self._lease),
+            ("GET", outgoing.pointer),
+        )
+        if _start_time(_text(holder)) > _start_time(id):
+            outgoing.answer.stop()
+        elif _text(holder) != id:  # A snapshot has brought back an older answer.
+            await self._ask(("SET", outgoing.pointer, id, "PX", self._lease))
+        publisher.confirm(update, now)
+        outgoing.publisher = publisher
+        outgoing.empty_entry = None
+        outgoing.needs_restoring = False
 
     def _write_commands(self, outgoing: _Outgoing, update: Update, now: float) -> list[Command]:
         stream = outgoing.stream
@@ -227,12 +287,11 @@ class RedisStore:
             commands.append(("XDEL", stream, outgoing.empty_entry))
         if update.is_settled or now - outgoing.renewed_at > _RENEWAL_SECONDS:
             outgoing.renewed_at = now
-            lease = _milliseconds(self._keep + _LEASE_SECONDS)
             # Other workers need a moment to read the ending, even if `keep` is 0.
             last_lease = _milliseconds(self._keep + LOST_SECONDS)
-            commands.append(("PEXPIRE", stream, last_lease if update.is_settled else lease))
+            commands.append(("PEXPIRE", stream, last_lease if update.is_settled else self._lease))
             # The key may be a newer answer's by now, so its time is never cut short.
-            commands.append(("PEXPIRE", outgoing.pointer, lease))
+            commands.append(("PEXPIRE", outgoing.pointer, self._lease))
         return commands
 
     async def _ask(self, *commands: Command, atomically: bool = True) -> list[Any]:
@@ -269,9 +328,14 @@ class RedisStore:
     def _stop_requests(self, worker: str) -> str:
         return f"{self._prefix}:stop:{worker}"
 
+    def _tick_counter(self) -> str:
+        return f"{self._prefix}:ticks:{self._worker()}"
+
 
 def _confirm(outgoing: _Outgoing, update: Update, reply: Any, now: float) -> None:
-    if not isinstance(reply, Exception):
+    if reply is None:  # The stream is gone.
+        outgoing.needs_restoring = True
+    elif not isinstance(reply, Exception):
         outgoing.publisher.confirm(update, now)
         is_heartbeat = not update.data and update.head is None
         outgoing.empty_entry = reply if is_heartbeat else None
@@ -301,6 +365,11 @@ def _age(entry_id: bytes, server_time: tuple[int, int]) -> float:
     seconds, microseconds = server_time
     milliseconds, _, _ = entry_id.partition(b"-")
     return max(0, seconds + microseconds / 1e6 - int(milliseconds) / 1e3)
+
+
+def _start_time(id: str) -> int:
+    """By its worker's clock. It only settles which of two answers keeps a key that Redis lost."""
+    return int(id.rpartition(".")[2])
 
 
 def _checked(reply: Any) -> Any:

@@ -27,6 +27,9 @@ class Store(Protocol):
     async def ask_to_stop(self, id: str) -> None:
         """Have `Answer.stop` called, wherever the answer runs."""
 
+    async def flush(self) -> None:
+        """Wait until other workers can see what has been recorded so far, or that has failed."""
+
     def release(self, answer: Answer) -> None:
         """The answer has settled, so its time to be kept begins."""
 
@@ -69,6 +72,9 @@ class MemoryStore:
 
     async def ask_to_stop(self, id: str) -> None:
         self._running[id].stop()
+
+    async def flush(self) -> None:
+        """Followers read the recording itself."""
 
     def release(self, answer: Answer) -> None:
         if self._running.pop(answer.id, None) is None:

@@ -52,6 +52,8 @@ class Streams:
         self._max_bytes = max_bytes
         self._max_answers = max_answers
         self._running: dict[Answer, asyncio.Task[None]] = {}
+        self._claiming: dict[str, Answer] = {}
+        """By key, an answer that has been started, and that the store does not have yet."""
         self._is_closed = False
         self._store: Store
         if redis is None:
@@ -87,9 +89,14 @@ class Streams:
             answer.refuse("the server is running too many answers")
         if answer.recording.ending is BodyEnding.REFUSED:
             await answer.record()
-        else:
-            self._running[answer] = asyncio.create_task(self._run(answer))
-        return await answer.response_for_starter()
+            return await answer.response_for_starter()
+        self._claiming[key] = answer
+        self._running[answer] = asyncio.create_task(self._run(answer))
+        try:
+            return await answer.response_for_starter()
+        finally:
+            if answer.recording.ending is BodyEnding.REFUSED:
+                await self._store.flush()  # A page that reloads at this error must find no answer.
 
     async def follow(self, key: str) -> tuple[int, dict[str, str], AsyncGenerator[bytes, None]]:
         """The key's response from its first byte, or a 204 if it has none.
@@ -156,7 +163,7 @@ class Streams:
     async def _run(self, answer: Answer) -> None:
         try:
             try:
-                older = await self._store.claim(answer)
+                older = await self._claim(answer)
                 await self._stop_anywhere(older)
             except ConnectionError as error:
                 log.warning("Streams could not start an answer: %s", error)
@@ -167,7 +174,16 @@ class Streams:
             self._store.release(answer)
             del self._running[answer]
 
+    async def _claim(self, answer: Answer) -> str | None:
+        try:
+            return await self._store.claim(answer)
+        finally:
+            if self._claiming.get(answer.key) is answer:
+                del self._claiming[answer.key]
+
     async def _find(self, key: str) -> LiveRecording:
+        if key in self._claiming:
+            return self._claiming[key].recording
         id = await self._store.current(key)
         status = None if id is None else await self._store.status(id)
         if id is not None and status is not None and status.can_be_followed(self._keep):
