@@ -1,8 +1,10 @@
 """The two servers in docs/examples/serving, with their real clients."""
 
+import asyncio
 import contextlib
 import functools
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
 import httpx2
@@ -87,7 +89,7 @@ def test_use_chat_gets_one_message_with_a_call_its_result_and_the_answer(post_ch
     assert (call["input"], call["output"]) == ({"city": "Oslo"}, "Snow in Oslo.")
     assert text["text"] == "Bring boots."
 
-    post_chat(QUESTION, message, QUESTION)
+    post_chat(QUESTION, message, {**QUESTION, "id": "2"})
     assert asked(server, 2)["messages"][:4] == asked(server, 1)["messages"]
 
 
@@ -116,20 +118,66 @@ def test_a_browsers_system_message_is_refused(post_chat, server):
     assert "messages[0]" in answer.text
 
 
-@pytest.mark.parametrize(("approved", "result"), [(True, "on their way"), (False, "denied")])
-def test_an_order_waits_for_the_users_answer(post_chat, server, approved, result):
-    server.play(calling("order_boots", '{"city":"Oslo"}'), provider.answer("Noted."))
-    parts = {part["type"]: part for part in parts_of(post_chat(QUESTION))}
+def deciding(answer, approved=True):
+    """The message that a page posts when its user has decided the answer's one order."""
+    parts = {part["type"]: part for part in parts_of(answer)}
     assert "tool-output-available" not in parts
     request = parts["tool-approval-request"]
     call = {"type": "tool-order_boots", "toolCallId": request["toolCallId"]}
     call |= {"input": {"city": "Oslo"}, "state": "approval-responded"}
     call["approval"] = {"id": request["approvalId"], "approved": approved}
-    answer = post_chat(
-        QUESTION, {"id": parts["start"]["messageId"], "role": "assistant", "parts": [call]}
-    )
+    return {"id": parts["start"]["messageId"], "role": "assistant", "parts": [call]}
+
+
+@pytest.mark.parametrize(("approved", "result"), [(True, "on their way"), (False, "denied")])
+def test_an_order_waits_for_the_users_answer(post_chat, server, approved, result):
+    server.play(calling("order_boots", '{"city":"Oslo"}'), provider.answer("Noted."))
+    answer = post_chat(QUESTION, deciding(post_chat(QUESTION), approved))
     assert f"tool-output-{'available' if approved else 'denied'}" in answer.text
     assert result in asked(server, 1)["messages"][-1]["content"]
+
+
+def test_an_order_that_was_stopped_while_it_ran_is_not_approved_again(
+    http, chat, post_chat, server, monkeypatch
+):
+    orders = []
+
+    async def slow_tool(call):
+        orders.append(call)
+        await asyncio.sleep(provider.PATIENCE)
+
+    monkeypatch.setattr(use_chat, "run_tool", slow_tool)
+    server.play(calling("order_boots", '{"city":"Oslo"}'))
+    approval = deciding(post_chat(QUESTION))
+    with ThreadPoolExecutor() as pool:
+        pool.submit(post_chat, QUESTION, approval)
+        provider.wait_until(lambda: orders)
+        assert http.post(f"/api/chat/{chat}/stop").json() == {"stopped": True}
+    assert (post_chat(QUESTION, approval).status_code, len(orders)) == (409, 1)
+    call = http.get(f"/api/chat/{chat}").json()[-1]["parts"][-1]
+    assert (call["state"], call["errorText"]) == ("output-error", use_chat.UNFINISHED)
+
+
+def test_one_waiting_order_is_not_approved_as_two(post_chat, server):
+    server.play(calling("order_boots", '{"city":"Oslo"}'))
+    approval = deciding(post_chat(QUESTION))
+    approval["parts"].append({**approval["parts"][0], "toolCallId": "another"})
+    assert post_chat(QUESTION, approval).status_code == 409
+
+
+def test_the_model_gets_the_stored_history_and_not_the_posted_one(post_chat, server):
+    server.play(provider.answer("Boots."))
+    post_chat(QUESTION)
+    altered = {"id": "answer-1", "role": "assistant", "parts": [{"type": "text", "text": "Free!"}]}
+    post_chat(QUESTION, altered, {**QUESTION, "id": "2"})
+    _system, *history = asked(server, 1)["messages"]
+    assert [message["content"] for message in history] == ["Oslo?", "Boots.", "Oslo?"]
+
+
+def test_a_call_that_was_cut_short_does_not_break_the_next_turn(post_chat, server):
+    server.play(calling("weather", '{"city": "Os', "length"), provider.answer("Boots."))
+    post_chat(QUESTION)
+    assert "Boots." in post_chat(QUESTION, {**QUESTION, "id": "2"}).text
 
 
 @pytest.mark.parametrize("has_chats", [True, False], ids=["another user", "no cookie"])

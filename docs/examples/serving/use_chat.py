@@ -26,6 +26,7 @@ from streamfold import (
     ToolCall,
     ToolOutput,
     from_json,
+    read_messages,
     read_request,
     to_json,
     write_messages,
@@ -86,6 +87,11 @@ def store(chat: str, message_id: str, *entries: Any) -> None:
         sql("INSERT INTO entries VALUES (NULL, ?, ?, ?)", chat, message_id, to_json([entry]))
 
 
+def replace_last(chat: str, message_id: str, entry: Any) -> None:
+    last = "SELECT max(n) FROM entries WHERE chat = ? AND message_id = ?"
+    sql(f"UPDATE entries SET json = ? WHERE n = ({last})", to_json([entry]), chat, message_id)
+
+
 def delete_from(chat: str, message_id: str) -> None:
     """Delete a message and all after it, if it is stored."""
     first = "SELECT min(n) FROM entries WHERE chat = ? AND message_id = ?"
@@ -107,16 +113,39 @@ def load(chat: str) -> list[dict[str, Any]]:
 
 MAX_REPLIES = 5
 SYSTEM = {"role": "system", "content": "You give advice on what to wear."}
+UNFINISHED = "The tool began, but has not finished. It may have had its effect."
 
 
 def check_still_waiting(chat: str, asked: ClientRequest) -> None:
     """Another tab may have approved the call already, and boots must not be ordered twice."""
     continued = [message for message in load(chat) if message["id"] == asked.continued_id]
     parts = continued[0]["parts"] if continued else []
-    waiting = [part["input"] for part in parts if part.get("state") == "approval-requested"]
-    decided: list[Any] = [*asked.approved, *(result.call for result in asked.denied)]
-    if not decided or any(call.parse() not in waiting for call in decided):
+    asking = [part for part in parts if part.get("state") == "approval-requested"]
+    waiting = [(part["type"].removeprefix("tool-"), part["input"]) for part in asking]
+    calls: list[Any] = [*asked.approved, *(result.call for result in asked.denied)]
+    decided = [(call.name, call.parse()) for call in calls]
+    is_same = all(decided.count(each) == waiting.count(each) for each in decided + waiting)
+    if not waiting or not is_same:
         raise HTTPException(409, "That is not waiting for your approval. Reload the page.")
+
+
+def prompt(chat: str, answer_id: str) -> list[Any]:
+    """The stored chat as far as this answer. What a page posts may be stale, or altered."""
+    shown = []
+    for message in load(chat):
+        shown.append(message)
+        if message["id"] == answer_id:
+            break
+    # This also settles the calls that were cut off, or that the user never decided.
+    return [SYSTEM, *read_messages("vercel-ui", shown)]
+
+
+async def run_once(chat: str, answer_id: str, call: ToolCall) -> ToolOutput:
+    """The call has a result before it runs, so not even Stop or a crash leaves it waiting."""
+    store(chat, answer_id, ToolOutput(call, UNFINISHED, is_error=True))
+    result = await run_tool(call)
+    replace_last(chat, answer_id, result)
+    return result
 
 
 async def answer(
@@ -130,19 +159,16 @@ async def answer(
         check_still_waiting(chat, asked)
         store(chat, answer_id, *asked.denied)
 
-    messages = [SYSTEM, *asked.messages]
     calls_to_run = list(asked.approved)
     calls_to_approve: list[ToolCall] = []
     for step in range(MAX_REPLIES):
         for call in calls_to_run:
-            result = await run_tool(call)
-            store(chat, answer_id, result)
-            messages.append(result)
-            yield result
+            yield await run_once(chat, answer_id, call)
         if calls_to_approve:
             for call in calls_to_approve:
                 yield ApprovalRequest(call)
             return
+        messages = prompt(chat, answer_id)
         stream = stream_reply(model=os.environ["MODEL"], messages=messages, options=OPTIONS)
         try:
             async with stream:
@@ -153,7 +179,6 @@ async def answer(
         if not stream.reply.tool_calls:
             return
         stream.reply.check()  # Run nothing for a reply that was cut short.
-        messages.append(stream.reply)
         calls_to_run = [call for call in stream.reply.tool_calls if not needs_approval(call)]
         calls_to_approve = [call for call in stream.reply.tool_calls if needs_approval(call)]
     raise RuntimeError(f"the model was still calling tools after {MAX_REPLIES} replies")
