@@ -670,6 +670,19 @@ def test_a_resumed_request_has_its_own_retries_and_then_the_other_resumes():
     assert (run.call.result().text, run.sleeps) == ("ab", [0.5, 1, 0.5])
 
 
+@pytest.mark.parametrize("model", [CHAT, LLAMA_CPP], ids=["starts-again", "goes-on"])
+@pytest.mark.parametrize("rest", ["stall", OVERLOADED, OSError()], ids=["stall", "529", "drop"])
+def test_a_resume_that_fails_after_its_opening_event_is_retried(model, rest):
+    empty = [200, wire.sse(wire.chunk({"role": "assistant"})), rest]
+    last = whole(model, "ab" if model is CHAT else "b")
+    keywords = {"model": model, "resumes": 1, "timeouts": Timeouts(first_token=5)}
+    run = Run(dropped(model, says("a")), empty, empty, last, **keywords)
+    assert (run.call.result().text, shown_text(run), run.sleeps) == ("ab", "ab", [0.5, 1])
+
+    run = Run(dropped(model, says("a")), empty, empty, empty, **keywords)
+    assert "(the reply was resumed once, in 4 attempts)" in str(run.error)
+
+
 def test_a_first_request_that_is_turned_away_is_not_resumed():
     assert Run([503], resumes=2, retries=0).call.attempts == 1
 

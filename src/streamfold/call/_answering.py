@@ -149,7 +149,7 @@ class Answering:
         resumes = self.resumer.spent
         if resumes > 0:
             times = "once" if resumes == 1 else f"{resumes} times"
-            requests = f", in {self.attempts} attempts" if self.attempts else ""
+            requests = f", in {self.attempts} attempts" if self.attempts > 1 else ""
             error.args = (f"{error} (the reply was resumed {times}{requests})",)
         if self.answers > 1:
             error.answers = self.answers
@@ -330,16 +330,22 @@ class Answering:
 
     def _resume_after_fault(self, reply: Reply, fault: StreamfoldError, now: float) -> None:
         resumer = self.resumer
-        if not resumer.has_resume_left():
-            resumption = None
-        elif certain_fault(self.machine) is not None:  # The rest would be paid for in vain.
-            resumption = resumer.starting_again(reply, self._own_breaks())
-        else:
-            resumption = resumer.choose(reply, self._own_breaks(), may_restart=True)
-        if resumption is not None and self._spend_resume(fault, now):
+        is_empty_resume = resumer.spent > 0 and self._clock.awaits_token
+        may_ask = is_empty_resume or resumer.has_resume_left()
+        resumption = self._resumption_after_fault(reply) if may_ask else None
+        if resumption is None:
+            self._let_break_stand(now)
+            return
+        is_retried = is_empty_resume and self._retry(fault, now)
+        if is_retried or self._spend_resume(fault, now):
             self._take_up(resumption)
         else:
             self._let_break_stand(now)
+
+    def _resumption_after_fault(self, reply: Reply) -> Resumption | None:
+        if certain_fault(self.machine) is not None:  # The rest would be paid for in vain.
+            return self.resumer.starting_again(reply, self._own_breaks())
+        return self.resumer.choose(reply, self._own_breaks(), may_restart=True)
 
     def _resume_at_token_limit(self, reply: Reply, now: float) -> None:
         resumption = self.resumer.going_on(reply, self._own_breaks())
