@@ -69,6 +69,11 @@ BROKEN = [
     '{"text": \\frac{1}{2}, "n": 1}',
     '{"text": "so {"x": "y"} and ["a", "b"] differ", "n": 1}',
     '{"text": "so {"x": "y", "z": {"w": "v"}} differs", "n": 1}',
+    '{"text": "so {"x": "y", "z": "w"} and then {"x": "v", "z": "w"}", "n": 1}',
+    '{"text": "run\n```\nx = {"a": "b"}\n```\nso", "n": 1}',
+    '{"text": "run\n```python\nf("a") == "b" # ok\n```\nso", "n": 1}',
+    '{"text": "it is "good", so: yes", "n": 1}',
+    '{"n": 1, "text": [0, 1)}',
     '{"text": "a"\n "n": 1}',
     '{"text": "a", // it\'s {a\n "n": 1,}',
     '{"text": "a"}, "n": 1}',
@@ -94,7 +99,15 @@ def test_it_gets_the_answer_without_its_wrapping(broken, wrapping):
     assert candidates(wrapping.replace("@", broken)) == [broken]
 
 
-@pytest.mark.parametrize("broken", ['{"text": "no closing quote\n}', '{"text": "C:\\"}'])
+@pytest.mark.parametrize(
+    "broken",
+    [
+        '{"text": "no closing quote\n}',
+        '{"text": "C:\\"}',
+        "{\n\"text\": [(1, 'a'), (2, 'b')]\n}",
+        '{\n"text": ["a", "b",\n"n": "1"\n}',
+    ],
+)
 @pytest.mark.parametrize("wrapping", ["@", "```json\n@\n```\nAnything else?"])
 def test_a_string_that_never_closes_ends_with_the_text_or_its_fence(broken, wrapping):
     assert candidates(wrapping.replace("@", broken)) == [broken]
@@ -174,6 +187,38 @@ def test_a_cut_text_never_passes(broken):
         assert not read(sse(chunk({"content": start}))).last.valid
         assert not read(chat(start, finish="length")).last.valid
         assert not read(start.encode(), dialect="text").last.valid, start
+
+
+def test_a_string_does_not_run_on_past_the_closing_fence():
+    broken = "{\n\"text\": [(1, 'a')]\n}"
+    assert candidates(f"```json\n{broken}\n```\nSo it is not ['b'].") == [broken]
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        '{"text": "so {"x": "y"}',
+        '{"text": "so {"x": "y"} is wro',
+        '{"text": "run\n```\nx = {"a": "b"}\n```\nso',
+        '{"text": "split at "//" and th',
+        '{"text": "the sign "}" is nex',
+        '{"text": "it is "good"',
+    ],
+)
+@pytest.mark.parametrize("wrapping", ["@", "```json\n@"])
+def test_a_quote_inside_a_cut_string_does_not_end_it_though_the_model_said_stop(start, wrapping):
+    assert candidates(wrapping.replace("@", start)) == []
+
+
+def test_a_line_of_braces_that_is_no_json_does_not_hide_the_broken_answer():
+    assert candidates(f"We get\n{{1: 2}}\n```json\n{BROKEN[0]}\n```", Any) == [BROKEN[0]]
+
+
+def test_an_object_may_not_come_back_as_a_list():
+    done = read(chat(BROKEN[0]), Any, repair=lambda _: '[{"text": "one"}, {"n": 1}]').last
+    assert type(done.error) is InvalidJSONError
+    assert "is a list" in str(done.error)
+    assert read(chat("```json\n{1, 2}\n```"), Any, repair=lambda _: "[1, 2]").last.value == [1, 2]
 
 
 def test_a_closing_bracket_may_be_missing_only_if_the_model_is_known_to_have_finished():

@@ -66,6 +66,9 @@ def around(prose, answer):
         "The code: ```python\nprint(1)\n```",
         "A lone } and a lone { in the input.",
         "It has the form {...}.",
+        "The character '{' is next, so: skip it.",
+        "After 'a': 1 comes `}`.",
+        r"So $\frac{1}{2$ is half, and x = 3.",
         "n: 2, as I said.",
     ],
 )
@@ -266,3 +269,13 @@ def test_fail_fast_does_not_stop_at_what_may_be_prose(lead):
 def test_real_answers_among_prose(case, schema):
     expected = case["value"] if schema is Any else Solution(**case["value"])
     assert outcome(schema, case["text"]) == expected
+
+
+def test_an_answer_may_be_in_a_tag_that_names_it():
+    assert outcome(Sum, 'So: <answer>{"n": 2}</answer>') == Sum(2)
+    assert outcome(Sum, 'So: <example>{"n": 2}</example>') is InvalidJSONError
+
+
+@pytest.mark.parametrize("prose", ['Or "{"n": 3}".', "Or '{' n: 1 '}' {n: 3}.", "{ result ="])
+def test_a_brace_in_quotes_or_an_equals_sign_hides_no_rival(prose):
+    assert outcome(Sum, f'{prose}\n{{"n": 2}}') is InvalidJSONError

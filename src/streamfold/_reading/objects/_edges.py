@@ -25,7 +25,9 @@ _words_follow: Final = re.compile(
     """,
     re.VERBOSE,
 ).match
-_only_markup_follows: Final = re.compile(rf"(?:{_CITATIONS})?(?:[\s`*$}}]|\\[])])*+").fullmatch
+_only_markup_follows: Final = re.compile(
+    rf"(?:{_CITATIONS})?(?:[\s`*$}}]|\\[])]|</(?:answer|output|result|response|json)>)*+"
+).fullmatch
 _line_ends: Final = re.compile(r"[ \t\r]*+$", re.MULTILINE).match
 # Some models put a fence's language on a line of its own.
 _ends_in_fence_header: Final = re.compile(r"```\s++json\s++$").search

@@ -10,21 +10,25 @@ from typing import Final, final
 from ..._base.json.scan import is_json
 
 _CLOSERS: Final = {"{": "}", "[": "]"}
-_KEY: Final = r"""(?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+'|\w{1,200}+)[ \t]*+:"""
+_QUOTED_KEY: Final = r"""(?:"[^"\n]{0,200}+"|'[^'\n]{0,200}+')[ \t]*+:"""
+_KEY: Final = rf"(?:{_QUOTED_KEY}|\w{{1,200}}+[ \t]*+:)"
 _END_OF_BLOCK: Final = r"\s*+(?:\Z|(?:```|~~~)(?![A-Za-z]))"
-_COMMENT: Final = r"//|/\*|\#[ ]"
+# Before a quote these signs are only being quoted, as in `split at "//" or "}"`.
+_COMMENT: Final = r"""(?://|/\*|\#[ ])(?!["'])"""
+_CLOSING_BRACE: Final = r"""\}(?!["'])"""
 
 _next_token: Final = re.compile(
     r"""\s*+(//[^\n]*+|/\*(?:[^*]|\*(?!/))*+|```|~~~|[][{}:,"']|[^][{}:,"\s`]++|`)"""
 ).match
-_find_sign_in_string: Final = re.compile(r"""\\.|["']|```""", re.DOTALL).search
+_find_sign_in_string: Final = re.compile(r"""\\.|["'{}]|```""", re.DOTALL).search
 _object_goes_on: Final = re.compile(
-    rf"""\s*+(?:\}}|,\s*+(?:\}}|\Z|{_KEY}|{_COMMENT})|{_COMMENT})
+    rf"""\s*+(?:{_CLOSING_BRACE}|,\s*+(?:\}}|\Z|{_KEY}|{_COMMENT})|{_COMMENT})
       | \s++"[^"\n]{{0,200}}+":  # The comma is missing.
       | \s*+\Z
     """,
     re.VERBOSE,
 ).match
+_object_plainly_goes_on: Final = re.compile(rf"\s*+,?\s*+(?:{_CLOSING_BRACE}|{_QUOTED_KEY})").match
 _array_goes_on: Final = re.compile(
     rf"""\s*+(?:\]|,\s*+(?:[][{{"'\d-]|\Z|true|false|null|{_COMMENT})|{_COMMENT})
       | [ \t\r]*+\n\s*+["'{{]  # The comma is missing.
@@ -37,6 +41,29 @@ _key_follows: Final = re.compile(rf"\s*+{_KEY}").match
 _block_ends: Final = re.compile(_END_OF_BLOCK).match
 _find_braces: Final = re.compile(r"\\.|[{}]").finditer
 _find_brackets: Final = re.compile(r"\\.|[][]").finditer
+
+
+@final
+class _StringSoFar:
+    """What is open inside a string whose end is being looked for."""
+
+    def __init__(self, quote: str) -> None:
+        self.is_in_code = False
+        """It holds a fenced sample that has not ended."""
+        self.is_in_quotation = False
+        """It holds an odd number of its own quotes, as `it is "good` does."""
+        self.open_braces = 0
+        self._quote = quote
+
+    def add(self, sign: str) -> None:
+        if sign == "```":
+            self.is_in_code = not self.is_in_code
+        elif sign == self._quote:
+            self.is_in_quotation = not self.is_in_quotation
+        elif sign == "{":
+            self.open_braces += 1
+        elif sign == "}" and self.open_braces > 0:
+            self.open_braces -= 1
 
 
 @final
@@ -79,7 +106,7 @@ class Extent:
                 return -1
             self._open.append(token)
         elif token == "}" or token == "]":
-            opener = self._open.pop()
+            opener = self._close(token)
             if len(self._open) == 0:
                 self._end_closed(opener, stop)
                 return -1
@@ -87,6 +114,12 @@ class Extent:
             self._add_key(token)
         self._tokens.append(token)
         return stop
+
+    def _close(self, closer: str) -> str:
+        """Returns the opener. A brace also closes a list left open in it, as in `{"a": [0, 1)}`."""
+        if closer == "}" and self._open[-2:] == ["{", "["]:
+            self._open.pop()
+        return self._open.pop()
 
     def _add_key(self, key: str) -> None:
         self.keys.add(key)
@@ -105,18 +138,17 @@ class Extent:
 
     def _read_string(self, quote: str, start: int) -> int:
         is_key = self._awaits_key()
-        is_in_code = False  # The string may hold a fenced sample.
+        so_far = _StringSoFar(quote)
         position = start
         while True:
             sign = _find_sign_in_string(self._text, position)
-            if sign is None:
+            if sign is None or self._is_last_brace(sign.start(), so_far):
                 self._end_in_string(start)
                 return -1
             position = sign.end()
-            if sign.group() == "```":
-                is_in_code = not is_in_code
-            elif sign.group() == quote and (is_key or self._ends_string(position, is_in_code)):
+            if sign.group() == quote and (is_key or self._ends_string(position, so_far)):
                 break
+            so_far.add(sign.group())
         contents = self._text[start : position - 1]
         if is_key:
             self._add_key(contents)
@@ -124,33 +156,42 @@ class Extent:
         self._tokens.append('""')
         return position
 
-    def _ends_string(self, position: int, is_in_code: bool) -> bool:
+    def _is_last_brace(self, position: int, so_far: _StringSoFar) -> bool:
+        """Whether a lone `}` and the closing fence come here. No string runs on past them."""
+        if so_far.is_in_code or so_far.open_braces > 0:
+            return False
+        is_lone_brace = self._text.startswith("\n}", position - 1)
+        return is_lone_brace and _fence_follows(self._text, position + 1) is not None
+
+    def _ends_string(self, position: int, so_far: _StringSoFar) -> bool:
         """Whether the quote before `position` does, judged by what follows it."""
-        if not is_in_code and _fence_follows(self._text, position):
+        if not so_far.is_in_code and _fence_follows(self._text, position):
             return True
-        goes_on = _object_goes_on if self._open[-1] == "{" else _array_goes_on
-        return goes_on(self._text, position) is not None
+        if so_far.is_in_quotation and so_far.open_braces > 0:
+            return False  # It ends a string in a sample, as in `so {"x": "y"} is wrong`.
+        if self._open[-1] == "[":
+            return _array_goes_on(self._text, position) is not None
+        if so_far.is_in_quotation:  # More likely it ends that, as in `it is "good", so: yes`.
+            return _object_plainly_goes_on(self._text, position) is not None
+        return _object_goes_on(self._text, position) is not None
 
     def _end_closed(self, opener: str, stop: int) -> None:
         """If a closing bracket is left over further on, this one only looked like the end.
 
-        That happens in `{"a": "so {"x": "y"} is wrong", "b": 1}`.
+        That happens in `{"a": "x"}, "b": 1}`.
         """
+        self.is_closed = True
         self.stop = stop
         for later_stop in _unopened_closers(self._text, stop, opener):
             if _block_ends(self._text, self.stop):
                 break
             self.stop = later_stop
         self.unparsed.append(self._text[stop : self.stop])
-        # Were that example cut after "y"}, it would seem whole but for the open brace in a string.
-        unparsed = "".join(self.unparsed)
-        has_open_object = '{"' in unparsed and unparsed.count("{") > unparsed.count("}")
-        self.is_closed = not has_open_object or self._text[self.stop :].strip().startswith("```")
 
     def _end_in_string(self, start: int) -> None:
         """The closing quote is missing or escaped, as in `{"path": "C:\\"}`. Or the text is cut."""
-        if self._open != ["{"]:
-            return
+        if self._open[0] != "{" or "{" in self._open[1:]:
+            return  # A closing brace would not end the whole value.
         for stop in _unopened_closers(self._text, start, "{"):
             follows_value = self._text[stop - 2] in '\n"'
             if follows_value and _block_ends(self._text, stop):

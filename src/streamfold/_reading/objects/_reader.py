@@ -34,7 +34,7 @@ from ..partial import check_json
 from ._endings import check_ending, has_only_a_broken_call, has_said_stop
 from ._finder import Finder
 from ._preview import Previewer
-from ._repair import Repair, find_broken_answer
+from ._repair import Repair, find_broken_answer, was_split
 
 if TYPE_CHECKING:
     from ...schema import Rewrite, Schema
@@ -340,7 +340,11 @@ class ObjectReader(Sink):
         except InvalidJSONError as second_error:
             error.args = (f"{error}. What repair returned is {second_error}",)
             raise error from None
-        return json.strip()
+        json = json.strip()
+        if was_split(broken, json) and not self._preview.shape.takes_only_objects():
+            error.args = (f"{error}. What repair returned is a list, and not this object",)
+            raise error
+        return json
 
     def _json_despite(self, doubt: TruncatedError) -> str:
         """The answer of a model that may not have finished. Raises `doubt` unless it is certain."""

@@ -57,6 +57,11 @@ def find_broken_answer(finder: Finder, preview: Previewer, may_be_unclosed: bool
         return None
 
 
+def was_split(broken: str, repaired: str) -> bool:
+    """Whether an object came back as a list. json_repair does that if it sees several values."""
+    return _first_key(broken) is not None and repaired.startswith("[")
+
+
 def _likeliest(values: list[Value], text: str, shape: AnswerShape) -> Value | None:
     """The first that looks like an answer. One that begins its line goes before the others."""
     keys = Keys(shape.keys(), shape.takes_any_key())
@@ -67,8 +72,8 @@ def _likeliest(values: list[Value], text: str, shape: AnswerShape) -> Value | No
     return min(likely, key=_unlikeliness)
 
 
-def _unlikeliness(value: Value) -> tuple[bool, bool, bool]:
-    return not value.is_first, value.is_code_sample(), not value.is_broken()
+def _unlikeliness(value: Value) -> tuple[bool, bool, bool, bool]:
+    return not value.is_first, value.is_code_sample(), not value.is_meant, not value.is_broken()
 
 
 def _looks_like_answer(value: Value, text: str, keys: Keys, takes_arrays: bool) -> bool:

@@ -23,7 +23,8 @@ MASK: Final = "\0"
 
 _GIVES_VALUE: Final = r"[:\uff1a=](?!\s*+[}=:])"
 _find_brace_signs: Final = re.compile(
-    rf"""(?P<latex>\\\{{|[_^]\{{|\\(?:text|math)[a-z]{{0,9}}\{{)
+    rf"""(?P<character>(?<!\w)(?P<mark>['"`])[{{}}](?P=mark)(?!\w))  # Prose about a brace: '{{'.
+      | (?P<latex>\\\{{|[_^]\{{|\\(?:text|math)[a-z]{{0,9}}\{{)
       | (?P<opening>[{{\uff5b])
       | (?P<closing>\\?[}}\uff5d])
       | "(?P<double_quoted>[^"{{}}\n]*+)"\s*+{_GIVES_VALUE}
@@ -35,6 +36,7 @@ _find_brace_signs: Final = re.compile(
 ).finditer
 _find_quoted_keys: Final = re.compile(r'("(?:[^"\\]|\\.)*+")(\s*+:)?').findall
 _split_members: Final = re.compile(r"[,;\n\uff0c]").split
+_is_one_word: Final = re.compile(r"[\w.-]++").fullmatch
 _find_ascii_words: Final = re.compile(r"\w+", re.ASCII).findall
 _drop_punctuation: Final = re.compile(r"[\W_]+").sub
 
@@ -132,6 +134,8 @@ def find_rival_braces(prose: str, keys: Keys, answer_start: int) -> Problem | No
     loose_key = -1  # Where a key stood outside all braces, as in `"total": 42}`.
     previous_stop = 0
     for sign in _find_brace_signs(prose):
+        if sign.lastgroup == "character":
+            continue
         if previous_stop <= answer_start < sign.start():
             problem = _object_around(braces)
             if problem is not None:
@@ -161,10 +165,16 @@ def _gives_key_a_value(brace: _Brace, sign: re.Match[str], words: str, keys: Key
     kind = sign.lastgroup or ""
     if kind == "bare" and brace.is_latex:
         return False
-    brace.has_member = True
     if kind == "bare":
+        brace.has_member = brace.has_member or _may_be_bare_key(words, sign.group())
         return keys.ends(words)
+    brace.has_member = True
     return keys.has(sign[kind], kind == "double_quoted")
+
+
+def _may_be_bare_key(words: str, sign: str) -> bool:
+    """Unlike `2$ so x` before the `=` in `$\\frac{1}{2$ so x = 3`, where a brace was forgotten."""
+    return sign != "=" or _is_one_word(words.strip()) is not None
 
 
 def _object_around(open_braces: list[_Brace]) -> Problem | None:
