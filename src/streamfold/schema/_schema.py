@@ -174,9 +174,12 @@ class PydanticSchema(BuiltinSchema[T]):
         return functools.partial(PydanticSchema, context=self.context), (self.type,)
 
 
+_dump_strictly = json.JSONEncoder(allow_nan=False).encode
+
+
 def given_text(schema: Mapping[str, Any]) -> str:
     """The text of a user's schema. Raises `MisuseError` if it is not JSON."""
     try:
-        return json.dumps(dict(schema), allow_nan=False)
+        return _dump_strictly(dict(schema))
     except (TypeError, ValueError, RecursionError) as error:
         raise MisuseError(f"the JSON Schema is not JSON: {error}") from error

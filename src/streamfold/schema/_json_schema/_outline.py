@@ -3,8 +3,10 @@
 import json
 from typing import Any
 
+from .._schema import given_text
 from .._values import JSONSchema
 from ._bundle import References
+from ._cache import SizedCache
 from ._drafts import as_list
 from ._subschemas import COMBINERS
 
@@ -12,6 +14,9 @@ _SAME_FIELD = (*COMBINERS, "prefixItems", "items", "additionalProperties", "then
 _MAX_INDENT = 10
 _MAX_DEPTH = 40
 _MAX_REPEATED_KEY_CHARS = 100
+
+# Each holds a schema's text, which counts towards the cache's size, and the schema's outline.
+_outlines: SizedCache[tuple[str, str]] = SizedCache(lambda texts: sum(map(len, texts)))
 
 
 def outline(schema: JSONSchema) -> str | None:
@@ -24,8 +29,14 @@ def outline(schema: JSONSchema) -> str | None:
 
     A definition is described only where it is first used, so the text stays in proportion.
     """
+    text = given_text(schema)
+    _, fields = _outlines.get(text, lambda: (text, _outline_anew(schema)))
+    return fields or None
+
+
+def _outline_anew(schema: JSONSchema) -> str:
     texts, lines = _Outliner(schema).root()
-    return "\n".join([*texts, *lines]) or None
+    return "\n".join([*texts, *lines])
 
 
 class _Outliner:
