@@ -12,6 +12,7 @@ from tests.schema.support import read, record
 
 INT, STR, NULL = {"type": "integer"}, {"type": "string"}, {"type": "null"}
 NULLABLE = {"type": ["integer", "null"]}
+ANY = {"type": ["string", "number", "boolean", "null", "object", "array"]}
 CLOSING = {"additionalProperties": False}
 LOCAL = Subset(anchored_patterns=True, local_grammar=True)
 PLAIN = Subset(ref_siblings=False)
@@ -164,7 +165,8 @@ def test_what_does_not_lean_on_it_stays():
     kept = {"oneOf": [INT, STR], "not": {"const": 1}, "if": INT, "then": {"minimum": 0}}
     schema = DRAFT_7 | record(a=kept | record(b=AHEAD), c={"patternProperties": {"^a": INT}})
     wanted = json.loads(json.dumps(schema))
-    wanted["properties"]["a"]["properties"]["b"] = {"description": 'pattern: "^(?=a)"'}
+    wanted["properties"]["a"]["properties"]["b"] = ANY | {"description": 'pattern: "^(?=a)"'}
+    wanted["properties"]["c"] |= ANY
     assert rewrite_schema(schema, LOCAL).json_schema == wanted
 
 
@@ -179,9 +181,9 @@ def test_what_does_not_lean_on_it_stays():
     ],
 )
 def test_what_a_local_grammar_cannot_hold(keyword, kept, described):
-    assert sent_member({keyword: kept}, LOCAL) == {keyword: kept}
+    assert sent_member(ANY | {keyword: kept}, LOCAL) == ANY | {keyword: kept}
     note = f"{keyword}: {json.dumps(described)}"
-    assert sent_member({keyword: described}, LOCAL) == {"description": note}
+    assert sent_member({keyword: described}, LOCAL) == ANY | {"description": note}
     assert sent_member({keyword: described}, Subset(anchored_patterns=True)) == {keyword: described}
 
 
@@ -453,3 +455,48 @@ def test_more_patterns_that_no_grammar_reads(pattern):
 
 def test_a_local_grammar_alone_loosens_bounds():
     assert "maxLength" not in sent_member({"maxLength": 2000}, Subset(local_grammar=True))
+
+
+# What a local grammar needs spelled out
+
+
+@pytest.mark.parametrize(
+    ("member", "sent"),
+    [
+        (True, ANY),
+        ({}, ANY),
+        ({"description": "any"}, ANY | {"description": "any"}),
+        ({"items": True}, {"items": ANY}),
+        ({"additionalProperties": {}}, ANY | {"additionalProperties": ANY}),
+        ({"anyOf": [INT, False]}, {"anyOf": [INT, NULL | {"not": {}}]}),
+        ({"prefixItems": [INT, False, STR]}, {"prefixItems": [INT], "maxItems": 1}),
+        ({"prefixItems": [INT], "items": False}, {"prefixItems": [INT], "maxItems": 1}),
+        ({"prefixItems": [False]}, {"items": ANY, "maxItems": 0}),
+        (INT | {"if": {"minimum": 1}, "then": True}, INT | {"if": {"minimum": 1}, "then": True}),
+    ],
+)
+def test_a_local_grammar_gets_no_boolean_and_no_value_without_a_type(member, sent):
+    assert sent_member(member, LOCAL) == sent
+
+
+@pytest.mark.parametrize("forbidden", [False, REF])
+def test_a_local_grammar_is_not_offered_a_forbidden_key(forbidden):
+    sent = sent_member(record(x=forbidden, y=INT), LOCAL, **{"$defs": {"d": False}})
+    assert sent["properties"] == {"y": INT}
+    assert sent["not"] == {"anyOf": [{"type": "object", "required": ["x"]}]}
+
+
+@pytest.mark.parametrize(
+    "naming",
+    [
+        {"required": ["x"]},
+        {"dependentRequired": {"y": ["x"]}},
+        {"dependentSchemas": {"y": {"oneOf": [record(y={"const": 1}), NEEDS_X]}}},
+        {"allOf": [{"if": record("y"), "then": REF}]},
+    ],
+)
+def test_a_local_grammar_can_write_a_key_that_properties_does_not_list(naming):
+    definitions = {"$defs": {"d": NEEDS_X}}
+    member = record(y=INT) | naming
+    assert sent_member(member, LOCAL, **definitions)["properties"] == {"y": INT, "x": ANY}
+    assert sent_member(member | CLOSING, LOCAL, **definitions)["properties"] == {"y": INT}

@@ -81,7 +81,8 @@ class Subset:
     """What llama.cpp, Ollama or vLLM can't compile moves into `description`, strict or not.
 
     That is a bound above 1,000 on a string's or an array's length, `propertyNames`, `uniqueItems`,
-    `contains`, and a `format` that they don't know.
+    `contains`, and a `format` that they don't know. An answer's schema also gets the types and the
+    `properties` that it leaves unsaid, since their grammars need them.
     """
 
     max_list_items: int | None = None

@@ -16,6 +16,7 @@ from .._values import REFUSALS, JSONSchema, dump_exact, load_literal, refuse, to
 from ._budget import Allowance, Budget, InexpressibleError, refuse_if_vast
 from ._bundle import Bundle, bundle
 from ._cache import SizedCache
+from ._grammar_forms import spell_out_for_grammar
 from ._loosening import loosened
 from ._narrow import narrow
 from ._positions import root_of
@@ -97,7 +98,10 @@ def _answer_schema(schema: JSONSchema, subset: Subset, allowance: Allowance) -> 
             rewrite = in_subset(schema, subset, allowance.stage())
         except InexpressibleError as error:
             rewrite = attrs.evolve(_as_it_is(schema, subset, budget), reason=str(error))
-    return attrs.evolve(rewrite, json_schema=loosened(rewrite.json_schema, subset, (), budget))
+    sent = loosened(rewrite.json_schema, subset, (), budget)
+    if subset.local_grammar:
+        spell_out_for_grammar(sent, budget)
+    return attrs.evolve(rewrite, json_schema=sent)
 
 
 def _needs_narrowing(subset: Subset) -> bool:
