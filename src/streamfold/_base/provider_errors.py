@@ -58,7 +58,7 @@ def http_error(
     """
     hidden = worth_hiding(secrets)
     headers = {name.lower(): value for name, value in headers.items()}
-    # Before the report is decoded, which may nest too deeply for a walk through it.
+    # Hide secrets while this is still text. Once decoded, it may nest too deeply to be searched.
     text = redact(body[:MAX_ERROR_BODY_BYTES].decode(json.detect_encoding(body), "replace"), hidden)
 
     if 300 <= status < 400:

@@ -76,7 +76,8 @@ def _redact_chain(error: BaseException, secrets: Sequence[str]) -> None:
                 is_cut = name not in ("reply", "native")
                 vars(link)[name] = _redact_value(field, secrets, cut=is_cut)
     for link, side in product(chain, ("__cause__", "__context__")):
-        # Some errors print from objects of their own. Such a one gives way to its description.
+        # A cause may print a secret from an object that we can't edit. It is then replaced by its
+        # description, with the secret hidden.
         if (cause := getattr(link, side)) is not None:
             shown = f"{cause} {cause!r} {vars(cause)}"
             if _redact_text(shown, secrets, cut=False) is not shown:
@@ -170,7 +171,7 @@ def _find_quotes(text: str, secret: str, cut: bool) -> Iterator[tuple[int, int]]
         return
     yield from _find_starts(text, secret, _MIN_PIECE_CHARS)
     if secret[-_MIN_PIECE_CHARS:] in text:
-        # Read backwards, the secret's end is a start.
+        # To find pieces that end as the secret does, search again with both texts reversed.
         for start, end in _find_starts(text[::-1], secret[::-1], _MIN_PIECE_CHARS):
             yield len(text) - end, len(text) - start
     if cut:
@@ -205,7 +206,8 @@ def _unescape(text: str) -> str:
 
 
 def _read_escape(escape: re.Match[str]) -> str:
-    if digits := escape[1] or escape[2] or escape[4]:  # As in \u002f, \x2f or %2f.
+    digits = escape[1] or escape[2] or escape[4]  # As in \u002f, \x2f or %2f.
+    if digits:
         return chr(int(digits, 16)).replace("\\", "")
     if escape[0].startswith("&"):
         import html  # Slow to import, and seldom needed.

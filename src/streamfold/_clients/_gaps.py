@@ -5,7 +5,8 @@ A *gap* is an `OtherContent` whose `native` is `None`. It stands where content w
 
 import attrs
 
-from .._reply import OtherContent, ReasoningPart, TextPart, ToolCall
+from .._reply import OtherContent, TextPart, ToolCall
+from ..dialects._internal import is_thought
 from ._allow_list import allowed_data
 from ._restoring import PostedPart
 
@@ -34,12 +35,12 @@ def without_gaps(parts: list[PostedPart]) -> list[PostedPart]:
                 _drop_last_thinking(kept)
             continue
         follows_claudes_gap = dialect_of_gap in ("anthropic", "bedrock")
-        if follows_claudes_gap and _ends_in_thinking(kept) and _is_thinking(part):
+        if follows_claudes_gap and _ends_in_thinking(kept) and is_thought(part):
             joins_thinking = True
         kept.append(_without_pointers(part))
         dialect_of_gap = None
     if joins_thinking:  # Claude refuses a run of thinking blocks that is not the run it wrote.
-        return [part for part in kept if not _is_thinking(part)]
+        return [part for part in kept if not is_thought(part)]
     return kept
 
 
@@ -48,7 +49,7 @@ def _is_gap(part: PostedPart) -> bool:
 
 
 def _as_gap_if_tool_work(part: PostedPart) -> PostedPart:
-    if isinstance(part, OtherContent) and part.kind != "compaction" and not _is_thinking(part):
+    if isinstance(part, OtherContent) and part.kind != "compaction" and not is_thought(part):
         return attrs.evolve(part, native=None)
     return part
 
@@ -60,15 +61,10 @@ def _without_pointers(part: PostedPart) -> PostedPart:
     return part
 
 
-def _is_thinking(part: PostedPart) -> bool:
-    is_encrypted = isinstance(part, OtherContent) and part.kind.startswith("redacted")
-    return is_encrypted or isinstance(part, ReasoningPart)
-
-
 def _drop_last_thinking(parts: list[PostedPart]) -> None:
     while _ends_in_thinking(parts):
         parts.pop()
 
 
 def _ends_in_thinking(parts: list[PostedPart]) -> bool:
-    return len(parts) > 0 and _is_thinking(parts[-1])
+    return len(parts) > 0 and is_thought(parts[-1])

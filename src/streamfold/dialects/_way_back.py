@@ -109,11 +109,11 @@ class BlockEncoder(Encoder):
         if turn.foreign and unsigned != "needed":
             return turn.parts
         parts = list(turn.parts)
-        while parts and _is_thought(parts[-1]) and not turn.paused:
+        while parts and is_thought(parts[-1]) and not turn.paused:
             parts.pop()  # Cut off, it has no signature, and must not void the blocks before it.
         thoughts = [part for part in parts if isinstance(part, ReasoningPart)]
         if not self._takes_back(thoughts):
-            return [part for part in parts if not _is_thought(part)]
+            return [part for part in parts if not is_thought(part)]
         if unsigned == "needed" and turn.calls and not thoughts:
             return [ReasoningPart(""), *parts]
         return parts
@@ -184,6 +184,7 @@ def _is_thinking(block: JSONObject) -> bool:
     return block.get("type") in ("thinking", "redacted_thinking") or "reasoningContent" in block
 
 
-def _is_thought(part: AssistantPart) -> bool:
+def is_thought(part: object) -> bool:
+    """Whether a part is reasoning, in words or encrypted as Claude's `redacted_thinking` is."""
     is_hidden = isinstance(part, OtherContent) and part.kind.startswith("redacted")
     return is_hidden or isinstance(part, ReasoningPart)

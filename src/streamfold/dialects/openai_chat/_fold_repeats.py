@@ -27,7 +27,8 @@ def find_repeat(choice: JSONObject, builder: ChoiceBuilder, changes: Changes) ->
         return None
     text = block.last_delta
     keys: list[str] = []
-    _find_keys(delta, text, _TEXT_KEYS if isinstance(block, TextBlock) else _ARGUMENT_KEYS, keys)
+    wanted = _TEXT_KEYS if isinstance(block, TextBlock) else _ARGUMENT_KEYS
+    _find_keys(delta, text, wanted, keys)
     if not _accounts_for(keys, text, changes):
         return None
     repeat = Repeat(keys, text, block)
@@ -67,7 +68,8 @@ def _settled_call(delta: JSONObject, builder: ChoiceBuilder) -> GrowingBlock | N
         return None
     fragment = fragments[0]
     call = builder.find_tool_call(index_at(fragment, "index"))
-    name = label_at(details_at(fragment, "function") or details_at(fragment, "custom"), "name")
+    function = details_at(fragment, "function") or details_at(fragment, "custom")
+    name = label_at(function, "name")
     return call if call is not None and name in ("", call.name) else None
 
 
@@ -77,6 +79,7 @@ def _count_logprobs(choice: JSONObject) -> int:
 
 
 def _find_keys(value: object, text: str, wanted: frozenset[str], found: list[str]) -> None:
+    """Add to `found` each of the `wanted` keys, at any depth, whose value is `text`."""
     if isinstance(value, list):
         for element in value:
             _find_keys(element, text, wanted, found)

@@ -26,7 +26,7 @@ def drop_stand_ins(positions: list[Position], text: str) -> str:
 def _may_have_stand_ins(positions: list[Position], text: str) -> bool:
     if "null" not in text:
         return False
-    # Apart, each search starts with a literal, which re skips to quickly.
+    # Separate searches are faster than one joined pattern, since each starts with a literal.
     finders = [*map(_finder_at, positions), _NULL_UNDER_ESCAPED_KEY]
     return any(finder.search(text) for finder in finders if finder)
 

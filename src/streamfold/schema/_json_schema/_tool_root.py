@@ -35,7 +35,8 @@ def merge_root(parts: Bundle, budget: Budget) -> MergedRoot:
             raise InexpressibleError("they allow none")
         if len(objects) == 1:
             return MergedRoot(parts.with_root(_one_object(objects[0], budget)))
-        # The nulls that a strict tool writes for the other branches could not be told.
+        # Not strict: the model would write null for the other branches' keys, and those nulls
+        # could not be told from real ones.
         return MergedRoot(parts.with_root(_any_of_objects(objects, budget)), "the root is a union")
     except OverBudgetError as error:
         return MergedRoot(parts.with_root(_listing_every_key(parts, error)), str(error))
@@ -75,7 +76,8 @@ def _object_with_members(
     properties = {key: _either(list(each), budget) for key, each in members.items()}
     root = {"type": "object", **notes, "properties": properties}
     shared = set.intersection(*(set(each.keywords.get("required", ())) for each in objects))
-    if required := [key for key in members if key in shared]:
+    required = [key for key in members if key in shared]
+    if required:
         root["required"] = required
     if all(each.rest is None and not each.patterns for each in objects):
         root["additionalProperties"] = False

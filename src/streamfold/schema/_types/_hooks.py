@@ -130,7 +130,7 @@ def refined_hook(hook: Hook, keywords: KeywordCheck, tests: Sequence[tuple[Any, 
                 issues += (Issue((), message) for test, message in tests if not test(result))
         except Exception as error:
             inner = issues_of(error)
-            # Bounds are beside the point if the value is of the wrong type.
+            # A value of the wrong type is reported as that, and not as out of bounds.
             issues = issues + inner if inner[0].path else inner
         if issues:
             raise SchemaValidationError(issues)
