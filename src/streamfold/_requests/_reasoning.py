@@ -65,6 +65,8 @@ def with_effort(
 
 def is_turned_on_by(extra_body: Mapping[str, Any], rules: Rules) -> bool | None:
     """Whether the vendor's own fields turn reasoning on or off. `None` if they don't say."""
+    if not extra_body:
+        return None
     bedrocks_fields = extra_body.get("additionalModelRequestFields")
     for path in ("thinking.type", rules.effort_field or ""):
         for fields in (extra_body, bedrocks_fields):
