@@ -7,6 +7,7 @@ The prose comes with the answer and its repeats masked, so that every position i
 """
 
 import re
+from collections.abc import Iterator
 from typing import Final, TypeAlias, final
 
 import msgspec
@@ -133,9 +134,7 @@ def find_rival_braces(prose: str, keys: Keys, answer_start: int) -> Problem | No
     braces: list[_Brace] = []
     loose_key = -1  # Where a key stood outside all braces, as in `"total": 42}`.
     previous_stop = 0
-    for sign in _find_brace_signs(prose):
-        if sign.lastgroup == "character":
-            continue
+    for sign in _signs_in(prose):
         if previous_stop <= answer_start < sign.start():
             problem = _object_around(braces)
             if problem is not None:
@@ -158,6 +157,11 @@ def find_rival_braces(prose: str, keys: Keys, answer_start: int) -> Problem | No
         elif _gives_key_a_value(braces[-1], sign, words, keys):
             return _correction(prose, braces[-1].start, sign.end())
     return _object_around(braces) if previous_stop <= answer_start else None
+
+
+def _signs_in(prose: str) -> Iterator[re.Match[str]]:
+    """Its braces and keys, without the braces that it only speaks of."""
+    return (sign for sign in _find_brace_signs(prose) if sign.lastgroup != "character")
 
 
 def _gives_key_a_value(brace: _Brace, sign: re.Match[str], words: str, keys: Keys) -> bool:
