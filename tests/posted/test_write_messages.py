@@ -1,7 +1,10 @@
 """A stored conversation as a page's messages. `tests/clients` compares it with the live stream."""
 
 import datetime
+import enum
 import json
+import uuid
+from decimal import Decimal
 
 import pytest
 from cryptography.fernet import Fernet
@@ -126,6 +129,10 @@ class Forecast(BaseModel):
     note: str = Field("PRIVATE", exclude=True)
 
 
+class Sky(enum.Enum):
+    GREY = "grå"
+
+
 FORECAST = Forecast(day=datetime.date(2027, 1, 2))
 
 
@@ -139,6 +146,25 @@ def test_storage_changes_neither_the_page_nor_the_request(format, as_dict, outpu
     assert write_messages(format, loaded) == write_messages(format, stored)
     assert request_body("anthropic", loaded) == request_body("anthropic", stored)
     assert "PRIVATE" not in json.dumps(write_messages(format, loaded))
+
+
+@each_format
+@pytest.mark.parametrize("is_error", [False, True])
+@pytest.mark.parametrize(
+    "output", [FORECAST.day, uuid.UUID(int=1), Decimal("1.50"), Sky.GREY, '"quoted"']
+)
+def test_a_result_that_json_writes_as_a_string_survives_storage(format, is_error, output):
+    stored = [ASK, reply_of(CALL), ToolOutput(CALL, output, is_error)]
+    loaded = from_json(to_json(from_json(to_json(stored))))
+    assert write_messages(format, loaded) == write_messages(format, stored)
+    for dialect in ("anthropic", "gemini", "openai-chat", "openai-responses"):
+        assert request_body(dialect, loaded) == request_body(dialect, stored)
+
+
+def test_a_stored_date_is_shown_without_quotes():
+    stored = to_json([ASK, reply_of(CALL), ToolOutput(CALL, FORECAST.day)])
+    [call] = calls_in(write_messages("vercel-ui", from_json(stored)))
+    assert call["output"] == "2027-01-02"
 
 
 def test_a_result_goes_to_its_call_however_late_and_only_once():

@@ -18,7 +18,7 @@ from .._errors import MisuseError, ProtocolError
 from .._events import ReplyEvent, ResetKind
 from .._reply import Choice, FinishReason, Part, Reply, TextPart, Usage, VendorData
 from ..prompt import CacheMark, MediaPart, Message, Place, ToolOutput
-from ..prompt._internal import json_text, read_result
+from ..prompt._internal import JsonText, json_text, read_result
 
 VERSION: Final = 1
 
@@ -176,6 +176,8 @@ def _storable_result(output: object) -> tuple[object, bool]:
         plain = json.loads(json_text(output, "a result"))
         if read_result(place, "", "", plain) == result:
             return plain, False  # If it is an error, the data says so.
+        if isinstance(plain, str):
+            return JsonText(json_text(plain, "a result")), False
     if len(result.content) == 1 and isinstance(result.content[0], str):
         return result.content[0], result.is_error
     parts = [TextPart(part) if isinstance(part, str) else part for part in result.content]
@@ -249,6 +251,8 @@ def _check_keys(stored: dict[str, Any], expected: list[str], where: str) -> None
 
 
 def _write_data(value: object) -> Any:
+    if isinstance(value, JsonText):
+        return {"$value": json.loads(value)}
     if value is None or isinstance(value, (str, int)):
         return value
     if isinstance(value, float):
@@ -283,6 +287,8 @@ def _read_data(stored: object, where: str) -> Any:
 
 def _read_escaped(escape: str, inner: object, where: str) -> Any:
     """What an object such as `{"$float": "-inf"}` stands for."""
+    if escape == "$value" and isinstance(inner, str):
+        return JsonText(json_text(inner, where))
     if escape == "$value":
         return _read(inner, _ANY_TYPE, where)
     if escape == "$float" and isinstance(inner, str):

@@ -30,6 +30,15 @@ class ToolOutput:
     is_error: bool = False
 
 
+class JsonText(str):
+    """The JSON text of a stored result that JSON writes as a string, such as a date or a UUID.
+
+    A model gets `"2027-01-02"` with its quotes, as it got the date. `useChat` gets the value.
+    """
+
+    __slots__ = ()
+
+
 class GivenMessage(msgspec.Struct):
     """What the system or a user said."""
 

@@ -3,7 +3,7 @@
 from ._checks import body_bytes, expect, expect_mapping, json_text
 from ._fields import Author, Fields
 from ._fit import fit_conversation
-from ._given import GivenMessage, GivenReply, GivenResult, Pair
+from ._given import GivenMessage, GivenReply, GivenResult, JsonText, Pair
 from ._media import MEDIA_KINDS, file_name, generated_url
 from ._media_types import MEDIA_TYPES, ending_of, essence_of
 from ._messages import (
@@ -33,6 +33,7 @@ __all__ = [
     "GivenReply",
     "GivenResult",
     "HistoryError",
+    "JsonText",
     "Pair",
     "Pairing",
     "PostedMessage",

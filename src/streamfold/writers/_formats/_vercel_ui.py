@@ -8,7 +8,7 @@ from ..._errors import StreamfoldError
 from ..._events import ReplyStart
 from ..._reading.partial import check_json
 from ..._reply import FinishReason, OtherContent, PartKind, ToolCall
-from ...prompt._internal import json_text
+from ...prompt._internal import JsonText, json_text
 from .._faults import Fault
 from .._values import CustomEvent, ToolOutput
 from .._writer import SSE_DONE, raw_json, sse
@@ -93,8 +93,9 @@ class VercelFormat(BrowserFormat):
         id = call.call_id
         if result.is_error:
             return sse("tool-output-error", toolCallId=id, errorText=self.output_text(result))
-        output = raw_json(json_text(result.output, "a tool's output"))
-        return sse("tool-output-available", toolCallId=id, output=output)
+        output = result.output
+        text = output if isinstance(output, JsonText) else json_text(output, "a tool's output")
+        return sse("tool-output-available", toolCallId=id, output=raw_json(text))
 
     def ask_approval(self, call: Span) -> bytes:
         if _problem_with(call):
