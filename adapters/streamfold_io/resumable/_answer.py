@@ -60,6 +60,9 @@ class Answer:
             await self._relay.read(self._record_step)
         log_failures(self._pacer)
 
+    def is_refused(self) -> bool:
+        return self.recording.ending is BodyEnding.REFUSED
+
     def stop(self) -> None:
         self._relay.stop()
 
@@ -123,7 +126,7 @@ class Answer:
 
     def _report(self, error: BaseException) -> None:
         """No framework is there to raise `error` to, unless `start` is still waiting."""
-        if self._starter_waits and self.recording.ending is BodyEnding.REFUSED:
+        if self._starter_waits and self.is_refused():
             self._error_for_starter = error
         elif error is not self._pacer.peer_error:
             self._pacer.app_error = error

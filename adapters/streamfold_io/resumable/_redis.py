@@ -178,6 +178,7 @@ class RedisStore:
             self._ticking = asyncio.create_task(self._tick_while_needed(), context=context)
 
     async def _tick_while_needed(self) -> None:
+        self._tick_count = 0  # The counter may have expired while this worker was idle.
         while self._outgoing or self._incoming:
             await self._tick()
             await asyncio.sleep(_TICK_SECONDS)

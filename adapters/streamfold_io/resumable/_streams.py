@@ -13,7 +13,6 @@ from .._serving.clean_up import CLEAN_UP_SECONDS, CLOSING_SECONDS, log
 from .._serving.relay import check_stream, is_asyncio
 from ._answer import Answer
 from ._following import LiveRecording
-from ._recording import BodyEnding
 from ._store import MemoryStore, Store
 
 if TYPE_CHECKING:
@@ -87,7 +86,7 @@ class Streams:
                 "Streams refused an answer: max_answers (%d) are running", self._max_answers
             )
             answer.refuse("the server is running too many answers")
-        if answer.recording.ending is BodyEnding.REFUSED:
+        if answer.is_refused():
             await answer.record()
             return await answer.response_for_starter()
         self._claiming[key] = answer
@@ -95,7 +94,7 @@ class Streams:
         try:
             return await answer.response_for_starter()
         finally:
-            if answer.recording.ending is BodyEnding.REFUSED:
+            if answer.is_refused():
                 await self._store.flush()  # A page that reloads at this error must find no answer.
 
     async def follow(self, key: str) -> tuple[int, dict[str, str], AsyncGenerator[bytes, None]]:
