@@ -324,3 +324,22 @@ def test_an_object_that_was_edited_into_words_loads_as_text():
     [part] = sent_reply(answer({"sky": "snow"})).parts
     edited = {"role": "assistant", "content": [attrs.evolve(part, text="(Removed)")]}
     assert loaded_part(edited)[0]["text"] == "(Removed)"
+
+
+def text_before_a_call(format, text):
+    writer = ReplyWriter(format)
+    shown = read_back(format, sent(writer, answer([text, CALL])) + writer.close()).text
+    assert writer.reply.text == shown
+    return shown
+
+
+@browser_format
+@pytest.mark.parametrize("words", ["`ls` first.", "[The docs](/a) say so.", "```sh\nls\n```"])
+def test_words_that_begin_with_markdown_are_shown(format, words):
+    assert text_before_a_call(format, words) == words
+
+
+@browser_format
+@pytest.mark.parametrize("guess", [' {"sky"', '[{"sky": 1}]', "[1, 2]", "```json\n{}\n```", " \n"])
+def test_a_guess_at_the_answer_is_not_shown_as_words(format, guess):
+    assert text_before_a_call(format, guess) == ""

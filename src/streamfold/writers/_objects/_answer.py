@@ -5,6 +5,7 @@ turn out to be words before a tool call, such as "Let me look.", so they wait un
 """
 
 import json
+import re
 from typing import Any, Final, final
 
 import attrs
@@ -16,7 +17,8 @@ from ..._reading.partial import Partial
 from ..._reply import FinishReason, OtherContent, ReasoningPart, Reply, TextPart
 from ._format import ObjectView, is_too_deep, value_to_send
 
-_OPENINGS_OF_JSON: Final = ("{", "[", "`")
+# Perhaps in a fence. Words may begin much the same: "`ls` first.", "[The docs](…) say", "```sh".
+_OPENING_OF_JSON: Final = re.compile(r"(```\w*\s*)?(\{|\[(?![^\W\d]))")
 
 
 @final
@@ -25,28 +27,23 @@ class ObjectAnswer:
         self.had_words = False
         """Some of the text has been taken for words."""
         self._view = view
-        self._words: list[TextDelta] = []
-        self._first_character = ""
-        """Of the text that `_words` is for, white space aside."""
+        self._held: list[TextDelta] = []
         self._preview: Partial | None = None
         self._valid_json: str | None = None
         self._models_reply = Reply()
 
     def hold(self, delta: TextDelta) -> None:
-        if not self._first_character:
-            self._first_character = delta.delta.lstrip()[:1]
-        if self._first_character not in _OPENINGS_OF_JSON:
-            self._words.append(delta)
+        self._held.append(delta)
 
     def take_words(self) -> list[TextDelta]:
         """The deltas that have waited, unless they are blank or begin like JSON."""
-        is_blank = not self._first_character
-        are_words = not is_blank and self._first_character not in _OPENINGS_OF_JSON
-        words = self._words if are_words else []
-        self.had_words = self.had_words or are_words
-        self._words = []
-        self._first_character = ""
-        return words
+        held = self._held
+        self._held = []
+        text = "".join([delta.delta for delta in held]).lstrip()
+        if not text or _OPENING_OF_JSON.match(text):
+            return []
+        self.had_words = True
+        return held
 
     def preview(self, partial: Partial) -> bytes:
         if is_too_deep(partial):
