@@ -104,11 +104,19 @@ def definitions_by_c_name(paths):
                 continue
             found[c_name(module, node.name)] = node
             found[path, node.lineno] = node  # An enum has no name in C, only a line.
-            for member in node.body:
-                if isinstance(member, ast.FunctionDef):
-                    found.setdefault(c_name(module, f"{node.name}.{member.name}"), member)
-                    found.setdefault(f"{c_name(module, node.name)}_get_{member.name}", member)
+            for method in methods_of(node):
+                found[c_name(module, f"{node.name}.{method.name}")] = method
+                found[f"{c_name(module, node.name)}_get_{method.name}"] = method
     return found
+
+
+def methods_of(node):
+    """Without overloads and setters, which share a name with the method that has the docstring."""
+    for member in node.body:
+        if isinstance(member, ast.FunctionDef):
+            decorators = [ast.unparse(each) for each in member.decorator_list]
+            if not any(each.endswith(("overload", ".setter")) for each in decorators):
+                yield member
 
 
 def parameters_of(function):
@@ -136,9 +144,9 @@ def function_doc(node):
 
 
 def class_doc(node):
-    for member in reversed(node.body):  # Any overloads come first.
-        if isinstance(member, ast.FunctionDef) and member.name == "__init__":
-            parameters = re.sub(r"^self(, )?", "", parameters_of(member))
+    for method in methods_of(node):
+        if method.name == "__init__":
+            parameters = re.sub(r"^self(, )?", "", parameters_of(method))
             return f"{node.name}({parameters})\n--\n\n{docstring_of(node)}"
     return docstring_of(node)
 
