@@ -19,7 +19,7 @@ def test_reading_a_reply_loads_no_schema_library_and_no_io():
     loaded = subprocess.check_output([sys.executable, "-c", PROGRAM], text=True).split()
     heavy = {"anyio", "asyncio", "cattrs", "httpx2", "jsonschema_rs", "pydantic", "socket"}
     assert heavy.isdisjoint(loaded)
-    assert "streamfold.schema" not in loaded
+    assert {"streamfold.prompt", "streamfold.schema"}.isdisjoint(loaded)
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,7 @@ def private_package_of(module):
     """`streamfold.prompt._fit` gives `streamfold.prompt`. A package's face gives nothing."""
     steps = module.split(".")
     for depth in range(2, len(steps)):
-        if steps[depth].startswith("_") and steps[depth] != "_internal":
+        if steps[depth].startswith("_") and not steps[depth].startswith("_internal"):
             return ".".join(steps[:depth])
     return None
 

@@ -6,7 +6,7 @@ A *gap* is an `OtherContent` whose `native` is `None`. It stands where content w
 import attrs
 
 from .._reply import OtherContent, TextPart, ToolCall
-from ..dialects._internal import is_thought
+from ..dialects._internal_requests import is_thought
 from ._allow_list import allowed_data
 from ._restoring import PostedPart
 

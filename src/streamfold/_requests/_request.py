@@ -10,7 +10,7 @@ import attrs
 from .._errors import MisuseError
 from .._reply import FinishReason, Reply
 from ..dialects import Dialect, as_dialect
-from ..dialects._internal import settings_of
+from ..dialects._internal_requests import settings_of
 from ..prompt import Prompt
 from ..prompt._internal import body_bytes, expect, json_text
 from ._http import show_url

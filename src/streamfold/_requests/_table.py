@@ -14,7 +14,7 @@ from typing import Any
 import attrs
 
 from ..dialects import as_dialect
-from ..dialects._internal import THINKING_BUDGET
+from ..dialects._internal_requests import THINKING_BUDGET
 from ..prompt import Rules
 from ..prompt._internal import MEDIA_KINDS
 
