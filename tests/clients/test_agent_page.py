@@ -23,7 +23,7 @@ QUESTION = {"role": "user", "content": "Write a script."}
 
 def guides_turn():
     """The events of the guide's agent: a call, its result, a wrong answer and a right one."""
-    guide = section("serving.md", "An agent's page")
+    guide = section("chat-page.md", "An agent's page")
     guide.coder.calls.clear()  # The guide's own request has used the scripts.
     return list(guide.work([QUESTION]))
 
@@ -42,7 +42,7 @@ def thinking_turn():
         ]
     ]
     model = ScriptedModel(*replies, dialect="anthropic")
-    schema = section("serving.md", "An agent's page").Summary
+    schema = section("chat-page.md", "An agent's page").Summary
     first = list(stream_object(model=model, messages="?", schema=schema))
     result = ToolOutput(first[-1].reply.tool_calls[0], "Written.")
     return [*first, result, *stream_object(model=model, messages="?", schema=schema, reasks=1)]
@@ -138,7 +138,7 @@ def test_a_preview_that_was_stopped_is_not_taken_for_the_models_answer(seen):
 
 
 def guides_server(*scripts):
-    guide = section("serving.md", "An agent's page")
+    guide = section("chat-page.md", "An agent's page")
     guide.coder = ScriptedModel(*scripts)
     return guide
 

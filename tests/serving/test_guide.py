@@ -11,7 +11,7 @@ from streamfold_io.testing import ScriptedModel
 from tests.adapters import server as provider
 from tests.adapters.server import wait_until
 
-GUIDE = Path(__file__).parents[2] / "docs" / "serving.md"
+GUIDE = Path(__file__).parents[2] / "docs" / "chat-page.md"
 QUESTION = {"role": "user", "content": "Time?"}
 HALF = {"role": "assistant", "content": "It is"}
 OPENING = [provider.head(), provider.send(provider.text("It is"))]

@@ -31,7 +31,7 @@ SIZES = [1, 2, 3, 5, 8, 200]
 
 @pytest.fixture(scope="module")
 def recipe():
-    return section("serving.md", "Mask card numbers")
+    return section("chat-page.md", "Mask card numbers")
 
 
 def pieces(text, size):

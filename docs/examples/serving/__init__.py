@@ -1,1 +1,1 @@
-"""Two small servers that stream a model's reply on. See docs/endpoints.md."""
+"""Two servers that stream a model's reply on. See docs/endpoints.md and docs/chat-page.md."""
