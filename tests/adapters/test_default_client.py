@@ -16,7 +16,7 @@ import pytest
 import trustme
 import truststore
 import vcr
-from opentelemetry.instrumentation.httpx import HTTPX2ClientInstrumentor
+from opentelemetry.instrumentation import httpx as instrumentation
 from opentelemetry.sdk.trace import TracerProvider
 from vcr.errors import CannotOverwriteExistingCassetteException
 
@@ -169,11 +169,15 @@ async def test_vcrpy_records_replays_and_refuses(adapter, server, model, tmp_pat
     assert (len(server.requests), server.accepted) == (2, 1)
 
 
+@pytest.mark.skipif(
+    not hasattr(instrumentation, "HTTPX2ClientInstrumentor"),
+    reason="the instrumentation for this old opentelemetry-api knows no httpx2",
+)
 @without_aiohttp
 @on_its_loop
 async def test_opentelemetry_adds_its_header_and_connections_are_still_kept(adapter, server, model):
     server.play(answer("ok"))
-    instrumentor = HTTPX2ClientInstrumentor()
+    instrumentor = instrumentation.HTTPX2ClientInstrumentor()
     instrumentor.instrument(tracer_provider=TracerProvider())
     try:
         assert await ask(adapter, model) == "ok"

@@ -46,6 +46,15 @@ def test_what_0_2_0_stored_opens_whole():
     assert [to_json(from_json(line)) for line in lines] == lines
 
 
+def test_what_0_4_0_stored_opens_whole():
+    text = Path(__file__).with_name("form-1-0.4.0.jsonl").read_text(encoding="utf-8").strip()
+    messages = from_json(text)
+    reply = messages[0]
+    assert (reply.usage.cost, reply.parts[0].is_object) == (0.25, True)
+    assert "2027-01-02" in text
+    assert json.loads(to_json(messages)) == json.loads(text)
+
+
 def test_what_the_form_gained_opens_whole():
     assert list(map(from_json, ADDED)) == added_json_values()
     assert list(map(to_json, added_json_values())) == ADDED

@@ -15,7 +15,7 @@ from tests.support.feeding import run
 from tests.support.rebuilding import in_full, next_request
 from tests.support.scripts import SIGNED
 
-RELEASES = ["0.1.0", "0.2.0", "0.3.0"]
+RELEASES = ["0.1.0", "0.2.0", "0.3.0", "0.4.0"]
 every_release = pytest.mark.parametrize("old", RELEASES, indirect=True)
 
 

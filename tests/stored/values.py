@@ -3,8 +3,10 @@
 python -m tests.stored.values pickle tests/stored/VERSION.pickle
 python -m tests.stored.values json tests/stored/form-VERSION.jsonl
 python -m tests.stored.values added tests/stored/form-1-added.jsonl
+python -m tests.stored.values 0.4.0 tests/stored/form-1-0.4.0.jsonl
 """
 
+import datetime
 import pickle
 import sys
 from pathlib import Path
@@ -117,9 +119,19 @@ def added_json_values():
     ]
 
 
+def json_values_of_0_4_0():
+    """The members that form 1 gained in 0.4.0."""
+    choice = streamfold.Choice(parts=(TextPart('{"a": 1}', is_object=True),))
+    usage = streamfold.Usage(input_tokens=3, output_tokens=2, cost=0.25)
+    reply = streamfold.Reply(choices=(choice,), usage=usage)
+    return [[reply, streamfold.ToolOutput("c", datetime.date(2027, 1, 2))]]
+
+
+JSON_VALUES = {"json": json_values, "added": added_json_values, "0.4.0": json_values_of_0_4_0}
+
 if __name__ == "__main__":
     if sys.argv[1] == "pickle":
         Path(sys.argv[2]).write_bytes(pickle.dumps(pickled_values(), protocol=4))
     else:
-        values = added_json_values() if sys.argv[1] == "added" else json_values()
+        values = JSON_VALUES[sys.argv[1]]()
         Path(sys.argv[2]).write_text("".join(f"{streamfold.to_json(v)}\n" for v in values))

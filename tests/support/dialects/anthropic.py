@@ -74,5 +74,5 @@ ENTRY = Entry(
     models={"claude": "anthropic:claude-sonnet-5", "old claude": "anthropic:claude-haiku-4-5"},
     environ={"ANTHROPIC_API_KEY": "example"},
     lacks={Feature.FREE_FORM_OBJECTS},
-    pickled_by=("0.1.0", "0.2.0", "0.3.0"),
+    pickled_by=("0.1.0", "0.2.0", "0.3.0", "0.4.0"),
 )

@@ -94,5 +94,5 @@ ENTRY = Entry(
         Feature.TOOL_CHOICE_NONE,
         Feature.TEXT_FRAMES,
     },
-    pickled_by=("0.1.0", "0.2.0", "0.3.0"),
+    pickled_by=("0.1.0", "0.2.0", "0.3.0", "0.4.0"),
 )

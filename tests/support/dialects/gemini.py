@@ -79,5 +79,5 @@ ENTRY = Entry(
     models={"gemini": "gemini:gemini-3.6-flash", "old gemini": "gemini:gemini-2.5-pro"},
     environ={"GEMINI_API_KEY": "example"},
     lacks={Feature.CALL_IDS, Feature.CACHE_MARKS},
-    pickled_by=("0.1.0", "0.2.0", "0.3.0"),
+    pickled_by=("0.1.0", "0.2.0", "0.3.0", "0.4.0"),
 )

@@ -73,5 +73,5 @@ ENTRY = Entry(
     models={"interactions": "gemini-interactions:gemini-3.6-flash"},
     environ={"GEMINI_API_KEY": "example"},
     lacks={Feature.CACHE_MARKS},
-    pickled_by=("0.1.0", "0.2.0", "0.3.0"),
+    pickled_by=("0.1.0", "0.2.0", "0.3.0", "0.4.0"),
 )

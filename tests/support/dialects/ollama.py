@@ -59,5 +59,5 @@ ENTRY = Entry(
         Feature.FORCED_CALLS,
         Feature.TOOL_CHOICE_NONE,
     },
-    pickled_by=("0.1.0", "0.2.0", "0.3.0"),
+    pickled_by=("0.1.0", "0.2.0", "0.3.0", "0.4.0"),
 )

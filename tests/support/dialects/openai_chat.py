@@ -85,5 +85,5 @@ ENTRY = Entry(
     },
     last_line=b"data: [DONE]\n\n",
     lacks={Feature.IMAGES_IN_RESULTS, Feature.OTHER_CONTENT, Feature.CACHE_MARKS},
-    pickled_by=("0.1.0", "0.2.0", "0.3.0"),
+    pickled_by=("0.1.0", "0.2.0", "0.3.0", "0.4.0"),
 )

@@ -85,5 +85,5 @@ ENTRY = Entry(
     models={"responses": "openai:gpt-6.3-astra"},
     environ={"OPENAI_API_KEY": "example"},
     lacks={Feature.CACHE_MARKS},
-    pickled_by=("0.1.0", "0.2.0", "0.3.0"),
+    pickled_by=("0.1.0", "0.2.0", "0.3.0", "0.4.0"),
 )
