@@ -89,3 +89,19 @@ def test_async_code_replays_it_and_a_changed_prompt_fails(guide, server):
         stream = aio.stream_reply(model=model, messages="Say hello.")
         assert asyncio.run(stream.result()).text == "Hello"
     assert len(server.requests) == 1
+
+
+def test_your_own_client_is_recorded_and_blocked_with_our_user_agent(guide, server):
+    model = Model("openai-chat", "m", base_url=server.url)
+    server.play(answer("Hello"))
+    with httpx2.Client(headers={"user-agent": "streamfold"}, trust_env=False) as client:
+        for record_mode in ("once", "none"):
+            with guide.recorder.use_cassette("cassettes/own.yaml", record_mode=record_mode):
+                stream = sync.stream_reply(model=model, messages="Say hello.", client=client)
+                assert stream.result().text == "Hello"
+        with (
+            guide.recorder.use_cassette("cassettes/own.yaml", record_mode="none"),
+            pytest.raises(CannotOverwriteExistingCassetteException),
+        ):
+            sync.stream_reply(model=model, messages="Say goodbye.", client=client).result()
+    assert len(server.requests) == 1
