@@ -5,6 +5,7 @@ import asyncio
 import attrs
 import httpx2
 import pytest
+import requests
 from vcr.errors import CannotOverwriteExistingCassetteException
 
 from streamfold import Model
@@ -68,10 +69,12 @@ def test_a_gateways_secrets_are_left_out_too(guide, server, tmp_path):
     assert "Basic" not in cassette_text(tmp_path)
 
 
-def test_another_librarys_login_is_not_recorded(guide, server, tmp_path):
+@pytest.mark.parametrize("body", [{"data": {"grant_type": "a"}}, {"json": {"scope": "a"}}])
+def test_another_librarys_login_is_not_recorded(guide, server, tmp_path, body):
     server.play([head(), finish(SECRET.encode())], answer("Hello"))
     with guide.recorder.use_cassette("cassettes/greeting.yaml"):
-        assert httpx2.post(server.url, trust_env=False).text == SECRET
+        with requests.Session() as session:  # As google-auth logs in.
+            assert session.post(server.url, **body).text == SECRET
         sync.stream_reply(
             model=Model("openai-chat", "m", base_url=server.url), messages="?"
         ).result()
@@ -91,10 +94,10 @@ def test_async_code_replays_it_and_a_changed_prompt_fails(guide, server):
     assert len(server.requests) == 1
 
 
-def test_your_own_client_is_recorded_and_blocked_with_our_user_agent(guide, server):
+def test_your_own_client_is_recorded_and_blocked_too(guide, server):
     model = Model("openai-chat", "m", base_url=server.url)
     server.play(answer("Hello"))
-    with httpx2.Client(headers={"user-agent": "streamfold"}, trust_env=False) as client:
+    with httpx2.Client(trust_env=False) as client:
         for record_mode in ("once", "none"):
             with guide.recorder.use_cassette("cassettes/own.yaml", record_mode=record_mode):
                 stream = sync.stream_reply(model=model, messages="Say hello.", client=client)
