@@ -138,6 +138,12 @@ def test_a_body_that_is_still_compressed_is_read(encoding, compress):
     assert Run([(400, headers), compress(b"Too long")]).error.message == "Too long"
 
 
+def test_a_retry_may_be_compressed_though_the_body_before_it_was_not():
+    broken = [200, b": waiting\n\n", b": waiting\n\n", OSError("reset")]
+    compressed = [(200, {"content-encoding": "gzip"}), gzip.compress(text("a") + ENDING)]
+    assert Run(broken, compressed).call.result().text == "a"
+
+
 def test_a_compressed_body_is_bounded_and_may_be_damaged():
     head = (200, {"content-encoding": "gzip"})
     swelling = gzip.compress(b"data: " + b"x" * 4_000_000, 1)

@@ -115,9 +115,9 @@ class Answering:
 
     def has_finish_reason(self) -> bool:
         """The model has said why it stopped, and only the usage or a last marker is to come."""
-        if self._breaks is None or self.request is None or self.resumer.pending is not None:
+        if self._breaks is None or not self._breaks.is_finished():
             return False
-        return self._breaks.is_finished()
+        return self.request is not None and self.resumer.pending is None
 
     def has_no_body(self, exchange: Exchange) -> bool:
         """The machine has had nothing from this request, and could read another in its place."""

@@ -159,6 +159,8 @@ class Call(Generic[ResultT]):
         self._plan = plan
         self._clock = CallClock(plan.timeouts)
         self._exchange = Exchange()
+        self._is_body_plain = False
+        """Its first bytes have shown that the rest can go straight to the machine."""
         self._answering = Answering(plan, self._clock, jitter or 0.0, machine)
         self.wants_object = self._answering.wants_object()
         self._takes_text = plan.reads_plain_text if machine is None else _reads_plain_text(machine)
@@ -267,6 +269,7 @@ class Call(Generic[ResultT]):
             return
         is_success = status is None or 200 <= status < 300
         self._exchange = Exchange(status, Headers(headers), unix_time, is_success)
+        self._is_body_plain = False
         self._clock.note_response(now)
         self.state = _READING if is_success else CallState.DRAINING
         if is_success and self._answering.standing is Standing.UNANSWERED:
@@ -452,14 +455,12 @@ class Call(Generic[ResultT]):
         return self.state in (CallState.CLOSING, CallState.CLOSED, CallState.DONE)
 
     def _receive_bytes(self, data: bytes) -> None:
-        exchange = self._exchange
-        answering = self._answering
-        is_plain = exchange.has_data and exchange.inflater is None
-        if self.state is _READING and is_plain and answering.resumer.pending is None:
-            answering.machine.receive_data(data)
+        if self.state is _READING and self._is_body_plain:
+            self._answering.machine.receive_data(data)
             return
         if not data or self._has_given_up_request():
             return
+        exchange = self._exchange
         if not exchange.has_data:
             exchange.note_first_bytes(data)
         try:
@@ -477,6 +478,7 @@ class Call(Generic[ResultT]):
             if answering.resumer.take_if_probe(piece):
                 continue
             answering.join_resumption()
+            self._is_body_plain = self._exchange.inflater is None
             answering.machine.receive_data(piece)
             if answering.machine.state is not _OPEN:
                 return

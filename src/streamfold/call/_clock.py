@@ -22,6 +22,8 @@ class CallClock:
         self.awaits_token = False
         """The current request has brought no content yet."""
         self._timeouts = timeouts
+        # Copies, since compiled code is slow to read an attrs class.
+        self._read: float | None = timeouts.read
         self._first_token: float | None = timeouts.first_token
         self._total: float | None = timeouts.total
         self._usual_read = Read(timeouts.read)
@@ -77,7 +79,7 @@ class CallClock:
             self._count_headers(now)
         self.is_waiting = True
         self._last_step = now
-        self._allowed = self._usual_read.seconds
+        self._allowed = self._read
         self._limit = "read"
         if self._first_token is not None and self.awaits_token:
             self._tighten("first_token", self._first_token - self._waited)
