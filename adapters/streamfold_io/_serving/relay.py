@@ -212,6 +212,8 @@ class Relay:
         The first of a batch looks like a lone event, so it is judged by the batch before it.
         Previews are left too, so that the reader goes on and a slow client skips some.
         """
+        if self._last_came_with_another and not self._sender_is_asleep:
+            return False  # The batch goes on, so the cost of reading the clock is saved.
         now = self._time()
         came_with_another = now - self._last_event_time < _TOGETHER_SECONDS
         is_alone = not came_with_another and not self._last_came_with_another
