@@ -56,8 +56,9 @@ class _AsyncioHooks(Hooks):
                 self.stop()
                 self._set_timer()
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> bool:
-        task, self._task = self._task, None
+    def __exit__(self, kind: type[BaseException] | None, error: object, traceback: object) -> bool:
+        task = self._task
+        self._task = None
         if not self._interrupted or task is None:
             return False
         self._interrupted = False

@@ -221,10 +221,22 @@ class Stream(BaseStream[EventT]):
                         break
                     if step is END:
                         return False
-                    if type(step) is Read:
-                        self._read(step.seconds)
-                    else:
+                    if type(step) is not Read:
                         source.perform(step)
+                        continue
+                    # Here, since another method call would slow each read.
+                    try:
+                        if step.seconds == source.transport_seconds:
+                            chunk = next(source.chunks, EOF)
+                        else:
+                            chunk = source.read_within(step.seconds)
+                    except source.failures as cause:
+                        call.receive_failure(cause)
+                        continue
+                    if type(chunk) is bytes:
+                        call.receive_data(chunk)
+                    else:
+                        self._report(chunk)
         except BaseException as error:
             self._closed = True
             source.stop(error)
@@ -233,18 +245,6 @@ class Stream(BaseStream[EventT]):
             if self._closed or call.state is _DONE:
                 self.close()
         return True
-
-    def _read(self, seconds: float | None) -> None:
-        source = self._source
-        try:
-            if seconds == source.transport_seconds:
-                chunk = next(source.chunks, EOF)
-            else:
-                chunk = source.read_within(seconds)
-        except source.failures as cause:
-            self._call.receive_failure(cause)
-        else:
-            self._report(chunk)
 
 
 def drive(machine: Machine[EventT], source: Iterable[Piece]) -> Stream[EventT]:

@@ -242,9 +242,12 @@ class AsyncStream(BaseStream[EventT]):
                     with hooks:
                         chunk = await source.chunks.__anext__()
                 except StopAsyncIteration:
-                    self._report(EOF)
+                    chunk = EOF
                 except source.failures as cause:
                     call.receive_failure(cause)
+                    continue
+                if type(chunk) is bytes:
+                    call.receive_data(chunk)
                 else:
                     self._report(chunk)
         except BaseException as error:
