@@ -5,8 +5,8 @@ OpenTelemetry patch. Beneath it, an exchange takes the place of httpx2's connect
 """
 
 import os
-from collections.abc import AsyncGenerator, Generator, Iterator
-from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Generator, Iterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from typing import Any
 
 import httpcore2
@@ -110,9 +110,18 @@ class _AsyncExchange:
     async def handle_async_request(self, request: httpcore2.Request) -> httpcore2.Response:
         while True:
             link = self._pool.take(self._route) or AsyncLink(self._route)
-            self._cleanup.callback(self._pool.give_back, link)
+            await self._cleanup.enter_async_context(_giving_back(self._pool, link))
             with suppress(httpcore2.ConnectionNotAvailable):
                 return await link.send(request, self._cleanup)
+
+
+@asynccontextmanager
+async def _giving_back(pool: Pool, link: AsyncLink) -> AsyncIterator[None]:
+    """A generator, since an event loop that ends closes those, and so a stream that was dropped."""
+    try:
+        yield
+    finally:
+        pool.give_back(link)
 
 
 @contextmanager
