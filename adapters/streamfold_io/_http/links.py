@@ -70,9 +70,9 @@ class Link:
                 if hasattr(socket, name):
                     opened.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
-    def _take_parser(self, response: Any) -> h11.Connection:
+    def _take_parser(self, unread: Any) -> h11.Connection:
         """httpcore2 has no public name for it, and only it knows of bytes left over."""
-        parser: h11.Connection = response.stream._connection._h11_state
+        parser: h11.Connection = unread._connection._h11_state
         self._parser = parser
         return parser
 
@@ -89,10 +89,11 @@ class BlockingLink(Link):
 
     def send(self, request: httpcore2.Request, cleanup: ExitStack) -> httpcore2.Response:
         self._read_timeout = request.extensions["timeout"]["read"]
-        response = self.connection.handle_request(request)
-        cleanup.callback(response.close)
-        body = BlockingBody(self._take_parser(response), response, self.read)
-        return _with_body(response, body)
+        response: httpcore2.Response = self.connection.handle_request(request)
+        unread: Any = response.stream
+        cleanup.callback(unread.close)
+        response.stream = BlockingBody(self._take_parser(unread), response, self.read)
+        return response
 
     def interrupt(self) -> None:
         self._is_interrupted = True  # For a socket that is still connecting.
@@ -163,10 +164,11 @@ class AsyncLink(Link):
         super().__init__(route, httpcore2.AsyncConnectionPool)
 
     async def send(self, request: httpcore2.Request, cleanup: AsyncExitStack) -> httpcore2.Response:
-        response = await self.connection.handle_async_request(request)
-        cleanup.push_async_callback(response.aclose)
-        body = AwaitedBody(self._take_parser(response), response, self._stream.read)
-        return _with_body(response, body)
+        response: httpcore2.Response = await self.connection.handle_async_request(request)
+        unread: Any = response.stream
+        cleanup.push_async_callback(unread.aclose)
+        response.stream = AwaitedBody(self._take_parser(unread), response, self._stream.read)
+        return response
 
     # What httpcore2 asks of a back end and of a network stream.
 
@@ -194,12 +196,6 @@ class AsyncLink(Link):
             with suppress(OSError):  # It has ended already.
                 self._stream.socket.shutdown(socket.SHUT_RDWR)
             self._stream.abort()
-
-
-def _with_body(response: httpcore2.Response, body: Any) -> httpcore2.Response:
-    return httpcore2.Response(
-        response.status, headers=response.headers, content=body, extensions=response.extensions
-    )
 
 
 def _backend() -> Any:
